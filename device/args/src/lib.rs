@@ -1,0 +1,12 @@
+//! The command lines of the commands that run on a device. The host reads them too, so that a wrong
+//! call fails before any device is touched; nothing here needs Linux.
+
+mod commands;
+mod parse;
+pub mod protocol;
+pub mod text;
+mod values;
+
+pub use commands::{COMMANDS, Command, Doctor, List, Probe, Record, Selection, Stat, Top};
+pub use parse::{Exit, Spelling, normalize, parse, without_option};
+pub use values::{ByteSize, CallGraph, CpuList, Frequency, Recorder, RingSize, Seconds};

@@ -1,0 +1,151 @@
+//! Option values with a syntax of their own.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seconds(pub Duration);
+
+impl FromStr for Seconds {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let seconds = text.trim().parse().ok().filter(|&seconds: &f64| seconds > 0.0 && seconds < 1e9);
+        Ok(Self(Duration::from_secs_f64(seconds.ok_or("expected a positive number of seconds, such as 2.5")?)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ByteSize(pub u64);
+
+impl FromStr for ByteSize {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.trim().to_ascii_lowercase();
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let power = ["", "k", "m", "g"].iter().position(|it| *it == unit.trim_end_matches("ib").trim_end_matches('b'));
+        let bytes =
+            number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * f64::from(1 << (10 * power)));
+        bytes
+            .filter(|&bytes| bytes >= 1.0)
+            .map(|bytes| Self(bytes as u64))
+            .ok_or("expected a size such as 500K, 20M or 1G")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RingSize {
+    Pages(u64),
+    Bytes(u64),
+}
+
+impl FromStr for RingSize {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match (text.trim().parse(), text.parse()) {
+            (Ok(pages @ 1..=0x40000), _) => Ok(Self::Pages(pages)),
+            (Err(_), Ok(ByteSize(bytes @ ..=0x4000_0000))) => Ok(Self::Bytes(bytes)),
+            _ => Err("expected 1 to 262144 pages, or a size up to 1G"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Frequency {
+    Hertz(u64),
+    Max,
+}
+
+impl FromStr for Frequency {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.trim().parse() {
+            Ok(hertz @ 1..) => Ok(Self::Hertz(hertz)),
+            _ if text.trim().eq_ignore_ascii_case("max") => Ok(Self::Max),
+            _ => Err("expected samples a second, or max"),
+        }
+    }
+}
+
+/// `0,2-3`, as perf and sysfs write it. Sorted, with no repeats.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CpuList(pub Vec<u32>);
+
+impl FromStr for CpuList {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut cpus = Vec::new();
+        for range in text.split(',') {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            match (first.trim().parse::<u32>(), last.trim().parse()) {
+                (Ok(first), Ok(last @ ..8192)) if first <= last => cpus.extend(first..=last),
+                _ => return Err("expected CPU numbers below 8192, such as 0,2-3"),
+            }
+            cpus.sort_unstable();
+            cpus.dedup();
+        }
+        Ok(Self(cpus))
+    }
+}
+
+impl std::fmt::Display for CpuList {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        for (index, run) in self.0.chunk_by(|a, b| a + 1 == *b).enumerate() {
+            write!(f, "{}{}", if index == 0 { "" } else { "," }, run[0])?;
+            if let [_, .., last] = run {
+                write!(f, "-{last}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallGraph {
+    FramePointer,
+    Dwarf { stack_bytes: u32 },
+}
+
+impl CallGraph {
+    pub const DEFAULT: Self = Self::Dwarf { stack_bytes: 16384 };
+}
+
+impl FromStr for CallGraph {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.to_ascii_lowercase().split(',').map(str::trim).collect::<Vec<_>>()[..] {
+            ["fp"] => Ok(Self::FramePointer),
+            ["dwarf"] => Ok(Self::DEFAULT),
+            ["dwarf", size] => match size.parse() {
+                Ok(ByteSize(bytes @ ..=65536)) => {
+                    Ok(Self::Dwarf { stack_bytes: (bytes as u32).next_multiple_of(8).min(65528) })
+                }
+                _ => Err("the stack size must be from 1 to 65528 bytes"),
+            },
+            _ => Err("expected fp, dwarf or dwarf,SIZE"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Recorder {
+    Droidperf,
+    Simpleperf,
+}
+
+impl FromStr for Recorder {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match &*text.trim().to_ascii_lowercase() {
+            "droidperf" => Ok(Self::Droidperf),
+            "simpleperf" => Ok(Self::Simpleperf),
+            _ => Err("expected droidperf or simpleperf"),
+        }
+    }
+}

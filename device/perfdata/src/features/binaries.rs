@@ -1,0 +1,70 @@
+//! droidperf's own features. Each entry follows its length, so that later versions can append fields.
+
+use crate::{Cursor, Put};
+
+/// What the recorder learnt from a binary on the device.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BinaryNote {
+    pub path: String,
+    /// With the path, this tells apart two files that had one name during the recording.
+    pub inode: u64,
+    /// The build id or, for a file that has none, a hash of its code. Empty if it was unreadable.
+    pub identity: Vec<u8>,
+    /// (file offset, address, size) of each executable segment. A debug file need not share them.
+    pub segments: Vec<[u64; 3]>,
+    /// For a library inside an APK, where it lies there: (offset, size).
+    pub extent: [u64; 2],
+    pub has_symtab: bool,
+    /// Why it could not be read, or empty.
+    pub problem: String,
+}
+
+impl BinaryNote {
+    pub(crate) fn parse(entry: &[u8]) -> Option<Self> {
+        let mut c = Cursor(entry);
+        Some(Self {
+            path: c.text().into_owned(),
+            inode: c.u64()?,
+            identity: c.counted()?.to_vec(),
+            segments: (0..c.u32()?).map(|_| Some([c.u64()?, c.u64()?, c.u64()?])).collect::<Option<_>>()?,
+            extent: [c.u64()?, c.u64()?],
+            has_symtab: c.u8()? != 0,
+            problem: c.text().into_owned(),
+        })
+    }
+
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        let mut entry = Vec::new();
+        entry.put_text(&self.path, 1);
+        entry.put_u64(self.inode);
+        entry.put_counted(&self.identity);
+        entry.put_u32(self.segments.len() as u32);
+        self.segments.iter().flatten().chain(&self.extent).for_each(|&word| entry.put_u64(word));
+        entry.push(self.has_symtab.into());
+        entry.put_text(&self.problem, 1);
+        out.put_counted(&entry);
+    }
+}
+
+/// Code copied from memory: a whole vdso, or one kernel function at its runtime address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CodeImage {
+    pub name: String,
+    pub address: u64,
+    pub bytes: Vec<u8>,
+}
+
+impl CodeImage {
+    pub(crate) fn parse(entry: &[u8]) -> Option<Self> {
+        let mut c = Cursor(entry);
+        Some(Self { name: c.text().into_owned(), address: c.u64()?, bytes: c.counted()?.to_vec() })
+    }
+
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        let mut entry = Vec::new();
+        entry.put_text(&self.name, 1);
+        entry.put_u64(self.address);
+        entry.put_counted(&self.bytes);
+        out.put_counted(&entry);
+    }
+}

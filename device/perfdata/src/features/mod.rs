@@ -1,0 +1,125 @@
+//! The feature sections that follow the data. docs/file-format.md lists the ones droidperf writes.
+
+mod binaries;
+mod symbols;
+
+use std::collections::BTreeMap;
+
+pub use binaries::{BinaryNote, CodeImage};
+pub use symbols::{FileKind, FileSymbols, StoredSymbol};
+
+use crate::record::{self, misc};
+use crate::{Attr, Cursor, Event, Events, Put, Raw};
+
+pub const TRACING_DATA: u8 = 1;
+pub const BUILD_ID: u8 = 2;
+pub const HOSTNAME: u8 = 3;
+pub const OS_RELEASE: u8 = 4;
+pub const VERSION: u8 = 5;
+pub const ARCH: u8 = 6;
+pub const CPU_COUNT: u8 = 7;
+pub const CMDLINE: u8 = 11;
+pub const EVENT_DESC: u8 = 12;
+pub const AUXTRACE: u8 = 18;
+pub const DIRECTORY: u8 = 24;
+pub const COMPRESSED: u8 = 27;
+pub const FILE: u8 = 128;
+pub const META_INFO: u8 = 129;
+pub const FILE2: u8 = 132;
+pub const ETM_BRANCH_LIST: u8 = 133;
+/// droidperf's own: a [`BinaryNote`] for each binary that was hit.
+pub const BINARIES: u8 = 200;
+/// droidperf's own: [`CodeImage`]s of code that has no file.
+pub const IMAGES: u8 = 201;
+
+/// Keys of META_INFO.
+pub mod meta {
+    pub const FORMAT: &str = "droidperf_format";
+    /// Present when user stacks were unwound while recording, and end with a mark if cut.
+    pub const UNWOUND: &str = "droidperf_unwound";
+    /// Why kernel addresses have no names.
+    pub const KERNEL_PROBLEM: &str = "droidperf_kernel_problem";
+    /// Present when the symbols were added after the recorder had died.
+    pub const RECOVERED: &str = "droidperf_recovered";
+    pub const BOOT_ID: &str = "droidperf_boot_id";
+    pub const EVENT_TYPES: &str = "event_type_info";
+    pub const PAC_MASK: &str = "arm64_pac_mask";
+    pub const TIMESTAMP: &str = "timestamp";
+}
+
+pub const FORMAT_VERSION: u32 = 1;
+
+/// Encoded sections by feature number.
+pub type Sections = BTreeMap<u8, Vec<u8>>;
+
+pub fn encode_text(text: &str) -> Vec<u8> {
+    let mut out = Vec::new();
+    out.put_counted_text(text);
+    out
+}
+
+pub fn encode_cmdline(words: &[String]) -> Vec<u8> {
+    let mut out = Vec::new();
+    out.put_u32(words.len() as u32);
+    words.iter().for_each(|word| out.put_counted_text(word));
+    out
+}
+
+pub(crate) fn parse_cmdline(mut c: Cursor<'_>) -> Option<Vec<String>> {
+    (0..c.u32()?).map(|_| c.counted_text()).collect()
+}
+
+pub fn encode_meta<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<u8> {
+    let mut out = Vec::new();
+    // An empty value is fatal to simpleperf.
+    for (key, value) in pairs.into_iter().filter(|(_, value)| !value.is_empty()) {
+        out.put_text(key, 1);
+        out.put_text(value, 1);
+    }
+    out
+}
+
+pub fn encode_event_desc(events: &[Event]) -> Vec<u8> {
+    let mut out = Vec::new();
+    out.put_u32(events.len() as u32);
+    out.put_u32(Attr::SIZE as u32);
+    for (index, event) in events.iter().enumerate() {
+        event.attr.encode(&mut out);
+        out.put_u32(1);
+        out.put_counted_text(&event.name);
+        out.put_u64(Events::stored_id(index));
+    }
+    out
+}
+
+pub(crate) fn parse_event_desc(mut c: Cursor<'_>) -> Option<Vec<Event>> {
+    let (count, attr_size) = (c.u32()?, c.u32()?);
+    let parse_one = |_| {
+        let (attr, ids, name) = (Attr::parse(c.take(attr_size.into())?)?, c.u32()?, c.counted_text()?);
+        c.words(ids.into()).map(|_| Event { name, attr })
+    };
+    (0..count).map(parse_one).collect()
+}
+
+pub fn encode_build_id(path: &str, id: &[u8], in_kernel: bool, out: &mut Vec<u8>) {
+    let id = &id[..id.len().min(20)];
+    record::encode(
+        out,
+        record::kind::BUILD_ID,
+        misc::BUILD_ID_SIZE | if in_kernel { misc::KERNEL } else { misc::USER },
+        |out| {
+            out.put_u32(u32::MAX);
+            out.extend_from_slice(id);
+            out.resize(out.len() + 20 - id.len(), 0);
+            out.put_u32(id.len() as u32);
+            out.put_text(path, 64);
+        },
+    );
+}
+
+pub(crate) fn parse_build_id(raw: Raw<'_>) -> Option<(String, Vec<u8>)> {
+    let mut c = Cursor(raw.body());
+    let id = c.take(28)?.get(4..)?;
+    let length = if raw.misc & misc::BUILD_ID_SIZE != 0 { usize::from(id[20]).min(20) } else { 20 };
+    Some((c.text().into_owned(), id[..length].to_vec()))
+}

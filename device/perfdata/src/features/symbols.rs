@@ -1,0 +1,105 @@
+//! simpleperf's FILE and FILE2 features: the symbols that were hit, file by file.
+
+use crate::protobuf::{Value, fields, put_bytes, put_number};
+use crate::{Cursor, Put};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FileKind {
+    #[default]
+    Kernel = 0,
+    Module = 1,
+    Elf = 2,
+    Dex = 3,
+    SymbolMap = 4,
+    Unknown = 5,
+}
+
+impl FileKind {
+    fn from_number(number: u64) -> Self {
+        let known = [Self::Kernel, Self::Module, Self::Elf, Self::Dex, Self::SymbolMap];
+        known.into_iter().find(|&kind| kind as u64 == number).unwrap_or(Self::Unknown)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct StoredSymbol {
+    pub address: u64,
+    pub size: u64,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FileSymbols {
+    pub path: String,
+    pub kind: FileKind,
+    /// The address of the first executable segment.
+    pub min_address: u64,
+    /// Where that address lies in the file or, for a module, in its memory. Old files lack it.
+    pub min_offset: Option<u64>,
+    pub symbols: Vec<StoredSymbol>,
+}
+
+impl FileSymbols {
+    pub(crate) fn parse_file(entry: &[u8]) -> Option<Self> {
+        let mut c = Cursor(entry);
+        let (path, kind, min_address) = (c.text().into_owned(), FileKind::from_number(c.u32()?.into()), c.u64()?);
+        let symbols = (0..c.u32()?)
+            .map(|_| Some(StoredSymbol { address: c.u64()?, size: c.u32()?.into(), name: c.text().into_owned() }))
+            .collect::<Option<_>>()?;
+        let min_offset = c.u64().filter(|&offset| kind != FileKind::Dex && offset != u64::MAX);
+        Some(Self { path, kind, min_address, min_offset, symbols })
+    }
+
+    pub(crate) fn parse_file2(entry: &[u8]) -> Self {
+        let mut file = Self::default();
+        for field in fields(entry) {
+            match field {
+                (1, Value::Bytes(path)) => file.path = String::from_utf8_lossy(path).into_owned(),
+                (2, Value::Number(kind)) => file.kind = FileKind::from_number(kind),
+                (3, Value::Number(address)) => file.min_address = address,
+                (4, Value::Bytes(message)) => file.symbols.push(parse_symbol(message)),
+                (6 | 7, Value::Bytes(message)) => {
+                    file.min_offset = match fields(message).next() {
+                        Some((1, Value::Number(offset))) => Some(offset).filter(|&offset| offset != u64::MAX),
+                        _ => Some(0),
+                    }
+                }
+                _ => {}
+            }
+        }
+        file
+    }
+
+    /// Appends one entry of FILE2.
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        let (mut entry, mut inner) = (Vec::new(), Vec::new());
+        put_bytes(&mut entry, 1, self.path.as_bytes());
+        put_number(&mut entry, 2, self.kind as u64);
+        put_number(&mut entry, 3, self.min_address);
+        for symbol in &self.symbols {
+            put_number(&mut inner, 1, symbol.address);
+            put_number(&mut inner, 2, symbol.size);
+            put_bytes(&mut inner, 3, symbol.name.as_bytes());
+            put_bytes(&mut entry, 4, &inner);
+            inner.clear();
+        }
+        if self.kind == FileKind::Elf {
+            put_number(&mut inner, 1, self.min_offset.unwrap_or(0));
+            put_bytes(&mut entry, 6, &inner);
+        }
+        out.put_counted(&entry);
+    }
+}
+
+fn parse_symbol(message: &[u8]) -> StoredSymbol {
+    let mut symbol = StoredSymbol::default();
+    for field in fields(message) {
+        match field {
+            (1, Value::Number(address)) => symbol.address = address,
+            (2, Value::Number(size)) => symbol.size = size,
+            (3, Value::Bytes(name)) => symbol.name = String::from_utf8_lossy(name).into_owned(),
+            _ => {}
+        }
+    }
+    symbol
+}

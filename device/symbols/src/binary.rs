@@ -1,0 +1,136 @@
+//! The binaries that a recording maps, each stored once.
+
+use dp_perfdata::record::{Mmap, PROT_JIT};
+use rustc_hash::FxHashMap;
+
+use crate::{BuildId, FileOffset, RuntimeAddress};
+
+pub const KERNEL: &str = "[kernel.kallsyms]";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BinaryId(pub u32);
+
+impl BinaryId {
+    pub const KERNEL: Self = Self(0);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BinaryKind {
+    Kernel,
+    Module,
+    File,
+    Vdso {
+        is_32_bit: bool,
+    },
+    /// Compiled methods that simpleperf copied out of ART.
+    Jit,
+    /// Memory with no file, or with no known mapping. Only the process's perf map can name it.
+    Anonymous {
+        pid: i32,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Binary {
+    pub path: String,
+    pub kind: BinaryKind,
+    pub inode: u64,
+    /// Only where the mapping's own record gives it.
+    pub build_id: Option<BuildId>,
+    /// Where it was first mapped, from which offset, and by whom. For the kernel, `start` is the
+    /// address of [`Binaries::kernel_anchor`].
+    pub start: RuntimeAddress,
+    pub length: u64,
+    pub offset: FileOffset,
+    pub pid: i32,
+}
+
+impl Binary {
+    pub fn in_kernel(&self) -> bool {
+        matches!(self.kind, BinaryKind::Kernel | BinaryKind::Module)
+    }
+
+    /// The name of the vdso's image in a recording.
+    pub fn image_name(&self) -> &'static str {
+        if self.kind == (BinaryKind::Vdso { is_32_bit: true }) { "[vdso32]" } else { "[vdso]" }
+    }
+
+    /// The path without the kernel's note that the file is gone.
+    pub fn live_path(&self) -> &str {
+        self.path.strip_suffix(" (deleted)").unwrap_or(&self.path)
+    }
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+fn kind_of(map: &Mmap<'_>) -> BinaryKind {
+    let path = &*map.path;
+    let is_device = path.starts_with("/dev/") && !path.starts_with("/dev/shm/");
+    let is_anonymous =
+        ["[", "//anon", "/memfd:", "/anon_hugepage", "/SYSV"].iter().any(|prefix| path.starts_with(prefix));
+    match path {
+        _ if map.pid == -1 && (path.starts_with("[kernel.kallsyms") || file_name(path).starts_with("vmlinux")) => {
+            BinaryKind::Kernel
+        }
+        _ if map.pid == -1 => BinaryKind::Module,
+        _ if map.prot & PROT_JIT != 0 => BinaryKind::Jit,
+        "[vdso]" => BinaryKind::Vdso { is_32_bit: map.start < 1 << 32 },
+        // simpleperf names such dex files by their offset, like any other.
+        _ if path.contains("extracted in memory from") => BinaryKind::File,
+        _ if path.is_empty() || is_anonymous || is_device => BinaryKind::Anonymous { pid: map.pid },
+        _ => BinaryKind::File,
+    }
+}
+
+#[derive(Debug)]
+pub struct Binaries {
+    list: Vec<Binary>,
+    by_key: FxHashMap<(String, BinaryKind, u64, Option<BuildId>), BinaryId>,
+    /// The kernel symbol whose address the recording gives, which undoes KASLR.
+    pub kernel_anchor: String,
+}
+
+impl Default for Binaries {
+    fn default() -> Self {
+        let (start, offset) = Default::default();
+        let (path, kind) = (KERNEL.to_owned(), BinaryKind::Kernel);
+        let kernel = Binary { path, kind, inode: 0, build_id: None, start, length: 0, offset, pid: -1 };
+        Self { list: vec![kernel], by_key: FxHashMap::default(), kernel_anchor: String::new() }
+    }
+}
+
+impl Binaries {
+    pub(crate) fn intern(&mut self, map: &Mmap<'_>) -> BinaryId {
+        let kind = kind_of(map);
+        if kind == BinaryKind::Kernel {
+            self.kernel_anchor = map.path.strip_prefix(KERNEL).unwrap_or_default().to_owned();
+            // perf stores the anchor's address as the offset; simpleperf starts the map there.
+            self.list[0].start = RuntimeAddress(if map.offset != 0 { map.offset } else { map.start });
+            return BinaryId::KERNEL;
+        }
+        let (inode, build_id) = (map.inode, BuildId::new(map.build_id));
+        *self.by_key.entry((map.path.to_string(), kind, inode, build_id)).or_insert_with(|| {
+            let (start, offset, path) = (RuntimeAddress(map.start), FileOffset(map.offset), map.path.to_string());
+            self.list.push(Binary { path, kind, inode, build_id, start, length: map.length, offset, pid: map.pid });
+            BinaryId(self.list.len() as u32 - 1)
+        })
+    }
+
+    pub fn list(&self) -> &[Binary] {
+        &self.list
+    }
+}
+
+impl std::ops::Index<BinaryId> for Binaries {
+    type Output = Binary;
+
+    fn index(&self, id: BinaryId) -> &Binary {
+        &self.list[id.index()]
+    }
+}

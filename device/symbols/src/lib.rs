@@ -1,0 +1,26 @@
+//! From a runtime address to a binary, and from there to a name. The same code runs on device and host.
+
+mod address;
+pub mod apk;
+mod arch;
+mod binary;
+mod build_id;
+mod bytes;
+mod demangle;
+pub mod elf;
+pub mod kallsyms;
+mod machine;
+pub mod perf_map;
+mod space;
+mod table;
+
+pub use address::{ElfAddress, FileOffset, Layout, Position, RuntimeAddress, Segment};
+pub use arch::Arch;
+pub use binary::{Binaries, Binary, BinaryId, BinaryKind, KERNEL, file_name};
+pub use build_id::{BuildId, fingerprint};
+pub use bytes::Bytes;
+pub use demangle::{demangle, without_parameters};
+pub use elf::Elf;
+pub use machine::{Machine, NameId};
+pub use space::{AddressSpace, Location, Mapping};
+pub use table::{Symbol, SymbolTable, TableBuilder};

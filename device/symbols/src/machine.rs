@@ -1,0 +1,221 @@
+//! The tasks and memory maps of the recorded machine, as they stand at the latest record.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use dp_perfdata::Record;
+use dp_perfdata::record::{Mmap, Task};
+use rustc_hash::FxHashMap;
+
+use crate::{AddressSpace, Binaries, BinaryId, BinaryKind, FileOffset, Location, Mapping, Position, RuntimeAddress};
+
+/// A task is still sampled after its EXIT record, so it is kept until this many others have exited.
+const EXITS_REMEMBERED: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NameId(pub u32);
+
+#[derive(Debug)]
+struct Thread {
+    pid: i32,
+    name: Option<NameId>,
+    has_exited: bool,
+}
+
+#[derive(Debug, Default)]
+struct Process {
+    /// Shared with children until either changes it, and with samples that wait to be unwound.
+    space: Arc<AddressSpace>,
+    threads: usize,
+    unmapped: Option<BinaryId>,
+}
+
+#[derive(Debug, Default)]
+pub struct Machine {
+    pub binaries: Binaries,
+    kernel: AddressSpace,
+    processes: FxHashMap<i32, Process>,
+    threads: FxHashMap<i32, Thread>,
+    exited: VecDeque<i32>,
+    names: Vec<String>,
+    name_ids: FxHashMap<String, NameId>,
+}
+
+impl Machine {
+    pub fn apply(&mut self, record: &Record<'_>) {
+        match record {
+            Record::Mmap(map) => _ = self.map(map),
+            Record::Comm(comm) => {
+                let name = self.intern(&comm.name);
+                self.add_thread(comm.pid, comm.tid, Some(name));
+                if comm.is_exec {
+                    self.processes.entry(comm.pid).or_default().space = Arc::default();
+                }
+            }
+            Record::Fork(task) => self.fork(task),
+            Record::Exit(task) => self.exit(task.tid),
+            _ => {}
+        }
+    }
+
+    pub fn map(&mut self, map: &Mmap<'_>) -> BinaryId {
+        let binary = self.binaries.intern(map);
+        let offset = match self.binaries[binary].kind {
+            BinaryKind::File => Some(FileOffset(map.offset)),
+            // Old kernels give the vdso's address as its offset.
+            BinaryKind::Vdso { .. } => Some(FileOffset(0)),
+            _ => None,
+        };
+        let (start, end) = (RuntimeAddress(map.start), RuntimeAddress(map.start.saturating_add(map.length)));
+        let space = match map.pid {
+            -1 => &mut self.kernel,
+            pid => Arc::make_mut(&mut self.processes.entry(pid).or_default().space),
+        };
+        space.insert(Mapping { start, end, offset, binary });
+        binary
+    }
+
+    fn fork(&mut self, task: &Task) {
+        let name = self.threads.get(&task.parent_tid).and_then(|parent| parent.name);
+        self.add_thread(task.pid, task.tid, name);
+        if task.pid != task.parent_pid && task.pid == task.tid && !task.is_synthetic {
+            // Also for a reused pid: whatever its last owner mapped is gone.
+            let space = self.space(task.parent_pid).cloned().unwrap_or_default();
+            self.processes.entry(task.pid).or_default().space = space;
+        }
+    }
+
+    fn add_thread(&mut self, pid: i32, tid: i32, name: Option<NameId>) {
+        self.processes.entry(pid).or_default().threads += 1;
+        if let Some(replaced) = self.threads.insert(tid, Thread { pid, name, has_exited: false }) {
+            self.release(replaced.pid);
+        }
+    }
+
+    fn release(&mut self, pid: i32) {
+        if let Some(process) = self.processes.get_mut(&pid) {
+            process.threads -= 1;
+            if process.threads == 0 {
+                self.processes.remove(&pid);
+            }
+        }
+    }
+
+    fn exit(&mut self, tid: i32) {
+        let Some(thread) = self.threads.get_mut(&tid) else { return };
+        thread.has_exited = true;
+        self.exited.push_back(tid);
+        if self.exited.len() > EXITS_REMEMBERED
+            && let Some(oldest) = self.exited.pop_front()
+            && self.threads.get(&oldest).is_some_and(|thread| thread.has_exited)
+            && let Some(thread) = self.threads.remove(&oldest)
+        {
+            self.release(thread.pid);
+        }
+    }
+
+    fn intern(&mut self, name: &str) -> NameId {
+        *self.name_ids.entry(name.to_owned()).or_insert_with(|| {
+            self.names.push(name.to_owned());
+            NameId(self.names.len() as u32 - 1)
+        })
+    }
+
+    /// A thread that no record has named is called `:TID`, as in perf.
+    #[inline]
+    pub fn thread_name(&mut self, pid: i32, tid: i32) -> NameId {
+        if let Some(name) = self.threads.get(&tid).and_then(|thread| thread.name) {
+            return name;
+        }
+        let name = self.intern(&if tid == 0 { "swapper".to_owned() } else { format!(":{tid}") });
+        self.add_thread(pid, tid, Some(name));
+        name
+    }
+
+    pub fn name(&self, id: NameId) -> &str {
+        &self.names[id.0 as usize]
+    }
+
+    pub fn knows_thread(&self, tid: i32) -> bool {
+        self.threads.contains_key(&tid)
+    }
+
+    #[inline]
+    pub fn space(&self, pid: i32) -> Option<&Arc<AddressSpace>> {
+        self.processes.get(&pid).map(|process| &process.space)
+    }
+
+    #[inline]
+    pub fn locate_in_kernel(&self, address: RuntimeAddress) -> Location {
+        self.kernel
+            .locate(address)
+            .unwrap_or(Location { binary: BinaryId::KERNEL, position: Position::InMemory(address) })
+    }
+
+    /// The location of a user address that lies in no mapping.
+    pub fn unmapped(&mut self, pid: i32, address: RuntimeAddress) -> Location {
+        let binary = *self.processes.entry(pid).or_default().unmapped.get_or_insert_with(|| {
+            self.binaries.intern(&Mmap { pid: pid.max(0), path: "[unknown]".into(), ..Mmap::default() })
+        });
+        Location { binary, position: Position::InMemory(address) }
+    }
+
+    #[inline]
+    pub fn locate(&mut self, pid: i32, address: RuntimeAddress, in_kernel: bool) -> Location {
+        if in_kernel {
+            return self.locate_in_kernel(address);
+        }
+        self.space(pid).and_then(|space| space.locate(address)).unwrap_or_else(|| self.unmapped(pid, address))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dp_perfdata::record::Comm;
+
+    use super::*;
+
+    fn map(pid: i32, path: &'static str) -> Record<'static> {
+        Record::Mmap(Mmap { pid, tid: pid, start: 0x1000, length: 0x1000, path: path.into(), ..Mmap::default() })
+    }
+
+    fn comm(pid: i32, name: &'static str, is_exec: bool) -> Record<'static> {
+        Record::Comm(Comm { pid, tid: pid, name: name.into(), is_exec })
+    }
+
+    fn task(parent: i32, pid: i32) -> Task {
+        Task { pid, tid: pid, parent_pid: parent, parent_tid: parent, is_synthetic: false }
+    }
+
+    fn seen_after(records: &[Record<'_>], pid: i32) -> String {
+        let mut machine = Machine::default();
+        records.iter().for_each(|record| machine.apply(record));
+        let (name, location) = (machine.thread_name(pid, pid), machine.locate(pid, RuntimeAddress(0x1800), false));
+        format!("{} {}", machine.name(name), machine.binaries[location.binary].path)
+    }
+
+    #[test]
+    fn a_task_is_followed_through_fork_rename_exec_and_reuse_of_its_pid() {
+        let mut records = vec![comm(1, "zygote", true), map(1, "/libart.so"), Record::Fork(task(1, 2))];
+        assert_eq!(seen_after(&records, 2), "zygote /libart.so");
+        records.extend([comm(2, "app", false), map(2, "/libapp.so")]);
+        assert_eq!(seen_after(&records, 2), "app /libapp.so");
+        assert_eq!(seen_after(&records, 1), "zygote /libart.so");
+        records.push(comm(2, "tool", true));
+        assert_eq!(seen_after(&records, 2), "tool [unknown]");
+        records.extend([map(2, "/tool"), Record::Exit(task(1, 2))]);
+        assert_eq!(seen_after(&records, 2), "tool /tool");
+        records.push(Record::Fork(task(9, 2)));
+        assert_eq!(seen_after(&records, 2), ":2 [unknown]");
+    }
+
+    #[test]
+    fn dead_tasks_are_forgotten() {
+        let mut machine = Machine::default();
+        for pid in 2..50_000 {
+            machine.apply(&Record::Fork(task(1, pid)));
+            machine.apply(&Record::Exit(task(1, pid)));
+        }
+        assert_eq!((machine.threads.len(), machine.processes.len()), (EXITS_REMEMBERED, EXITS_REMEMBERED));
+    }
+}

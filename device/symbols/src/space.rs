@@ -1,0 +1,79 @@
+//! The memory map of one process, or of the kernel.
+
+use crate::{BinaryId, FileOffset, Position, RuntimeAddress};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Location {
+    pub binary: BinaryId,
+    pub position: Position,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mapping {
+    pub start: RuntimeAddress,
+    pub end: RuntimeAddress,
+    /// The offset of `start` in the file, if there is a file.
+    pub offset: Option<FileOffset>,
+    pub binary: BinaryId,
+}
+
+impl Mapping {
+    fn offset_at(&self, address: RuntimeAddress) -> Option<FileOffset> {
+        self.offset.map(|offset| FileOffset(offset.0.wrapping_add(address.0 - self.start.0)))
+    }
+}
+
+/// Mappings in address order, none overlapping.
+#[derive(Clone, Debug, Default)]
+pub struct AddressSpace(Vec<Mapping>);
+
+impl AddressSpace {
+    /// The kernel reports no unmapping, so a new mapping replaces whatever it covers.
+    pub fn insert(&mut self, new: Mapping) {
+        if new.start >= new.end {
+            return;
+        }
+        let first = self.0.partition_point(|old| old.end <= new.start);
+        let last = self.0.partition_point(|old| old.start < new.end);
+        let covered = &self.0[first..last];
+        let before = covered.first().filter(|old| old.start < new.start).map(|old| Mapping { end: new.start, ..*old });
+        let after = covered.last().filter(|old| old.end > new.end);
+        let after = after.map(|old| Mapping { start: new.end, offset: old.offset_at(new.end), ..*old });
+        self.0.splice(first..last, [before, Some(new), after].into_iter().flatten());
+    }
+
+    #[inline]
+    pub fn mapping_at(&self, address: RuntimeAddress) -> Option<&Mapping> {
+        self.0.get(self.0.partition_point(|mapping| mapping.end <= address)).filter(|mapping| mapping.start <= address)
+    }
+
+    #[inline]
+    pub fn locate(&self, address: RuntimeAddress) -> Option<Location> {
+        let mapping = self.mapping_at(address)?;
+        let position = mapping.offset_at(address).map_or(Position::InMemory(address), Position::InFile);
+        Some(Location { binary: mapping.binary, position })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn agrees_with_a_map_of_every_byte() {
+        for seed in 0..300 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (mut space, mut bytes) = (AddressSpace::default(), [None; 100]);
+            for id in 0..12 {
+                let (start, length, offset) = (random.u64(..70), random.u64(..30), random.u64(..1000));
+                let (binary, end) = (BinaryId(id), RuntimeAddress(start + length));
+                space.insert(Mapping { start: RuntimeAddress(start), end, offset: Some(FileOffset(offset)), binary });
+                for at in 0..length {
+                    bytes[(start + at) as usize] =
+                        Some(Location { binary, position: Position::InFile(FileOffset(offset + at)) });
+                }
+                assert!((0..100).all(|at| space.locate(RuntimeAddress(at)) == bytes[at as usize]), "seed {seed}");
+            }
+        }
+    }
+}

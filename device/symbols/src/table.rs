@@ -1,0 +1,141 @@
+//! Functions by address.
+
+use std::borrow::Cow;
+
+use crate::ElfAddress;
+
+/// Functions rarely nest; this is how many earlier ones a lookup tries for one that encloses.
+const MAX_NESTING: usize = 8;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Symbol<'a> {
+    pub address: ElfAddress,
+    pub size: u64,
+    pub name: Cow<'a, str>,
+    pub is_thumb: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Entry {
+    address: ElfAddress,
+    size: u32,
+    name_start: u32,
+    name_length: u32,
+    /// Among names for one address, the lowest wins.
+    rank: u16,
+    is_thumb: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct TableBuilder {
+    table: SymbolTable,
+}
+
+impl TableBuilder {
+    /// `binding` is 0 for a global symbol, 1 for a local and 2 for a weak one.
+    pub fn add(&mut self, address: ElfAddress, size: u64, name: &[u8], binding: u8, is_thumb: bool) {
+        let SymbolTable { entries, names } = &mut self.table;
+        let Ok(end) = u32::try_from(names.len() + name.len()) else { return };
+        let underscores = name.iter().take(15).take_while(|&&byte| byte == b'_').count() as u16;
+        entries.push(Entry {
+            address,
+            size: size.try_into().unwrap_or(u32::MAX),
+            name_start: names.len() as u32,
+            name_length: end - names.len() as u32,
+            rank: u16::from(binding) << 4 | underscores,
+            is_thumb,
+        });
+        names.extend_from_slice(name);
+    }
+
+    /// A symbol with no size reaches to the next one, but not past `limit(address)`.
+    pub fn finish(self, limit: impl Fn(ElfAddress) -> ElfAddress) -> SymbolTable {
+        let SymbolTable { mut entries, names } = self.table;
+        // perf's order of preference among aliases, so that both tools show the same name.
+        entries.sort_by_key(|entry| (entry.address, entry.size == 0, entry.rank, !entry.name_length));
+        let mut covered_until = ElfAddress(0);
+        entries.retain(|entry| {
+            let is_inner_label = entry.size == 0 && entry.address < covered_until;
+            covered_until = covered_until.max(entry.address.plus(entry.size.into()));
+            !is_inner_label
+        });
+        let (mut next, mut current) = (ElfAddress(u64::MAX), ElfAddress(u64::MAX));
+        for entry in entries.iter_mut().rev() {
+            if entry.address < current {
+                (next, current) = (current, entry.address);
+            }
+            if entry.size == 0 {
+                let end = next.min(limit(entry.address));
+                entry.size = end.0.saturating_sub(entry.address.0).try_into().unwrap_or(u32::MAX);
+            }
+        }
+        entries.retain(|entry| entry.size != 0 && entry.name_length != 0);
+        SymbolTable { entries, names }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SymbolTable {
+    entries: Vec<Entry>,
+    names: Vec<u8>,
+}
+
+impl SymbolTable {
+    fn symbol(&self, entry: &Entry) -> Symbol<'_> {
+        let name = String::from_utf8_lossy(&self.names[entry.name_start as usize..][..entry.name_length as usize]);
+        Symbol { address: entry.address, size: entry.size.into(), name, is_thumb: entry.is_thumb }
+    }
+
+    /// The function that holds `address`. One that merely comes before it does not count.
+    pub fn lookup(&self, address: ElfAddress) -> Option<Symbol<'_>> {
+        let mut before = &self.entries[..self.entries.partition_point(|entry| entry.address <= address)];
+        for _ in 0..MAX_NESTING {
+            let start = before.last()?.address;
+            let first_alias = before.iter().rposition(|entry| entry.address != start).map_or(0, |other| other + 1);
+            let (earlier, aliases) = before.split_at(first_alias);
+            if let Some(entry) = aliases.iter().find(|entry| address.within(start, entry.size.into()).is_some()) {
+                return Some(self.symbol(entry));
+            }
+            before = earlier;
+        }
+        None
+    }
+
+    /// Every symbol, aliases included, by address.
+    pub fn iter(&self) -> impl Iterator<Item = Symbol<'_>> {
+        self.entries.iter().map(|entry| self.symbol(entry))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn name_at(symbols: &[(u64, u64, &str, u8)], address: u64) -> Option<String> {
+        let mut builder = TableBuilder::default();
+        for &(address, size, name, binding) in symbols {
+            builder.add(ElfAddress(address), size, name.as_bytes(), binding, false);
+        }
+        builder.finish(|_| ElfAddress(0x500)).lookup(ElfAddress(address)).map(|symbol| symbol.name.into_owned())
+    }
+
+    #[test]
+    fn a_gap_belongs_to_nobody() {
+        let symbols = [(0x100, 0x10, "a", 0), (0x200, 0, "unsized", 0)];
+        assert_eq!(name_at(&symbols, 0x10f).as_deref(), Some("a"));
+        assert_eq!(name_at(&symbols, 0x110), None);
+        assert_eq!(name_at(&symbols, 0x4ff).as_deref(), Some("unsized"));
+        assert_eq!(name_at(&symbols, 0x500), None);
+    }
+
+    #[test]
+    fn the_public_alias_wins_and_an_inner_function_does_not_hide_the_outer() {
+        let symbols = [(0x100, 0x80, "__libc_malloc", 0), (0x100, 0x80, "malloc", 0), (0x110, 4, "inner", 1)];
+        assert_eq!(name_at(&symbols, 0x112).as_deref(), Some("inner"));
+        assert_eq!(name_at(&symbols, 0x120).as_deref(), Some("malloc"));
+    }
+}
