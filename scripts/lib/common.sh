@@ -1,0 +1,26 @@
+# Shared by every script: where things live, and what each ABI means to each tool.
+# shellcheck shell=bash disable=SC2034
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+# Downloads outlive a checkout, so that a second clone sets nothing up again.
+lab=${DROIDPERF_LAB:-${XDG_CACHE_HOME:-$HOME/.cache}/droidperf-lab}
+all_abis=(arm64-v8a armeabi-v7a x86_64 x86)
+
+say() { printf '== %s\n' "$*" >&2; }
+die() {
+    printf 'error: %s\n' "$*" >&2
+    exit 1
+}
+
+# Sets rust_target, debian_arch, gnu_triple, size_budget and guest_arch for an ABI.
+describe_abi() {
+    local mib=$((1024 * 1024))
+    case $1 in
+    arm64-v8a) set -- aarch64-unknown-linux-musl arm64 aarch64-linux-gnu $mib arm64 ;;
+    armeabi-v7a) set -- armv7-unknown-linux-musleabihf armhf arm-linux-gnueabihf $mib armhf ;;
+    x86_64) set -- x86_64-unknown-linux-musl amd64 x86_64-linux-gnu $((mib * 5 / 4)) amd64 ;;
+    x86) set -- i686-unknown-linux-musl i386 i686-linux-gnu $((mib * 5 / 4)) amd64 ;;
+    *) die "unknown ABI '$1': choose one of ${all_abis[*]}" ;;
+    esac
+    rust_target=$1 debian_arch=$2 gnu_triple=$3 size_budget=$4 guest_arch=$5
+}
