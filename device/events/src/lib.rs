@@ -1,0 +1,36 @@
+//! Everything that talks to the kernel: from an event's name to its counts or its ring of samples.
+#![cfg(target_os = "linux")]
+
+pub mod android;
+mod barrier;
+pub mod catalogue;
+mod counters;
+mod error;
+mod open;
+pub mod pmu;
+pub mod probe;
+pub mod procfs;
+mod resolve;
+mod ring;
+mod sampler;
+pub mod scaling;
+mod session;
+mod signals;
+mod spec;
+pub mod syntax;
+mod sys;
+pub mod system;
+mod targets;
+pub mod tracefs;
+mod workload;
+
+pub use counters::{Counters, Tally};
+pub use error::{Error, Kind, Result};
+pub use open::{Place, try_open};
+pub use resolve::{Resolved, resolve};
+pub use sampler::Sampler;
+pub use session::{Session, Supervision};
+pub use signals::{Signals, Wake};
+pub use spec::Spec;
+pub use targets::{Instrument, Targets, Task};
+pub use workload::Outcome;

@@ -1,0 +1,82 @@
+//! The ring buffer that the kernel writes one CPU's records to.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::num::NonZeroUsize;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use dp_perfdata::Raw;
+use nix::errno::Errno;
+use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
+
+use crate::sys::EventFd;
+use crate::system::page_size;
+
+const HEAD_OFFSET: usize = 1024;
+const TAIL_OFFSET: usize = 1032;
+
+#[derive(Debug)]
+pub struct Ring {
+    pub owner: EventFd,
+    base: NonNull<c_void>,
+    header_size: usize,
+    data_size: usize,
+    /// Holds a record that wraps around the end.
+    joined: Vec<u8>,
+}
+
+impl Ring {
+    /// `pages` is a power of two.
+    pub fn map(owner: EventFd, pages: usize) -> nix::Result<Self> {
+        let (header_size, data_size) = (page_size(), pages.checked_mul(page_size()).ok_or(Errno::ENOMEM)?);
+        let length = NonZeroUsize::new(header_size + data_size).ok_or(Errno::EINVAL)?;
+        // SAFETY: a new mapping, at an address that the kernel chooses.
+        let base = unsafe {
+            mmap(None, length, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, MapFlags::MAP_SHARED, &owner, 0)
+        }?;
+        Ok(Self { owner, base, header_size, data_size, joined: Vec::new() })
+    }
+
+    /// The positions are 64 bits wide. A 32-bit reader uses their low halves: a 32-bit kernel keeps
+    /// no more, and a 64-bit one masks the distance between them with the ring's size.
+    fn position(&self, offset: usize) -> &AtomicUsize {
+        // SAFETY: an aligned word of the header page, which lives as long as `self`.
+        unsafe { AtomicUsize::from_ptr(self.base.as_ptr().byte_add(offset).cast()) }
+    }
+
+    /// Hands out each waiting record in place, then gives its space back to the kernel.
+    pub fn drain(&mut self, mut visit: impl FnMut(Raw<'_>)) {
+        let head = self.position(HEAD_OFFSET).load(Ordering::Acquire);
+        let mut tail = self.position(TAIL_OFFSET).load(Ordering::Relaxed);
+        let data = self.base.as_ptr().cast::<u8>().wrapping_add(self.header_size);
+        while tail != head {
+            let (start, waiting) = (tail & (self.data_size - 1), head.wrapping_sub(tail).min(self.data_size));
+            let before_end = waiting.min(self.data_size - start);
+            // SAFETY: both parts lie between tail and head, which the kernel leaves alone until tail moves.
+            let (first, second) = unsafe {
+                (
+                    std::slice::from_raw_parts(data.add(start), before_end),
+                    std::slice::from_raw_parts(data, waiting - before_end),
+                )
+            };
+            let record = Raw::first(first).or_else(|| {
+                let size = usize::from(u16::from_le_bytes(*first.get(6..)?.first_chunk()?));
+                self.joined.clear();
+                self.joined.extend_from_slice(first);
+                self.joined.extend_from_slice(second.get(..size.checked_sub(first.len())?)?);
+                Raw::first(&self.joined)
+            });
+            tail = record.map_or(head, |record| tail.wrapping_add(record.bytes.len()));
+            record.into_iter().for_each(&mut visit);
+            self.position(TAIL_OFFSET).store(tail, Ordering::Release);
+        }
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        // SAFETY: this is the mapping made in `map`, and no slice of it outlives `drain`.
+        let _ = unsafe { munmap(self.base, self.header_size + self.data_size) };
+    }
+}

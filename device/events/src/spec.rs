@@ -1,0 +1,79 @@
+use std::ffi::CString;
+
+use dp_perfdata::Attr;
+use dp_perfdata::attr::{flag, kind};
+
+use crate::syntax::Modifiers;
+use crate::tracefs::Tracepoint;
+
+/// An event as the kernel is asked for it.
+#[derive(Clone, Debug, Default)]
+pub struct Spec {
+    pub name: String,
+    pub attr: Attr,
+    /// For an event of particular PMUs: the CPUs of each, and its own encoding there.
+    pub per_pmu: Vec<(Vec<u32>, Attr)>,
+    pub is_uncore: bool,
+    /// In a group with the event before it.
+    pub is_member: bool,
+    pub modifiers: Modifiers,
+    pub filter: Option<CString>,
+    pub tracepoint: Option<Tracepoint>,
+    /// The function or file of a probe that lives only as long as its descriptor.
+    pub probed: Option<CString>,
+}
+
+impl Spec {
+    pub fn new(name: &str, attr: Attr) -> Self {
+        Self { name: name.to_owned(), attr, ..Self::default() }
+    }
+
+    /// Whether it needs a counter, of which there are few, and other ones in each cluster.
+    pub fn is_hardware(&self) -> bool {
+        !matches!(self.attr.kind, kind::SOFTWARE | kind::TRACEPOINT) && self.probed.is_none()
+    }
+
+    pub fn is_probe_or_tracepoint(&self) -> bool {
+        self.tracepoint.is_some() || self.probed.is_some()
+    }
+
+    /// Whether the user chose among user space, kernel and hypervisor.
+    pub fn names_modes(&self) -> bool {
+        self.modifiers.user || self.modifiers.kernel || self.modifiers.hypervisor
+    }
+
+    pub(crate) fn set_modifiers(&mut self, modifiers: Modifiers) {
+        self.modifiers = modifiers;
+        self.attr.set_precision(if modifiers.best_precision { 3 } else { modifiers.precision });
+        let modes = [
+            (modifiers.user, flag::EXCLUDE_USER),
+            (modifiers.kernel, flag::EXCLUDE_KERNEL),
+            (modifiers.hypervisor, flag::EXCLUDE_HV),
+        ];
+        for (is_wanted, exclusion) in modes {
+            if self.names_modes() && !is_wanted {
+                self.attr.flags |= exclusion;
+            }
+        }
+    }
+
+    /// Adds modifier letters to the name.
+    pub fn add_suffix(&mut self, letters: &str) {
+        let has_modifiers = self.name.rsplit_once([':', '/']).is_some_and(|(_, last)| Modifiers::parse(last).is_some());
+        if !has_modifiers && !self.name.ends_with('/') {
+            self.name.push(':');
+        }
+        self.name.push_str(letters);
+    }
+
+    /// `None` on a CPU whose PMU does not have the event.
+    pub(crate) fn attr_on(&self, cpu: Option<u32>) -> Option<Attr> {
+        let mut attr = self.attr;
+        if let Some(text) = &self.probed {
+            attr.config1 = text.as_ptr() as usize as u64;
+        }
+        let Some(cpu) = cpu.filter(|_| !self.per_pmu.is_empty()) else { return Some(attr) };
+        let (_, own) = self.per_pmu.iter().find(|(cpus, _)| cpus.contains(&cpu))?;
+        Some(Attr { kind: own.kind, config: own.config, config1: own.config1, config2: own.config2, ..attr })
+    }
+}
