@@ -1,0 +1,167 @@
+//! What a command line asks for: one of the user's commands, or an errand for the host.
+
+use std::fs::{File, Permissions};
+use std::io::Write;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+
+use dp_args::text::suggestion;
+use dp_args::{COMMANDS, Command, Exit};
+use dp_events::tracefs::Tracefs;
+use dp_events::{Error, Kind, Result, Supervision, inherited_file};
+use dp_symbols::{apk, fingerprint};
+
+use crate::{doctor, list, print, probe, record, stat, top};
+
+/// How the supervisor has started this process. It says so in flags before the command.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Context {
+    pub is_supervised: bool,
+    /// Only find out whether this user may run the command.
+    pub is_check: bool,
+    /// The output file, already open: an app may not create files where the host can fetch them.
+    output: Option<i32>,
+}
+
+impl Context {
+    pub fn split_off(mut words: &[String]) -> (Self, &[String]) {
+        let mut context = Self::default();
+        while let [word, rest @ ..] = words {
+            match word.split_once('=').unwrap_or((word, "")) {
+                ("--supervised", _) => context.is_supervised = true,
+                ("--check", _) => context.is_check = true,
+                ("--out-fd", number) => context.output = number.parse().ok(),
+                _ => break,
+            }
+            words = rest;
+        }
+        (context, words)
+    }
+
+    pub fn supervision(self) -> Supervision {
+        if self.is_supervised { Supervision::ByInput } else { Supervision::None }
+    }
+
+    pub fn has_output(self) -> bool {
+        self.output.is_some()
+    }
+
+    pub fn create_output(self, path: &str, mode: u32) -> Result<File> {
+        let cannot = |error| Error::cannot(&format!("write {path}"), error);
+        if let Some(number) = self.output {
+            return inherited_file(number).map_err(cannot);
+        }
+        let file = File::options().write(true).create(true).truncate(true).mode(mode).open(path).map_err(cannot)?;
+        if self.is_supervised {
+            // Written under su, it must still be readable by the adbd that sends it to the host.
+            let _ = file.set_permissions(Permissions::from_mode(0o644));
+        }
+        Ok(file)
+    }
+}
+
+#[derive(Debug)]
+pub enum Job {
+    User(Box<Command>),
+    /// Prints a file, or a library inside an APK. The app is the one that may own it.
+    Read {
+        path: String,
+        app: Option<String>,
+    },
+    /// Prints the features that an unfinished recording lacks.
+    Describe(String),
+    Fingerprint,
+}
+
+fn help() -> String {
+    let commands: String = COMMANDS.iter().map(|(name, purpose)| format!("  {name:<8}{purpose}\n")).collect();
+    format!(
+        "Usage: droidperf COMMAND [FLAGS]\n\nperf for Android. On the device:\n{commands}\n\
+         `droidperf COMMAND --help` has the flags and examples. To read a recording, run\n\
+         `droidperf pull FILE` and `droidperf report` on the host."
+    )
+}
+
+impl Job {
+    pub fn parse(words: &[String]) -> std::result::Result<Self, Exit> {
+        let Some((name, rest)) = words.split_first() else {
+            return Err(Exit::Usage("give a command; `droidperf --help` lists them".into()));
+        };
+        match (name.as_str(), rest) {
+            ("help", [command]) => Self::parse(&[command.clone(), "--help".into()]),
+            ("-h" | "--help" | "help", _) => Err(Exit::Help(help())),
+            ("-V" | "--version" | "version", _) => Err(Exit::Help(format!("droidperf {}", env!("CARGO_PKG_VERSION")))),
+            ("read", [path, app @ ..]) => Ok(Self::Read { path: path.clone(), app: app.first().cloned() }),
+            ("describe", [path]) => Ok(Self::Describe(path.clone())),
+            ("fingerprint", []) => Ok(Self::Fingerprint),
+            ("report" | "annotate" | "script" | "diff" | "export" | "archive" | "pull" | "deploy", _) => {
+                Err(Exit::Usage(format!("{name} runs on the host; fetch a recording there with `droidperf pull FILE`")))
+            }
+            _ => match Command::parse(name, rest) {
+                Some(command) => command.map(|command| Self::User(command.into())),
+                None => {
+                    let nearest = suggestion(name, COMMANDS.map(|(known, _)| known));
+                    Err(Exit::Usage(format!("unknown command '{name}'{nearest}")))
+                }
+            },
+        }
+    }
+
+    pub fn command(&self) -> Option<&Command> {
+        if let Self::User(command) = self { Some(command) } else { None }
+    }
+
+    pub fn app(&self) -> Option<&str> {
+        match self {
+            Self::Read { app, .. } => app.as_deref(),
+            _ => self.command()?.selection()?.app.as_deref(),
+        }
+    }
+
+    pub fn output(&self) -> Option<&str> {
+        match self.command()? {
+            Command::Record(record, _) => Some(record.output()),
+            Command::Stat(stat, _) => stat.output.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Whether a user with more rights would get further. It changes nothing that lasts.
+    pub fn is_denied(&self) -> bool {
+        let trial = match self {
+            Self::User(command) => match &**command {
+                Command::Stat(_, selection) => stat::check(selection),
+                Command::Record(flags, selection) => record::check(selection, &flags.into()),
+                Command::Top(flags, selection) => record::check(selection, &flags.into()),
+                Command::Probe(flags) => probe::check(flags),
+                Command::List(_) => Tracefs::find().map(drop),
+                Command::Doctor => return !dp_events::system::is_root(),
+            },
+            Self::Read { path, .. } => apk::open(path).map(drop).map_err(|error| Error::cannot("read", error)),
+            Self::Describe(_) => return !dp_events::system::is_root(),
+            Self::Fingerprint => Ok(()),
+        };
+        trial.is_err_and(|error| error.kind == Kind::Denied)
+    }
+
+    pub fn run(&self, words: &[String], context: Context) -> Result<u8> {
+        let send = |bytes: &[u8]| {
+            let mut out = std::io::stdout();
+            out.write_all(bytes).and_then(|()| out.flush()).map_err(|error| Error::cannot("send", error))
+        };
+        let open = |path: &str| apk::open(path).map_err(|error| Error::cannot(&format!("read {path}"), error));
+        let done = match self {
+            Self::User(command) => match &**command {
+                Command::Stat(flags, selection) => return stat::run(flags, selection, context),
+                Command::Record(flags, selection) => return record::run(flags, selection, words, context),
+                Command::Top(flags, selection) => top::run(flags, selection, context),
+                Command::Probe(flags) => probe::run(flags),
+                Command::List(flags) => list::run(flags),
+                Command::Doctor => doctor::run(),
+            },
+            Self::Read { path, .. } => send(&open(path)?.0),
+            Self::Describe(path) => send(&record::describe_unfinished(&open(path)?.0)?),
+            Self::Fingerprint => print(&format!("{:016x}\n", fingerprint(&open("/proc/self/exe")?.0))),
+        };
+        done.map(|()| 0)
+    }
+}

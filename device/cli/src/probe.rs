@@ -1,0 +1,104 @@
+//! `probe`: adds, lists and deletes the probes that outlast a command.
+
+use dp_args::text::{glob_matches, printable, shell_quote};
+use dp_args::{Probe, note};
+use dp_events::probe::syntax::{Definition, identifier};
+use dp_events::probe::{Defined, Registry, find_file, function_names, sites};
+use dp_events::tracefs::Tracefs;
+use dp_events::{Result, fail};
+use dp_symbols::{file_name, without_parameters};
+
+use crate::print;
+
+pub fn check(flags: &Probe) -> Result<()> {
+    if flags.funcs {
+        return functions(flags).map(drop);
+    }
+    Registry(Tracefs::find()?).open(flags.exec.is_some()).map(drop)
+}
+
+pub fn run(flags: &Probe) -> Result<()> {
+    if flags.funcs {
+        return print(&functions(flags)?);
+    }
+    let registry = Registry(Tracefs::find()?);
+    if flags.list {
+        let is_wanted = |probe: &&Defined| flags.words.is_empty() || flags.words.iter().any(|it| matches(it, probe));
+        return print(&registry.list()?.iter().filter(is_wanted).map(describe).collect::<String>());
+    }
+    let typed = (!flags.words.is_empty()).then(|| flags.words.join(" "));
+    let additions = flags.add.iter().chain(&typed).map(|text| Definition::parse(text)).collect::<Result<Vec<_>>>()?;
+    flags.del.iter().flat_map(|list| list.split(',')).try_for_each(|pattern| delete(&registry, pattern))?;
+    if additions.is_empty() { Ok(()) } else { add(&registry, &additions, file(flags)?.as_deref()) }
+}
+
+fn file(flags: &Probe) -> Result<Option<String>> {
+    flags.exec.as_deref().map(|name| find_file(name, &[])).transpose()
+}
+
+fn functions(flags: &Probe) -> Result<String> {
+    let is_wanted = |name: &&String| {
+        let matches = |pattern: &String| glob_matches(pattern, name) || glob_matches(pattern, without_parameters(name));
+        flags.words.is_empty() || flags.words.iter().any(matches)
+    };
+    let names = function_names(file(flags)?.as_deref())?;
+    Ok(names.iter().filter(is_wanted).map(|name| format!("{}\n", printable(name))).collect())
+}
+
+fn matches(pattern: &str, probe: &Defined) -> bool {
+    let (group, name) = pattern.trim().split_once(':').unwrap_or(("*", pattern.trim()));
+    glob_matches(group, &probe.event.0) && glob_matches(name, &probe.event.1)
+}
+
+fn event_name(probe: &Defined) -> String {
+    format!("{}:{}", probe.event.0, probe.event.1)
+}
+
+fn describe(probe: &Defined) -> String {
+    let place = if probe.is_return { "on return from" } else { "on" };
+    format!("  {:<20} ({place} {})\n", event_name(probe), printable(&probe.detail))
+}
+
+/// The probes that a running droidperf made for itself are not the user's to match.
+fn delete(registry: &Registry, pattern: &str) -> Result<()> {
+    let mut doomed = registry.list()?;
+    doomed.retain(|probe| matches(pattern, probe) && probe.owner().is_none());
+    if doomed.is_empty() {
+        fail!(Other, "no probe matches '{pattern}'; `droidperf probe -l` lists them");
+    }
+    doomed.iter().try_for_each(|probe| registry.delete(probe).map(|()| note!("Removed event: {}", event_name(probe))))
+}
+
+/// Adds all of the probes or none.
+fn add(registry: &Registry, probes: &[Definition], file: Option<&str>) -> Result<()> {
+    let mut added = Vec::new();
+    if let Err(error) = probes.iter().try_for_each(|probe| add_one(registry, probe, file, &mut added)) {
+        added.iter().for_each(|probe| _ = registry.delete(probe));
+        return Err(error);
+    }
+    added.iter().for_each(|probe| note!("Added new event: {}", describe(probe).trim()));
+    if let Some(last) = added.last() {
+        note!("Use it like any event: droidperf record -e {} -aR sleep 1", shell_quote(&event_name(last)));
+    }
+    Ok(())
+}
+
+fn add_one(registry: &Registry, probe: &Definition, file: Option<&str>, added: &mut Vec<Defined>) -> Result<()> {
+    let group =
+        probe.group.clone().unwrap_or_else(|| match file.and_then(|it| file_name(it).split(['.', '-']).next()) {
+            Some(stem) => identifier(&format!("probe_{stem}")),
+            None => "probe".to_owned(),
+        });
+    let suffix = if probe.is_return { "__return" } else { "" };
+    let base = probe.name.clone().unwrap_or_else(|| identifier(without_parameters(&probe.function)) + suffix);
+    let existing = registry.list()?;
+    for (index, site) in sites(probe, file)?.iter().enumerate() {
+        let event = (group.clone(), if index == 0 { base.clone() } else { format!("{base}_{index}") });
+        // The kernel would add this place to the old probe.
+        if existing.iter().any(|old| old.event == event) {
+            fail!(Other, "the probe {group}:{} exists; delete it with -d, or name this one with NAME=", event.1);
+        }
+        added.push(registry.add(&event, probe, site)?);
+    }
+    Ok(())
+}

@@ -1,0 +1,36 @@
+//! Names for a recording whose recorder died before it could store them.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use dp_events::system::boot_id;
+use dp_events::{Error, Kind, Result};
+use dp_perfdata::attr::field;
+use dp_perfdata::features::{self, meta};
+use dp_perfdata::{PerfFile, Record, Records, stream};
+
+use super::catalog::Catalog;
+use super::kernel::Kernel;
+
+/// The features that the file lacks, as frames of a stream.
+pub fn describe_unfinished(bytes: &[u8]) -> Result<Vec<u8>> {
+    let file = PerfFile::parse(bytes).map_err(|error| Error::new(Kind::Other, error.to_string()))?;
+    let header = &file.header;
+    let start = header.meta.get(meta::TIMESTAMP).and_then(|seconds| seconds.parse::<u32>().ok()).unwrap_or(0);
+    let mut catalog = Catalog::new(UNIX_EPOCH + Duration::from_secs(start.into()));
+    if header.meta.get(meta::BOOT_ID) != Some(&boot_id()) {
+        catalog.kernel = Kernel::unknown("the recorder died, and the device has restarted since; record again");
+    }
+    for record in Records::new(file.data, false).filter_map(|raw| header.events.parse(raw)) {
+        match record {
+            Record::Sample(_, sample) => _ = catalog.note_hits(&sample),
+            other => catalog.apply(&other),
+        }
+    }
+    if header.events.list.iter().any(|event| event.attr.samples(field::STACK_USER)) {
+        catalog.include_every_file();
+    }
+    let (mut sections, mut out) = (catalog.take_news(), Vec::new());
+    sections.entry(features::META_INFO).or_default().extend(features::encode_meta([(meta::RECOVERED, "true")]));
+    stream::encode_features(&sections, &mut out);
+    Ok(out)
+}

@@ -1,0 +1,52 @@
+//! Describes tasks that were already running, from /proc. A description is taken at once, while the
+//! process lives, and stored only if a record turns out to need it.
+
+use dp_events::procfs;
+use dp_perfdata::Record;
+use dp_perfdata::record::Comm;
+use dp_symbols::Machine;
+use rustc_hash::FxHashMap;
+
+#[derive(Debug, Default)]
+pub struct Snapshots(FxHashMap<i32, Vec<Record<'static>>>);
+
+fn name_of(pid: i32, tid: i32) -> Option<Record<'static>> {
+    let comm = procfs::comm(tid)?;
+    let name = (pid == tid).then(|| procfs::long_name(pid, &comm)).flatten().unwrap_or(comm);
+    Some(Record::Comm(Comm { pid, tid, name: name.into(), is_exec: false }))
+}
+
+fn describe(pid: i32) -> Vec<Record<'static>> {
+    let names = procfs::threads(pid).into_iter().filter_map(|tid| name_of(pid, tid));
+    names.chain(procfs::code_maps(pid).into_iter().map(Record::Mmap)).collect()
+}
+
+impl Snapshots {
+    pub fn take(&mut self, pid: i32) {
+        self.0.insert(pid, describe(pid));
+    }
+
+    /// The records to store ahead of `record`.
+    pub fn needed_before(&mut self, record: &Record<'_>, machine: &Machine) -> Vec<Record<'static>> {
+        let pid = match record {
+            Record::Sample(_, sample) => sample.pid,
+            Record::Mmap(map) => map.pid,
+            Record::Comm(comm) => comm.pid,
+            Record::Fork(task) => {
+                if task.pid != task.parent_pid {
+                    self.0.remove(&task.pid);
+                }
+                task.parent_pid
+            }
+            _ => return Vec::new(),
+        };
+        self.0.remove(&pid).unwrap_or_else(|| match record {
+            // The records of its start were lost.
+            Record::Sample(_, sample) if pid > 0 && !machine.knows_thread(sample.tid) => match machine.space(pid) {
+                Some(_) => name_of(pid, sample.tid).into_iter().collect(),
+                None => describe(pid),
+            },
+            _ => Vec::new(),
+        })
+    }
+}

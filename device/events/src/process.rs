@@ -1,0 +1,37 @@
+//! What passes from a process to its children, and the terminal that it may have.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::libc;
+use nix::sys::signal::SigSet;
+
+/// Starts a child without the signals blocked that [`crate::Signals`] catches.
+pub fn spawn_with_signals(command: &mut Command) -> io::Result<Child> {
+    // SAFETY: the closure makes one system call, which is safe between fork and exec.
+    unsafe { command.pre_exec(|| Ok(SigSet::empty().thread_set_mask()?)) }.spawn()
+}
+
+/// Returns the descriptor that a child will find the file at.
+pub fn pass_to_children(file: &File) -> io::Result<i32> {
+    fcntl(file, FcntlArg::F_SETFD(FdFlag::empty()))?;
+    Ok(file.as_raw_fd())
+}
+
+pub fn inherited_file(descriptor: i32) -> io::Result<File> {
+    // SAFETY: it is not -1, and is borrowed only for a `dup`, which fails cleanly if it is not open.
+    unsafe { BorrowedFd::borrow_raw(descriptor.max(0)) }.try_clone_to_owned().map(File::from)
+}
+
+/// (columns, rows). A terminal that does not know, as under an old adb, is taken as 80 by 24.
+pub fn terminal_size(terminal: &File) -> Option<(usize, usize)> {
+    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: TIOCGWINSZ writes one `winsize`.
+    let is_terminal = unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCGWINSZ, &raw mut size) } == 0;
+    is_terminal.then_some(if size.ws_row == 0 { (80, 24) } else { (size.ws_col.into(), size.ws_row.into()) })
+}
