@@ -1,0 +1,183 @@
+//! The functions that frames resolve to, each stored once and demangled only when shown.
+
+use std::sync::{Arc, OnceLock};
+
+use dp_args::text::glob_matches;
+use dp_symbols::{BinaryId, BinaryKind, BuildId, ElfAddress, Symbol, demangle, file_name, without_parameters};
+use dp_unwind::End;
+use rustc_hash::FxHashMap;
+
+use crate::binaries::Module;
+
+/// A stack that holds one of these reaches the start of its thread.
+const ENTRY_POINTS: [&str; 20] = [
+    "_start",
+    "_start_main",
+    "main",
+    "__libc_init",
+    "__libc_start_main",
+    "__libc_start_call_main",
+    "start_thread",
+    "__start_thread",
+    "_ZL15__pthread_startPv",
+    "__pthread_start(void*)",
+    "thread_start",
+    "clone",
+    "clone3",
+    "__clone",
+    "__clone3",
+    "__bionic_clone",
+    "_dl_start",
+    "_dl_start_user",
+    "__dl__start",
+    "runtime.goexit.abi0",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FunctionKind {
+    Symbol,
+    Inlined,
+    /// All the addresses of one binary that have no name.
+    Unnamed,
+    /// Stands where the callers of a cut stack would be.
+    Cut(End),
+}
+
+#[derive(Debug)]
+pub struct Function {
+    pub kind: FunctionKind,
+    /// As stored, so perhaps mangled.
+    pub raw_name: Arc<str>,
+    /// The whole path on the device.
+    pub dso: Arc<str>,
+    pub binary: BinaryId,
+    pub start: ElfAddress,
+    pub size: u64,
+    pub in_kernel: bool,
+    pub is_java: bool,
+    /// Part of ART's interpreter or its glue.
+    pub is_art: bool,
+    pub(crate) is_entry_point: bool,
+    /// The same number for every function of one dso.
+    pub(crate) dso_number: u32,
+    demangles: bool,
+    name: OnceLock<Option<String>>,
+}
+
+impl Function {
+    pub fn name(&self) -> &str {
+        let demangled = || Some(demangle(&self.raw_name)).filter(|name| **name != *self.raw_name).map(Into::into);
+        self.name.get_or_init(|| self.demangles.then(demangled).flatten()).as_deref().unwrap_or(&self.raw_name)
+    }
+
+    /// `None` where it is unknown.
+    pub fn symbol(&self) -> Option<&str> {
+        (self.kind != FunctionKind::Unnamed).then(|| self.name())
+    }
+
+    /// A name that says enough where no dso stands beside it.
+    pub fn label(&self) -> String {
+        match self.kind {
+            FunctionKind::Unnamed if self.dso.starts_with('[') => self.dso.to_string(),
+            FunctionKind::Unnamed => format!("[{}]", file_name(&self.dso)),
+            _ => self.name().to_owned(),
+        }
+    }
+
+    /// `pattern` may be mangled or not, with or without parameters, and may hold wildcards.
+    pub fn is_called(&self, pattern: &str) -> bool {
+        *self.raw_name == *pattern || Self::name_matches(&demangle(&self.raw_name), pattern)
+    }
+
+    pub fn name_matches(demangled: &str, pattern: &str) -> bool {
+        [demangled, without_parameters(demangled)].iter().any(|name| *name == pattern || glob_matches(pattern, name))
+    }
+
+    /// `pattern` is a whole path or a file name, and may hold wildcards.
+    pub fn dso_matches(dso: &str, pattern: &str) -> bool {
+        [dso, file_name(dso)]
+            .iter()
+            .any(|name| *name == pattern || !name.starts_with('[') && glob_matches(pattern, name))
+    }
+}
+
+fn cut_label(end: End) -> &'static str {
+    match end {
+        End::Root | End::Early => "[cut: no entry point seen]",
+        End::StackCopy => "[cut: stack copy ended]",
+        End::NoBinary => "[cut: binary missing]",
+        End::NoRule => "[cut: no unwind information]",
+        End::BadFrame => "[cut: bad frame]",
+        End::TooDeep => "[cut: too deep]",
+        End::Overload => "[cut: recorder overloaded]",
+    }
+}
+
+type Key = (FunctionKind, u32, Option<BuildId>, ElfAddress, Arc<str>);
+
+#[derive(Debug)]
+pub(crate) struct Functions {
+    pub list: Vec<Function>,
+    ids: FxHashMap<Key, FunctionId>,
+    dsos: FxHashMap<Arc<str>, u32>,
+    demangles: bool,
+}
+
+impl Functions {
+    pub fn new(demangles: bool) -> Self {
+        let cut = |end| Function {
+            kind: FunctionKind::Cut(end),
+            raw_name: cut_label(end).into(),
+            dso: "".into(),
+            binary: BinaryId::KERNEL,
+            start: ElfAddress(0),
+            size: 0,
+            in_kernel: false,
+            is_java: false,
+            is_art: false,
+            is_entry_point: false,
+            dso_number: u32::MAX,
+            demangles: false,
+            name: OnceLock::new(),
+        };
+        Self { list: End::CUTS.map(cut).into(), ids: FxHashMap::default(), dsos: FxHashMap::default(), demangles }
+    }
+
+    /// `None` for a stack that is whole.
+    pub fn cut(end: End) -> Option<FunctionId> {
+        (end as u32).checked_sub(1).map(FunctionId)
+    }
+
+    pub fn intern(&mut self, kind: FunctionKind, symbol: &Symbol<'_>, binary: BinaryId, module: &Module) -> FunctionId {
+        if !self.dsos.contains_key(&*module.name) {
+            self.dsos.insert(module.name.as_str().into(), self.dsos.len() as u32);
+        }
+        let (dso, &dso_number) = self.dsos.get_key_value(&*module.name).expect("it was just added");
+        // A JIT compiles one function many times, to many places.
+        let moves = matches!(module.kind, BinaryKind::Jit | BinaryKind::Anonymous { .. });
+        let (raw_name, place) = (Arc::<str>::from(&*symbol.name), if moves { ElfAddress(0) } else { symbol.address });
+        *self.ids.entry((kind, dso_number, module.identity, place, raw_name.clone())).or_insert_with(|| {
+            let entry = module.files.code.as_ref().and_then(|elf| elf.entry);
+            self.list.push(Function {
+                kind,
+                dso: dso.clone(),
+                binary,
+                start: symbol.address,
+                size: symbol.size,
+                in_kernel: module.in_kernel(),
+                is_java: module.is_java,
+                is_art: matches!(file_name(dso), "libart.so" | "libartd.so") || raw_name.ends_with("jni_trampoline"),
+                is_entry_point: !module.in_kernel()
+                    && (ENTRY_POINTS.contains(&&*raw_name) || entry == Some(symbol.address)),
+                dso_number,
+                demangles: self.demangles,
+                name: OnceLock::new(),
+                raw_name,
+            });
+            FunctionId(self.list.len() as u32 - 1)
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! Records inside other records: zstd pieces (`-z`), and simpleperf's split ones.
+
+use std::io::{BufWriter, Write};
+
+use anyhow::{Result, ensure};
+use dp_args::text::byte_size;
+use dp_perfdata::record::kind;
+use dp_perfdata::{Cursor, Raw, Records};
+use dp_symbols::Bytes;
+use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
+
+/// What `packed` bytes may unpack to. Raw stacks, which pack best, shrink about a hundredfold.
+pub(crate) fn size_limit(packed: usize) -> u64 {
+    (256 << 20) + 1000 * packed as u64
+}
+
+struct Output {
+    file: BufWriter<std::fs::File>,
+    /// The pieces of a split record so far.
+    pieces: Vec<u8>,
+}
+
+impl Output {
+    fn push(&mut self, raw: Raw<'_>) -> Result<()> {
+        const MAX_JOINED: usize = 256 << 20;
+        match raw.kind {
+            kind::SPLIT => self.pieces.extend_from_slice(raw.body()),
+            kind::SPLIT_END => {
+                self.file.write_all(Raw::first(&self.pieces).map_or(&[], |joined| joined.bytes))?;
+                self.pieces.clear();
+            }
+            _ => self.file.write_all(raw.bytes)?,
+        }
+        ensure!(self.pieces.len() <= MAX_JOINED, "a record is over the limit of {}", byte_size(MAX_JOINED as u64));
+        Ok(())
+    }
+}
+
+/// Returns the plain records, and whether all could be unpacked.
+pub(super) fn records(data: &[u8], is_pipe: bool) -> Result<(Bytes, bool)> {
+    const MAX_PENDING: usize = 64 << 20;
+    let mut output = Output { file: BufWriter::with_capacity(1 << 20, tempfile::tempfile()?), pieces: Vec::new() };
+    // The pieces form one stream, whose frame perf never ends, and a record may span two pieces.
+    let (mut decoder, mut chunk, mut pending) = (Decoder::new()?, vec![0; 1 << 18], Vec::new());
+    let (mut outer, limit) = (Records::new(data, is_pipe), size_limit(data.len()));
+    let (mut unpacked, mut is_whole) = (0, true);
+    'file: for raw in outer.by_ref() {
+        let mut body = Cursor(raw.body());
+        let mut input = InBuffer::around(match raw.kind {
+            kind::COMPRESSED => body.0,
+            kind::COMPRESSED2 => body.u64().and_then(|size| body.take(size)).unwrap_or_default(),
+            _ => {
+                output.push(raw)?;
+                continue;
+            }
+        });
+        loop {
+            let mut out = OutBuffer::around(&mut chunk[..]);
+            if decoder.run(&mut input, &mut out).is_err() || pending.len() > MAX_PENDING {
+                is_whole = false;
+                break 'file;
+            }
+            let size = out.pos();
+            unpacked += size as u64;
+            ensure!(unpacked <= limit, "it unpacks to more than the limit of {} for its size", byte_size(limit));
+            pending.extend_from_slice(&chunk[..size]);
+            let mut inner = Records::new(&pending, false);
+            inner.try_for_each(|raw| output.push(raw))?;
+            pending.drain(..pending.len() - inner.rest().len());
+            if size < chunk.len() && input.pos() == input.src.len() {
+                break;
+            }
+        }
+    }
+    Ok((Bytes::map(&output.file.into_inner()?)?, is_whole && pending.is_empty() && outer.rest().is_empty()))
+}
