@@ -1,0 +1,97 @@
+//! Runs the device binary, and carries its output, its status and the user's Ctrl-C.
+
+use std::io::{self, Write};
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::{Duration, Instant};
+
+use adb_client::ADBDeviceExt;
+use anyhow::{Result, anyhow};
+use dp_args::protocol::{DEVICE_BINARY, Filter, Message};
+use dp_args::text::shell_line;
+
+use crate::device::check_length;
+use crate::watchdog::{self, Event};
+use crate::{Device, unique_name};
+
+const POLL: Duration = Duration::from_millis(50);
+/// A workload's child may keep the connection open after the end.
+const LINGER: Duration = Duration::from_millis(500);
+
+pub struct Streams<'a> {
+    pub out: &'a mut dyn Write,
+    pub errors: &'a mut dyn Write,
+    /// How many times the user has asked to stop so far. Each is passed on as SIGINT.
+    pub stops: &'a dyn Fn() -> usize,
+}
+
+/// The command had started when contact was lost. On the device it finishes its file and ends.
+#[derive(Debug)]
+pub struct Disconnected(anyhow::Error);
+
+impl std::fmt::Display for Disconnected {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for Disconnected {}
+
+impl Device {
+    /// Returns the exit status.
+    pub fn run(&self, words: &[String], streams: Streams<'_>) -> Result<u8> {
+        let session = unique_name();
+        let line = format!("exec {DEVICE_BINARY} supervise {session} {}", shell_line(words));
+        check_length(&line)?;
+        let client = self.client();
+        let events = watchdog::start(move |pipe| {
+            let mut errors = pipe.carrying(Event::Errors);
+            Ok(client.shell_command(&line, Some(pipe), Some(&mut errors))?)
+        });
+        let (mut filter, mut pid, mut status) = (Filter::new(&session), None, None);
+        let (mut stops_sent, mut is_unread, mut heard) = (0, false, Instant::now());
+        let failure = loop {
+            let stops = (streams.stops)() + usize::from(is_unread);
+            if let Some(pid) = pid.filter(|_| stops_sent < stops && status.is_none()) {
+                stops_sent += 1;
+                if let Err(error) = self.shell(&format!("kill -INT {pid}")) {
+                    break error;
+                }
+            }
+            match events.recv_timeout(POLL) {
+                Ok(Event::Output(bytes)) => match streams.out.write_all(&bytes).and_then(|()| streams.out.flush()) {
+                    Err(error) if error.kind() == io::ErrorKind::BrokenPipe => is_unread = true,
+                    other => other?,
+                },
+                Ok(Event::Errors(bytes)) => {
+                    let (text, messages) = filter.feed(&bytes);
+                    let _ = streams.errors.write_all(&text);
+                    for message in messages {
+                        match message {
+                            Message::Alive(supervisor) => pid = Some(supervisor),
+                            Message::Status(code) => status = Some(code as u8),
+                        }
+                    }
+                }
+                Err(RecvTimeoutError::Timeout)
+                    if heard.elapsed() < status.map_or_else(watchdog::patience, |_| LINGER) =>
+                {
+                    continue;
+                }
+                Err(RecvTimeoutError::Timeout) => break watchdog::silence(),
+                Ok(Event::Done(Err(error))) if pid.is_none() => break error,
+                _ => break anyhow!("the connection to {} was lost", self.serial),
+            }
+            heard = Instant::now();
+        };
+        status.ok_or_else(|| if pid.is_some() { Disconnected(failure).into() } else { failure })
+    }
+
+    /// Runs one of the device binary's errands, with whatever privilege it needs, and copies its output to `out`.
+    pub fn errand(&self, words: &[&str], out: &mut dyn Write) -> Result<()> {
+        let (words, mut errors) = (words.iter().map(|&word| word.to_owned()).collect::<Vec<_>>(), Vec::new());
+        match self.run(&words, Streams { out, errors: &mut errors, stops: &|| 0 })? {
+            0 => Ok(()),
+            _ => Err(anyhow!("{}", String::from_utf8_lossy(&errors).trim().trim_start_matches("error: "))),
+        }
+    }
+}
