@@ -110,7 +110,7 @@ fn describe(profile: &Profile, module: &Module, instructions: &[Instruction]) ->
 }
 
 fn disassemble(profile: &Profile, subject: &Subject, syntax: Syntax) -> Result<(Arch, Vec<Instruction>)> {
-    let (module, Subject { start, size, .. }) = (profile.module(subject.binary), *subject);
+    let (module, start, size) = (profile.module(subject.binary), subject.start, subject.size);
     ensure!(size <= MAX_FUNCTION_SIZE, "it is larger than the limit of 4 MiB");
     let symbol = Symbol { address: start, size, name: "".into(), is_thumb: false };
     let Some((bytes, arch, is_unlinked)) = module.code(&symbol, &profile.library) else { bail!(module.why_missing()) };

@@ -1,0 +1,42 @@
+//! One event's stacks, in the formats of other tools.
+
+mod firefox;
+mod flame;
+mod html;
+mod pprof;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use dp_args::text::printable;
+use dp_profile::aggregate::{Shape, folded};
+use dp_profile::{Profile, Weight};
+pub use firefox::Moment;
+
+#[derive(Clone, Copy)]
+pub struct Export<'a> {
+    pub profile: &'a Profile,
+    pub event: usize,
+    pub shape: Shape,
+}
+
+impl Export<'_> {
+    /// The weight of each path of names, which starts with the thread's.
+    fn named_paths(&self) -> BTreeMap<Vec<&str>, Weight> {
+        let mut paths = BTreeMap::<_, Weight>::new();
+        for ((comm, functions), weight) in folded(self.profile, self.event, self.shape) {
+            let names = functions.iter().map(|&function| self.profile.function(function).name());
+            *paths.entry([comm].into_iter().chain(names).collect()).or_default() += weight;
+        }
+        paths
+    }
+
+    /// The format has no escapes, so a semicolon in a name becomes a colon, as in FlameGraph's scripts.
+    pub fn folded(&self, out: &mut dyn Write) -> io::Result<()> {
+        for (path, weight) in self.named_paths() {
+            let names: Vec<_> = path.iter().map(|name| printable(name).replace(';', ":")).collect();
+            writeln!(out, "{} {}", names.join(";"), weight.period)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,121 @@
+//! Output for scripts. Fields are only ever added.
+
+use dp_annotate::{Annotation, Flow, Heat};
+use dp_profile::aggregate::{Change, Key, Row, Table};
+use dp_profile::{FunctionKind, Profile, Quality, Weight};
+use dp_symbols::file_name;
+use serde_json::{Value, json};
+
+fn weight(weight: Weight) -> Value {
+    json!({"samples": weight.samples, "period": weight.period})
+}
+
+pub fn quality(quality: &Quality) -> Value {
+    let cut_stacks = quality.cut_stacks.unwrap_or(0);
+    json!({"lost": quality.lost, "unnamed": quality.unnamed, "cut_stacks": cut_stacks, "findings": quality.findings})
+}
+
+fn row(profile: &Profile, table: &Table, row: &Row, keys: &[Key]) -> Value {
+    let (thread, function, mut value) = (profile.thread(row.thread), profile.function(row.function), json!({}));
+    for key in keys {
+        match key {
+            Key::Comm => value["comm"] = json!(thread.comm),
+            Key::Pid => value["pid"] = json!(thread.pid),
+            Key::Tid => value["tid"] = json!(thread.tid),
+            Key::Cpu => value["cpu"] = json!(row.cpu),
+            Key::Dso => value["dso"] = json!(*function.dso),
+            Key::Symbol => value["symbol"] = json!(function.symbol()),
+        }
+    }
+    if keys.contains(&Key::Symbol) && function.kind == FunctionKind::Inlined {
+        value["inlined"] = json!(true);
+    }
+    value["samples"] = json!(row.own.samples);
+    value["period"] = json!(row.own.period);
+    if table.has_children {
+        value["children_samples"] = json!(row.children.samples);
+        value["children_period"] = json!(row.children.period);
+    }
+    value
+}
+
+pub fn table(profile: &Profile, table: &Table, keys: &[Key], percent_limit: f64) -> Value {
+    let rows = table.rows.iter().filter(|row| row.children.share_of(table.total) >= percent_limit);
+    json!({
+        "name": profile.events()[table.event].name,
+        "samples": table.total.samples,
+        "period": table.total.period,
+        "rows": rows.map(|it| row(profile, table, it, keys)).collect::<Value>(),
+    })
+}
+
+pub fn header(profile: &Profile) -> Value {
+    let header = &profile.library.header;
+    json!({
+        "hostname": header.hostname,
+        "os_release": header.os_release,
+        "recorder": format!("{:?}", header.dialect).to_lowercase(),
+        "arch": header.arch,
+        "cmdline": header.cmdline,
+        "meta": header.meta,
+    })
+}
+
+/// The figures at the top level are those of the first event with samples here; `events` has all.
+pub fn annotation(profile: &Profile, annotation: &Annotation) -> Value {
+    let (main, name) = (annotation.main_heat(), |heat: &Heat| &profile.events()[heat.event].name);
+    let instruction = |index: usize| {
+        let (it, line) = (&annotation.instructions[index], &annotation.lines[index]);
+        let source = line.source.as_ref();
+        let mut value = json!({
+            "address": it.address.0,
+            "size": it.bytes.len(),
+            "text": it.text(),
+            "target": it.target.map(|target| target.0),
+            "target_name": line.target_name,
+            "samples": main.raw[index].samples,
+            "period": main.raw[index].period,
+            "blamed": main.blamed_samples[index],
+            "file": source.map(|source| file_name(&source.path)),
+            "path": source.map(|source| &source.path),
+            "line": source.map(|source| source.number),
+            "inlined": source.and_then(|source| source.inlined.as_ref()),
+        });
+        if it.flow == Flow::Data {
+            value["data"] = json!(true);
+        }
+        if annotation.heat.len() > 1 {
+            let figures = |heat: &Heat| {
+                let Weight { samples, period } = heat.raw[index];
+                json!({"samples": samples, "period": period, "blamed": heat.blamed_samples[index]})
+            };
+            value["events"] = annotation.heat.iter().map(figures).collect();
+        }
+        value
+    };
+    let event = |heat: &Heat| json!({"name": name(heat), "samples": heat.total.samples, "period": heat.total.period});
+    json!({
+        "symbol": annotation.name,
+        "dso": annotation.dso,
+        "event": name(main),
+        "samples": main.total.samples,
+        "period": main.total.period,
+        "events": annotation.heat.iter().map(event).collect::<Value>(),
+        "instructions": (0..annotation.instructions.len()).map(instruction).collect::<Value>(),
+    })
+}
+
+pub fn changes(event: &str, changes: &[Change]) -> Value {
+    let row = |change: &Change| {
+        json!({
+            "dso": change.dso,
+            "symbol": change.symbol,
+            "before": weight(change.before),
+            "after": weight(change.after),
+            "percent": change.percent,
+            "noise": change.noise.round(),
+            "significant": change.is_significant,
+        })
+    };
+    json!({"name": event, "rows": changes.iter().map(row).collect::<Value>()})
+}

@@ -1,0 +1,20 @@
+//! What the views share: the columns of a report, and the rows of an annotated function.
+
+mod columns;
+mod listing;
+mod styled;
+
+pub use columns::{Columns, Extras, node_label};
+pub use listing::{Figure, Listing, ListingRow, ListingStyle, PercentType};
+pub use styled::{Styled, Tone};
+
+use dp_args::text::with_commas;
+use dp_perfdata::Event;
+
+/// A period in its own unit: only the clocks count time.
+pub fn amount(event: &Event, period: u64) -> String {
+    match event.attr.is_clock() {
+        true => format!("{:.2} ms", period as f64 / 1e6),
+        false => format!("{} events", with_commas(period)),
+    }
+}

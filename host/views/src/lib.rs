@@ -1,0 +1,19 @@
+//! Every way to show a profile. `layout` arranges rows and listings once, as styled lines; `text`,
+//! `tui` and the HTML page only put those lines on their medium.
+
+pub mod export;
+pub mod json;
+pub mod layout;
+pub mod script;
+pub mod text;
+pub mod tui;
+
+use dp_profile::Profile;
+
+/// The events that have samples or, if none has, the first.
+pub fn shown_events(profile: &Profile) -> Vec<usize> {
+    let mut has_samples = vec![false; profile.events().len()];
+    profile.weights.keys().for_each(|origin| has_samples[usize::from(origin.event)] = true);
+    let is_empty = profile.weights.is_empty();
+    (0..has_samples.len()).filter(|&event| has_samples[event] || is_empty && event == 0).collect()
+}

@@ -1,0 +1,42 @@
+//! How far a report can be trusted, and where its names came from.
+
+use std::io::{self, Write};
+
+use dp_args::text::with_commas;
+use dp_profile::binaries::Outcome;
+use dp_profile::{Profile, Quality, percent};
+
+use super::Printer;
+
+/// The three shares, then a line for each cause that matters.
+pub fn verdict(quality: &Quality) -> Vec<String> {
+    let share = |count| format!("{:.1}%", percent(count, quality.samples));
+    let cut = quality.cut_stacks.map(|count| format!(", {} of stacks cut", share(count))).unwrap_or_default();
+    let (samples, lost, unnamed) = (with_commas(quality.samples), quality.lost_share(), share(quality.unnamed));
+    let summary = format!("{samples} samples: {lost:.1}% lost, {unnamed} unnamed{cut}");
+    [summary].into_iter().chain(quality.findings.iter().cloned()).collect()
+}
+
+impl<W: Write> Printer<W> {
+    pub fn verdict(&mut self, quality: &Quality) -> io::Result<()> {
+        verdict(quality).iter().try_for_each(|line| self.comment(line))
+    }
+
+    pub fn binaries(&mut self, profile: &Profile) -> io::Result<()> {
+        for module in profile.library.opened() {
+            let identity = module.identity.map_or("no build id".into(), |id| format!("build id {id}"));
+            self.comment(&format!("{} ({identity})", module.name))?;
+            for attempt in &module.files.attempts {
+                let outcome = match &attempt.outcome {
+                    Outcome::Used => "used".into(),
+                    Outcome::Unverified => "used, with no build id to check".into(),
+                    Outcome::Redundant => "matches, but adds nothing".into(),
+                    Outcome::Missing => "not there".into(),
+                    Outcome::Refused(reason) => format!("refused: {reason}"),
+                };
+                self.comment(&format!("    {}: {outcome}", attempt.path.display()))?;
+            }
+        }
+        Ok(())
+    }
+}
