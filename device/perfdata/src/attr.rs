@@ -145,7 +145,13 @@ impl Attr {
     }
 
     /// Whether the event counts nanoseconds.
-    pub fn is_clock(&self) -> bool {
+    /// The same event at the same privilege levels, whatever its name, rate or precision.
+pub fn counts_the_same_as(&self, other: &Self) -> bool {
+    let levels = |attr: &Self| [flag::EXCLUDE_USER, flag::EXCLUDE_KERNEL].map(|level| attr.has(level));
+    (self.kind, self.config, levels(self)) == (other.kind, other.config, levels(other))
+}
+
+pub fn is_clock(&self) -> bool {
         self.kind == kind::SOFTWARE && self.config <= TASK_CLOCK
     }
 

@@ -115,7 +115,11 @@ impl<W: Write> Script<W> {
     fn stack(&mut self, profile: &Profile, origin: &Origin) -> io::Result<()> {
         writeln!(self.out)?;
         for frame in profile.frames(origin.stack).take(self.max_stack) {
-            let address = frame.address.map_or_else(|| frame.location.position.value(), |address| address.0);
+            let address = match (frame.address, frame.location.position) {
+    (_, Position::InMemory(address)) => address.0,
+    (Some(address), _) => address.0,
+    (None, Position::InFile(offset)) => offset.0,
+};
             for &inlined in frame.inlined.iter().filter(|_| self.fields.has("sym", true)) {
                 writeln!(self.out, "\t{address:16x} {}", printable(&profile.function(inlined).label()))?;
             }

@@ -8,7 +8,7 @@ use dp_profile::aggregate::{Key, Table};
 use super::{Graph, Printer};
 use crate::layout::{Columns, Extras, Styled, Tone};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct ReportStyle {
     pub extras: Extras,
     pub percent_limit: f64,

@@ -1,0 +1,78 @@
+use std::io::Write;
+
+use anyhow::{Result, bail, ensure};
+use dp_annotate::{Annotation, Subject, Syntax};
+use dp_args::note;
+use dp_profile::aggregate::Filter;
+use dp_profile::{Detail, Profile, Quality};
+use dp_views::layout::{Figure, Listing, ListingStyle};
+use dp_views::{json, tui};
+use serde_json::{Value, json};
+
+use crate::flags::{Annotate, usage};
+use crate::load::Finished;
+use crate::terminal;
+
+const HOTTEST: usize = 5;
+
+/// Those that can be annotated, and why each of the others cannot.
+pub fn annotate_all(profile: &Profile, subjects: Vec<Subject>, filter: &Filter, syntax: Syntax) -> (Vec<Annotation>, Vec<String>) {
+    let (mut annotations, mut failures) = (Vec::new(), Vec::new());
+    for subject in subjects {
+        match Annotation::new(profile, subject, filter, syntax) {
+            Ok(annotation) => annotations.push(annotation),
+            Err(error) => failures.push(format!("{error:#}")),
+        }
+    }
+    (annotations, failures)
+}
+
+pub fn hottest(profile: &Profile, filter: &Filter, count: usize) -> Vec<Subject> {
+    Subject::hottest(profile, filter).into_iter().take(count).map(Subject::from).collect()
+}
+
+fn style(flags: &Annotate) -> Result<ListingStyle> {
+    let figure = match (flags.show_nr_samples, flags.show_total_period) {
+        _ if flags.source && flags.no_source => return Err(usage("choose one of --source and --no-source")),
+        (true, true) => return Err(usage("choose one of -n and --show-total-period")),
+        (true, false) => Figure::Samples,
+        (false, true) => Figure::Period,
+        (false, false) => Figure::Percent,
+    };
+    let (percent_type, source, bytes) = (flags.percent_type, !flags.no_source, flags.asm_raw);
+    Ok(ListingStyle { figure, percent_type, source, bytes, ..ListingStyle::default() })
+}
+
+pub fn run(flags: &Annotate) -> Result<()> {
+    let (filter, mut disassembly) = (flags.filter()?, tui::Disassembly { style: style(flags)?, ..flags.disassembly()? });
+    if flags.symbol.is_some() && flags.symbol_flag.is_some() {
+        return Err(usage("name one symbol; --symbols takes several"));
+    }
+    let profile = flags.places().read(&flags.input, Detail::FLAT)?;
+    let subjects = match flags.symbol.as_ref().or(flags.symbol_flag.as_ref()) {
+        Some(name) => Subject::find(&profile, name.trim(), &filter)?,
+        None => hottest(&profile, &filter, if filter.symbols.is_empty() { HOTTEST } else { usize::MAX }),
+    };
+    ensure!(!subjects.is_empty(), "no sample fell in a function with a name; `droidperf report` says why");
+    let (annotations, failures) = annotate_all(&profile, subjects, &filter, disassembly.syntax);
+    if annotations.is_empty() {
+        bail!("{}", failures[0]);
+    }
+    failures.iter().for_each(|failure| note!("warning: {failure}"));
+    if flags.json {
+        let functions: Value = annotations.iter().map(|annotation| json::annotation(&profile, annotation)).collect();
+        Ok(terminal::print_json(&json!({"functions": functions, "quality": json::quality(&Quality::of(&profile))}))?)
+    } else if terminal::is_interactive() && !flags.stdio {
+        let mut browser = tui::Browser::new(None, filter, disassembly, terminal::has_colour());
+        annotations.into_iter().rev().for_each(|annotation| browser.open(&profile, annotation));
+        tui::browse(&mut Finished(profile), browser)
+    } else {
+        let mut printer = terminal::printer();
+        for annotation in &annotations {
+            let listing = Listing { profile: &profile, annotation, style: disassembly.style };
+            printer.annotation(listing, &mut disassembly.sources)?;
+        }
+        printer.verdict(&Quality::of(&profile))?;
+        Ok(printer.out.flush()?)
+    }
+}

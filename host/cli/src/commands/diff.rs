@@ -1,0 +1,51 @@
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use dp_args::note;
+use dp_profile::aggregate::{Change, compare};
+use dp_profile::{Detail, Profile};
+use dp_views::{json, shown_events};
+use serde_json::{Value, json};
+
+use crate::flags::{Diff, usage};
+use crate::load::warn_of_findings;
+use crate::terminal;
+
+/// The events that both have, by index.
+fn pairs(before: &Profile, after: &Profile) -> Vec<(usize, usize)> {
+    let twin = |old: usize| {
+        let event = &before.events()[old];
+        let by_name = after.events().iter().position(|other| other.name == event.name);
+        let by_kind = || after.events().iter().position(|other| other.attr.counts_the_same_as(&event.attr));
+        Some((old, by_name.or_else(by_kind)?))
+    };
+    shown_events(before).into_iter().filter_map(twin).collect()
+}
+
+pub fn run(flags: &Diff) -> Result<u8> {
+    let (before, after) = match &flags.recordings[..] {
+        [] => (Path::new("perf.data.old"), Path::new("perf.data")),
+        [before] => (before.as_path(), Path::new("perf.data")),
+        [before, after] => (before.as_path(), after.as_path()),
+        _ => return Err(usage("diff takes two recordings, BEFORE and AFTER")),
+    };
+    let (filter, read) = (flags.filter()?, |path| flags.places().read(path, Detail::FLAT).inspect(warn_of_findings));
+    let (before, after) = (read(before)?, read(after)?);
+    let compared = |(old, new)| (&before.events()[old], compare([(&before, old), (&after, new)], &filter));
+    let events: Vec<_> = pairs(&before, &after).into_iter().map(compared).collect();
+    ensure!(!events.is_empty(), "the recordings have no event in common; record both with the same -e");
+    if flags.json {
+        let events: Value = events.iter().map(|(event, changes)| json::changes(&event.name, changes)).collect();
+        terminal::print_json(&json!({"events": events}))?;
+    } else {
+        let mut printer = terminal::printer();
+        events.iter().try_for_each(|(event, changes)| printer.changes(event, changes))?;
+        printer.out.flush()?;
+    }
+    let Some(limit) = flags.fail_above else { return Ok(0) };
+    let is_over = |change: &&Change| change.is_significant && change.percent.is_none_or(|percent| percent > limit);
+    let over = events.iter().flat_map(|(_, changes)| changes).find(is_over);
+    over.iter().for_each(|it| note!("{} grew by more than {limit}%", it.symbol.as_ref().unwrap_or(&it.dso)));
+    Ok(over.is_some().into())
+}

@@ -1,0 +1,10 @@
+pub mod annotate;
+pub mod archive;
+pub mod completions;
+pub mod diff;
+pub mod export;
+pub mod measure;
+pub mod pull;
+pub mod report;
+pub mod script;
+mod top;

@@ -1,0 +1,40 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use dp_annotate::Sources;
+use dp_args::Top;
+use dp_profile::aggregate::{Filter, Key, Query, Shape};
+use dp_views::text::ReportStyle;
+use dp_views::tui::{Browser, Disassembly, Feed, Report, browse};
+
+use crate::flags::usage;
+use crate::live::{Link, Live};
+use crate::load::check_folders;
+use crate::terminal;
+use crate::transfer::Origin;
+
+/// Otherwise the device prints its plain table.
+pub fn wants_browser(flags: &Top) -> Result<bool> {
+    let is_plain = flags.stdio || flags.batch || flags.stream || flags.iterations.is_some() || flags.entries.is_some();
+    match terminal::is_interactive() && !is_plain {
+        false if !flags.symfs.is_empty() => Err(usage("the plain table has the device's names; --symfs needs the browser")),
+        answer => Ok(answer),
+    }
+}
+
+pub fn run(flags: &Top, words: Vec<String>, connect: impl FnOnce() -> Result<Origin>) -> Result<u8> {
+    let symfs: Vec<_> = flags.symfs.iter().map(PathBuf::from).collect();
+    check_folders(&symfs)?;
+    let origin = Origin { shows_progress: false, ..connect()? };
+    let mut link = Link::start(origin.device.clone(), words);
+    let browsed = Live::start(&mut link, origin, flags, &symfs).and_then(|live| {
+        let Some(mut live) = live else { return Ok(()) };
+        let keys = vec![Key::Dso, Key::Symbol];
+        let query = Query { keys, filter: Filter::default(), children: false, shape: Shape::default() };
+        let report = Report::new(live.profile(), query, ReportStyle::default());
+        let sources = Sources::new(Vec::new(), Vec::new());
+        let disassembly = Disassembly { syntax: Default::default(), style: Default::default(), sources };
+        browse(&mut live, Browser::new(Some(report), Filter::default(), disassembly, terminal::has_colour()))
+    });
+    browsed.and(link.finish())
+}

@@ -1,0 +1,142 @@
+//! A profile that a running `top --stream` keeps feeding.
+
+mod link;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Sender};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use dp_args::Top;
+use dp_perfdata::stream::{self, Frame};
+use dp_perfdata::{Dialect, Header, Records, Sample};
+use dp_profile::binaries::{Cache, Search};
+use dp_profile::{Detail, Profile, Reader, percent};
+use dp_views::tui::{Feed, News};
+pub use link::Link;
+
+use crate::terminal;
+use crate::transfer::{Origin, Wanted};
+
+/// What is left of a weight after each refresh, as in perf.
+const DECAY: f64 = 7.0 / 8.0;
+const FIRST_DELAY: Duration = Duration::from_millis(500);
+
+pub struct Live<'a> {
+    link: &'a mut Link,
+    reader: Reader,
+    /// Taken in only at a refresh, so that the profile holds still in between.
+    unread: Vec<u8>,
+    to_pull: Sender<Vec<Wanted>>,
+    has_pulled: Arc<AtomicBool>,
+    binaries_seen: usize,
+    kept: f64,
+    delay: Duration,
+    since: Instant,
+    due: Instant,
+    headline: String,
+}
+
+fn start_pulling(origin: Origin, has_pulled: Arc<AtomicBool>) -> Result<Sender<Vec<Wanted>>> {
+    let (cache, (sender, receiver)) = (Cache::locate()?, mpsc::channel::<Vec<Wanted>>());
+    std::thread::spawn(move || {
+        // A failure shows when the user annotates: the binary is then said to be missing.
+        for wanted in receiver.into_iter().flatten() {
+            has_pulled.fetch_or(wanted.fetch(&origin, &cache).unwrap_or(false), Ordering::Relaxed);
+        }
+    });
+    Ok(sender)
+}
+
+/// The features before the first records, once all have arrived, and their length.
+fn opening(bytes: &[u8]) -> Option<(Header, usize)> {
+    let (mut header, mut rest) = (Header::default(), bytes);
+    header.dialect = Dialect::Droidperf;
+    while let (Frame::Feature(feature, section), after) = stream::first(rest)? {
+        header.absorb_feature(feature, section);
+        rest = after;
+    }
+    Some((header, bytes.len() - rest.len()))
+}
+
+impl<'a> Live<'a> {
+    /// Waits for sampling to start. `None` if the command ended first.
+    pub fn start(link: &'a mut Link, origin: Origin, flags: &Top, symfs: &[PathBuf]) -> Result<Option<Self>> {
+        let mut unread = Vec::new();
+        let (header, length) = loop {
+            if let Some(found) = opening(&unread) {
+                break found;
+            } else if !link.receive(&mut unread, Duration::from_millis(50)) {
+                return Ok(None);
+            }
+        };
+        unread.drain(..length);
+        link.hold_messages();
+        let has_pulled = Arc::new(AtomicBool::new(false));
+        let delay = flags.delay.map_or(Duration::from_secs(2), |seconds| seconds.0);
+        Ok(Some(Self {
+            link,
+            reader: Reader::new(header, Search::new(symfs, &[]), Detail { thread_ids: false, ..Detail::FLAT }),
+            unread,
+            to_pull: start_pulling(origin, has_pulled.clone())?,
+            has_pulled,
+            binaries_seen: 0,
+            kept: if flags.zero { 0.0 } else { DECAY },
+            delay,
+            since: Instant::now(),
+            due: Instant::now() + delay.min(FIRST_DELAY),
+            headline: "Waiting for samples".into(),
+        }))
+    }
+
+    fn refresh(&mut self) -> Result<()> {
+        let (mut samples, mut in_kernel, mut rest) = (0, 0, &self.unread[..]);
+        let mut has_new_names = self.has_pulled.swap(false, Ordering::Relaxed);
+        let mut count = |_: &mut _, _: &_, sample: &Sample<'_>| {
+            (samples, in_kernel) = (samples + 1, in_kernel + u64::from(sample.in_kernel()));
+            Ok(())
+        };
+        self.reader.profile.decay(self.kept);
+        self.reader.profile.lost = 0;
+        while let Some((frame, after)) = stream::first(rest) {
+            rest = after;
+            match frame {
+                Frame::Records(records) => Records::new(records, false).try_for_each(|raw| self.reader.absorb(raw, &mut count))?,
+                Frame::Feature(feature, section) => {
+                    self.reader.profile.library.header.absorb_feature(feature, section);
+                    has_new_names |= !section.is_empty();
+                }
+            }
+        }
+        self.unread.drain(..self.unread.len() - rest.len());
+        let profile = &mut self.reader.profile;
+        if has_new_names { profile.rename_frames() } else { profile.name_frames() }
+        let header = &profile.library.header;
+        let fresh = Wanted::in_header(header).split_off(self.binaries_seen);
+        self.binaries_seen += fresh.len();
+        let _ = self.to_pull.send(fresh);
+        let (rate, kernel) = (samples as f64 / self.since.elapsed().as_secs_f64(), percent(in_kernel, samples));
+        self.headline = format!("{rate:.0} samples/sec, kernel: {kernel:.1}%, {} CPUs", header.online_cpus.unwrap_or(0));
+        (self.since, self.due) = (Instant::now(), Instant::now() + self.delay);
+        Ok(())
+    }
+}
+
+impl Feed for Live<'_> {
+    fn profile(&self) -> &Profile {
+        &self.reader.profile
+    }
+
+    fn poll(&mut self) -> Result<News> {
+        if !self.link.receive(&mut self.unread, Duration::ZERO) || terminal::stops() != 0 {
+            return Ok(News::Stop);
+        }
+        if Instant::now() < self.due { Ok(News::None) } else { self.refresh().map(|()| News::Changed) }
+    }
+
+    fn headline(&self) -> Option<String> {
+        Some(self.headline.clone())
+    }
+}

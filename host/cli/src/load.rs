@@ -1,0 +1,81 @@
+//! From a file name and flags to a profile.
+
+use std::cell::OnceCell;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use dp_args::note;
+use dp_profile::binaries::Search;
+use dp_profile::{Detail, Observer, Profile, Quality, Reader, Recording};
+use dp_symbols::Bytes;
+use dp_views::tui::{Feed, News};
+
+use crate::terminal;
+
+const QUIET_TIME: Duration = Duration::from_millis(700);
+
+/// Where names come from.
+#[derive(Clone, Copy)]
+pub struct Places<'a> {
+    pub symfs: &'a [PathBuf],
+    pub vmlinux: Option<&'a Path>,
+    pub kallsyms: Option<&'a Path>,
+    pub demangles: bool,
+}
+
+pub fn check_folders(folders: &[PathBuf]) -> Result<()> {
+    for folder in folders {
+        ensure!(folder.is_dir(), "there is no folder {}", folder.display());
+    }
+    Ok(())
+}
+
+impl Places<'_> {
+    fn search(&self, recording: &Recording) -> Result<Search> {
+        let open = |path: &Path| Bytes::open(path).with_context(|| format!("cannot read {}", path.display()));
+        check_folders(self.symfs)?;
+        self.vmlinux.map(open).transpose()?;
+        let mut search = Search::new(self.symfs, &recording.packed_binaries);
+        (search.vmlinux, search.kallsyms) = (self.vmlinux.map(Path::to_owned), self.kallsyms.map(open).transpose()?);
+        Ok(search)
+    }
+
+    /// An observer that prints passes `shows_progress` only if that cannot get in its way.
+    pub fn observe(&self, recording: &Recording, detail: Detail, shows_progress: bool, observer: impl Observer) -> Result<Profile> {
+        let (started, bar) = (Instant::now(), OnceCell::new());
+        let progress = |position| {
+            if shows_progress && started.elapsed() > QUIET_TIME {
+                bar.get_or_init(|| terminal::progress_bar("Reading", recording.size())).set_position(position);
+            }
+        };
+        let detail = Detail { demangles: self.demangles, ..detail };
+        let profile = Reader::read(recording, self.search(recording)?, detail, &progress, observer)?;
+        drop(bar);
+        Quality::warnings(&profile).iter().for_each(|warning| note!("warning: {warning}"));
+        Ok(profile)
+    }
+
+    pub fn read(&self, path: &Path, detail: Detail) -> Result<Profile> {
+        self.observe(&Recording::open(path)?, detail, true, |_: &mut _, _: &_, _: &dp_perfdata::Sample<'_>| io::Result::Ok(()))
+    }
+}
+
+/// For output that has no room for the verdict.
+pub fn warn_of_findings(profile: &Profile) {
+    Quality::of(profile).findings.iter().for_each(|finding| note!("warning: {finding}"));
+}
+
+/// A profile that has been read to its end.
+pub struct Finished(pub Profile);
+
+impl Feed for Finished {
+    fn profile(&self) -> &Profile {
+        &self.0
+    }
+
+    fn poll(&mut self) -> Result<News> {
+        Ok(if terminal::stops() == 0 { News::None } else { News::Stop })
+    }
+}

@@ -1,0 +1,50 @@
+//! What depends on a terminal: colour, the browser, progress bars and Ctrl-C.
+
+use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
+use std::sync::Once;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use dp_args::text::printable;
+use dp_views::text::Printer;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+fn is_capable() -> bool {
+    io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+pub fn is_interactive() -> bool {
+    is_capable() && io::stdin().is_terminal()
+}
+
+pub fn has_colour() -> bool {
+    is_capable() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+pub fn stdout() -> BufWriter<StdoutLock<'static>> {
+    BufWriter::with_capacity(1 << 16, io::stdout().lock())
+}
+
+pub fn printer() -> Printer<BufWriter<StdoutLock<'static>>> {
+    Printer { out: stdout(), has_colour: has_colour() }
+}
+
+pub fn print_json(value: &serde_json::Value) -> io::Result<()> {
+    let mut out = stdout();
+    serde_json::to_writer(&mut out, value)?;
+    writeln!(out).and_then(|()| out.flush())
+}
+
+/// Drawn on stderr, and only if that is a terminal.
+pub fn progress_bar(label: &str, bytes: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}").expect("the template is valid");
+    let bar = ProgressBar::new(bytes).with_style(style).with_finish(ProgressFinish::AndClear);
+    bar.with_message(printable(label).to_string())
+}
+
+/// How often the user has asked to stop. From the first call on, such a signal no longer ends the program.
+pub fn stops() -> usize {
+    static STOPS: AtomicUsize = AtomicUsize::new(0);
+    static HANDLER: Once = Once::new();
+    HANDLER.call_once(|| _ = ctrlc::set_handler(|| _ = STOPS.fetch_add(1, Ordering::Relaxed)));
+    STOPS.load(Ordering::Relaxed)
+}
