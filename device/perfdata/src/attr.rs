@@ -144,14 +144,14 @@ impl Attr {
         self.flags = self.flags & !(3 << PRECISION_SHIFT) | u64::from(level & 3) << PRECISION_SHIFT;
     }
 
-    /// Whether the event counts nanoseconds.
     /// The same event at the same privilege levels, whatever its name, rate or precision.
-pub fn counts_the_same_as(&self, other: &Self) -> bool {
-    let levels = |attr: &Self| [flag::EXCLUDE_USER, flag::EXCLUDE_KERNEL].map(|level| attr.has(level));
-    (self.kind, self.config, levels(self)) == (other.kind, other.config, levels(other))
-}
+    pub fn counts_the_same_as(&self, other: &Self) -> bool {
+        let levels = |attr: &Self| [flag::EXCLUDE_USER, flag::EXCLUDE_KERNEL].map(|level| attr.has(level));
+        (self.kind, self.config, levels(self)) == (other.kind, other.config, levels(other))
+    }
 
-pub fn is_clock(&self) -> bool {
+    /// Whether the event counts nanoseconds.
+    pub fn is_clock(&self) -> bool {
         self.kind == kind::SOFTWARE && self.config <= TASK_CLOCK
     }
 

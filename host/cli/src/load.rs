@@ -43,7 +43,13 @@ impl Places<'_> {
     }
 
     /// An observer that prints passes `shows_progress` only if that cannot get in its way.
-    pub fn observe(&self, recording: &Recording, detail: Detail, shows_progress: bool, observer: impl Observer) -> Result<Profile> {
+    pub fn observe(
+        &self,
+        recording: &Recording,
+        detail: Detail,
+        shows_progress: bool,
+        observer: impl Observer,
+    ) -> Result<Profile> {
         let (started, bar) = (Instant::now(), OnceCell::new());
         let progress = |position| {
             if shows_progress && started.elapsed() > QUIET_TIME {
@@ -58,7 +64,9 @@ impl Places<'_> {
     }
 
     pub fn read(&self, path: &Path, detail: Detail) -> Result<Profile> {
-        self.observe(&Recording::open(path)?, detail, true, |_: &mut _, _: &_, _: &dp_perfdata::Sample<'_>| io::Result::Ok(()))
+        self.observe(&Recording::open(path)?, detail, true, |_: &mut _, _: &_, _: &dp_perfdata::Sample<'_>| {
+            io::Result::Ok(())
+        })
     }
 }
 

@@ -42,7 +42,8 @@ impl Choice {
                 Some(serial) => ("-s", Some(serial)),
                 None => word.split_once('=').map_or((&word[..], None), |(name, value)| (name, Some(value))),
             };
-            let value = attached.or(rest.first().map(String::as_str)).ok_or_else(|| usage(format!("{name} needs a value")));
+            let value =
+                attached.or(rest.first().map(String::as_str)).ok_or_else(|| usage(format!("{name} needs a value")));
             match name {
                 "--local" if attached.is_none() => choice.is_local = true,
                 "-s" | "--serial" => choice.serial = Some(value?.to_owned()),
@@ -98,7 +99,8 @@ impl Choice {
 /// Runs a command on the device as if it ran here.
 pub fn run_on(device: &Device, words: &[String]) -> Result<u8> {
     terminal::stops();
-    let status = device.run(words, Streams { out: &mut io::stdout(), errors: &mut io::stderr(), stops: &terminal::stops });
+    let status =
+        device.run(words, Streams { out: &mut io::stdout(), errors: &mut io::stderr(), stops: &terminal::stops });
     let _ = io::stdout().flush();
     status
 }

@@ -203,11 +203,11 @@ impl Profile {
     }
 
     /// What stands in for the missing root of a stack that was cut.
-pub fn cut_marker(&self, stack: StackId) -> Option<&Function> {
-    Functions::cut(self.end(stack)).map(|id| self.function(id))
-}
+    pub fn cut_marker(&self, stack: StackId) -> Option<&Function> {
+        Functions::cut(self.end(stack)).map(|id| self.function(id))
+    }
 
-pub fn end(&self, stack: StackId) -> End {
+    pub fn end(&self, stack: StackId) -> End {
         let is_rooted = || self.frames(stack).any(|frame| self.function(frame.function).is_entry_point);
         match self.stacks.end(stack) {
             End::Early if is_rooted() => End::Root,

@@ -16,7 +16,12 @@ use crate::terminal;
 const HOTTEST: usize = 5;
 
 /// Those that can be annotated, and why each of the others cannot.
-pub fn annotate_all(profile: &Profile, subjects: Vec<Subject>, filter: &Filter, syntax: Syntax) -> (Vec<Annotation>, Vec<String>) {
+pub fn annotate_all(
+    profile: &Profile,
+    subjects: Vec<Subject>,
+    filter: &Filter,
+    syntax: Syntax,
+) -> (Vec<Annotation>, Vec<String>) {
     let (mut annotations, mut failures) = (Vec::new(), Vec::new());
     for subject in subjects {
         match Annotation::new(profile, subject, filter, syntax) {
@@ -44,7 +49,8 @@ fn style(flags: &Annotate) -> Result<ListingStyle> {
 }
 
 pub fn run(flags: &Annotate) -> Result<()> {
-    let (filter, mut disassembly) = (flags.filter()?, tui::Disassembly { style: style(flags)?, ..flags.disassembly()? });
+    let (filter, mut disassembly) =
+        (flags.filter()?, tui::Disassembly { style: style(flags)?, ..flags.disassembly()? });
     if flags.symbol.is_some() && flags.symbol_flag.is_some() {
         return Err(usage("name one symbol; --symbols takes several"));
     }

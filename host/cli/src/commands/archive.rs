@@ -14,7 +14,12 @@ use crate::transfer::Output;
 
 pub fn run(flags: &Archive) -> Result<()> {
     let input = flags.recording.as_ref().unwrap_or(&flags.input);
-    let beside = || PathBuf::from(format!("{}.tar.zst", if input.as_os_str() == "-" { "perf.data".into() } else { input.to_string_lossy() }));
+    let beside = || {
+        PathBuf::from(format!(
+            "{}.tar.zst",
+            if input.as_os_str() == "-" { "perf.data".into() } else { input.to_string_lossy() }
+        ))
+    };
     let recording = Recording::open(input)?;
     let mut output = Output::create(&flags.output.clone().unwrap_or_else(beside))?;
     let ignore = |_: &mut _, _: &_, _: &Sample<'_>| io::Result::Ok(());

@@ -46,7 +46,8 @@ fn choose_event(profile: &Profile, name: Option<&str>) -> Result<usize> {
         }
         return Ok(first);
     };
-    let without_modifiers = || names.iter().position(|other| other.rsplit_once(':').is_some_and(|(bare, _)| bare == name));
+    let without_modifiers =
+        || names.iter().position(|other| other.rsplit_once(':').is_some_and(|(bare, _)| bare == name));
     let found = names.iter().position(|other| other.eq_ignore_ascii_case(name)).or_else(without_modifiers);
     found.with_context(|| format!("the recording has no event {name}; it has {}", names.join(", ")))
 }
@@ -56,7 +57,8 @@ pub fn run(flags: &flags::Export) -> Result<()> {
     if flags.format == Format::Pprof && path.is_none() && io::stdout().is_terminal() {
         return Err(usage("pprof's format is binary; name a file with -o"));
     }
-    let (mut output, mut disassembly, mut moments) = (path.map(Output::create).transpose()?, flags.disassembly()?, Vec::new());
+    let (mut output, mut disassembly, mut moments) =
+        (path.map(Output::create).transpose()?, flags.disassembly()?, Vec::new());
     let keep_time = |_: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
         moments.extend((flags.format == Format::Firefox).then_some((*origin, sample.time)));
         Ok(())
@@ -76,7 +78,8 @@ pub fn run(flags: &flags::Export) -> Result<()> {
         Format::Firefox => export.firefox(&moments, &mut out)?,
         Format::Html => {
             let all = Filter::default();
-            let (annotations, missing) = annotate_all(profile, hottest(profile, &all, ANNOTATED_IN_PAGE), &all, disassembly.syntax);
+            let (annotations, missing) =
+                annotate_all(profile, hottest(profile, &all, ANNOTATED_IN_PAGE), &all, disassembly.syntax);
             export.html(&annotations, &missing, &mut disassembly.sources, &mut out)?;
         }
     }

@@ -16,7 +16,8 @@ use crate::transfer::{Origin, Output, cache_libraries};
 /// `words` starts with the command's name.
 pub fn run(command: &Command, words: &[String], choice: &Choice) -> Result<u8> {
     let app = command.selection().and_then(|selection| selection.app.clone());
-    let connect = || Ok(Origin { device: (!choice.is_local).then(|| choice.connect()).transpose()?, app, shows_progress: true });
+    let connect =
+        || Ok(Origin { device: (!choice.is_local).then(|| choice.connect()).transpose()?, app, shows_progress: true });
     let output = match command {
         Command::Top(flags, _) if top::wants_browser(flags)? => {
             return top::run(flags, command.rewrite(&words[1..], "", &["--stream"]), connect);
@@ -57,7 +58,8 @@ fn record(device: &Device, origin: &Origin, words: &[String], remote: &str, stag
         let pull = format!("droidperf -s {} pull {remote} -o {}{app}", shell_quote(&device.serial), shell_quote(name));
         anyhow::anyhow!("{error:#}. The recording stays on the device; get it with: {pull}")
     };
-    let status = run_on(device, words).map_err(|error| if error.is::<Disconnected>() { rescue(error) } else { error })?;
+    let status =
+        run_on(device, words).map_err(|error| if error.is::<Disconnected>() { rescue(error) } else { error })?;
     if device.size_of(remote).map_err(rescue)?.is_some_and(|size| size != 0) {
         let recording = origin.pull_recording(remote, staged).map_err(rescue)?;
         cache_libraries(origin, &recording.header).map_err(rescue)?;

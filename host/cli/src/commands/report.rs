@@ -32,7 +32,8 @@ pub fn run(flags: &Report) -> Result<()> {
     let style = ReportStyle { extras, percent_limit: flags.percent_limit, graph: flags.call_graph.unwrap_or_default() };
     let stacks = flags.json || query.children || style.graph.form != GraphForm::None;
     let cpus = query.keys.contains(&Key::Cpu);
-    let profile = flags.places().read(&flags.input, Detail { stacks, inlined: !flags.no_inline, cpus, ..Detail::FLAT })?;
+    let profile =
+        flags.places().read(&flags.input, Detail { stacks, inlined: !flags.no_inline, cpus, ..Detail::FLAT })?;
     ensure!(
         !cpus || profile.events().iter().any(|event| event.attr.samples(field::CPU)),
         "this recording does not say on which CPU a sample fell; record with -a, or with perf's --sample-cpu"
@@ -41,7 +42,10 @@ pub fn run(flags: &Report) -> Result<()> {
         print_json(&profile, &query, flags)
     } else if terminal::is_interactive() && !(flags.stdio || flags.header || flags.verbose) {
         let (filter, report) = (query.filter.clone(), tui::Report::new(&profile, query, style));
-        tui::browse(&mut Finished(profile), tui::Browser::new(Some(report), filter, disassembly, terminal::has_colour()))
+        tui::browse(
+            &mut Finished(profile),
+            tui::Browser::new(Some(report), filter, disassembly, terminal::has_colour()),
+        )
     } else {
         print_text(&profile, &query, style, flags)?;
         // Freeing a large profile piece by piece takes longer than printing it.

@@ -18,7 +18,8 @@ pub fn run(flags: &flags::Script) -> Result<()> {
         if is_wanted { script.sample(profile, origin, sample) } else { Ok(()) }
     };
     let detail = Detail { stacks: !flags.hide_call_graph, inlined: !flags.no_inline, ..Detail::FLAT };
-    let profile = flags.places().observe(&Recording::open(&flags.input)?, detail, !io::stdout().is_terminal(), print)?;
+    let profile =
+        flags.places().observe(&Recording::open(&flags.input)?, detail, !io::stdout().is_terminal(), print)?;
     out.flush()?;
     warn_of_findings(&profile);
     Ok(())

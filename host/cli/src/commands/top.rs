@@ -17,7 +17,9 @@ use crate::transfer::Origin;
 pub fn wants_browser(flags: &Top) -> Result<bool> {
     let is_plain = flags.stdio || flags.batch || flags.stream || flags.iterations.is_some() || flags.entries.is_some();
     match terminal::is_interactive() && !is_plain {
-        false if !flags.symfs.is_empty() => Err(usage("the plain table has the device's names; --symfs needs the browser")),
+        false if !flags.symfs.is_empty() => {
+            Err(usage("the plain table has the device's names; --symfs needs the browser"))
+        }
         answer => Ok(answer),
     }
 }

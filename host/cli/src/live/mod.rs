@@ -103,7 +103,9 @@ impl<'a> Live<'a> {
         while let Some((frame, after)) = stream::first(rest) {
             rest = after;
             match frame {
-                Frame::Records(records) => Records::new(records, false).try_for_each(|raw| self.reader.absorb(raw, &mut count))?,
+                Frame::Records(records) => {
+                    Records::new(records, false).try_for_each(|raw| self.reader.absorb(raw, &mut count))?
+                }
                 Frame::Feature(feature, section) => {
                     self.reader.profile.library.header.absorb_feature(feature, section);
                     has_new_names |= !section.is_empty();
@@ -112,13 +114,18 @@ impl<'a> Live<'a> {
         }
         self.unread.drain(..self.unread.len() - rest.len());
         let profile = &mut self.reader.profile;
-        if has_new_names { profile.rename_frames() } else { profile.name_frames() }
+        if has_new_names {
+            profile.rename_frames()
+        } else {
+            profile.name_frames()
+        }
         let header = &profile.library.header;
         let fresh = Wanted::in_header(header).split_off(self.binaries_seen);
         self.binaries_seen += fresh.len();
         let _ = self.to_pull.send(fresh);
         let (rate, kernel) = (samples as f64 / self.since.elapsed().as_secs_f64(), percent(in_kernel, samples));
-        self.headline = format!("{rate:.0} samples/sec, kernel: {kernel:.1}%, {} CPUs", header.online_cpus.unwrap_or(0));
+        self.headline =
+            format!("{rate:.0} samples/sec, kernel: {kernel:.1}%, {} CPUs", header.online_cpus.unwrap_or(0));
         (self.since, self.due) = (Instant::now(), Instant::now() + self.delay);
         Ok(())
     }

@@ -21,7 +21,10 @@ impl Output {
         ensure!(folder.is_dir(), "{}: there is no folder {}", cannot(), folder.display());
         // Opened like any other file, so that it gets the usual permissions.
         let open = |path: &Path| File::options().read(true).write(true).create_new(true).open(path);
-        Ok(Self { staged: tempfile::Builder::new().prefix(".droidperf").make_in(folder, open).with_context(cannot)?, path })
+        Ok(Self {
+            staged: tempfile::Builder::new().prefix(".droidperf").make_in(folder, open).with_context(cannot)?,
+            path,
+        })
     }
 
     pub fn file(&mut self) -> &mut File {

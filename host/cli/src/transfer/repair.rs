@@ -20,7 +20,7 @@ pub fn finish_if_unfinished(device: &Device, path: &str, file: &mut File) -> Res
         }
         let mut records = Records::new(parsed.data, false);
         records.by_ref().for_each(drop);
-        (parsed.data_offset as u64, (parsed.data.len() - records.rest().len()) as u64, parsed.prologue.clone())
+        (parsed.data_offset, (parsed.data.len() - records.rest().len()) as u64, parsed.prologue.clone())
     };
     note!("warning: the recorder did not finish {path}; keeping every whole record, and looking up their names");
     let (mut frames, mut late) = (Vec::new(), Sections::new());

@@ -33,11 +33,13 @@ impl Export<'_> {
         let mut timeline = Profile::new(&self.profile.events()[self.event].name, started.into(), interval);
         let categories = [("User", CategoryColor::Yellow), ("Kernel", CategoryColor::Orange)];
         let categories = categories.map(|(name, colour)| timeline.add_category(name, colour));
-        let (mut processes, mut threads, mut stacks) = (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
+        let (mut processes, mut threads, mut stacks) =
+            (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
         let (first, mut path) = (self.profile.span.map_or(0, |(first, _)| first), Vec::new());
         for &(origin, time) in moments {
             let (it, now) = (self.profile.thread(origin.thread), Timestamp::from_nanos_since_reference(time - first));
-            let process = *processes.entry(it.pid).or_insert_with(|| timeline.add_process(&it.comm, it.pid as u32, now));
+            let process =
+                *processes.entry(it.pid).or_insert_with(|| timeline.add_process(&it.comm, it.pid as u32, now));
             let add_thread = || timeline.add_thread(process, it.tid as u32, now, it.pid == it.tid);
             let thread = *threads.entry((it.pid, it.tid)).or_insert_with(add_thread);
             timeline.set_thread_name(thread, &it.comm);

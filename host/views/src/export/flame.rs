@@ -34,7 +34,12 @@ impl Export<'_> {
             let shared = open[1..].iter().zip(&path).take_while(|&(&flame, &name)| flames[flame].name == name).count();
             open.truncate(shared + 1);
             for &name in &path[shared..] {
-                flames.push(Flame { name, level: open.len(), start: flames[0].weight.period, weight: Weight::default() });
+                flames.push(Flame {
+                    name,
+                    level: open.len(),
+                    start: flames[0].weight.period,
+                    weight: Weight::default(),
+                });
                 open.push(flames.len() - 1);
             }
             open.iter().for_each(|&flame| flames[flame].weight += weight);
@@ -53,7 +58,8 @@ impl Export<'_> {
         )?;
         for Flame { name, level, start, weight } in flames {
             let (x, y, width) = (percent(start, total.period), level * ROW_HEIGHT, weight.share_of(total));
-            let (hue, name, samples) = (10 + FxBuildHasher.hash_one(name) % 45, escape(name), with_commas(weight.samples));
+            let (hue, name, samples) =
+                (10 + FxBuildHasher.hash_one(name) % 45, escape(name), with_commas(weight.samples));
             writeln!(
                 out,
                 r#"<svg x="{x:.5}%" y="{y}" width="{width:.5}%" height="16"><title>{name} ({samples} samples, {width:.2}%)</title><rect width="100%" height="16" fill="hsl({hue},85%,68%)" stroke="white"/><text x="3" y="12">{name}</text></svg>"#

@@ -31,9 +31,18 @@ fn markup(line: &Styled) -> String {
 
 impl Export<'_> {
     /// `missing` says why other hot functions have no annotation.
-    pub fn html(&self, annotations: &[Annotation], missing: &[String], sources: &mut Sources, out: &mut dyn Write) -> io::Result<()> {
+    pub fn html(
+        &self,
+        annotations: &[Annotation],
+        missing: &[String],
+        sources: &mut Sources,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         let title = escape(&format!("Profile of {}", self.profile.events()[self.event].name));
-        writeln!(out, r#"<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title><style>{STYLE}</style>"#)?;
+        writeln!(
+            out,
+            r#"<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title><style>{STYLE}</style>"#
+        )?;
         writeln!(out, "<h1>{title}</h1>")?;
         verdict(&Quality::of(self.profile)).iter().try_for_each(|line| writeln!(out, "<p>{}</p>", escape(line)))?;
         writeln!(out, "<h2>Flame graph</h2>{SEARCH}")?;
@@ -44,7 +53,11 @@ impl Export<'_> {
         for (index, annotation) in annotations.iter().enumerate() {
             let listing = Listing { profile: self.profile, annotation, style: ListingStyle::default() };
             writeln!(out, r#"<h3 id="function{index}">{}</h3>"#, markup(&listing.title()))?;
-            let notes = annotation.heat.iter().map(|heat| listing.totals(heat)).chain(listing.skid_note(annotation.main_heat()));
+            let notes = annotation
+                .heat
+                .iter()
+                .map(|heat| listing.totals(heat))
+                .chain(listing.skid_note(annotation.main_heat()));
             notes.into_iter().try_for_each(|note| writeln!(out, "<p>{}</p>", escape(&note)))?;
             writeln!(out, "<pre>")?;
             listing.headings().iter().try_for_each(|heading| writeln!(out, "{}", escape(heading)))?;
@@ -61,7 +74,8 @@ impl Export<'_> {
         let query = Query { keys, filter: Filter::default(), children: true, shape: self.shape };
         let table = Table::new(self.profile, self.event, &query);
         let rows = table.rows.iter().take(MAX_ROWS);
-        let columns = Columns::new(self.profile, &table, rows.clone(), &query.keys, Extras { samples: true, period: false });
+        let columns =
+            Columns::new(self.profile, &table, rows.clone(), &query.keys, Extras { samples: true, period: false });
         writeln!(out, "<h2>Functions</h2><p>The first {} of {}.</p>", rows.len(), table.rows.len())?;
         writeln!(out, r#"<pre id="table"><b>{}</b>"#, columns.titles().join("  "))?;
         for row in rows {

@@ -110,7 +110,11 @@ impl Export<'_> {
                 message.mappings.push(Mapping { id: file + 1, file, has_functions: true });
             }
             message.locations.push(Location { id, mapping: file + 1, lines: vec![Line { function: id }] });
-            message.functions.push(Function { id, name: intern(function.name()), system_name: intern(&function.raw_name) });
+            message.functions.push(Function {
+                id,
+                name: intern(function.name()),
+                system_name: intern(&function.raw_name),
+            });
         }
         for ((comm, functions), weight) in folded(self.profile, self.event, self.shape) {
             message.samples.push(Sample {

@@ -117,7 +117,8 @@ impl Listing<'_> {
         let share = |period: f64| 100.0 * period / whole.period.max(1) as f64;
         let row = |(line, raw, blamed): (&SourceLine, u64, f64)| {
             let shares = [share(raw as f64), share(blamed)];
-            let figures = shares.iter().fold(Styled::default(), |row, &it| row.with(Tone::of(it), &format!("{it:8.2}")));
+            let figures =
+                shares.iter().fold(Styled::default(), |row, &it| row.with(Tone::of(it), &format!("{it:8.2}")));
             figures.with(Tone::Source, &format!("  {}", place(line)))
         };
         self.annotation.hottest_lines(heat).into_iter().take(HOTTEST_LINES).map(row).collect()
@@ -127,7 +128,7 @@ impl Listing<'_> {
     pub fn headings(&self) -> Vec<String> {
         let (width, heat) = (self.width(), &self.annotation.heat);
         let columns = |heat: &Heat| if heat.skid == Skid::None { 1 } else { 2 };
-        let name = |heat| format!(" {:>0$.0$}", columns(heat) * width - 1, self.event_name(heat));
+        let name = |heat| format!(" {1:>0$.0$}", columns(heat) * width - 1, self.event_name(heat));
         let figure = format!("{:?}", self.style.figure);
         let titles = |heat| [&figure, "Blamed"].into_iter().take(columns(heat)).map(|it| format!("{it:>width$}"));
         let names = (heat.len() > 1).then(|| heat.iter().map(name).collect());

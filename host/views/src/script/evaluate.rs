@@ -72,7 +72,8 @@ pub struct Scope<'a> {
 impl<'a> Scope<'a> {
     pub fn long_size(&self) -> usize {
         let is_long = |field: &&Field| ["long", "unsigned long", "size_t"].contains(&field.c_type.as_str());
-        let is_word = |field: &&Field| field.storage == Storage::Scalar && (is_long(field) || field.c_type.contains('*'));
+        let is_word =
+            |field: &&Field| field.storage == Storage::Scalar && (is_long(field) || field.c_type.contains('*'));
         if self.format.fields.iter().find(is_word).is_some_and(|field| field.size == 4) { 4 } else { 8 }
     }
 

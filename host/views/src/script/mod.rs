@@ -9,9 +9,9 @@ use std::io::{self, Write};
 use std::str::FromStr;
 
 use dp_args::text::printable;
-use dp_profile::{Frame, FunctionKind, Origin, Profile};
 use dp_perfdata::Sample;
 use dp_perfdata::attr::field;
+use dp_profile::{Frame, FunctionKind, Origin, Profile};
 use dp_symbols::{BinaryId, ElfAddress, Position};
 use rustc_hash::FxHashMap;
 pub use trace::Decoder;
@@ -116,10 +116,10 @@ impl<W: Write> Script<W> {
         writeln!(self.out)?;
         for frame in profile.frames(origin.stack).take(self.max_stack) {
             let address = match (frame.address, frame.location.position) {
-    (_, Position::InMemory(address)) => address.0,
-    (Some(address), _) => address.0,
-    (None, Position::InFile(offset)) => offset.0,
-};
+                (_, Position::InMemory(address)) => address.0,
+                (Some(address), _) => address.0,
+                (None, Position::InFile(offset)) => offset.0,
+            };
             for &inlined in frame.inlined.iter().filter(|_| self.fields.has("sym", true)) {
                 writeln!(self.out, "\t{address:16x} {}", printable(&profile.function(inlined).label()))?;
             }

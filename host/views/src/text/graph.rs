@@ -111,7 +111,14 @@ impl<W: Write> Printer<W> {
         }
     }
 
-    fn branches(&mut self, profile: &Profile, nodes: &[Node], row: Weight, total: Weight, graph: Graph) -> io::Result<()> {
+    fn branches(
+        &mut self,
+        profile: &Profile,
+        nodes: &[Node],
+        row: Weight,
+        total: Weight,
+        graph: Graph,
+    ) -> io::Result<()> {
         // For each level: what its lines start with, and the weight of their parent.
         let mut levels = vec![(MARGIN.to_owned(), row)];
         for (node, is_followed) in nodes.iter().zip(followed_by_sibling(nodes)) {

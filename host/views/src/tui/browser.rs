@@ -112,7 +112,11 @@ impl Browser {
             (None, key) => self.press_in_code(key, profile),
         };
         self.message = result.err().map(|error| format!("{error:#}")).unwrap_or_default();
-        if self.report.is_none() && self.functions.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if self.report.is_none() && self.functions.is_empty() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 
     fn press_in_overlay(&mut self, mut overlay: Overlay, key: KeyCode, profile: &Profile) -> Result<()> {
@@ -154,15 +158,19 @@ impl Browser {
         }
         let (thread, function) = report.selection();
         let (thread, function) = (thread.map(|id| profile.thread(id)), function.map(|id| profile.function(id)));
-        let (names_a_function, unzoomed, filter) = (report.names_a_function(), &report.unzoomed, &mut report.query.filter);
-        let in_thread = (&filter.comms, &filter.pids, &filter.tids) != (&unzoomed.comms, &unzoomed.pids, &unzoomed.tids);
+        let (names_a_function, unzoomed, filter) =
+            (report.names_a_function(), &report.unzoomed, &mut report.query.filter);
+        let in_thread =
+            (&filter.comms, &filter.pids, &filter.tids) != (&unzoomed.comms, &unzoomed.pids, &unzoomed.tids);
         match (key, thread, function) {
             (KeyCode::Char('q'), ..) => self.report = None,
             (KeyCode::Char('v'), ..) => self.overlay = Some(Overlay::Text("Verdict", report.verdict.clone())),
             (KeyCode::Char('a'), _, Some(function)) if names_a_function => match function.kind {
                 FunctionKind::Symbol => self.annotate(profile, function.into())?,
                 FunctionKind::Inlined => bail!("{} is inlined; annotate its caller", function.name()),
-                FunctionKind::Unnamed => bail!("this code has no name: {}", profile.module(function.binary).why_unnamed()),
+                FunctionKind::Unnamed => {
+                    bail!("this code has no name: {}", profile.module(function.binary).why_unnamed())
+                }
                 FunctionKind::Cut(_) => bail!("this marks a stack that was cut; v says why"),
             },
             (KeyCode::Char('a'), ..) => bail!("this row is no function; sort by symbol to annotate"),
@@ -250,7 +258,8 @@ impl Browser {
     }
 
     pub(super) fn draw(&mut self, frame: &mut Frame<'_>, profile: &Profile, headline: Option<String>) {
-        let status = if let Some(Overlay::Prompt(text)) = &self.overlay { format!("/{text}") } else { self.message.clone() };
+        let status =
+            if let Some(Overlay::Prompt(text)) = &self.overlay { format!("/{text}") } else { self.message.clone() };
         let screen = Screen { title: String::new(), headings: Vec::new(), status, has_colour: self.has_colour };
         match (self.functions.last_mut(), &mut self.report) {
             (Some(code), _) => code.draw(frame, profile, self.disassembly.style, screen),

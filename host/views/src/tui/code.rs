@@ -60,7 +60,8 @@ impl Code {
     /// Returns whether the text was found. The search wraps around.
     pub fn search(&mut self, text: &str, is_forwards: bool) -> bool {
         let (count, text) = (self.rows.len(), text.to_lowercase());
-        let mut order = (1..=count).map(|step| (self.cursor.row + if is_forwards { step } else { count - step }) % count);
+        let mut order =
+            (1..=count).map(|step| (self.cursor.row + if is_forwards { step } else { count - step }) % count);
         let found = order.find(|&row| self.rows[row].code.plain().to_lowercase().contains(&text));
         found.map(|row| self.cursor.jump(row)).is_some()
     }
@@ -73,7 +74,10 @@ impl Code {
             (KeyCode::Tab, Some(at)) => hot.get((at + 1) % hot.len()),
             (KeyCode::BackTab, Some(at)) => hot.get((at + hot.len() - 1) % hot.len()),
             (KeyCode::Tab | KeyCode::BackTab | KeyCode::Char('H'), _) => hot.first(),
-            _ => return _ = self.cursor.press(key, self.rows.len()),
+            _ => {
+                self.cursor.press(key, self.rows.len());
+                None
+            }
         };
         next.into_iter().for_each(|&instruction| self.go_to(instruction));
     }

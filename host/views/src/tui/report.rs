@@ -114,7 +114,14 @@ impl Report {
             let is_open = child.map(|child| starts_open(child) != self.toggled.contains(&place));
             let indent = parent.indent + usize::from(node.level == 0 || node.weight != parent_weight);
             let whole = if self.style.graph.form == GraphForm::Fractal { parent_weight } else { self.table.total };
-            entries.push(Entry { row, node: Some(node.clone()), place, is_open, indent, share: node.weight.share_of(whole) });
+            entries.push(Entry {
+                row,
+                node: Some(node.clone()),
+                place,
+                is_open,
+                indent,
+                share: node.weight.share_of(whole),
+            });
             parents.extend((is_open == Some(true)).then_some(entries.len() - 1));
         }
     }
@@ -175,7 +182,13 @@ impl Report {
         parts.join(", ")
     }
 
-    pub(super) fn draw(&mut self, frame: &mut Frame<'_>, profile: &Profile, headline: Option<String>, mut screen: Screen) {
+    pub(super) fn draw(
+        &mut self,
+        frame: &mut Frame<'_>,
+        profile: &Profile,
+        headline: Option<String>,
+        mut screen: Screen,
+    ) {
         screen.title = self.title(profile, headline);
         screen.headings = vec![format!("  {}", self.columns.titles().join("  "))];
         if screen.status.is_empty() {

@@ -74,7 +74,8 @@ impl Screen {
     pub fn draw(&self, frame: &mut Frame<'_>, cursor: &mut Cursor, rows: usize, row: impl Fn(usize) -> Styled) {
         let plain = |text: &str| self.paint(&Styled::new(Tone::Plain, text));
         let width = usize::from(frame.area().width).max(1);
-        let status_height = if self.status.chars().count() <= width { 1 } else { (self.status.len() / width + 2).min(4) };
+        let status_height =
+            if self.status.chars().count() <= width { 1 } else { (self.status.len() / width + 2).min(4) };
         let heights = [1, self.headings.len() as u16].map(Constraint::Length);
         let heights = [heights[0], heights[1], Constraint::Fill(1), Constraint::Length(status_height as u16)];
         let [title, headings, list, status] = Layout::vertical(heights).areas(frame.area());
