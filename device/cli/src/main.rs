@@ -1,3 +1,6 @@
+#[cfg(all(target_env = "musl", panic = "abort"))]
+mod no_backtrace;
+
 use std::process::ExitCode;
 
 #[cfg(target_os = "linux")]
