@@ -47,6 +47,12 @@ install_packages() {
     fi
 }
 
+# ensure_c_compiler GNU_TRIPLE
+ensure_c_compiler() {
+    command -v "$1-gcc" >/dev/null && return
+    install_packages "gcc-${1/_/-}" "libc6-dev-$(dpkg-architecture -t "$1" -qDEB_HOST_ARCH 2>/dev/null)-cross"
+}
+
 # unpack_packages ARCH FOLDER alone|with-dependencies PACKAGE...
 unpack_packages() {
     local arch=$1 folder=$2 mode=$3 debs deb
