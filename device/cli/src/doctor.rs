@@ -9,7 +9,7 @@ use dp_events::pmu::{self, SYSFS};
 use dp_events::probe::Registry;
 use dp_events::system::{identity, is_root, online_cpus, page_size};
 use dp_events::tracefs::Tracefs;
-use dp_events::{Result, Spec, fail, try_open};
+use dp_events::{Result, Spec, fail, highest_precision, try_open};
 use dp_perfdata::Attr;
 use dp_perfdata::attr::{CPU_CLOCK, CPU_CYCLES, flag, kind};
 
@@ -19,7 +19,7 @@ use crate::record::kernel_text_start;
 fn sampling(name: &str, kind: u32, config: u64, task: Option<i32>) -> Result<Spec> {
     let mut spec = Spec::new(name, Attr { sample_period: 1_000_000, ..Attr::new(kind, config) });
     spec.modifiers.best_precision = kind == kind::HARDWARE;
-    spec.attr.set_precision(if spec.modifiers.best_precision { 3 } else { 0 });
+    spec.attr.set_precision(if spec.modifiers.best_precision { highest_precision() } else { 0 });
     try_open(&mut spec, task, &online_cpus()).map(|()| spec)
 }
 

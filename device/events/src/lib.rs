@@ -33,6 +33,6 @@ pub use resolve::{Resolved, resolve};
 pub use sampler::Sampler;
 pub use session::{Session, Supervision};
 pub use signals::{Signals, Wake};
-pub use spec::Spec;
+pub use spec::{Spec, highest_precision};
 pub use targets::{Instrument, Targets, Task};
 pub use workload::Outcome;

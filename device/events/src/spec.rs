@@ -2,9 +2,16 @@ use std::ffi::CString;
 
 use dp_perfdata::Attr;
 use dp_perfdata::attr::{flag, kind};
+use dp_symbols::Arch;
 
 use crate::syntax::Modifiers;
+use crate::system::kernel_arch;
 use crate::tracefs::Tracepoint;
+
+/// ARM's PMU driver accepts any precision and delivers none, so there it is no use asking.
+pub fn highest_precision() -> u8 {
+    if matches!(kernel_arch(), Some(Arch::Arm | Arch::Arm64)) { 0 } else { 3 }
+}
 
 /// An event as the kernel is asked for it.
 #[derive(Clone, Debug, Default)]
@@ -44,7 +51,7 @@ impl Spec {
 
     pub(crate) fn set_modifiers(&mut self, modifiers: Modifiers) {
         self.modifiers = modifiers;
-        self.attr.set_precision(if modifiers.best_precision { 3 } else { modifiers.precision });
+        self.attr.set_precision(if modifiers.best_precision { highest_precision() } else { modifiers.precision });
         let modes = [
             (modifiers.user, flag::EXCLUDE_USER),
             (modifiers.kernel, flag::EXCLUDE_KERNEL),

@@ -1,7 +1,7 @@
 //! tracefs: where it is, and the tracepoints in it.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::path::PathBuf;
 
 use dp_args::text::{glob_matches, is_glob};
@@ -72,7 +72,13 @@ impl Tracefs {
 
     /// What a recording needs so that its tracepoints can be decoded elsewhere.
     pub fn tracing_data<'a>(&self, tracepoints: impl Iterator<Item = &'a Tracepoint>) -> Result<Vec<u8>> {
-        let header = |name: &str| fs::read(self.root.join("events").join(name)).unwrap_or_default();
+        // These answer only the first read, and `fs::read` starts with a small one.
+        let header = |name: &str| {
+            let mut text = vec![0; 4096];
+            let length = fs::File::open(self.root.join("events").join(name)).and_then(|mut it| it.read(&mut text));
+            text.truncate(length.unwrap_or(0));
+            text
+        };
         Ok(tracing::encode(&tracing::Sources {
             long_size: kernel_arch().map_or(8, |arch| arch.word_size()),
             page_size: page_size() as u32,

@@ -106,6 +106,12 @@ impl Plan {
                 }
                 trial?;
             }
+            for spec in specs.iter().filter(|spec| spec.attr.precision() > dp_events::highest_precision()) {
+                note!(
+                    "warning: ARM's PMU ignores the precision of {}; without `p`, annotate corrects for skid",
+                    spec.name
+                );
+            }
             if specs.iter().any(|spec| spec.attr.has(flag::EXCLUDE_KERNEL) && !spec.names_modes()) {
                 note!("note: sampling the kernel is refused, so this covers user space only");
             }

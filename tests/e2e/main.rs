@@ -1,0 +1,18 @@
+//! Drives `target/release/droidperf` as a user would. `scripts/test` installs what these need.
+
+mod annotating;
+mod bad_files;
+mod bad_input;
+mod browser;
+mod call_graphs;
+mod counting;
+mod faults;
+mod installing;
+mod names;
+mod other_tools;
+mod privileges;
+mod probes;
+mod processes;
+mod recording;
+mod sharing;
+mod support;

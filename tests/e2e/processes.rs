@@ -1,0 +1,34 @@
+use crate::support::Guest;
+
+fn lifecycle() -> Guest {
+    let guest = Guest::x86_64();
+    guest.compile("lifecycle.c", "-o lifecycle");
+    guest.push("lifecycle");
+    guest
+}
+
+#[test]
+fn fork_rename_and_exec() {
+    let guest = lifecycle();
+    guest.record("/tmp/test/lifecycle zygote");
+    let report = guest.report("").has(&[("comm", "lifecycle"), ("symbol", "spin")]);
+    let report = report.has(&[("comm", "renamed"), ("symbol", "spin")]).has(&[("comm", "stacks"), ("symbol", "hot")]);
+    assert_eq!(report.samples(&[("comm", "stacks"), ("dso", "/tmp/test/lifecycle")]), 0);
+}
+
+#[test]
+fn a_reused_pid() {
+    let guest = lifecycle();
+    guest.record("/tmp/test/lifecycle reuse").says("30000\n30000\n");
+    guest
+        .report("--pid 30000")
+        .has(&[("comm", "stacks"), ("symbol", "hot")])
+        .has(&[("comm", "lifecycle"), ("symbol", "spin")]);
+}
+
+#[test]
+fn jit_code_is_named_by_its_perf_map() {
+    let guest = lifecycle();
+    guest.record("/tmp/test/lifecycle jit 'void Jit.loop(int, int)'");
+    guest.report("").names("void Jit.loop(int, int)");
+}

@@ -1,0 +1,14 @@
+/* Calls library.c for a while. With an argument, it calls an empty function, so that the PLT is hot. */
+#include <time.h>
+
+void exported(void), nothing(void);
+
+int main(int argc, char **argv) {
+    (void)argv;
+    while (clock() < CLOCKS_PER_SEC / 2) {
+        if (argc == 1)
+            exported();
+        for (int i = 0; argc > 1 && i < 20000; i++)
+            nothing();
+    }
+}
