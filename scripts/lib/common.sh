@@ -24,3 +24,9 @@ describe_abi() {
     esac
     rust_target=$1 debian_arch=$2 gnu_triple=$3 size_budget=$4 guest_arch=$5
 }
+
+# A setting of the whole machine is the user's to change.
+require_perf_events() {
+    [[ $EUID == 0 ]] || (($(cat /proc/sys/kernel/perf_event_paranoid) <= 2)) ||
+        die "this profiles programs on this machine; allow that with: sudo sysctl kernel.perf_event_paranoid=1"
+}

@@ -24,7 +24,7 @@ fn the_stored_formats_open_whole() {
     let report = desk.report("").names("checksum");
     assert_eq!(desk.sh("perf script -G -F event").out.matches("cpu-clock").count() as u64, report.total());
     assert_eq!(Desk::with_recording().report("").of("checksum"), report.of("checksum"));
-    desk.sh("mkdir cache && mv binaries cache/");
+    desk.sh("mkdir -p cache/binaries && for file in binaries/*; do mv $file cache/${file%.debug}; done");
     assert_eq!(desk.annotate("checksum")["samples"], report.of("checksum"));
 }
 

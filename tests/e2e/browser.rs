@@ -30,7 +30,7 @@ fn annotate_follow_a_branch_enter_a_call_and_return() {
         ("Enter", "annotate-branch-followed"),
         ("q", "annotate-branch"),
         ("s o J t", "annotate-raw"),
-        ("s o J t t q / main Enter / ] Enter / ' main' Enter", "report-main"),
+        ("s o J t t q / main Enter Down", "report-main"),
         ("a / checksum@plt Enter", "annotate-call"),
         ("Enter", "annotate-call-entered"),
         ("End / '← ret' Enter Enter", "annotate-call"),

@@ -40,7 +40,7 @@ fn perfs_files_give_perfs_counts() {
 #[test]
 fn perfs_raw_stacks_are_unwound_and_its_archive_is_found() {
     let desk = with_program();
-    desk.sh("perf --buildid-dir $PWD/home/.debug record -q -e cpu-clock:u --call-graph dwarf ./stacks chain 200 && rm stacks");
+    desk.sh("mkdir home && HOME=$PWD/home env -u PERF_BUILDID_DIR perf record -q -e cpu-clock:u --call-graph dwarf ./stacks chain 200 && rm stacks");
     desk.run("report").says("% unnamed in stacks");
     desk.sh("HOME=$PWD/home droidperf export --format folded").says(";main;outer;inner;hot ");
     desk.sh("HOME=$PWD/home droidperf annotate hot").says("stacks.c:");

@@ -17,6 +17,8 @@ const HARDWARE_WINDOW: usize = 8;
 const DISTANCE_DECAY: f64 = 0.7;
 /// How much likelier a stall is where an instruction on the way waits for the result.
 const DEPENDENCE_BONUS: f64 = 3.0;
+/// How much of the samples at a loop's head count as evidence that its back edge ran.
+const LOOP_HEAD_EVIDENCE: f64 = 0.5;
 /// Bounds the work for one sampled instruction.
 const MAX_CANDIDATES: usize = 512;
 
@@ -82,6 +84,13 @@ fn block_rates(graph: &Graph, samples: &[u64]) -> Vec<f64> {
     for (index, &block) in graph.block.iter().enumerate().filter(|&(index, &block)| index != block) {
         hits[block] += samples[index] as f64;
         lengths[block] += 1.0;
+    }
+    // Most arrivals at a loop's head come from the loop. In an emulator no other sample says so.
+    for (head, sources) in graph.predecessors.iter().enumerate() {
+        for &source in sources.iter().filter(|&&source| source >= head) {
+            let share = lengths[graph.block[source]] / (source - head + 1) as f64;
+            hits[graph.block[source]] += LOOP_HEAD_EVIDENCE * samples[head] as f64 * share.min(1.0);
+        }
     }
     let rate = |block: usize| {
         let sources = graph.predecessors[block].iter().map(|&source| graph.block[source]);
@@ -172,6 +181,8 @@ mod tests {
         let lines = [("ldr x1, [x2]", 0), ("add x0, x0, x1", 100), ("cmp x0, x3", 20), ("b.ne #4", 20), ("ret", 0)];
         let blamed = blame(Skid::Timer, &lines);
         assert!(blamed[3] > 97.0, "{blamed:?}");
+        let only_the_head = [("nop", 0), ("add x0, x0, x1", 100), ("cmp x0, x3", 0), ("b.ne #4", 0), ("ret", 0)];
+        assert!(blame(Skid::Timer, &only_the_head)[3] > 97.0);
     }
 
     #[test]

@@ -128,10 +128,15 @@ impl Listing<'_> {
     pub fn headings(&self) -> Vec<String> {
         let (width, heat) = (self.width(), &self.annotation.heat);
         let columns = |heat: &Heat| if heat.skid == Skid::None { 1 } else { 2 };
-        let name = |heat| format!(" {1:>0$.0$}", columns(heat) * width - 1, self.event_name(heat));
+        let name = |(index, one): (usize, &Heat)| {
+            let room = columns(one) * width - 1;
+            // Nothing stands to the right of the last name, so it may run on.
+            let most = if index + 1 == heat.len() { self.event_name(one).len() } else { room };
+            format!(" {:>room$.most$}", self.event_name(one))
+        };
         let figure = format!("{:?}", self.style.figure);
         let titles = |heat| [&figure, "Blamed"].into_iter().take(columns(heat)).map(|it| format!("{it:>width$}"));
-        let names = (heat.len() > 1).then(|| heat.iter().map(name).collect());
+        let names = (heat.len() > 1).then(|| heat.iter().enumerate().map(name).collect());
         names.into_iter().chain([heat.iter().flat_map(titles).collect()]).collect()
     }
 

@@ -31,6 +31,20 @@ pub enum Expression {
     Call(String, Vec<Self>),
 }
 
+impl Expression {
+    pub fn mentions(&self, name: &str) -> bool {
+        let parts: &[Self] = match self {
+            Self::Number(_) | Self::Text(_) => &[],
+            Self::Name(own) => return own == name,
+            Self::Cast(_, operand) | Self::Unary(_, operand) => std::slice::from_ref(operand),
+            Self::Binary(_, parts) => &parts[..],
+            Self::Choice(parts) => &parts[..],
+            Self::Call(_, parts) => parts,
+        };
+        parts.iter().any(|part| part.mentions(name))
+    }
+}
+
 struct Parser<'a>(&'a str);
 
 pub fn parse_list(text: &str) -> Option<Vec<Expression>> {

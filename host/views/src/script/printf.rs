@@ -26,6 +26,7 @@ fn pointer(extension: &str, value: Value<'_>, symbols: KernelSymbols<'_>) -> Opt
     })
 }
 
+/// An argument that is `None` is printed as `?`.
 pub fn printf<'a>(
     mut template: &str,
     mut arguments: impl Iterator<Item = Option<Value<'a>>>,
@@ -51,10 +52,14 @@ pub fn printf<'a>(
         };
         let (conversion, digits) = (rest.chars().next()?, precision.unwrap_or(0).min(MAX_WIDTH));
         template = &rest[conversion.len_utf8()..];
-        let value = if conversion == '%' { Value::Text("%".into()) } else { arguments.next()?? };
+        let extension = take(&mut template, |it| conversion == 'p' && it.is_ascii_alphanumeric());
+        let Some(value) = (if conversion == '%' { Some(Value::Text("%".into())) } else { arguments.next()? }) else {
+            out.push('?');
+            continue;
+        };
         let (prefix, body) = match (conversion, value) {
             ('s' | '%', value) => ("", value.text()?.chars().take(precision.unwrap_or(usize::MAX)).collect()),
-            ('p', value) => ("", pointer(take(&mut template, |it| it.is_ascii_alphanumeric()), value, symbols)?),
+            ('p', value) => ("", pointer(extension, value, symbols)?),
             ('c', Value::Number(code)) => ("", char::from(code as u8).to_string()),
             ('d' | 'i', Value::Number(number)) => {
                 let number = narrow(number, size, true) as i64;

@@ -1,5 +1,5 @@
-//! A tracepoint's payload as text: by the kernel's print format or, where that needs what only the
-//! kernel knows, as `name=value` for each field.
+//! A tracepoint's payload as text, by the kernel's print format. What needs the kernel's own
+//! variables is shown as `?`, and the fields behind it follow as `name=value`.
 
 use dp_perfdata::tracing::Format;
 
@@ -19,16 +19,24 @@ impl Decoder {
 
     pub fn decode(&self, payload: &[u8], symbols: KernelSymbols<'_>) -> String {
         let scope = Scope { format: &self.format, payload };
-        self.print(scope, symbols).unwrap_or_else(|| self.list_fields(scope))
+        self.print(scope, symbols).unwrap_or_else(|| self.list_fields(scope, |_| true))
     }
 
     fn print(&self, scope: Scope<'_>, symbols: KernelSymbols<'_>) -> Option<String> {
         let (Expression::Text(template), arguments) = self.print.as_ref()?.split_first()? else { return None };
-        printf(template, arguments.iter().map(|argument| scope.evaluate(argument)), scope.long_size(), symbols)
+        let values: Vec<_> = arguments.iter().map(|argument| scope.evaluate(argument)).collect();
+        let (known, unknown): (Vec<_>, Vec<_>) = arguments.iter().zip(&values).partition(|(_, value)| value.is_some());
+        let is_hidden = |field: &str| {
+            let uses = |(argument, _): &(&Expression, _)| argument.mentions(field);
+            unknown.iter().any(uses) && !known.iter().any(uses)
+        };
+        let hidden = self.list_fields(scope, is_hidden);
+        let text = printf(template, values.into_iter(), scope.long_size(), symbols)?;
+        Some(if hidden.is_empty() { text } else { format!("{text} [{hidden}]") })
     }
 
-    fn list_fields(&self, scope: Scope<'_>) -> String {
-        let fields = self.format.fields.iter().filter(|field| !field.name.starts_with("common_"));
+    fn list_fields(&self, scope: Scope<'_>, is_wanted: impl Fn(&str) -> bool) -> String {
+        let fields = self.format.fields.iter().filter(|it| !it.name.starts_with("common_") && is_wanted(&it.name));
         let pairs = fields.map(|field| {
             let is_address = field.c_type.contains('*') || field.c_type == "unsigned long";
             let value = match scope.field(field) {
@@ -75,8 +83,8 @@ mod tests {
     #[test]
     fn what_only_the_kernel_knows_leaves_the_plain_fields() {
         let fields = "comm=sh delta=-2 state=0x15 path=/a";
-        assert_eq!(decode(r#""%d", vmemmap_base + REC->state"#), fields);
-        assert_eq!(decode(r#""%d", 1 / 0"#), fields);
+        assert_eq!(decode(r#""page=%px %d", vmemmap_base + REC->state, REC->delta"#), "page=? -2 [state=0x15]");
+        assert_eq!(decode(r#""%d", 1 / 0"#), "?");
         assert_eq!(decode(&format!(r#""%d", {}1"#, "(".repeat(100_000))), fields);
         assert_eq!(decode(&format!(r#""%d", 1{}"#, "+1".repeat(100_000))), fields);
     }

@@ -1,0 +1,22 @@
+//! droidperf beside its peers. `scripts/bench` runs this; docs/performance.md has the method.
+
+mod growth;
+mod measure;
+mod recorder;
+mod reports;
+mod skid;
+
+fn main() {
+    let parts: [(&str, fn()); 4] =
+        [("reports", reports::run), ("recorder", recorder::run), ("growth", growth::run), ("skid", skid::run)];
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    if let Some(unknown) = wanted.iter().find(|word| parts.iter().all(|(name, _)| name != word)) {
+        eprintln!("error: there is no part `{unknown}`; choose from reports, recorder, growth and skid");
+        std::process::exit(2);
+    }
+    measure::enter_folder();
+    for (_, run) in parts.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
+        run();
+        println!();
+    }
+}
