@@ -137,7 +137,7 @@ fn unknown(name: &str) -> Error {
     let tracepoints = Tracefs::find().map(|tracefs| tracefs.matching("*", "*")).unwrap_or_default();
     known.extend(tracepoints.into_iter().map(|(system, event)| format!("{system}:{event}")));
     Error::new(
-        Kind::Other,
+        Kind::Usage,
         format!("unknown event '{name}'{} (`droidperf list` shows them all)", suggestion(name, known)),
     )
 }
