@@ -55,7 +55,7 @@ fn whole_stacks_on_x86() {
 #[test]
 fn stacks_lead_out_of_the_vdso() {
     let guest = Guest::x86_64();
-    guest.record("-g /data/local/tmp/stacks vdso 600");
+    guest.run("record -g -e cpu-clock:u -F 1000 /data/local/tmp/stacks vdso 1000");
     let report = guest.report("--sort dso --no-children").has(&[("dso", "[vdso]")]);
     assert!(report.quality("cut_stacks") * 20 < report.samples(&[("dso", "[vdso]")]), "{}", report.0);
 }

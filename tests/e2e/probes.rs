@@ -4,12 +4,25 @@ use crate::support::{Guest, wait_until};
 fn arguments_and_return_values_are_decoded_by_us_and_by_perf() {
     for abi in crate::support::ABIS {
         let guest = Guest::new(abi);
-        guest.run(
-            "probe -x /data/local/tmp/calls -a 'hello=greet who=$arg1:string n=$arg2:s32' -a 'greet%return $retval:u8'",
-        );
+        let (with_string, can_follow) = ("probe -x /data/local/tmp/calls 'name=greet who=$arg1:string'", abi != "x86");
+        if can_follow {
+            guest.run(with_string);
+        } else {
+            guest.refuses(with_string, 1, "cannot follow");
+        }
+        guest.run("probe -x /data/local/tmp/calls -a 'number=greet n=$arg2:s32'");
+        let (on_return, can_return) =
+            ("probe -x /data/local/tmp/calls 'greet%return $retval:u8'", abi != "armeabi-v7a");
+        if can_return {
+            guest.run(on_return);
+        } else {
+            guest.refuses(on_return, 1, "kills the process");
+        }
         guest.run("record -e 'probe_calls:*' /data/local/tmp/calls Ada 3");
         for tool in ["droidperf", "perf"] {
-            guest.sh(&format!("{tool} script")).says(r#"who="Ada" n=2"#).says("retval=67").lacks("Error");
+            let script = guest.sh(&format!("{tool} script")).says(" n=2").lacks("Error");
+            assert_eq!(script.out.contains(r#"who="Ada""#), can_follow, "{script}");
+            assert_eq!(script.out.contains("retval=67"), can_return, "{script}");
         }
     }
 }

@@ -133,6 +133,12 @@ fn check(probe: &Definition, function: &Function<'_>, path: &str, arch: Arch, ke
         );
     } else if arch == Arch::Arm && kernel == Arch::Arm64 {
         fail!(Unsupported, "an arm64 kernel cannot probe 32-bit code such as {path}; sample it with `record`");
+    } else if arch == Arch::Arm && probe.is_return {
+        fail!(
+            Unsupported,
+            "a return probe on 32-bit ARM kills the process if the caller is Thumb code; probe the entry, or the \
+             return instruction with {name}+OFFSET"
+        );
     } else if probe.offset != 0 && probe.offset >= function.size {
         fail!(Usage, "{name}+{} lies outside the function, which has {} bytes", probe.offset, function.size);
     } else if !probe.offset.is_multiple_of(4) && matches!(arch, Arch::Arm | Arch::Arm64) {

@@ -13,6 +13,9 @@ use dp_unwind::{End, Tables};
 use super::stored::Stored;
 use super::{Files, Library, Outcome, kernel};
 
+const UNMAPPED: &str =
+    "no known mapping holds these addresses, as during an exec; if records were lost, record with a larger -m";
+
 #[derive(Debug)]
 pub struct Module {
     /// The `dso` of reports.
@@ -188,6 +191,7 @@ impl Module {
                 "the recording holds no kernel code; pass --vmlinux, or record as root on a kernel with /proc/kcore"
                     .into()
             }
+            BinaryKind::Anonymous { .. } if self.name == "[unknown]" => UNMAPPED.into(),
             BinaryKind::Jit | BinaryKind::Anonymous { .. } => {
                 "the code was generated at run time, and is in no file".into()
             }
@@ -212,9 +216,7 @@ impl Module {
             _ if self.in_kernel() => {
                 "no kernel symbol covers these addresses, as with BPF programs and trampolines".into()
             }
-            BinaryKind::Anonymous { .. } if self.name == "[unknown]" => {
-                "no known mapping holds these addresses; if records were lost, record with a larger -m".into()
-            }
+            BinaryKind::Anonymous { .. } if self.name == "[unknown]" => UNMAPPED.into(),
             BinaryKind::Anonymous { pid } => format!(
                 "code generated at run time; have its JIT write {}, or for Java record with --recorder simpleperf",
                 perf_map::file_name(pid)
