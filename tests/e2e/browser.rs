@@ -56,3 +56,12 @@ fn top_is_live_and_annotates() {
     terminal.press("q q").assert_restored();
     guest.assert_clean();
 }
+
+#[test]
+fn closing_the_terminal_ends_the_browser() {
+    let desk = Desk::with_recording();
+    let terminal = Terminal::open(&desk, "bash -c 'trap \"\" HUP; droidperf report; touch ended'");
+    terminal.shows("checksum");
+    drop(terminal);
+    crate::support::wait_until("the browser has ended", || desk.path("ended").exists());
+}

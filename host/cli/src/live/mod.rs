@@ -4,7 +4,7 @@ mod link;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
@@ -30,7 +30,9 @@ pub struct Live<'a> {
     /// Taken in only at a refresh, so that the profile holds still in between.
     unread: Vec<u8>,
     to_pull: Sender<Vec<Wanted>>,
-    has_pulled: Arc<AtomicBool>,
+    /// How many of the `binaries_seen` the puller has dealt with, and how many it had at the last refresh.
+    pulled: Arc<AtomicUsize>,
+    pulled_before: usize,
     binaries_seen: usize,
     kept: f64,
     delay: Duration,
@@ -39,12 +41,13 @@ pub struct Live<'a> {
     headline: String,
 }
 
-fn start_pulling(origin: Origin, has_pulled: Arc<AtomicBool>) -> Result<Sender<Vec<Wanted>>> {
+fn start_pulling(origin: Origin, pulled: Arc<AtomicUsize>) -> Result<Sender<Vec<Wanted>>> {
     let (cache, (sender, receiver)) = (Cache::locate()?, mpsc::channel::<Vec<Wanted>>());
     std::thread::spawn(move || {
         // A failure shows when the user annotates: the binary is then said to be missing.
         for wanted in receiver.into_iter().flatten() {
-            has_pulled.fetch_or(wanted.fetch(&origin, &cache).unwrap_or(false), Ordering::Relaxed);
+            let _ = wanted.fetch(&origin, &cache);
+            pulled.fetch_add(1, Ordering::Release);
         }
     });
     Ok(sender)
@@ -74,14 +77,15 @@ impl<'a> Live<'a> {
         };
         unread.drain(..length);
         link.hold_messages();
-        let has_pulled = Arc::new(AtomicBool::new(false));
+        let pulled = Arc::<AtomicUsize>::default();
         let delay = flags.delay.map_or(Duration::from_secs(2), |seconds| seconds.0);
         Ok(Some(Self {
             link,
             reader: Reader::new(header, Search::new(symfs, &[]), Detail { thread_ids: false, ..Detail::FLAT }),
             unread,
-            to_pull: start_pulling(origin, has_pulled.clone())?,
-            has_pulled,
+            to_pull: start_pulling(origin, pulled.clone())?,
+            pulled,
+            pulled_before: 0,
             binaries_seen: 0,
             kept: if flags.zero { 0.0 } else { DECAY },
             delay,
@@ -93,7 +97,8 @@ impl<'a> Live<'a> {
 
     fn refresh(&mut self) -> Result<()> {
         let (mut samples, mut in_kernel, mut rest) = (0, 0, &self.unread[..]);
-        let mut has_new_names = self.has_pulled.swap(false, Ordering::Relaxed);
+        let pulled = self.pulled.load(Ordering::Acquire);
+        let mut has_new_names = std::mem::replace(&mut self.pulled_before, pulled) != pulled;
         let mut count = |_: &mut _, _: &_, sample: &Sample<'_>| {
             (samples, in_kernel) = (samples + 1, in_kernel + u64::from(sample.in_kernel()));
             Ok(())
@@ -140,7 +145,11 @@ impl Feed for Live<'_> {
         if !self.link.receive(&mut self.unread, Duration::ZERO) || terminal::stops() != 0 {
             return Ok(News::Stop);
         }
-        if Instant::now() < self.due { Ok(News::None) } else { self.refresh().map(|()| News::Changed) }
+        if Instant::now() < self.due {
+            return Ok(News::None);
+        }
+        self.refresh()?;
+        Ok(News::Changed { is_pulling: self.pulled_before < self.binaries_seen })
     }
 
     fn headline(&self) -> Option<String> {

@@ -99,6 +99,11 @@ impl Listing<'_> {
         format!("{name}: {samples} samples, {amount}, {:.2}% of all", heat.total.share_of(heat.event_total))
     }
 
+    /// What is taken from an address to give the one shown.
+    fn base(&self) -> u64 {
+        if self.style.raw { 0 } else { self.annotation.subject.start.0 }
+    }
+
     /// One sentence, where blame tells another story than the samples.
     pub fn skid_note(&self, heat: &Heat) -> Option<String> {
         let culprit = &self.annotation.instructions[heat.most_blamed()];
@@ -107,7 +112,7 @@ impl Listing<'_> {
                 "Samples land after their cause, so Blamed moves {:.0}% of them back; `{}` at {:x} gets most. It is an estimate.",
                 heat.moved(),
                 culprit.mnemonic,
-                culprit.address.0
+                culprit.address.0 - self.base()
             )
         })
     }
@@ -165,7 +170,7 @@ impl Listing<'_> {
     fn code(&self, index: usize, bytes_width: usize) -> Styled {
         let (Annotation { subject, instructions, lines, .. }, style) = (self.annotation, self.style);
         let (it, line) = (&instructions[index], &lines[index]);
-        let base = if style.raw { 0 } else { subject.start.0 };
+        let base = self.base();
         let digits = format!("{:x}", subject.start.0.saturating_add(subject.size) - base).len();
         let mut margin = match line.jumps_in {
             _ if !style.jumps_in => String::new(),

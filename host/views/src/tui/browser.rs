@@ -3,12 +3,12 @@
 use std::ops::ControlFlow;
 
 use anyhow::{Result, bail, ensure};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use dp_annotate::{Annotation, Flow, Sources, Subject, Syntax};
 use dp_profile::aggregate::{Filter, Key};
 use dp_profile::{FunctionKind, Profile};
-use dp_symbols::file_name;
+use dp_symbols::{BinaryKind, file_name};
 use ratatui::Frame;
-use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::Report;
 use super::code::Code;
@@ -64,13 +64,27 @@ pub struct Browser {
     message: String,
     search: String,
     has_colour: bool,
+    is_pulling: bool,
+    /// What the user asked to annotate before its file had arrived.
+    awaited: Option<Subject>,
 }
 
 impl Browser {
     pub fn new(report: Option<Report>, filter: Filter, mut disassembly: Disassembly, has_colour: bool) -> Self {
         disassembly.style.raw = false;
         let (functions, overlay, message, search) = Default::default();
-        Self { report, functions, disassembly, filter, overlay, message, search, has_colour }
+        Self {
+            report,
+            functions,
+            disassembly,
+            filter,
+            overlay,
+            message,
+            search,
+            has_colour,
+            is_pulling: false,
+            awaited: None,
+        }
     }
 
     pub fn open(&mut self, profile: &Profile, annotation: Annotation) {
@@ -78,11 +92,25 @@ impl Browser {
     }
 
     fn annotate(&mut self, profile: &Profile, subject: Subject) -> Result<()> {
+        let module = profile.module(subject.binary);
+        if self.is_pulling && module.kind == BinaryKind::File && module.files.code.is_none() {
+            self.awaited = Some(subject);
+            bail!("still pulling libraries; the annotation opens when {} has arrived", file_name(&module.name));
+        }
         self.open(profile, Annotation::new(profile, subject, &self.filter, self.disassembly.syntax)?);
         Ok(())
     }
 
-    pub(super) fn refresh(&mut self, profile: &Profile) {
+    fn tell(&mut self, result: Result<()>) {
+        self.message = result.err().map(|error| format!("{error:#}")).unwrap_or_default();
+    }
+
+    pub(super) fn refresh(&mut self, profile: &Profile, is_pulling: bool) {
+        self.is_pulling = is_pulling;
+        if let Some(subject) = self.awaited.take() {
+            let result = self.annotate(profile, subject);
+            self.tell(result);
+        }
         self.report.iter_mut().for_each(|report| report.rebuild(profile));
         self.functions.iter_mut().for_each(|code| code.annotation.update(profile, &self.filter));
         self.restyle(profile);
@@ -97,6 +125,7 @@ impl Browser {
         if key.modifiers.contains(KeyModifiers::CONTROL) {
             return if key.code == KeyCode::Char('c') { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         }
+        self.awaited = None;
         let result = match (self.overlay.take(), key.code) {
             (Some(overlay), key) => self.press_in_overlay(overlay, key, profile),
             (None, KeyCode::Char('h' | '?') | KeyCode::F(1)) => {
@@ -111,7 +140,7 @@ impl Browser {
             (None, key) if self.functions.is_empty() => self.press_in_report(key, profile),
             (None, key) => self.press_in_code(key, profile),
         };
-        self.message = result.err().map(|error| format!("{error:#}")).unwrap_or_default();
+        self.tell(result);
         if self.report.is_none() && self.functions.is_empty() {
             ControlFlow::Break(())
         } else {

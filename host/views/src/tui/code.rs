@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 
+use crossterm::event::KeyCode;
 use dp_annotate::{Annotation, Sources};
 use dp_profile::Profile;
 use ratatui::Frame;
-use ratatui::crossterm::event::KeyCode;
 
 use super::screen::{Cursor, Screen};
 use crate::layout::{Listing, ListingRow, ListingStyle, Tone};

@@ -5,20 +5,23 @@ mod code;
 mod report;
 mod screen;
 
+use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::Result;
 pub use browser::{Browser, Disassembly};
+use crossterm::event::{self, Event, KeyEventKind};
 use dp_profile::Profile;
 use ratatui::DefaultTerminal;
-use ratatui::crossterm::event::{self, Event, KeyEventKind};
 pub use report::Report;
 
 const TICK: Duration = Duration::from_millis(100);
 
 pub enum News {
     None,
-    Changed,
+    Changed {
+        is_pulling: bool,
+    },
     /// Leave the browser.
     Stop,
 }
@@ -35,7 +38,8 @@ pub trait Feed {
 
 fn run(terminal: &mut DefaultTerminal, feed: &mut dyn Feed, mut browser: Browser) -> Result<()> {
     let mut is_stale = true;
-    loop {
+    // A terminal that has hung up is none any more.
+    while std::io::stdin().is_terminal() {
         if std::mem::take(&mut is_stale) {
             terminal.draw(|frame| browser.draw(frame, feed.profile(), feed.headline()))?;
         }
@@ -50,13 +54,14 @@ fn run(terminal: &mut DefaultTerminal, feed: &mut dyn Feed, mut browser: Browser
         }
         match feed.poll()? {
             News::None => {}
-            News::Changed => {
-                browser.refresh(feed.profile());
+            News::Changed { is_pulling } => {
+                browser.refresh(feed.profile(), is_pulling);
                 is_stale = true;
             }
-            News::Stop => return Ok(()),
+            News::Stop => break,
         }
     }
+    Ok(())
 }
 
 /// Takes over the terminal until the user quits. ratatui's hook gives it back after a panic too.

@@ -1,11 +1,11 @@
 //! The table of functions, whose rows open into call trees.
 
+use crossterm::event::KeyCode;
 use dp_args::text::with_commas;
 use dp_profile::aggregate::{Filter, Key, Node, Order, Query, Row, Table};
 use dp_profile::{FunctionId, Profile, Quality, ThreadId};
 use dp_symbols::file_name;
 use ratatui::Frame;
-use ratatui::crossterm::event::KeyCode;
 use rustc_hash::FxHashSet;
 
 use super::screen::{Cursor, Screen};

@@ -1,7 +1,7 @@
 //! What every view has: bars above and below, a list that scrolls, and a box over it.
 
+use crossterm::event::KeyCode;
 use ratatui::Frame;
-use ratatui::crossterm::event::KeyCode;
 use ratatui::layout::{Constraint, Layout};
 use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};

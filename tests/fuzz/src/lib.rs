@@ -1,0 +1,36 @@
+//! What each fuzz target does with its input. Any outcome but a panic, a hang or a blow-up is right.
+
+mod recording;
+mod text;
+mod unwinding;
+
+pub use recording::recording;
+pub use text::{syntax, tracepoint};
+pub use unwinding::{binary, exidx};
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    /// findings/TARGET holds the inputs that once broke that target.
+    #[test]
+    fn what_the_fuzzer_found_stays_fixed() {
+        let mut replayed = 0;
+        for folder in Path::new(env!("CARGO_MANIFEST_DIR")).join("findings").read_dir().unwrap().flatten() {
+            let target = match folder.file_name().to_str().unwrap() {
+                "recording" => super::recording,
+                "tracepoint" => super::tracepoint,
+                "syntax" => super::syntax,
+                "exidx" => super::exidx,
+                "binary" => super::binary,
+                other => panic!("there is no target {other}"),
+            };
+            for input in folder.path().read_dir().unwrap().flatten() {
+                println!("{}", input.path().display());
+                target(&std::fs::read(input.path()).unwrap());
+                replayed += 1;
+            }
+        }
+        assert!(replayed > 0);
+    }
+}
