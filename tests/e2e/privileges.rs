@@ -3,9 +3,11 @@ use crate::support::{Guest, wait_until};
 /// A guest with Android's gatekeepers, seen through an adbd that runs as shell.
 fn phone() -> Guest {
     let guest = Guest::x86_64();
-    guest.compile("standins.c", "-o standins");
-    guest.push("standins");
-    guest.there("for name in su run-as setprop simpleperf simpleperf_app_runner; do install -m 4755 standins /system/bin/$name; done");
+    guest.compile("standins.c", "-o zygote");
+    guest.push("zygote");
+    let names = "su run-as setprop simpleperf simpleperf_app_runner";
+    guest
+        .there(&format!("cd /system/bin; for name in {names}; do cp /tmp/test/zygote $name; done; chmod 4755 {names}"));
     guest.into_shell_user()
 }
 
@@ -16,7 +18,7 @@ fn install_app(guest: &Guest, package: &str, uid: u32, suffix: &str) -> String {
         "mkdir -p {folder}; chmod 755 /data/user /data/user/0; cp /data/local/tmp/stacks {folder}/{package}{suffix}
          chown -R {uid}:{uid} {folder}; chmod 700 {folder}"
     ));
-    format!("start-stop-daemon -S -c {uid}:{uid} -p /none -x {folder}/{package}{suffix} -- chain 100000")
+    format!("./zygote {uid} {folder}/{package}{suffix} chain 100000")
 }
 
 #[test]

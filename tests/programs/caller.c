@@ -2,13 +2,17 @@
 #include <time.h>
 
 void exported(void), nothing(void);
+volatile double quotient, divisor = 1.1;
 
 int main(int argc, char **argv) {
     (void)argv;
     while (clock() < CLOCKS_PER_SEC / 2) {
         if (argc == 1)
             exported();
-        for (int i = 0; argc > 1 && i < 20000; i++)
+        for (int i = 0; argc > 1 && i < 20000; i++) {
+            /* QEMU takes an interrupt only after a jump, so the time spent here is sampled in the PLT. */
+            quotient = 7 / (3 / (5 / (11 / (13 / (17 / divisor)))));
             nothing();
+        }
     }
 }

@@ -1,5 +1,5 @@
-/* Stand-ins for Android's su, run-as, setprop, simpleperf and simpleperf_app_runner, with the limits
- * of the real ones. One setuid program, which acts on the name that it is called by. */
+/* Stand-ins for Android's su, run-as, setprop, zygote, simpleperf and simpleperf_app_runner, with the
+ * limits of the real ones. One setuid program, which acts on the name that it is called by. */
 #define _GNU_SOURCE
 #include <stdio.h>
 #include <stdlib.h>
@@ -88,6 +88,8 @@ int main(int argc, char **argv) {
     const char *name = basename(argv[0]);
     if (argc < 3 || (getuid() && getuid() != SHELL))
         return refuse("only shell and root may run this");
+    if (is(name, "zygote"))
+        return run((uid_t)atoi(argv[1]), argv + 2);
     if (is(name, "simpleperf_app_runner"))
         return puts(app_type(argv[1])) < 0;
     return (is(name, "su") ? su : is(name, "run-as") ? run_as : is(name, "setprop") ? setprop : simpleperf)(argv + 1);

@@ -85,3 +85,92 @@ impl<W: Write + Seek> Writer<W> {
         Ok(end)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::attr::{field, flag};
+    use crate::record::{Comm, Mmap, Trailer, encode_lost, misc};
+    use crate::{Damage, PerfFile, Record, Records, Sample, UserRegisters, Words};
+
+    const REGISTERS: u64 = 0b1011;
+
+    fn event(random: &mut fastrand::Rng) -> Event {
+        let always = field::IDENTIFIER | field::IP | field::TID | field::TIME | field::CPU | field::PERIOD;
+        let optional = random.u64(..) & (field::CALLCHAIN | field::RAW | field::REGS_USER | field::STACK_USER);
+        let (sample_type, flags) = (always | optional, flag::SAMPLE_ID_ALL);
+        let attr = Attr { sample_type, flags, sample_regs_user: REGISTERS, ..Attr::new(1, random.u64(..8)) };
+        Event { name: String::new(), attr }
+    }
+
+    fn sample<'a>(random: &mut fastrand::Rng, attr: &Attr, id: u64, time: u64, noise: &'a [u8]) -> Sample<'a> {
+        let part = |field, size: usize| if attr.samples(field) { &noise[..size] } else { &[] };
+        let registers = UserRegisters { is_32_bit: random.bool(), mask: REGISTERS, values: Words(&noise[..24]) };
+        Sample {
+            misc: misc::USER,
+            id,
+            ip: random.u64(..),
+            pid: random.i32(..),
+            tid: random.i32(..),
+            time,
+            cpu: Some(random.u32(..)),
+            period: random.u64(..),
+            group: Words::default(),
+            callchain: Words(part(field::CALLCHAIN, 8 * random.usize(..20))),
+            raw: part(field::RAW, 4 + 8 * random.usize(..20)),
+            registers: Some(registers).filter(|_| attr.samples(field::REGS_USER) && random.bool()),
+            stack: part(field::STACK_USER, random.usize(..200)),
+        }
+    }
+
+    /// A record of any kind, and its bytes.
+    fn record<'a>(random: &mut fastrand::Rng, events: &[Event], time: u64, noise: &'a [u8]) -> (Record<'a>, Vec<u8>) {
+        let (index, mut out) = (random.usize(..events.len()), Vec::new());
+        let (trailer, pid, tid) = (Trailer { time, id: Events::stored_id(index) }, random.i32(0..), random.i32(0..));
+        let text: String = (0..random.usize(..40)).map(|_| random.char('\u{1}'..)).collect();
+        let record = match random.u8(..6) {
+            0 => Record::Lost(random.u64(..)),
+            1 => Record::Comm(Comm { pid, tid, name: text.into(), is_exec: random.bool() }),
+            2 => {
+                let [start, length, offset] = [(); 3].map(|()| random.u64(..));
+                let (inode, build_id) = if random.bool() { (random.u64(..), &[][..]) } else { (0, &noise[..20]) };
+                Record::Mmap(Mmap { pid, tid, start, length, offset, inode, build_id, prot: 5, path: text.into() })
+            }
+            _ => Record::Sample(index, sample(random, &events[index].attr, trailer.id, time, noise)),
+        };
+        match &record {
+            Record::Lost(count) => encode_lost(*count, trailer, &mut out),
+            Record::Comm(comm) => comm.encode(trailer, &mut out),
+            Record::Mmap(map) => map.encode(trailer, &mut out),
+            Record::Sample(_, sample) => sample.encode(&events[index].attr, &mut out),
+            _ => unreachable!(),
+        }
+        (record, out)
+    }
+
+    #[test]
+    fn what_is_written_is_read_back_whether_finished_or_not() {
+        for seed in 0..300 {
+            let random = &mut fastrand::Rng::with_seed(seed);
+            let noise: Vec<u8> = (0..256).map(|_| random.u8(..)).collect();
+            let events: Vec<_> = (0..random.usize(1..4)).map(|_| event(random)).collect();
+            let (written, bytes): (Vec<_>, Vec<_>) =
+                (1..random.u64(2..50)).map(|time| record(random, &events, time, &noise)).unzip();
+            let (mut file, is_finished) = (io::Cursor::new(Vec::new()), random.bool());
+            let mut writer = Writer::new(&mut file, &events, Sections::new()).unwrap();
+            writer.write_records(&bytes.concat()).unwrap();
+            if is_finished {
+                writer.finish(Sections::new()).unwrap();
+            }
+
+            let parsed = PerfFile::parse(file.get_ref()).unwrap();
+            assert_eq!(parsed.damage, (!is_finished).then_some(Damage::Unfinished), "seed {seed}");
+            let data = parsed.data;
+            let read = parsed.read_header_records(data).unwrap().events;
+            assert!(read.list.iter().map(|it| it.attr).eq(events.iter().map(|it| it.attr)), "seed {seed}");
+            let records: Vec<_> = Records::new(data, false).map(|raw| read.parse(raw).unwrap()).collect();
+            assert_eq!(records, written, "seed {seed}");
+            assert!(Records::new(data, false).map(|raw| read.time_of(raw)).eq(1..=written.len() as u64));
+        }
+    }
+}
