@@ -36,9 +36,7 @@ impl Subject {
     /// The functions with samples, those hottest in the first event that has any first.
     pub fn hottest<'a>(profile: &'a Profile, filter: &Filter) -> Vec<&'a Function> {
         let mut weights = vec![vec![Weight::default(); profile.events().len()]; profile.functions().len()];
-        for (origin, &weight) in
-            profile.weights.iter().filter(|(it, _)| filter.allows_thread(profile.thread(it.thread)))
-        {
+        for (origin, &weight) in profile.weights().filter(|(it, _)| filter.allows_thread(profile.thread(it.thread))) {
             weights[profile.leaf(origin.stack).function.0 as usize][usize::from(origin.event)] += weight;
         }
         let mut hit: Vec<_> = profile.functions().iter().zip(weights).collect();

@@ -1,7 +1,7 @@
 //! From a file name and flags to a profile.
 
 use std::cell::OnceCell;
-use std::io;
+
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -48,7 +48,7 @@ impl Places<'_> {
         recording: &Recording,
         detail: Detail,
         shows_progress: bool,
-        observer: impl Observer,
+        observer: Option<Observer<'_>>,
     ) -> Result<Profile> {
         let (started, bar) = (Instant::now(), OnceCell::new());
         let progress = |position| {
@@ -64,9 +64,7 @@ impl Places<'_> {
     }
 
     pub fn read(&self, path: &Path, detail: Detail) -> Result<Profile> {
-        self.observe(&Recording::open(path)?, detail, true, |_: &mut _, _: &_, _: &dp_perfdata::Sample<'_>| {
-            io::Result::Ok(())
-        })
+        self.observe(&Recording::open(path)?, detail, true, None)
     }
 }
 

@@ -1,15 +1,13 @@
 //! The model that every view shows: weights by event, thread and stack, and names for the frames.
 
 use dp_perfdata::{Damage, Event};
-use dp_symbols::{BinaryId, ElfAddress, Location, Symbol};
+use dp_symbols::BinaryId;
 use dp_unwind::End;
-use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
 use crate::binaries::{Library, Module};
 use crate::functions::Functions;
-use crate::stacks::Stacks;
-use crate::{Detail, Function, FunctionId, FunctionKind, StackId, Weight};
+use crate::tally::Tally;
+use crate::{Detail, Frame, Function, FunctionId, StackId, Weight, naming};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ThreadId(pub u32);
@@ -36,21 +34,11 @@ pub struct Origin {
     pub is_exact: bool,
 }
 
-#[derive(Clone, Debug)]
-pub struct Frame {
-    pub location: Location,
-    /// `None` where the binary's layout is unknown.
-    pub address: Option<ElfAddress>,
-    pub function: FunctionId,
-    /// The calls that were inlined into `function` here, innermost first.
-    pub inlined: Box<[FunctionId]>,
-}
-
 #[derive(Debug)]
 pub struct Profile {
     pub library: Library,
     pub detail: Detail,
-    pub weights: FxHashMap<Origin, Weight>,
+
     pub threads: Vec<Thread>,
     /// By event: whether its samples carry stacks, and these were read.
     pub has_stacks: Vec<bool>,
@@ -61,27 +49,9 @@ pub struct Profile {
     pub malformed: u64,
     /// The times of the first and last sample, in nanoseconds.
     pub span: Option<(u64, u64)>,
-    pub(crate) stacks: Stacks,
+    pub(crate) tally: Tally,
     frames: Vec<Frame>,
     functions: Functions,
-}
-
-/// What a module knows of one location.
-struct Finding<'a> {
-    frame: usize,
-    address: Option<ElfAddress>,
-    symbol: Option<Symbol<'a>>,
-    inlined: Vec<String>,
-}
-
-fn look_up<'a>(module: &'a Module, frame: usize, location: Location, with_inlined: bool) -> Finding<'a> {
-    let address = module.address_of(location.position);
-    let symbol = address.and_then(|address| module.symbol_at(address));
-    let debug_info =
-        address.filter(|_| with_inlined && symbol.is_some()).and_then(|it| Some((it, module.debug_info()?)));
-    let mut source = debug_info.map(|(address, info)| info.frames_at(address)).unwrap_or_default();
-    source.pop();
-    Finding { frame, address, symbol, inlined: source.into_iter().filter_map(|frame| frame.function).collect() }
 }
 
 impl Profile {
@@ -90,56 +60,25 @@ impl Profile {
             has_stacks: vec![false; library.header.events.list.len()],
             library,
             detail,
-            weights: FxHashMap::default(),
+
             threads: Vec::new(),
             lost: 0,
             throttles: 0,
             damage: None,
             malformed: 0,
             span: None,
-            stacks: Stacks::default(),
+            tally: Tally::default(),
             frames: Vec::new(),
             functions: Functions::new(detail.demangles),
         }
     }
 
-    /// Names the frames that are new since the last call, one binary to a core.
+    /// Names the frames that are new since the last call.
     pub fn name_frames(&mut self) {
-        let (first, locations) = (self.frames.len(), &self.stacks.locations);
-        if first == locations.len() {
-            return;
-        }
-        let mut fresh: Vec<usize> = (first..locations.len()).collect();
-        fresh.sort_unstable_by_key(|&frame| locations[frame]);
-        let groups: Vec<_> = fresh.chunk_by(|&a, &b| locations[a].binary == locations[b].binary).collect();
-        let look_up_all = |group: &&[usize]| {
-            let module = self.library.module(locations[group[0]].binary);
-            let finding =
-                |&frame: &usize| look_up(module, frame, locations[frame], self.detail.inlined && self.detail.stacks);
-            group.iter().map(finding).collect::<Vec<_>>()
-        };
-        let findings: Vec<_> = match groups.len() {
-            1 => groups.iter().map(look_up_all).collect(),
-            _ => groups.par_iter().with_max_len(1).map(look_up_all).collect(),
-        };
-        let blank = |&location| Frame { location, address: None, function: FunctionId(0), inlined: Box::default() };
-        self.frames.extend(locations[first..].iter().map(blank));
-        let nameless =
-            |name: &str| Symbol { address: ElfAddress(0), size: 0, name: name.to_owned().into(), is_thumb: false };
-        for Finding { frame, address, symbol, inlined } in findings.into_iter().flatten() {
-            let frame = &mut self.frames[frame];
-            let (binary, module) = (frame.location.binary, self.library.module(frame.location.binary));
-            let mut intern = |kind, symbol: &Symbol<'_>| self.functions.intern(kind, symbol, binary, module);
-            let function = match &symbol {
-                Some(symbol) => intern(FunctionKind::Symbol, symbol),
-                None => intern(FunctionKind::Unnamed, &nameless("[unknown]")),
-            };
-            // A function inlined into itself is recursion like any other.
-            let inlined = inlined.iter().map(|name| match &symbol {
-                Some(outer) if outer.name == *name => function,
-                _ => intern(FunctionKind::Inlined, &nameless(name)),
-            });
-            *frame = Frame { location: frame.location, address, function, inlined: inlined.collect() };
+        let fresh = &self.tally.stacks.locations()[self.frames.len()..];
+        if !fresh.is_empty() {
+            let with_inlined = self.detail.inlined && self.detail.stacks;
+            naming::name(fresh, &self.library, with_inlined, &mut self.functions, &mut self.frames);
         }
     }
 
@@ -152,20 +91,20 @@ impl Profile {
 
     /// Keeps a share of every weight, and forgets those that are used up.
     pub fn decay(&mut self, kept: f64) {
-        self.weights.retain(|_, weight| {
-            let scale = |value: u64| (value as f64 * kept) as u64;
-            let samples = scale(weight.samples);
-            *weight = Weight { period: scale(weight.period), samples };
-            samples != 0
-        });
+        self.tally.decay(kept);
     }
 
     pub fn events(&self) -> &[Event] {
         &self.library.header.events.list
     }
 
+    #[inline]
+    pub fn weights(&self) -> impl Iterator<Item = (&Origin, &Weight)> {
+        self.tally.weights()
+    }
+
     pub fn weights_of(&self, event: usize) -> impl Iterator<Item = (&Origin, &Weight)> {
-        self.weights.iter().filter(move |(origin, _)| usize::from(origin.event) == event)
+        self.weights().filter(move |(origin, _)| usize::from(origin.event) == event)
     }
 
     pub fn total(&self, event: usize) -> Weight {
@@ -193,7 +132,7 @@ impl Profile {
     /// Innermost first.
     #[inline]
     pub fn frames(&self, stack: StackId) -> impl Iterator<Item = &Frame> {
-        self.stacks.frames(stack).filter_map(|frame| self.frames.get(frame))
+        self.tally.stacks.frames(stack).filter_map(|frame| self.frames.get(frame))
     }
 
     /// The frame that was running.
@@ -209,7 +148,7 @@ impl Profile {
 
     pub fn end(&self, stack: StackId) -> End {
         let is_rooted = || self.frames(stack).any(|frame| self.function(frame.function).is_entry_point);
-        match self.stacks.end(stack) {
+        match self.tally.stacks.end(stack) {
             End::Early if is_rooted() => End::Root,
             end => end,
         }

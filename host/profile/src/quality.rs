@@ -65,7 +65,7 @@ impl Quality {
         let mut quality = Self { lost: profile.lost, ..Self::default() };
         let (mut unnamed, mut cut, mut java) = (BTreeMap::new(), BTreeMap::new(), 0);
         let mut by_function = vec![0; profile.functions().len()];
-        for (origin, weight) in &profile.weights {
+        for (origin, weight) in profile.weights() {
             by_function[profile.leaf(origin.stack).function.0 as usize] += weight.samples;
             let end = if profile.has_stacks[usize::from(origin.event)] { profile.end(origin.stack) } else { End::Root };
             if end != End::Root {

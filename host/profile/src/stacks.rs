@@ -1,8 +1,11 @@
 //! Stacks as a tree of shared prefixes, so that memory follows distinct stacks and not samples.
 
+use std::ops::Range;
+
 use dp_symbols::Location;
 use dp_unwind::End;
-use rustc_hash::FxHashMap;
+
+use crate::numbering::Numbering;
 
 /// A frame with all its callers. The first few ids are the empty stacks, one for each [`End`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -10,41 +13,62 @@ pub struct StackId(pub(crate) u32);
 
 const EMPTY_STACKS: u32 = End::CUTS.len() as u32 + 1;
 
+/// A stack on its way in: `callers` are interned, and the frames at `rest`, innermost first, are not yet.
+#[derive(Clone, Debug)]
+pub(crate) struct Growing {
+    pub callers: StackId,
+    rest: Range<u32>,
+}
+
+impl Growing {
+    #[inline]
+    pub fn new(frames: Range<usize>, end: End) -> Self {
+        Self { callers: StackId(end as u32), rest: frames.start as u32..frames.end as u32 }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Stacks {
-    /// By frame number.
-    pub locations: Vec<Location>,
-    frame_numbers: FxHashMap<Location, u32>,
+    locations: Numbering<Location>,
     /// (callers, frame number)
-    nodes: Vec<(StackId, u32)>,
-    node_ids: FxHashMap<(StackId, u32), StackId>,
+    nodes: Numbering<(StackId, u32)>,
 }
 
 impl Stacks {
-    /// `frames` are innermost first.
-    #[inline]
-    pub fn intern(&mut self, frames: &[Location], end: End) -> StackId {
-        frames.iter().rev().fold(StackId(end as u32), |callers, &location| {
-            let frame = *self.frame_numbers.entry(location).or_insert_with(|| {
-                self.locations.push(location);
-                self.locations.len() as u32 - 1
+    /// Grows each stack to its innermost frame: all of them by one frame, then by the next.
+    pub fn intern(&mut self, frames: &[Location], stacks: &mut [Growing]) {
+        let (mut frame_numbers, mut nodes, mut node_numbers) = (Vec::new(), Vec::new(), Vec::new());
+        self.locations.number(frames, &mut frame_numbers);
+        let mut growing: Vec<_> = stacks.iter_mut().collect();
+        while !growing.is_empty() {
+            nodes.clear();
+            growing.retain_mut(|stack| {
+                let node = stack.rest.next_back().map(|frame| (stack.callers, frame_numbers[frame as usize]));
+                node.map(|node| nodes.push(node)).is_some()
             });
-            *self.node_ids.entry((callers, frame)).or_insert_with(|| {
-                self.nodes.push((callers, frame));
-                StackId(self.nodes.len() as u32 - 1 + EMPTY_STACKS)
-            })
-        })
+            self.nodes.number(&nodes, &mut node_numbers);
+            growing.iter_mut().zip(&node_numbers).for_each(|(stack, node)| stack.callers.0 = node + EMPTY_STACKS);
+        }
+    }
+
+    /// By frame number.
+    pub fn locations(&self) -> &[Location] {
+        self.locations.keys()
     }
 
     #[inline]
     fn node(&self, stack: StackId) -> Option<(StackId, u32)> {
-        self.nodes.get(stack.0.checked_sub(EMPTY_STACKS)? as usize).copied()
+        self.nodes.keys().get(stack.0.checked_sub(EMPTY_STACKS)? as usize).copied()
     }
 
     /// Frame numbers, innermost first.
     #[inline]
-    pub fn frames(&self, stack: StackId) -> impl Iterator<Item = usize> {
-        std::iter::successors(self.node(stack), |&(callers, _)| self.node(callers)).map(|(_, frame)| frame as usize)
+    pub fn frames(&self, mut stack: StackId) -> impl Iterator<Item = usize> {
+        std::iter::from_fn(move || {
+            let frame;
+            (stack, frame) = self.node(stack)?;
+            Some(frame as usize)
+        })
     }
 
     pub fn end(&self, mut stack: StackId) -> End {

@@ -15,13 +15,15 @@ use dp_views::{json, shown_events};
 pub fn recording(input: &[u8]) {
     let Ok(recording) = Recording::parse(Bytes::new(input.to_vec())) else { return };
     let (mut script, mut moments) = (Script::new(sink(), Fields::default(), usize::MAX), Vec::new());
-    let observer = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
+    let mut observer = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
         moments.push((*origin, sample.time));
         profile.name_frames();
         script.sample(profile, origin, sample)
     };
     let detail = Detail { cpus: true, ..Detail::STACKS };
-    let Ok(profile) = &Reader::read(&recording, Search::default(), detail, &|_| {}, observer) else { return };
+    let Ok(profile) = &Reader::read(&recording, Search::default(), detail, &|_| {}, Some(&mut observer)) else {
+        return;
+    };
 
     let shape = Shape { folds_recursion: true, ..Shape::default() };
     let keys = vec![Key::Comm, Key::Cpu, Key::Dso, Key::Symbol];

@@ -54,7 +54,8 @@ pub fn run(flags: &Annotate) -> Result<()> {
     if flags.symbol.is_some() && flags.symbol_flag.is_some() {
         return Err(usage("name one symbol; --symbols takes several"));
     }
-    let profile = flags.places().read(&flags.input, Detail::FLAT)?;
+    let profile =
+        flags.places().read(&flags.input, Detail { thread_ids: filter.needs_thread_ids(), ..Detail::FLAT })?;
     let subjects = match flags.symbol.as_ref().or(flags.symbol_flag.as_ref()) {
         Some(name) => Subject::find(&profile, name.trim(), &filter)?,
         None => hottest(&profile, &filter, if filter.symbols.is_empty() { HOTTEST } else { usize::MAX }),

@@ -1,11 +1,9 @@
 use std::collections::BTreeMap;
-use std::io;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use dp_args::note;
 use dp_args::text::byte_size;
-use dp_perfdata::Sample;
 use dp_profile::input::archive;
 use dp_profile::{Detail, Recording};
 
@@ -22,8 +20,7 @@ pub fn run(flags: &Archive) -> Result<()> {
     };
     let recording = Recording::open(input)?;
     let mut output = Output::create(&flags.output.clone().unwrap_or_else(beside))?;
-    let ignore = |_: &mut _, _: &_, _: &Sample<'_>| io::Result::Ok(());
-    let profile = flags.places().observe(&recording, Detail { inlined: false, ..Detail::STACKS }, true, ignore)?;
+    let profile = flags.places().observe(&recording, Detail { inlined: false, ..Detail::STACKS }, true, None)?;
     let mut binaries = BTreeMap::new();
     for module in profile.library.opened() {
         if module.files.code.is_none() && module.name.starts_with('/') && module.identity.is_some() {

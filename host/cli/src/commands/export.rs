@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use dp_args::note;
 use dp_perfdata::Sample;
 use dp_profile::aggregate::{Filter, Shape};
-use dp_profile::{Detail, Origin, Profile, Recording};
+use dp_profile::{Detail, Observer, Origin, Profile, Recording};
 use dp_views::export::Export;
 use dp_views::shown_events;
 
@@ -59,12 +59,13 @@ pub fn run(flags: &flags::Export) -> Result<()> {
     }
     let (mut output, mut disassembly, mut moments) =
         (path.map(Output::create).transpose()?, flags.disassembly()?, Vec::new());
-    let keep_time = |_: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
-        moments.extend((flags.format == Format::Firefox).then_some((*origin, sample.time)));
+    let mut keep_time = |_: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
+        moments.push((*origin, sample.time));
         Ok(())
     };
+    let observer = (flags.format == Format::Firefox).then_some(&mut keep_time as Observer<'_>);
     let detail = Detail { inlined: !flags.no_inline, ..Detail::STACKS };
-    let profile = &flags.places().observe(&Recording::open(&flags.input)?, detail, true, keep_time)?;
+    let profile = &flags.places().observe(&Recording::open(&flags.input)?, detail, true, observer)?;
     let shape = Shape { folds_recursion: false, shows_art_frames: flags.show_art_frames, max_stack: flags.max_stack };
     let export = Export { profile, event: choose_event(profile, flags.event.as_deref())?, shape };
     let mut out: Box<dyn Write> = match &mut output {

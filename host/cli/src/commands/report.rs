@@ -32,15 +32,18 @@ pub fn run(flags: &Report) -> Result<()> {
     let style = ReportStyle { extras, percent_limit: flags.percent_limit, graph: flags.call_graph.unwrap_or_default() };
     let stacks = flags.json || query.children || style.graph.form != GraphForm::None;
     let cpus = query.keys.contains(&Key::Cpu);
-    let profile =
-        flags.places().read(&flags.input, Detail { stacks, inlined: !flags.no_inline, cpus, ..Detail::FLAT })?;
+    let browses = terminal::is_interactive() && !(flags.json || flags.stdio || flags.header || flags.verbose);
+    let thread_ids =
+        browses || query.filter.needs_thread_ids() || query.keys.iter().any(|key| matches!(key, Key::Pid | Key::Tid));
+    let detail = Detail { stacks, inlined: !flags.no_inline, cpus, thread_ids, ..Detail::FLAT };
+    let profile = flags.places().read(&flags.input, detail)?;
     ensure!(
         !cpus || profile.events().iter().any(|event| event.attr.samples(field::CPU)),
         "this recording does not say on which CPU a sample fell; record with -a, or with perf's --sample-cpu"
     );
     if flags.json {
         print_json(&profile, &query, flags)
-    } else if terminal::is_interactive() && !(flags.stdio || flags.header || flags.verbose) {
+    } else if browses {
         let (filter, report) = (query.filter.clone(), tui::Report::new(&profile, query, style));
         tui::browse(
             &mut Finished(profile),

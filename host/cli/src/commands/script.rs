@@ -11,15 +11,19 @@ use crate::{flags, terminal};
 pub fn run(flags: &flags::Script) -> Result<()> {
     let (filter, mut out) = (flags.filter()?, terminal::stdout());
     let mut script = Script::new(&mut out, flags.fields.clone(), flags.max_stack);
-    let print = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
+    let mut print = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
         profile.name_frames();
         let function = profile.function(profile.leaf(origin.stack).function);
         let is_wanted = filter.allows_thread(profile.thread(origin.thread)) && filter.allows_function(function);
         if is_wanted { script.sample(profile, origin, sample) } else { Ok(()) }
     };
     let detail = Detail { stacks: !flags.hide_call_graph, inlined: !flags.no_inline, ..Detail::FLAT };
-    let profile =
-        flags.places().observe(&Recording::open(&flags.input)?, detail, !io::stdout().is_terminal(), print)?;
+    let profile = flags.places().observe(
+        &Recording::open(&flags.input)?,
+        detail,
+        !io::stdout().is_terminal(),
+        Some(&mut print),
+    )?;
     out.flush()?;
     warn_of_findings(&profile);
     Ok(())

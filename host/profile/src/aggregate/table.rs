@@ -57,6 +57,11 @@ impl Filter {
             && allows(&self.tids, |&tid| tid == thread.tid)
     }
 
+    /// Whether it tells threads of one name apart.
+    pub fn needs_thread_ids(&self) -> bool {
+        !(self.pids.is_empty() && self.tids.is_empty())
+    }
+
     pub fn allows_dso(&self, dso: &str) -> bool {
         allows(&self.dsos, |pattern| Function::dso_matches(dso, pattern))
     }

@@ -3,6 +3,7 @@
 mod chain;
 
 use std::io;
+use std::sync::mpsc;
 
 use dp_perfdata::attr::{field, read};
 use dp_perfdata::record::{Mmap, misc};
@@ -11,8 +12,12 @@ use dp_symbols::{Machine, NameId, apk};
 use rustc_hash::FxHashMap;
 
 use crate::binaries::{Library, Search};
-use crate::{Origin, Profile, Recording, Thread, ThreadId, Weight};
+use crate::tally::{Batch, Tally};
+use crate::{Origin, Profile, Recording, StackId, Thread, ThreadId};
 use chain::Chains;
+
+/// How far reading may get ahead of counting.
+const BATCHES_AHEAD: usize = 8;
 
 /// What a view needs kept. Whatever it leaves out is not paid for.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +40,7 @@ pub struct Reader {
     events: Events,
     machine: Machine,
     chains: Chains,
+    batch: Batch,
     thread_ids: FxHashMap<(i32, i32, NameId), ThreadId>,
     /// The latest total of each counter in a sampled group, by id.
     group_totals: FxHashMap<u64, u64>,
@@ -44,8 +50,7 @@ pub struct Reader {
 }
 
 /// Is told of each sample as it is read. It calls [`Profile::name_frames`] if it wants names.
-pub trait Observer: FnMut(&mut Profile, &Origin, &Sample<'_>) -> io::Result<()> {}
-impl<F: FnMut(&mut Profile, &Origin, &Sample<'_>) -> io::Result<()>> Observer for F {}
+pub type Observer<'a> = &'a mut dyn FnMut(&mut Profile, &Origin, &Sample<'_>) -> io::Result<()>;
 
 /// Samples that simpleperf dropped itself, which no record tells of.
 fn lost_by_simpleperf(header: &Header) -> u64 {
@@ -58,9 +63,9 @@ impl Reader {
         let (events, chains) = (header.events.clone(), Chains::new(&header));
         let (machine, mut library) = (Machine::default(), Library::new(header, search));
         library.catch_up(&machine.binaries);
-        let (thread_ids, group_totals, archives) = Default::default();
+        let (batch, thread_ids, group_totals, archives, lost_records, lost_samples) = Default::default();
         let profile = Profile::new(library, detail);
-        Self { profile, events, machine, chains, thread_ids, group_totals, archives, lost_records: 0, lost_samples: 0 }
+        Self { profile, events, machine, chains, batch, thread_ids, group_totals, archives, lost_records, lost_samples }
     }
 
     /// Reads a whole recording. Only `observer` can make it fail.
@@ -69,10 +74,13 @@ impl Reader {
         search: Search,
         detail: Detail,
         progress: &dyn Fn(u64),
-        mut observer: impl FnMut(&mut Profile, &Origin, &Sample<'_>) -> io::Result<()>,
+        observer: Option<Observer<'_>>,
     ) -> io::Result<Profile> {
         let mut reader = Self::new(recording.header.clone(), search, detail);
-        let tail = recording.replay(progress, |raw| reader.absorb(raw, &mut observer))?;
+        let tail = match observer {
+            Some(observer) => recording.replay(progress, |raw| reader.absorb(raw, observer))?,
+            None => reader.read_in_batches(recording, progress)?,
+        };
         let mut profile = reader.profile;
         profile.damage = recording.damage.or((tail != 0).then_some(Damage::Truncated));
         profile.lost = profile.lost.saturating_add(lost_by_simpleperf(&recording.header));
@@ -80,10 +88,50 @@ impl Reader {
         Ok(profile)
     }
 
+    /// This thread locates the samples, and another counts them.
+    fn read_in_batches(&mut self, recording: &Recording, progress: &dyn Fn(u64)) -> io::Result<usize> {
+        let ((full, to_count), (counted, spare)) = (mpsc::sync_channel::<Batch>(BATCHES_AHEAD), mpsc::channel());
+        let counter = std::thread::spawn(move || {
+            let mut tally = Tally::default();
+            for mut batch in to_count {
+                tally.count(&mut batch);
+                batch.clear();
+                let _ = counted.send(batch);
+            }
+            tally
+        });
+        let tail = recording.replay(progress, |raw| {
+            self.locate(raw, |_, _, _| Ok(()))?;
+            if self.batch.is_full() {
+                let _ = full.send(std::mem::replace(&mut self.batch, spare.try_recv().unwrap_or_default()));
+            }
+            Ok(())
+        });
+        drop(full);
+        self.profile.tally = counter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        self.profile.tally.count(&mut self.batch);
+        tail
+    }
+
+    /// Takes in one record, and counts its sample at once.
+    pub fn absorb(&mut self, raw: Raw<'_>, observer: Observer<'_>) -> io::Result<()> {
+        self.locate(raw, |profile, batch, sample| {
+            profile.tally.count(batch);
+            let origin = batch.origins[0];
+            batch.clear();
+            observer(profile, &origin, sample)
+        })
+    }
+
+    /// Calls `batched` after each sample that it adds to the batch.
     #[inline]
-    pub fn absorb(&mut self, raw: Raw<'_>, observer: &mut impl Observer) -> io::Result<()> {
+    fn locate(
+        &mut self,
+        raw: Raw<'_>,
+        batched: impl FnMut(&mut Profile, &mut Batch, &Sample<'_>) -> io::Result<()>,
+    ) -> io::Result<()> {
         match self.events.parse(raw) {
-            Some(Record::Sample(event, sample)) => return self.sample(event, &sample, observer),
+            Some(Record::Sample(event, ref sample)) => return self.sample(event, sample, batched),
             Some(Record::Mmap(map)) => self.map(map),
             Some(Record::Lost(count)) => self.lose(count, 0),
             Some(Record::LostSamples(count)) => self.lose(0, count),
@@ -133,26 +181,32 @@ impl Reader {
     }
 
     #[inline]
-    fn sample(&mut self, event: usize, sample: &Sample<'_>, observer: &mut impl Observer) -> io::Result<()> {
+    fn sample(
+        &mut self,
+        event: usize,
+        sample: &Sample<'_>,
+        mut batched: impl FnMut(&mut Profile, &mut Batch, &Sample<'_>) -> io::Result<()>,
+    ) -> io::Result<()> {
         let thread = self.thread(sample);
         let (profile, attr) = (&mut self.profile, &self.events.list[event].attr);
         let with_stack = profile.detail.stacks && attr.samples(field::CALLCHAIN | field::STACK_USER);
+        let is_perfs = self.chains.dialect == Dialect::Perf;
         let (frames, end) = self.chains.locate(sample, with_stack, &mut self.machine, &mut profile.library);
         let origin = Origin {
             event: event as u16,
             thread,
             cpu: sample.cpu.filter(|_| profile.detail.cpus).and_then(|cpu| cpu.try_into().ok()),
-            stack: profile.stacks.intern(frames, end),
+            stack: StackId(0),
             is_exact: sample.misc & misc::EXACT_IP != 0 || attr.precision() >= 2,
         };
         let (first, last) = profile.span.unwrap_or((sample.time, sample.time));
         profile.span = Some((first.min(sample.time), last.max(sample.time)));
         let mut count = |origin: Origin, sample: &Sample<'_>| {
-            *profile.weights.entry(origin).or_default() += Weight { period: sample.period, samples: 1 };
+            self.batch.push(origin, frames, end, sample.period);
             profile.has_stacks[usize::from(origin.event)] |= with_stack;
-            observer(profile, &origin, sample)
+            batched(profile, &mut self.batch, sample)
         };
-        if sample.group.is_empty() || self.chains.dialect != Dialect::Perf {
+        if sample.group.is_empty() || !is_perfs {
             return count(origin, sample);
         }
         // perf's `:S`: the leader's sample stands for each member, weighted by how far that has counted since.
