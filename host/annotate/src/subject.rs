@@ -64,18 +64,12 @@ impl Subject {
 
     /// The sampled functions that `pattern` names or, if there are none, those without samples.
     pub fn find(profile: &Profile, pattern: &str, filter: &Filter) -> Result<Vec<Self>> {
-        let sampled = Self::hottest(profile, filter);
+        let (sampled, matches) = (Self::hottest(profile, filter), Function::matcher(pattern));
         let found: Vec<Self> =
-            sampled.iter().filter(|function| function.is_called(pattern)).map(|&it| it.into()).collect();
+            sampled.iter().filter(|function| matches(&function.raw_name)).map(|&it| it.into()).collect();
         if !found.is_empty() {
             return Ok(found);
         }
-        // Demangling every symbol is slow, and a mangled name holds its last identifier as it is.
-        let is_plain = |character: char| character.is_alphanumeric() || character == '_';
-        let hint =
-            without_parameters(pattern).rsplit("::").next().filter(|it| it.chars().all(is_plain)).unwrap_or_default();
-        let matches =
-            |name: &str| name == pattern || name.contains(hint) && Function::name_matches(&demangle(name), pattern);
         let found = Self::in_tables(profile, |id| filter.allows_dso(&profile.library.binary(id).path), matches);
         if found.is_empty() {
             let names = || sampled.iter().map(|function| without_parameters(function.name()));

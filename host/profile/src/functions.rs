@@ -89,11 +89,21 @@ impl Function {
 
     /// `pattern` may be mangled or not, with or without parameters, and may hold wildcards.
     pub fn is_called(&self, pattern: &str) -> bool {
-        *self.raw_name == *pattern || Self::name_matches(&demangle(&self.raw_name), pattern)
+        Self::matcher(pattern)(&self.raw_name)
     }
 
-    pub fn name_matches(demangled: &str, pattern: &str) -> bool {
-        [demangled, without_parameters(demangled)].iter().any(|name| *name == pattern || glob_matches(pattern, name))
+    /// Tells whether a name, as stored, is one that `pattern` stands for.
+    pub fn matcher(pattern: &str) -> impl Fn(&str) -> bool {
+        // Demangling is slow, and a mangled name holds its last identifier as it is, unless that is one of
+        // the few in `std` that have a code.
+        let is_plain = |word: &&str| word.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+        let last = without_parameters(pattern).rsplit("::").next().filter(is_plain);
+        let hint = last.filter(|_| !pattern.starts_with("std::")).unwrap_or_default();
+        let is_spelt = move |name: &str| name == pattern || glob_matches(pattern, name);
+        move |stored| {
+            let is_demangled = |name: &str| is_spelt(name) || is_spelt(without_parameters(name));
+            stored == pattern || stored.contains(hint) && is_demangled(&demangle(stored))
+        }
     }
 
     /// `pattern` is a whole path or a file name, and may hold wildcards.

@@ -79,8 +79,11 @@ pub(crate) fn name(
         });
         let inlined: Box<[_]> = inlined.collect();
         for &(location, frame) in members {
-            let address = module.address_of(location.position);
-            frames[frame] = Frame { location, address, function, inlined: inlined.clone() };
+            let frame = &mut frames[frame];
+            (frame.address, frame.function) = (module.address_of(location.position), function);
+            if !inlined.is_empty() {
+                frame.inlined.clone_from(&inlined);
+            }
         }
     }
 }

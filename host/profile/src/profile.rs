@@ -94,6 +94,11 @@ impl Profile {
         self.tally.decay(kept);
     }
 
+    /// For a program that is about to end: freeing a large profile takes longer than printing it.
+    pub fn abandon(self) {
+        std::mem::forget(self);
+    }
+
     pub fn events(&self) -> &[Event] {
         &self.library.header.events.list
     }

@@ -80,6 +80,7 @@ pub fn run(flags: &Annotate) -> Result<()> {
             printer.annotation(listing, &mut disassembly.sources)?;
         }
         printer.verdict(&Quality::of(&profile))?;
+        profile.abandon();
         Ok(printer.out.flush()?)
     }
 }

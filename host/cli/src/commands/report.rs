@@ -51,8 +51,7 @@ pub fn run(flags: &Report) -> Result<()> {
         )
     } else {
         print_text(&profile, &query, style, flags)?;
-        // Freeing a large profile piece by piece takes longer than printing it.
-        std::mem::forget(profile);
+        profile.abandon();
         Ok(())
     }
 }
@@ -75,12 +74,16 @@ fn print_text(profile: &Profile, query: &Query, style: ReportStyle, flags: &Repo
     if flags.header {
         printer.header(profile)?;
     }
-    for event in shown_events(profile) {
-        printer.table(profile, &Table::new(profile, event, query), &query.keys, style)?;
-    }
-    if flags.verbose {
-        printer.binaries(profile)?;
-    }
-    printer.verdict(&Quality::of(profile))?;
-    printer.out.flush()
+    std::thread::scope(|scope| {
+        let quality = scope.spawn(|| Quality::of(profile));
+        for event in shown_events(profile) {
+            printer.table(profile, &Table::new(profile, event, query), &query.keys, style)?;
+        }
+        let quality = quality.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        if flags.verbose {
+            printer.binaries(profile)?;
+        }
+        printer.verdict(&quality)?;
+        printer.out.flush()
+    })
 }

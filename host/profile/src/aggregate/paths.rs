@@ -32,17 +32,21 @@ impl Default for Shape {
     }
 }
 
-/// Appends a step. If the path then ends with one run of functions twice, the two become one, so
-/// folding never shows a call that did not happen.
-fn push_folding(path: &mut Vec<Step>, step: Step) {
-    path.push(step);
-    for cycle in 1..=MAX_CYCLE.min(path.len() / 2) {
-        let second = path.len() - cycle;
-        if (second..path.len()).rev().all(|at| path[at].function == path[at - cycle].function) {
-            (second..path.len()).for_each(|at| path[at - cycle].depth += path[at].depth);
-            return path.truncate(second);
+/// Wherever the path so far ends with one run of functions twice, the two become one, so folding
+/// never shows a call that did not happen.
+fn fold_recursion(path: &mut Vec<Step>) {
+    let mut length = 0;
+    for next in 0..path.len() {
+        path[length] = path[next];
+        length += 1;
+        let repeats =
+            |&cycle: &usize| (length - cycle..length).rev().all(|at| path[at].function == path[at - cycle].function);
+        if let Some(cycle) = (1..=MAX_CYCLE.min(length / 2)).find(repeats) {
+            (length - cycle..length).for_each(|at| path[at - cycle].depth += path[at].depth);
+            length -= cycle;
         }
     }
+    path.truncate(length);
 }
 
 /// Drops each run of ART's frames next to a Java frame, but for a function that a trampoline calls.
@@ -79,8 +83,7 @@ impl Shape {
         path.extend(Functions::cut(end).map(|function| Step { function, depth: 1 }));
         path.reverse();
         if self.folds_recursion {
-            let whole = path.len();
-            std::mem::replace(path, Vec::with_capacity(whole)).into_iter().for_each(|step| push_folding(path, step));
+            fold_recursion(path);
         }
     }
 }
@@ -101,8 +104,8 @@ mod tests {
     use super::*;
 
     fn fold(names: &str) -> String {
-        let mut path = Vec::new();
-        names.bytes().for_each(|name| push_folding(&mut path, Step { function: FunctionId(name.into()), depth: 1 }));
+        let mut path: Vec<_> = names.bytes().map(|name| Step { function: FunctionId(name.into()), depth: 1 }).collect();
+        fold_recursion(&mut path);
         path.iter().map(|step| format!("{}{}", step.function.0 as u8 as char, step.depth)).collect()
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use dp_args::text::glob_matches;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::{Shape, Step};
@@ -133,6 +134,36 @@ fn representatives(profile: &Profile, query: &Query) -> Vec<Option<ThreadId>> {
     chosen
 }
 
+/// The weight of each path, by thread, CPU and sampled function.
+type Sums = FxHashMap<((ThreadId, Option<u16>), FunctionId), FxHashMap<Box<[Step]>, Weight>>;
+
+fn sum_paths(profile: &Profile, event: usize, query: &Query) -> Sums {
+    /// The parts do not depend on the number of cores, so neither does the result.
+    const PART: usize = 1 << 15;
+    let (threads, by_cpu) = (representatives(profile, query), query.keys.contains(&Key::Cpu));
+    let context = |origin: &Origin| Some((threads[origin.thread.0 as usize]?, origin.cpu.filter(|_| by_cpu)));
+    let sum_part = |part: &[(&Origin, &Weight)]| {
+        let (mut sums, mut steps) = (Sums::default(), Vec::new());
+        for &(origin, &weight) in part {
+            let Some(context) = context(origin) else { continue };
+            query.shape.trace(profile, origin.stack, true, &mut steps);
+            let paths = sums.entry((context, profile.leaf(origin.stack).function)).or_default();
+            match paths.get_mut(&steps[..]) {
+                Some(sum) => *sum += weight,
+                None => _ = paths.insert(steps[..].into(), weight),
+            }
+        }
+        sums
+    };
+    let weights: Vec<_> = profile.weights_of(event).collect();
+    let mut sums = Sums::default();
+    for (key, part) in weights.par_chunks(PART).map(sum_part).collect::<Vec<_>>().into_iter().flatten() {
+        let paths = sums.entry(key).or_default();
+        part.into_iter().for_each(|(steps, weight)| *paths.entry(steps).or_default() += weight);
+    }
+    sums
+}
+
 impl Table {
     pub fn new(profile: &Profile, event: usize, query: &Query) -> Self {
         let has = |key| query.keys.contains(&key);
@@ -159,18 +190,7 @@ impl Table {
     }
 
     fn fill(&mut self, profile: &Profile, query: &Query) {
-        let (threads, by_cpu) = (representatives(profile, query), query.keys.contains(&Key::Cpu));
-        let context = |origin: &Origin| Some((threads[origin.thread.0 as usize]?, origin.cpu.filter(|_| by_cpu)));
-        let (mut sums, mut steps) = (FxHashMap::<_, FxHashMap<Box<[Step]>, Weight>>::default(), Vec::new());
-        for (origin, &weight) in profile.weights_of(self.event) {
-            let Some(context) = context(origin) else { continue };
-            query.shape.trace(profile, origin.stack, true, &mut steps);
-            let paths = sums.entry((context, profile.leaf(origin.stack).function)).or_default();
-            match paths.get_mut(&steps[..]) {
-                Some(sum) => *sum += weight,
-                None => _ = paths.insert(steps[..].into(), weight),
-            }
-        }
+        let sums = sum_paths(profile, self.event, query);
         let mut row_ids = FxHashMap::default();
         for (((thread, cpu), leaf), paths) in sums {
             let mut row_of = |rows: &mut Vec<Row>, function: FunctionId| {
