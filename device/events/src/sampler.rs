@@ -39,7 +39,7 @@ fn dummy() -> Spec {
 /// A ring belongs to an idle event on ourselves, so that it outlives every task that writes to it.
 fn map_rings(pages: usize) -> Result<nix::Result<Vec<(u32, Ring)>>> {
     let (mut owner, mut rings) = (dummy(), Vec::new());
-    owner.attr.wakeup = (pages * page_size() / 4) as u32;
+    owner.attr.wakeup = (pages * page_size() / 2) as u32;
     for cpu in online_cpus() {
         let Some(event) = open(&owner, flag::WATERMARK | flag::COMM, Place { tid: Some(0), cpu: Some(cpu) }, None)?
         else {
@@ -91,7 +91,7 @@ impl Sampler {
         Ok(Self { specs, tracker, cpus, rings, opened: Vec::new(), events })
     }
 
-    /// These become readable when a ring is a quarter full.
+    /// These become readable when a ring is half full.
     pub fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
         self.rings.iter().map(|(_, ring)| ring.owner.as_fd()).collect()
     }

@@ -1,5 +1,7 @@
 //! The kernel's symbols, in the text of /proc/kallsyms or System.map.
 
+use std::io::BufRead;
+
 use crate::{ElfAddress, RuntimeAddress, SymbolTable, TableBuilder};
 
 /// kallsyms has no sizes. A function reaches to the next symbol, but no real one is longer than this.
@@ -27,12 +29,25 @@ impl<'a> Line<'a> {
 }
 
 pub(crate) fn parse_hex(word: &[u8]) -> Option<u64> {
-    let word = word.strip_prefix(b"\xef\xbb\xbf").unwrap_or(word);
-    let digits = word.strip_prefix(b"0x").or(word.strip_prefix(b"0X")).unwrap_or(word);
-    if digits.is_empty() || digits.len() > 16 {
-        return None;
+    let word = if let [0xef, 0xbb, 0xbf, rest @ ..] = word { rest } else { word };
+    let digits = if let [b'0', b'x' | b'X', rest @ ..] = word { rest } else { word };
+    // A table, because a branch on each digit of a hundred thousand addresses is mostly mispredicted.
+    const VALUES: [u8; 256] = {
+        let (mut values, mut byte) = ([u8::MAX; 256], 0u8);
+        while byte < 128 {
+            if let Some(value) = (byte as char).to_digit(16) {
+                values[byte as usize] = value as u8;
+            }
+            byte += 1;
+        }
+        values
+    };
+    let (mut value, mut all_bits) = (0, 0);
+    for &digit in digits {
+        let digit = VALUES[usize::from(digit)];
+        (value, all_bits) = (value << 4 | u64::from(digit), all_bits | digit);
     }
-    digits.iter().try_fold(0, |value, &digit| Some(value << 4 | u64::from(char::from(digit).to_digit(16)?)))
+    (all_bits < 16 && (1..=16).contains(&digits.len())).then_some(value)
 }
 
 /// Lines with an address. Where the kernel hides addresses, they are all 0 and none is returned.
@@ -56,9 +71,79 @@ pub fn table<'a>(lines: impl Iterator<Item = Line<'a>>) -> SymbolTable {
     builder.finish(|address| ElfAddress(address.0.saturating_add(MAX_FUNCTION_SIZE)))
 }
 
+/// The lines at both ends of the range between two wanted addresses.
+#[derive(Clone, Default)]
+struct Gap {
+    lowest: (u64, Vec<u8>),
+    /// With its aliases.
+    highest: (u64, Vec<u8>),
+}
+
+impl Gap {
+    fn offer(&mut self, address: u64, line: &[u8]) {
+        if self.lowest.1.is_empty() || address < self.lowest.0 {
+            self.lowest = (address, line.to_vec());
+        }
+        if address > self.highest.0 {
+            self.highest.0 = address;
+            self.highest.1.clear();
+        }
+        if address == self.highest.0 {
+            self.highest.1.extend_from_slice(line);
+        }
+    }
+}
+
+/// Those lines of /proc/kallsyms that decide the names at `wanted`, which is sorted. The kernel is
+/// slow to print the file, so no more is read than is needed.
+pub fn excerpt(mut kallsyms: impl BufRead, wanted: &[ElfAddress]) -> Vec<u8> {
+    let (mut gaps, mut line) = (vec![Gap::default(); wanted.len() + 1], Vec::new());
+    let (mut gap, mut starts_in_image) = (0, false);
+    while kallsyms.read_until(b'\n', &mut line).is_ok_and(|length| length != 0) {
+        // The address has 16 or 8 digits, and the name follows its type.
+        let digits = if line.get(8) == Some(&b' ') { 8 } else { 16 };
+        if let Some(address) = line.get(..digits).and_then(parse_hex).filter(|_| line.get(digits + 3) != Some(&b'$')) {
+            if wanted.get(gap).is_some_and(|it| it.0 < address) || gap > 0 && address <= wanted[gap - 1].0 {
+                gap = wanted.partition_point(|it| it.0 < address);
+            }
+            gaps[gap].offer(address, &line);
+            // The image's symbols come first, in order; those of modules may lie anywhere.
+            let is_in_image = || !line.ends_with(b"]\n");
+            starts_in_image |= gap == 0 && matches!(line.get(digits + 1), Some(b't' | b'T')) && is_in_image();
+            if gap == wanted.len() && starts_in_image && is_in_image() {
+                break;
+            }
+        }
+        line.clear();
+    }
+    gaps.into_iter().flat_map(|gap| [gap.lowest.1, gap.highest.1]).flatten().collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_excerpt_gives_the_names_of_the_whole() {
+        for seed in 0..500 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (digits, mut text, mut address) = (if random.bool() { 8 } else { 16 }, String::new(), 1000);
+            for index in 0..60 {
+                let (is_in_module, kind) = (index >= 40, random.choice(['T', 't', 'W', 'd']).unwrap());
+                let module = if is_in_module { "\t[module]" } else { "" };
+                address =
+                    if is_in_module { random.u64(1..100) + 2000 * random.u64(..2) } else { address + random.u64(..9) };
+                let mark = if random.u8(..10) == 0 { "$" } else { "" };
+                text += &format!("{address:0digits$x} {kind} {mark}name{index}{module}\n");
+            }
+            let near =
+                |random: &mut fastrand::Rng| random.choice([0, 1000, 1000, 1050, 2000]).unwrap() + random.u64(..150);
+            let mut wanted: Vec<_> = (0..random.usize(..5)).map(|_| ElfAddress(near(&mut random))).collect();
+            wanted.sort();
+            let (whole, part) = (table(lines(text.as_bytes())), table(lines(&excerpt(text.as_bytes(), &wanted))));
+            assert!(wanted.iter().all(|&address| whole.lookup(address) == part.lookup(address)), "seed {seed}");
+        }
+    }
 
     #[test]
     fn saved_text_reads_as_the_kernel_wrote_it() {

@@ -29,6 +29,8 @@ pub(crate) struct Row {
     cfa: Source,
     /// Registers not listed keep their values.
     changes: Vec<(u16, Source)>,
+    /// Some of the changes depend on registers.
+    reads_registers: bool,
     return_address: Source,
     pub is_signal_frame: bool,
 }
@@ -65,7 +67,8 @@ impl Row {
                 changes.push((register.0, source));
             }
         }
-        Some(Self { cfa, changes, return_address, is_signal_frame: entry.is_signal_trampoline() })
+        let reads_registers = changes.iter().any(|(_, source)| !matches!(source, Source::Saved(_)));
+        Some(Self { cfa, changes, reads_registers, return_address, is_signal_frame: entry.is_signal_trampoline() })
     }
 
     #[inline]
@@ -73,21 +76,25 @@ impl Row {
         if matches!(self.return_address, Source::Unknown) {
             return Err(End::Root);
         }
-        let callee = *registers;
-        let convention = convention(callee.arch);
-        let cfa = self.cfa.value(None, &callee, stack)?;
-        registers.pc = self.return_address.value(Some(cfa), &callee, stack)?;
+        let convention = convention(registers.arch);
+        let cfa = self.cfa.value(None, registers, stack)?;
+        let pc = self.return_address.value(Some(cfa), registers, stack)?;
+        // Most rows only read the stack, so the callee's registers are copied only for the others.
+        let callee = if self.reads_registers { Some(*registers) } else { None };
+        registers.pc = pc;
         registers.set(convention.stack_pointer, Some(cfa));
         if let Some(link) = convention.link {
             registers.set(link, None);
         }
         for (register, source) in &self.changes {
-            // In an epilogue, compilers leave the rule in place after the register has been popped.
-            // Its slot is then below the stack pointer, and the register itself holds the value.
-            let is_popped = matches!(source, Source::Saved(offset) if cfa.wrapping_add_signed(*offset) < stack.start);
-            if !is_popped {
-                registers.set(*register, source.value(Some(cfa), &callee, stack).ok());
-            }
+            let value = match source {
+                // In an epilogue, compilers leave the rule in place after the register has been popped.
+                // Its slot is then below the stack pointer, and the register itself holds the value.
+                Source::Saved(offset) if cfa.wrapping_add_signed(*offset) < stack.start => continue,
+                Source::Saved(offset) => stack.word(cfa.wrapping_add_signed(*offset)),
+                _ => source.value(Some(cfa), callee.as_ref().unwrap_or(registers), stack),
+            };
+            registers.set(*register, value.ok());
         }
         Ok(())
     }

@@ -1,5 +1,3 @@
-use dp_perfdata::Cursor;
-
 use crate::End;
 
 /// The copied top of a thread's stack.
@@ -19,7 +17,11 @@ impl Stack<'_> {
         if distance > PLAUSIBLE_STACK {
             return Err(End::BadFrame);
         }
-        let mut c = Cursor(self.bytes.get(distance as usize..).unwrap_or_default());
-        if self.word_size == 4 { c.u32().map(u64::from) } else { c.u64() }.ok_or(End::StackCopy)
+        let bytes = self.bytes.get(distance as usize..).unwrap_or_default();
+        match self.word_size {
+            4 => bytes.first_chunk().map(|word| u32::from_le_bytes(*word).into()),
+            _ => bytes.first_chunk().map(|word| u64::from_le_bytes(*word)),
+        }
+        .ok_or(End::StackCopy)
     }
 }

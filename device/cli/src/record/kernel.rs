@@ -85,8 +85,20 @@ impl Core {
     }
 }
 
+fn table_of(text: &[u8]) -> Result<SymbolTable> {
+    kallsyms::lines(text).next().map(|_| kallsyms::table(kallsyms::lines(text))).ok_or_else(hidden)
+}
+
+fn table_for(addresses: &[ElfAddress]) -> Result<SymbolTable> {
+    let mut addresses = addresses.to_vec();
+    addresses.sort_unstable();
+    let read = || File::open(KALLSYMS).map(|file| kallsyms::excerpt(BufReader::new(file), &addresses));
+    table_of(&with_kernel_addresses(read).unwrap_or_default())
+}
+
 #[derive(Debug, Default)]
 pub struct Kernel {
+    has_named: bool,
     symbols: OnceCell<Result<SymbolTable>>,
     /// Addresses that were sampled, and not merely callers, since the last description.
     sampled: FxHashSet<RuntimeAddress>,
@@ -101,10 +113,7 @@ impl Kernel {
     }
 
     pub fn symbols(&self) -> std::result::Result<&SymbolTable, &Error> {
-        let read = || {
-            let text = with_kernel_addresses(|| std::fs::read(KALLSYMS)).unwrap_or_default();
-            Some(kallsyms::table(kallsyms::lines(&text))).filter(|table| !table.is_empty()).ok_or_else(hidden)
-        };
+        let read = || table_of(&with_kernel_addresses(|| std::fs::read(KALLSYMS)).unwrap_or_default());
         self.symbols.get_or_init(read).as_ref()
     }
 
@@ -131,7 +140,10 @@ impl Kernel {
     /// Stores the names at `addresses`, and the code of the functions that were sampled.
     pub fn describe_functions(&mut self, addresses: &[ElfAddress], sections: &mut Sections) {
         let sampled = std::mem::take(&mut self.sampled);
-        let table = match self.symbols() {
+        // `record` asks once, and needs no more than an excerpt. `top` goes on asking.
+        let is_first = !std::mem::replace(&mut self.has_named, true) && self.symbols.get().is_none();
+        let excerpt = is_first.then(|| table_for(addresses));
+        let table = match excerpt.as_ref().map_or_else(|| self.symbols(), |table| table.as_ref()) {
             Ok(table) => table,
             Err(error) => {
                 let problem = features::encode_meta([(meta::KERNEL_PROBLEM, error.message.as_str())]);
