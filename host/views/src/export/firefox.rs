@@ -51,7 +51,7 @@ impl Export<'_> {
                 let frame = |step: &dp_profile::aggregate::Step| {
                     let function = self.profile.function(step.function);
                     FrameInfo {
-                        frame: Frame::Label(timeline.intern_string(function.name())),
+                        frame: Frame::Label(timeline.intern_string(&function.label())),
                         category_pair: categories[usize::from(function.in_kernel)].into(),
                         flags: FrameFlags::empty(),
                     }
