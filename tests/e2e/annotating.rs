@@ -11,6 +11,50 @@ fn a_kernel_function_is_annotated_from_the_devices_memory() {
     assert!(instructions.iter().any(|it| it["text"] == "ret") && instructions.iter().all(|it| it["data"].is_null()));
 }
 
+/// Debian's own vmlinux is a download of most of a gigabyte, so this one is linked from the guest's boot image.
+#[test]
+fn with_no_kcore_the_kernels_code_comes_from_vmlinux_and_a_modules_from_its_file() {
+    let guest = Guest::arm64();
+    guest.there("mount --bind /dev/null /proc/kcore; echo 1 >/proc/sys/kernel/kptr_restrict");
+    guest.run("record -e kprobe:vfs_read,kprobe:virtqueue_add_outbuf -a cat /proc/kallsyms >kallsyms");
+    guest.sh("adb shell cat /sys/kernel/notes >notes; mkdir modules; adb pull /modules/virtio_ring.ko modules/");
+    guest.there("umount /proc/kcore");
+    guest.refuses("annotate vfs_read", 1, "pass --vmlinux");
+
+    let kallsyms = String::from_utf8(guest.read("kallsyms")).unwrap();
+    let address = |name: &str| {
+        let line = kallsyms.lines().find(|line| line.split(' ').nth(2) == Some(name)).unwrap();
+        u64::from_str_radix(&line[..16], 16).unwrap()
+    };
+    // The image starts with a header of 64 KiB, and `_stext` follows it.
+    let (offset, image) = (address("vfs_read") - address("_stext"), "${DROIDPERF_LAB:-$HOME/.cache/droidperf-lab}");
+    guest.write(
+        "kernel.s",
+        format!(
+            ".globl _stext, vfs_read; .type vfs_read, %function; .size vfs_read, 256; .set vfs_read, _stext + {offset}
+             _stext: .incbin \"Image\", 0x10000, {offset} + 256
+             .section .notes, \"a\", %note; .incbin \"notes\"\n"
+        ),
+    );
+    guest.sh(&format!(
+        "ln -s {image}/guest-arm64/kernel Image && aarch64-linux-gnu-as kernel.s -o kernel.o
+         aarch64-linux-gnu-ld -e _stext -Ttext 0xffff800000010000 kernel.o -o vmlinux"
+    ));
+    for (flags, name, first) in [
+        ("--vmlinux vmlinux", "vfs_read", Some(0xffff_8000_0001_0000 + offset)),
+        ("--symfs modules", "virtqueue_add_outbuf", None),
+    ] {
+        let function = guest.annotate(&format!("{flags} {name}"));
+        let instructions = function["instructions"].as_array().unwrap();
+        assert!(instructions.iter().any(|it| it["text"].as_str().unwrap().starts_with("stp x29, x30")), "{function}");
+        assert!(
+            function["samples"].as_u64() > Some(0) && instructions[0]["samples"] == function["samples"],
+            "{function}"
+        );
+        assert!(first.is_none_or(|first| instructions[0]["address"] == first), "{function}");
+    }
+}
+
 #[test]
 fn an_archive_annotates_with_no_device_and_an_empty_cache() {
     let guest = Guest::arm64();
@@ -20,6 +64,39 @@ fn an_archive_annotates_with_no_device_and_an_empty_cache() {
     elsewhere.write("packed", guest.read("packed"));
     assert_eq!(elsewhere.annotate("-i packed fib"), guest.annotate("fib"));
     assert_eq!(elsewhere.stacks("-i packed"), guest.stacks(""));
+}
+
+#[test]
+fn an_archive_keeps_names_that_no_build_id_leads_to() {
+    let desk = Desk::new();
+    desk.sh("cc -O2 -g -Wl,--build-id=none $ROOT/tests/workloads/fib.c -o fib && perf record -q -B -e cpu-clock ./fib 38
+         droidperf archive -o by-path
+         mkdir symbols && objcopy --only-keep-debug fib symbols/fib.dbg && objcopy -S --add-gnu-debuglink=symbols/fib.dbg fib
+         droidperf --local record -o linked.data ./fib 38 && droidperf archive -i linked.data --symfs symbols -o by-link
+         perf record -q -e cpu-clock -o kernel.data dd if=/dev/zero of=/dev/null bs=1 count=500000
+         sed 's/ [tT] /&renamed_/; s/renamed__\\(s\\?text\\)$/_\\1/' /proc/kallsyms >kallsyms
+         droidperf archive -i kernel.data --kallsyms kallsyms -o by-list
+         rm -r fib symbols cache");
+    desk.report("-i by-path").names("fib");
+    desk.report("-i by-link").names("fib");
+    assert_eq!(desk.report("-i by-list").0, desk.report("-i kernel.data --kallsyms kallsyms").0);
+    desk.run("report -i by-list").says("[k] renamed_");
+    desk.refuses("report -i kernel.data --kallsyms by-list", 1, "is not a list");
+}
+
+#[test]
+fn the_cache_gives_way_to_a_richer_or_a_rebuilt_file() {
+    let desk = Desk::new();
+    let first_line_after = |build: &str| {
+        desk.sh(&format!("{build} && droidperf --local record -e cpu-clock ./fib 33 && rm fib"));
+        desk.annotate("fib")["instructions"][0]["line"].as_u64()
+    };
+    desk.sh("cp $ROOT/tests/workloads/fib.c . && cc -O2 -g fib.c -o whole");
+    assert_eq!(first_line_after("strip -g whole -o fib"), None);
+    let line = first_line_after("cp whole fib").unwrap();
+    let with_no_id = "cc -O2 -g -Wl,--build-id=none fib.c -o fib";
+    assert_eq!(first_line_after(with_no_id), Some(line));
+    assert_eq!(first_line_after(&format!("sed -i '1i\\\\' fib.c && {with_no_id}")), Some(line + 1));
 }
 
 #[test]

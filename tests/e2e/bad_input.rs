@@ -67,3 +67,16 @@ fn unknown_events_pids_and_programs() {
     guest.run("stat -e ' Task-Clock , CS ' true").says("msec");
     guest.assert_clean();
 }
+
+#[test]
+fn slips_of_the_hand_lose_nothing_and_get_a_hint() {
+    let desk = Desk::with_recording();
+    desk.refuses("export --format folded -o ./perf.data", 2, "the recording itself");
+    desk.refuses("report perf.data", 2, "with -i");
+    desk.refuses("record -s serial true", 2, "before the command");
+    desk.refuses("annotate mian", 1, "did you mean main");
+    desk.refuses("annotate '[ld-linux-aarch64.so.1]'", 1, "stripped");
+    desk.refuses("diff perf.data perf.data -S nothing --fail-above 1", 1, "passes the filters");
+    desk.run("report --dsos nothing").says("No sample passes the filters");
+    desk.run("script --max-stack 1").says("[cut: too deep]");
+}

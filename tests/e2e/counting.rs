@@ -123,3 +123,11 @@ fn six_barriers_have_six_messages() {
     guest.there("umount /sys/kernel/tracing");
     guest.refuses("stat -e sched:sched_switch true", 1, "tracefs is not mounted").says("mount -t tracefs");
 }
+
+#[test]
+fn a_raw_event_that_no_core_has_is_not_supported() {
+    let guest = Guest::arm64();
+    let csv = guest.run(r"stat -x '\t' -e raw-inst-retired,r8,raw-cpu-cycles true");
+    csv.says("<not supported>\t\traw-inst-retired").says("<not supported>\t\tr8").lacks(">\t\traw-cpu-cycles");
+    guest.run("list raw").says("raw-cpu-cycles").lacks("raw-inst-retired");
+}

@@ -123,3 +123,12 @@ fn under_overload_every_sample_is_kept_or_counted_as_lost() {
     let burst = guest.run("record -g -e syscalls:sys_enter_prctl /data/local/tmp/threads 200 0 0");
     assert_eq!((burst.recorded(), guest.report("--sort tid").rows().len()), ((200, 0), 200));
 }
+
+#[test]
+fn inherited_signal_settings_neither_hang_nor_stop_a_run() {
+    let desk = crate::support::Desk::new();
+    let exec =
+        "import os, signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN); os.execvp(sys.argv[1], sys.argv[1:])";
+    desk.sh(&format!("python3 -c '{exec}' droidperf --local stat -e task-clock true"));
+    desk.sh("nohup droidperf --local record sh -c 'kill -HUP $PPID; sleep 4; echo survived'").says("survived");
+}

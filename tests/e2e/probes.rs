@@ -53,6 +53,13 @@ fn only_named_probes_are_touched() {
     guest.run("probe -d 'probe:*'");
     guest.run("probe -l").says("theirs:vfs_read").lacks("probe:");
     guest.refuses("probe -a schedul", 1, "schedule");
+    guest.refuses("probe schedule:12", 2, "source line");
+
+    guest.run("probe -x libc.so 'malloc size=$arg1:u64' 'malloc%return' '$retval'");
+    guest.run("probe -x libc.so -l").says("size=").says("malloc__return").lacks("theirs");
+    guest.refuses("probe -d malloc vfs_read", 2, "commas");
+    guest.run("probe -x libc.so -d '*'");
+    guest.run("probe -l").says("theirs:vfs_read").lacks("malloc");
 }
 
 #[test]

@@ -35,6 +35,7 @@ impl Spelling {
         match visible.clone().filter(|flag| name.len() > 2 && flag.long.starts_with(name)).collect::<Vec<_>>()[..] {
             [only] => Ok(only),
             [first, second, ..] => Err(format!("{typed} could mean {} or {}", first.long, second.long)),
+            [] if matches!(typed, "-s" | "--local") => Err(format!("{typed} goes before the command")),
             [] => Err(format!("unknown option {typed}{}", suggestion(typed, visible.map(|flag| flag.long)))),
         }
     }
@@ -97,7 +98,12 @@ pub fn without_option(normalized: &[(&str, Vec<String>)], dropped: &str) -> Vec<
 
 pub fn parse<T: FromArgs + ArgsInfo>(command: &str, words: &[String], spelling: Spelling) -> Result<T, Exit> {
     let usage = |message: &str| {
-        Exit::Usage(format!("{}; see `droidperf {command} --help`", message.trim_end().trim_end_matches('.')))
+        let message = message.trim_end().trim_end_matches('.');
+        let takes_input = T::get_args_info().flags.iter().any(|flag| flag.long == "--input");
+        let hint =
+            if takes_input && message.starts_with("Unrecognized argument") { "; name a recording with -i" } else { "" };
+        let link = if message.ends_with('?') { " See" } else { "; see" };
+        Exit::Usage(format!("{message}{hint}{link} `droidperf {command} --help`"))
     };
     let mut words = without_option(&normalize::<T>(words, spelling).map_err(|message| usage(&message))?, "");
     if words.iter().take_while(|word| *word != "--").any(|word| word == "--help") {

@@ -79,6 +79,13 @@ pub fn is_glob(pattern: &str) -> bool {
 }
 
 fn edit_distance(a: &[u8], b: &[u8]) -> usize {
+    let same = a.iter().zip(b).take_while(|(x, y)| x == y).count();
+    if let ([p, q, after_a @ ..], [r, s, after_b @ ..]) = (&a[same..], &b[same..])
+        && (p, q, after_a) == (s, r, after_b)
+    {
+        // Two letters swapped are one slip.
+        return 1;
+    }
     let mut row: Vec<usize> = (0..=b.len()).collect();
     for (line, x) in a.iter().enumerate() {
         let mut diagonal = std::mem::replace(&mut row[0], line + 1);

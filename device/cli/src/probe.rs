@@ -22,14 +22,36 @@ pub fn run(flags: &Probe) -> Result<()> {
         return print(&functions(flags)?);
     }
     let registry = Registry(Tracefs::find()?);
+    let file = file(flags)?;
+    let is_in_file = |probe: &Defined| file.as_ref().is_none_or(|path| probe.detail.starts_with(&format!("{path}:")));
     if flags.list {
-        let is_wanted = |probe: &&Defined| flags.words.is_empty() || flags.words.iter().any(|it| matches(it, probe));
-        return print(&registry.list()?.iter().filter(is_wanted).map(describe).collect::<String>());
+        let is_named = |probe: &Defined| flags.words.is_empty() || flags.words.iter().any(|it| matches(it, probe));
+        let probes = registry.list()?;
+        return print(&probes.iter().filter(|it| is_named(it) && is_in_file(it)).map(describe).collect::<String>());
+    } else if !flags.del.is_empty() && !flags.words.is_empty() {
+        fail!(Usage, "'{}' follows -d; join the names to delete with commas, and add with -a", flags.words[0]);
     }
-    let typed = (!flags.words.is_empty()).then(|| flags.words.join(" "));
+    let typed = typed_probes(&flags.words);
     let additions = flags.add.iter().chain(&typed).map(|text| Definition::parse(text)).collect::<Result<Vec<_>>>()?;
-    flags.del.iter().flat_map(|list| list.split(',')).try_for_each(|pattern| delete(&registry, pattern))?;
-    if additions.is_empty() { Ok(()) } else { add(&registry, &additions, file(flags)?.as_deref()) }
+    for pattern in flags.del.iter().flat_map(|list| list.split(',')) {
+        delete(&registry, pattern, &is_in_file)?;
+    }
+    add(&registry, &additions, file.as_deref())
+}
+
+/// As in perf, a probe's arguments may be words of their own. Any other word starts another probe.
+fn typed_probes(words: &[String]) -> Vec<String> {
+    let mut probes = Vec::<String>::new();
+    for word in words {
+        let first = word.split_whitespace().next().unwrap_or_default();
+        let is_argument =
+            first.split_once('=').map_or(first, |(_, value)| value).starts_with(['$', '%', '+', '-', '@']);
+        match probes.last_mut().filter(|_| is_argument) {
+            Some(probe) => *probe = format!("{probe} {word}"),
+            None => probes.push(word.clone()),
+        }
+    }
+    probes
 }
 
 fn file(flags: &Probe) -> Result<Option<String>> {
@@ -60,9 +82,9 @@ fn describe(probe: &Defined) -> String {
 }
 
 /// The probes that a running droidperf made for itself are not the user's to match.
-fn delete(registry: &Registry, pattern: &str) -> Result<()> {
+fn delete(registry: &Registry, pattern: &str, is_in_file: &dyn Fn(&Defined) -> bool) -> Result<()> {
     let mut doomed = registry.list()?;
-    doomed.retain(|probe| matches(pattern, probe) && probe.owner().is_none());
+    doomed.retain(|probe| matches(pattern, probe) && is_in_file(probe) && probe.owner().is_none());
     if doomed.is_empty() {
         fail!(Other, "no probe matches '{pattern}'; `droidperf probe -l` lists them");
     }
@@ -91,13 +113,10 @@ fn add_one(registry: &Registry, probe: &Definition, file: Option<&str>, added: &
         });
     let suffix = if probe.is_return { "__return" } else { "" };
     let base = probe.name.clone().unwrap_or_else(|| identifier(without_parameters(&probe.function)) + suffix);
-    let existing = registry.list()?;
+
     for (index, site) in sites(probe, file)?.iter().enumerate() {
         let event = (group.clone(), if index == 0 { base.clone() } else { format!("{base}_{index}") });
-        // The kernel would add this place to the old probe.
-        if existing.iter().any(|old| old.event == event) {
-            fail!(Other, "the probe {group}:{} exists; delete it with -d, or name this one with NAME=", event.1);
-        }
+
         added.push(registry.add(&event, probe, site)?);
     }
     Ok(())

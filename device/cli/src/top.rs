@@ -70,7 +70,9 @@ struct Table<'a> {
     samples: u64,
     in_kernel: u64,
     lost: u64,
+    /// The time that the samples since the last refresh cover.
     since: Instant,
+    until: Instant,
     shown: u32,
 }
 
@@ -78,7 +80,7 @@ impl<'a> Table<'a> {
     fn new(flags: &'a Top, events: &[Event], title: String, out: File) -> Self {
         let events = events.iter().map(|event| (event.name.clone(), FxHashMap::default())).collect();
         let (recent, since) = (FxHashMap::default(), Instant::now());
-        Self { flags, title, out, events, recent, samples: 0, in_kernel: 0, lost: 0, since, shown: 0 }
+        Self { flags, title, out, events, recent, samples: 0, in_kernel: 0, lost: 0, since, until: since, shown: 0 }
     }
 
     fn fold_in_recent(&mut self, catalog: &mut Catalog) {
@@ -87,8 +89,10 @@ impl<'a> Table<'a> {
             weights.retain(|_, weight| *weight > floor && !self.flags.zero);
             weights.values_mut().for_each(|weight| *weight *= DECAY);
         }
+        let mut jit_tables = FxHashMap::default();
         for ((event, location), period) in self.recent.drain() {
-            let name = catalog.name_of(location).map_or("[unknown]".into(), |name| demangle(&name).into_owned());
+            let name = catalog.name_of(location, &mut jit_tables);
+            let name = name.map_or("[unknown]".into(), |name| demangle(&name).into_owned());
             let binary = &catalog.machine.binaries[location.binary];
             let symbol = format!("[{}] {name}", if binary.in_kernel() { 'k' } else { '.' });
             *self.events[event].1.entry((file_name(&binary.path).to_owned(), symbol)).or_default() += period as f64;
@@ -101,7 +105,7 @@ impl<'a> Table<'a> {
         let (width, height) = screen.unwrap_or((usize::MAX, 20 * self.events.len() + 5));
         let count =
             self.flags.entries.unwrap_or((height.saturating_sub(2) / self.events.len()).saturating_sub(3).max(1));
-        let rate = self.samples as f64 / self.since.elapsed().as_secs_f64();
+        let rate = self.samples as f64 / (self.until - self.since).as_secs_f64().max(1e-3);
         let kernel = 100.0 * self.in_kernel as f64 / self.samples.max(1) as f64;
         let mut text = format!("{rate:.0} samples/sec  kernel: {kernel:.1}%  lost: {}  {}\n", self.lost, self.title);
         for (event, weights) in &self.events {
@@ -116,7 +120,7 @@ impl<'a> Table<'a> {
         }
         let fitted: String = text.lines().flat_map(|line| line.chars().take(width).chain(['\n'])).collect();
         let text = if screen.is_some() { format!("\x1b[H\x1b[2J{fitted}") } else { fitted + "\n" };
-        (self.samples, self.in_kernel, self.since, self.shown) = (0, 0, Instant::now(), self.shown + 1);
+        (self.samples, self.in_kernel, self.since, self.shown) = (0, 0, self.until, self.shown + 1);
         let is_last = self.out.write_all(text.as_bytes()).is_err() || Some(self.shown) == self.flags.iterations;
         if is_last { Flow::Stop } else { Flow::Continue }
     }
@@ -133,8 +137,12 @@ impl Sink for Table<'_> {
         self.lost += count;
     }
 
+    fn caught_up_to(&mut self, moment: Instant) {
+        self.until = moment;
+    }
+
     fn round(&mut self, _: &[u8], catalog: &mut Catalog) -> Result<Flow> {
-        let is_due = self.since.elapsed() >= self.flags.delay.map_or(Duration::from_secs(2), |seconds| seconds.0);
+        let is_due = self.until - self.since >= self.flags.delay.map_or(Duration::from_secs(2), |seconds| seconds.0);
         Ok(if is_due { self.refresh(catalog) } else { Flow::Continue })
     }
 }

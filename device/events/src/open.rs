@@ -1,11 +1,13 @@
 //! Opens events, and settles beforehand what form of each the kernel grants.
 
 use dp_perfdata::attr::{CONTEXT_SWITCHES, CPU_MIGRATIONS, flag, kind};
+use dp_symbols::Arch;
 use nix::errno::Errno;
 
 use crate::barrier::explain;
 use crate::sys::EventFd;
-use crate::{Error, Kind, Result, Spec, fail};
+use crate::system::kernel_arch;
+use crate::{Error, Kind, Result, Spec, fail, pmu};
 
 /// `None` stands for every task, or for any CPU. Thread 0 is ourselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +72,10 @@ fn attempt(spec: &Spec, tid: Option<i32>, cpus: &[u32]) -> std::result::Result<(
 /// Tries `spec` on a task, or on whole CPUs, and gives up what the user did not insist on: precision
 /// under `:P`, and the kernel's share where that is refused. Its name then says what is left.
 pub fn try_open(spec: &mut Spec, tid: Option<i32>, cpus: &[u32]) -> Result<()> {
+    let is_arms = spec.attr.kind == kind::RAW && kernel_arch() == Some(Arch::Arm64);
+    if is_arms && pmu::lack_common_event(pmu::SYSFS.as_ref(), spec.attr.config) {
+        fail!(Unsupported, "no core here implements {}; `droidperf list` shows the events that one does", spec.name);
+    }
     let mut trial = spec.clone();
     // These happen in the kernel, so without it they would always read 0.
     let needs_kernel = spec.is_probe_or_tracepoint()

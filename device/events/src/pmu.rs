@@ -88,6 +88,19 @@ impl Pmu {
     }
 }
 
+/// An arm64 kernel opens any raw number, and an event that the core lacks then counts 0. It does list
+/// which of the architecture's first common events a core has, apart from SW_INCR and CHAIN.
+pub fn lack_common_event(sysfs: &Path, number: u64) -> bool {
+    let lacks = |pmu: &Pmu| {
+        let number_of =
+            |name: &String| parse_number(read_line(pmu.folder.join("events").join(name))?.strip_prefix("event=")?);
+        let numbers: Option<Vec<_>> = pmu.events().iter().map(number_of).collect();
+        numbers.is_some_and(|numbers| !numbers.is_empty() && !numbers.contains(&number))
+    };
+    let cores: Vec<_> = all(sysfs).into_iter().filter(Pmu::is_core).collect();
+    matches!(number, 1..=0x1d | 0x1f..=0x30) && !cores.is_empty() && cores.iter().all(lacks)
+}
+
 /// `cpus`, grouped by core type: by PMU where there are several, else by frequency domain and capacity.
 pub fn clusters(sysfs: &Path, cpus: &[u32]) -> Vec<Vec<u32>> {
     let by_pmu: Vec<_> = all(sysfs).iter().filter(|pmu| pmu.is_core()).filter_map(Pmu::cpus).collect();

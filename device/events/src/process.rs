@@ -9,12 +9,23 @@ use std::process::{Child, Command};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
-use nix::sys::signal::SigSet;
+use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 
 /// Starts a child without the signals blocked that [`crate::Signals`] catches.
 pub fn spawn_with_signals(command: &mut Command) -> io::Result<Child> {
     // SAFETY: the closure makes one system call, which is safe between fork and exec.
     unsafe { command.pre_exec(|| Ok(SigSet::empty().thread_set_mask()?)) }.spawn()
+}
+
+/// Gives a signal its default action, unless it `stays_ignored`. Returns whether it was ignored.
+pub(crate) fn reset_signal(which: Signal, stays_ignored: bool) -> bool {
+    // SAFETY: neither action runs any code of ours.
+    let set = |action| unsafe { signal(which, action) };
+    let was_ignored = matches!(set(SigHandler::SigIgn), Ok(SigHandler::SigIgn));
+    if !(was_ignored && stays_ignored) {
+        let _ = set(SigHandler::SigDfl);
+    }
+    was_ignored
 }
 
 /// Returns the descriptor that a child will find the file at.

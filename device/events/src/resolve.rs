@@ -90,6 +90,9 @@ fn look_up(name: &str) -> Result<Vec<Spec>> {
     let mut pmus = pmu::all(SYSFS.as_ref());
     if let Some((pmu_name, terms)) = name.strip_suffix('/').and_then(|name| name.split_once('/')) {
         let Some(pmu) = pmus.iter().find(|pmu| pmu.name.eq_ignore_ascii_case(pmu_name)) else {
+            if catalogue::find(pmu_name, kernel_arch()).is_some() {
+                fail!(Usage, "{pmu_name} takes no terms; set the rate of all events with -F or -c");
+            }
             fail!(
                 Other,
                 "this device has no PMU '{pmu_name}'{}",

@@ -90,17 +90,22 @@ impl Session {
     }
 
     /// Looks for exits and restarts, if it is time to. Returns the processes that it has attached to.
-    pub fn follow(&mut self, instrument: &mut dyn Instrument) -> Result<Vec<i32>> {
+    /// If it cannot attach, the session ends: what was measured until then is still right.
+    pub fn follow(&mut self, instrument: &mut dyn Instrument) -> Vec<i32> {
         if self.is_over || Instant::now() < self.next_check {
-            return Ok(Vec::new());
+            return Vec::new();
         }
         if self.targets.have_exited() {
             note!("every task that was named has exited");
             self.is_over = true;
         }
-        let started = self.targets.follow(instrument, self.is_enabled)?;
+        let started = self.targets.follow(instrument, self.is_enabled).unwrap_or_else(|error| {
+            note!("warning: stopping early: {error}");
+            self.is_over = true;
+            Vec::new()
+        });
         self.next_check = Instant::now() + self.targets.patience();
-        Ok(started)
+        started
     }
 
     pub fn is_over(&self) -> bool {

@@ -7,6 +7,7 @@ use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
+use crate::process::reset_signal;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +29,12 @@ pub struct Signals {
 impl Signals {
     /// Call this before any thread starts, so that all of them block the signals.
     pub fn catch(watches_input: bool) -> Result<Self> {
-        let caught = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGCHLD]);
+        let mut caught = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGCHLD]);
+        // While SIGCHLD is ignored, children are reaped unseen. An ignored SIGHUP is `nohup`.
+        reset_signal(Signal::SIGCHLD, false);
+        if !reset_signal(Signal::SIGHUP, true) {
+            caught.add(Signal::SIGHUP);
+        }
         // With SIGXFSZ blocked, a limit on file size is an error from `write`, like a full disk.
         let blocked = (caught | Signal::SIGXFSZ).thread_block();
         let signals =

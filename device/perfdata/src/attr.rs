@@ -147,7 +147,9 @@ impl Attr {
     /// The same event at the same privilege levels, whatever its name, rate or precision.
     pub fn counts_the_same_as(&self, other: &Self) -> bool {
         let levels = |attr: &Self| [flag::EXCLUDE_USER, flag::EXCLUDE_KERNEL].map(|level| attr.has(level));
-        (self.kind, self.config, levels(self)) == (other.kind, other.config, levels(other))
+        // A tracepoint's id lasts one boot, and the probes of one PMU share their `config`.
+        let is_fixed = matches!(self.kind, kind::HARDWARE | kind::SOFTWARE | kind::CACHE | kind::RAW);
+        is_fixed && (self.kind, self.config, levels(self)) == (other.kind, other.config, levels(other))
     }
 
     /// Whether the event counts nanoseconds.

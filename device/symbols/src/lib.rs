@@ -21,6 +21,6 @@ pub use build_id::{BuildId, fingerprint};
 pub use bytes::Bytes;
 pub use demangle::{demangle, without_parameters};
 pub use elf::Elf;
-pub use machine::{Machine, NameId};
+pub use machine::{MAX_MAPPINGS, Machine, NameId};
 pub use space::{AddressSpace, Location, Mapping};
 pub use table::{Symbol, SymbolTable, TableBuilder};

@@ -11,6 +11,8 @@ use crate::{AddressSpace, Binaries, BinaryId, BinaryKind, FileOffset, Location, 
 
 /// A task is still sampled after its EXIT record, so it is kept until this many others have exited.
 const EXITS_REMEMBERED: usize = 1024;
+/// In all live processes together.
+pub const MAX_MAPPINGS: usize = 4_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NameId(pub u32);
@@ -37,6 +39,8 @@ pub struct Machine {
     processes: FxHashMap<i32, Process>,
     threads: FxHashMap<i32, Thread>,
     exited: VecDeque<i32>,
+    /// Mappings copied for children since they were last counted.
+    copied: usize,
     names: Vec<String>,
     name_ids: FxHashMap<String, NameId>,
 }
@@ -69,10 +73,21 @@ impl Machine {
         let (start, end) = (RuntimeAddress(map.start), RuntimeAddress(map.start.saturating_add(map.length)));
         let space = match map.pid {
             -1 => &mut self.kernel,
-            pid => Arc::make_mut(&mut self.processes.entry(pid).or_default().space),
+            pid => {
+                let space = &mut self.processes.entry(pid).or_default().space;
+                self.copied += if Arc::strong_count(space) > 1 { space.size() } else { 0 };
+                Arc::make_mut(space)
+            }
         };
         space.insert(Mapping { start, end, offset, binary });
         binary
+    }
+
+    /// Each child that maps anything gets a copy of its parent's map, so a small file can ask for much.
+    pub fn is_overfull(&mut self) -> bool {
+        let share = |process: &Process| process.space.size() / Arc::strong_count(&process.space);
+        let is_due = self.copied > MAX_MAPPINGS / 4 && std::mem::take(&mut self.copied) != 0;
+        is_due && self.processes.values().map(share).sum::<usize>() > MAX_MAPPINGS
     }
 
     fn fork(&mut self, task: &Task) {
@@ -207,6 +222,17 @@ mod tests {
         assert_eq!(seen_after(&records, 2), "tool /tool");
         records.push(Record::Fork(task(9, 2)));
         assert_eq!(seen_after(&records, 2), ":2 [unknown]");
+    }
+
+    #[test]
+    fn children_cannot_multiply_their_parents_maps_without_end() {
+        let mut machine = Machine::default();
+        (1..50_000).for_each(|page| _ = machine.map(&Mmap { pid: 1, start: page << 12, length: 1, ..Mmap::default() }));
+        let is_refused = |pid: &i32| {
+            [Record::Fork(task(1, *pid)), map(*pid, "/own.so")].iter().for_each(|record| machine.apply(record));
+            machine.is_overfull()
+        };
+        assert!(matches!((2..200).find(is_refused), Some(80..=105)));
     }
 
     #[test]

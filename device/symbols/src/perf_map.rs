@@ -16,6 +16,11 @@ fn split_word(text: &[u8]) -> Option<(&[u8], &[u8])> {
 
 /// The file has no times, so where an address was reused the last line wins.
 pub fn table(text: &[u8]) -> SymbolTable {
+    table_less(text, 0)
+}
+
+/// With `slide` taken from every address.
+pub fn table_less(text: &[u8], slide: u64) -> SymbolTable {
     let entries = text.split(|&byte| byte == b'\n').filter_map(|line| {
         let (start, rest) = split_word(line.trim_ascii())?;
         let (size, name) = split_word(rest)?;
@@ -23,7 +28,7 @@ pub fn table(text: &[u8]) -> SymbolTable {
     });
     let mut builder = TableBuilder::default();
     for (start, (size, name)) in entries.collect::<BTreeMap<_, _>>() {
-        builder.add(ElfAddress(start), size, name, 0, false);
+        builder.add(ElfAddress(start.wrapping_sub(slide)), size, name, 0, false);
     }
     builder.finish(|address| address)
 }

@@ -42,6 +42,10 @@ impl AddressSpace {
         self.0.splice(first..last, [before, Some(new), after].into_iter().flatten());
     }
 
+    pub(crate) fn size(&self) -> usize {
+        self.0.len()
+    }
+
     #[inline]
     pub fn mapping_at(&self, address: RuntimeAddress) -> Option<&Mapping> {
         self.0.get(self.0.partition_point(|mapping| mapping.end <= address)).filter(|mapping| mapping.start <= address)

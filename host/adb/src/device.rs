@@ -62,6 +62,10 @@ impl Device {
         self.shell(&shell_line(&["rm", "-f", "--", path])).map(drop)
     }
 
+    pub fn has_content(&self, path: &str) -> Result<bool> {
+        Ok(self.shell(&shell_line(&["test", "-s", path]))?.0)
+    }
+
     /// `None` if there is no such file, or shell may not look.
     pub fn size_of(&self, path: &str) -> Result<Option<u64>> {
         Ok(self.shell(&shell_line(&["stat", "-L", "-c", "%s", "--", path]))?.1.parse().ok())

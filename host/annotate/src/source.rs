@@ -12,7 +12,7 @@ pub struct Sources {
     folders: Vec<PathBuf>,
     /// (the prefix at build time, its place now)
     prefixes: Vec<(String, String)>,
-    files: FxHashMap<String, Option<Vec<String>>>,
+    files: FxHashMap<String, Option<(PathBuf, Vec<String>)>>,
 }
 
 impl Sources {
@@ -21,7 +21,7 @@ impl Sources {
     }
 
     /// Mapped prefixes, then the longest tail of the path in each folder, then the path itself.
-    fn read(&self, path: &str) -> Option<Vec<String>> {
+    fn read(&self, path: &str) -> Option<(PathBuf, Vec<String>)> {
         let mapped = self
             .prefixes
             .iter()
@@ -30,16 +30,21 @@ impl Sources {
         let tails = tails.filter(|tail| !tail.starts_with('/'));
         let in_folders = tails.flat_map(|tail| self.folders.iter().map(move |folder| folder.join(tail)));
         let mut candidates = mapped.chain(in_folders).chain([path.into()]);
-        let bytes = candidates.find_map(|path| Bytes::open(&path).ok().filter(|bytes| bytes.len() <= MAX_FILE_SIZE))?;
+        let open = |path: PathBuf| Bytes::open(&path).ok().filter(|it| it.len() <= MAX_FILE_SIZE).map(|it| (path, it));
+        let (path, bytes) = candidates.find_map(open)?;
         let text = String::from_utf8_lossy(&bytes);
-        Some(text.trim_start_matches('\u{feff}').lines().map(|line| line.replace('\t', "    ")).collect())
+        Some((path, text.trim_start_matches('\u{feff}').lines().map(|line| line.replace('\t', "    ")).collect()))
+    }
+
+    pub fn files_read(&self) -> std::collections::BTreeSet<&Path> {
+        self.files.values().flatten().map(|(path, _)| path.as_path()).collect()
     }
 
     pub fn line(&mut self, path: &str, number: u32) -> Option<&str> {
         if !self.files.contains_key(path) {
             self.files.insert(path.to_owned(), self.read(path));
         }
-        self.files[path].as_ref()?.get((number as usize).checked_sub(1)?).map(String::as_str)
+        self.files[path].as_ref()?.1.get((number as usize).checked_sub(1)?).map(String::as_str)
     }
 }
 

@@ -33,8 +33,8 @@ impl Subject {
         Self { binary, start: symbol.address, size: symbol.size, raw_name: symbol.name.into_owned() }
     }
 
-    /// The functions with samples, those hottest in the first event that has any first.
-    pub fn hottest<'a>(profile: &'a Profile, filter: &Filter) -> Vec<&'a Function> {
+    /// The functions with samples, the hottest in `event` first; the other events break ties.
+    pub fn hottest<'a>(profile: &'a Profile, filter: &Filter, event: usize) -> Vec<&'a Function> {
         let mut weights = vec![vec![Weight::default(); profile.events().len()]; profile.functions().len()];
         for (origin, &weight) in profile.weights().filter(|(it, _)| filter.allows_thread(profile.thread(it.thread))) {
             weights[profile.leaf(origin.stack).function.0 as usize][usize::from(origin.event)] += weight;
@@ -45,7 +45,7 @@ impl Subject {
                 && weights.iter().any(|it| it.samples != 0)
                 && filter.allows_function(function)
         });
-        hit.sort_by_cached_key(|(_, weights)| Reverse(weights.clone()));
+        hit.sort_by_cached_key(|(_, weights)| Reverse((weights[event], weights.clone())));
         hit.into_iter().map(|(function, _)| function).collect()
     }
 
@@ -64,14 +64,17 @@ impl Subject {
 
     /// The sampled functions that `pattern` names or, if there are none, those without samples.
     pub fn find(profile: &Profile, pattern: &str, filter: &Filter) -> Result<Vec<Self>> {
-        let (sampled, matches) = (Self::hottest(profile, filter), Function::matcher(pattern));
+        let (sampled, matches) = (Self::hottest(profile, filter, 0), Function::matcher(pattern));
         let found: Vec<Self> =
             sampled.iter().filter(|function| matches(&function.raw_name)).map(|&it| it.into()).collect();
         if !found.is_empty() {
             return Ok(found);
         }
         let found = Self::in_tables(profile, |id| filter.allows_dso(&profile.library.binary(id).path), matches);
-        if found.is_empty() {
+        let is_unnamed = |it: &Function| it.kind == FunctionKind::Unnamed && it.label() == pattern;
+        if let Some(unnamed) = profile.functions().iter().find(|it| found.is_empty() && is_unnamed(it)) {
+            bail!("{pattern} is code with no name: {}", profile.module(unnamed.binary).why_unnamed());
+        } else if found.is_empty() {
             let names = || sampled.iter().map(|function| without_parameters(function.name()));
             let nearest = match names().find(|name| name.ends_with(&format!("::{pattern}"))) {
                 Some(qualified) => format!("; did you mean {qualified}?"),

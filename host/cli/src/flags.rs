@@ -296,6 +296,9 @@ command! {
         /// print no stacks
         #[argh(switch, short = 'G')]
         pub hide_call_graph: bool,
+        /// keep ART's interpreter frames in stacks
+        #[argh(switch)]
+        pub show_art_frames: bool,
     }
 }
 

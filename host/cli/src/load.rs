@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -9,11 +10,12 @@ use anyhow::{Context, Result, ensure};
 use dp_args::note;
 use dp_profile::binaries::Search;
 use dp_profile::{Detail, Observer, Profile, Quality, Reader, Recording};
-use dp_symbols::Bytes;
+use dp_symbols::{Bytes, kallsyms};
 use dp_views::tui::{Feed, News};
 
 use crate::terminal;
 
+const MAX_KALLSYMS_SIZE: u64 = 256 << 20;
 const QUIET_TIME: Duration = Duration::from_millis(700);
 
 /// Where names come from.
@@ -38,7 +40,19 @@ impl Places<'_> {
         check_folders(self.symfs)?;
         self.vmlinux.map(open).transpose()?;
         let mut search = Search::new(self.symfs, &recording.packed_binaries);
-        (search.vmlinux, search.kallsyms) = (self.vmlinux.map(Path::to_owned), self.kallsyms.map(open).transpose()?);
+        search.vmlinux = self.vmlinux.map(Path::to_owned);
+        if let Some(path) = self.kallsyms {
+            // Read, because /proc/kallsyms cannot be mapped.
+            let mut text = Vec::new();
+            let read = std::fs::File::open(path).and_then(|file| file.take(MAX_KALLSYMS_SIZE).read_to_end(&mut text));
+            read.with_context(|| format!("cannot read {}", path.display()))?;
+            ensure!(
+                (text.len() as u64) < MAX_KALLSYMS_SIZE && kallsyms::lines(&text).nth(1).is_some(),
+                "{} is not a list of `ADDRESS TYPE NAME` lines under 256 MiB; copy /proc/kallsyms as root",
+                path.display()
+            );
+            search.kallsyms = Some(Bytes::new(text));
+        }
         Ok(search)
     }
 

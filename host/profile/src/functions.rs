@@ -65,6 +65,7 @@ pub struct Function {
     pub(crate) dso_number: u32,
     demangles: bool,
     name: OnceLock<Option<String>>,
+    label: OnceLock<Box<str>>,
 }
 
 impl Function {
@@ -79,12 +80,12 @@ impl Function {
     }
 
     /// A name that says enough where no dso stands beside it.
-    pub fn label(&self) -> String {
-        match self.kind {
-            FunctionKind::Unnamed if self.dso.starts_with('[') => self.dso.to_string(),
-            FunctionKind::Unnamed => format!("[{}]", file_name(&self.dso)),
-            _ => self.name().to_owned(),
-        }
+    pub fn label(&self) -> &str {
+        let of_dso = || match &*self.dso {
+            dso if dso.starts_with('[') => dso.into(),
+            dso => format!("[{}]", file_name(dso)).into(),
+        };
+        if self.kind == FunctionKind::Unnamed { self.label.get_or_init(of_dso) } else { self.name() }
     }
 
     /// `pattern` may be mangled or not, with or without parameters, and may hold wildcards.
@@ -94,11 +95,11 @@ impl Function {
 
     /// Tells whether a name, as stored, is one that `pattern` stands for.
     pub fn matcher(pattern: &str) -> impl Fn(&str) -> bool {
-        // Demangling is slow, and a mangled name holds its last identifier as it is, unless that is one of
-        // the few in `std` that have a code.
+        // Demangling is slow, and a mangled name holds its last identifier as it is, unless that has a
+        // code, like operators and a few in `std`.
         let is_plain = |word: &&str| word.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
         let last = without_parameters(pattern).rsplit("::").next().filter(is_plain);
-        let hint = last.filter(|_| !pattern.starts_with("std::")).unwrap_or_default();
+        let hint = last.filter(|&word| word != "operator" && !pattern.starts_with("std::")).unwrap_or_default();
         let is_spelt = move |name: &str| name == pattern || glob_matches(pattern, name);
         move |stored| {
             let is_demangled = |name: &str| is_spelt(name) || is_spelt(without_parameters(name));
@@ -152,6 +153,7 @@ impl Functions {
             dso_number: u32::MAX,
             demangles: false,
             name: OnceLock::new(),
+            label: OnceLock::new(),
         };
         Self { list: End::CUTS.map(cut).into(), ids: FxHashMap::default(), dsos: FxHashMap::default(), demangles }
     }
@@ -185,9 +187,26 @@ impl Functions {
                 dso_number,
                 demangles: self.demangles,
                 name: OnceLock::new(),
+                label: OnceLock::new(),
                 raw_name,
             });
             FunctionId(self.list.len() as u32 - 1)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_answers_to_each_spelling_of_its_name() {
+        for (stored, patterns) in [
+            ("_ZN3FooclEv", ["Foo::operator()", "Foo::operator()()", "Foo::op*"]),
+            ("_ZN3Foo3barEi", ["Foo::bar", "Foo::bar(int)", "_ZN3Foo3barEi"]),
+        ] {
+            assert!(patterns.iter().all(|pattern| Function::matcher(pattern)(stored)), "{stored}");
+            assert!(!Function::matcher("Foo::baz")(stored));
+        }
     }
 }

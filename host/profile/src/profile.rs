@@ -146,11 +146,6 @@ impl Profile {
         self.frames(stack).next().expect("a sample's stack has a frame, and it has been named")
     }
 
-    /// What stands in for the missing root of a stack that was cut.
-    pub fn cut_marker(&self, stack: StackId) -> Option<&Function> {
-        Functions::cut(self.end(stack)).map(|id| self.function(id))
-    }
-
     pub fn end(&self, stack: StackId) -> End {
         let is_rooted = || self.frames(stack).any(|frame| self.function(frame.function).is_entry_point);
         match self.tally.stacks.end(stack) {

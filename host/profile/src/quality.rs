@@ -96,6 +96,12 @@ impl Quality {
         for ((end, binary), share) in largest(cut, quality.samples) {
             quality.findings.push(format!("{share:.0}% of stacks cut: {}", why_cut(profile, end, binary)));
         }
+        for module in profile.library.opened() {
+            let problems = module.files.problems();
+            quality
+                .findings
+                .extend(problems.map(|it| format!("{} is read only in part: {it}", file_name(&module.name))));
+        }
         let share = percent(java, quality.samples);
         if share >= 5.0 && profile.library.header.dialect != Dialect::Simpleperf {
             let remedy = "for Java methods, record with --recorder simpleperf";
@@ -134,8 +140,8 @@ impl Quality {
         }
         if profile.throttles != 0 {
             let times = with_commas(profile.throttles);
-            self.findings
-                .push(format!("the kernel paused sampling {times} times, so totals are low; record with a lower -F"));
+            let remedy = "record with a lower -F, or raise kernel.perf_event_max_sample_rate";
+            self.findings.push(format!("the kernel paused sampling {times} times, so totals may be low; {remedy}"));
         }
     }
 

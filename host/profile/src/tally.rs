@@ -69,14 +69,36 @@ impl Tally {
         self.origins.keys().iter().zip(&self.weights)
     }
 
-    /// Keeps a share of every weight, and forgets those that are used up.
+    /// Keeps a share of the samples, and forgets the origins that have none left. What rounding takes
+    /// from one origin goes to the next, or a function whose samples are spread thin would lose them all.
     pub fn decay(&mut self, kept: f64) {
-        let scale = |value: u64| (value as f64 * kept) as u64;
-        let scaled =
-            |(&origin, it): (_, &Weight)| (origin, Weight { period: scale(it.period), samples: scale(it.samples) });
-        let (origins, weights): (Vec<Origin>, Vec<_>) =
-            self.weights().map(scaled).filter(|(_, it)| it.samples != 0).unzip();
+        let mut owed = 0.0;
+        let scaled = |(&origin, weight): (&Origin, &Weight)| {
+            let due = weight.samples as f64 * kept + owed;
+            owed = due.fract();
+            let period = (weight.period as f64 * due.trunc() / weight.samples as f64) as u64;
+            (due >= 1.0).then_some((origin, Weight { period, samples: due as u64 }))
+        };
+        let (origins, weights): (Vec<_>, Vec<_>) = self.weights().filter_map(scaled).unzip();
         (self.origins, self.weights) = Default::default();
         self.add(&origins, weights);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{StackId, ThreadId};
+
+    #[test]
+    fn samples_decay_alike_whether_they_are_spread_thin_or_not() {
+        let origin =
+            |stack| Origin { event: 0, thread: ThreadId(0), cpu: None, stack: StackId(stack), is_exact: false };
+        let (mut tally, origins) = (Tally::default(), (0..1600).map(|it| origin(it.min(800))).collect::<Vec<_>>());
+        tally.add(&origins, [Weight { period: 10, samples: 1 }; 1600]);
+        tally.decay(7.0 / 8.0);
+        let sum =
+            |is_thin| tally.weights().filter(|it| (it.0.stack.0 < 800) == is_thin).map(|it| *it.1).sum::<Weight>();
+        assert_eq!([sum(true), sum(false)], [Weight { period: 7000, samples: 700 }; 2]);
     }
 }

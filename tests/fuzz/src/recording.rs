@@ -5,7 +5,7 @@ use dp_profile::aggregate::{Filter, Key, Query, Shape, Table};
 use dp_profile::binaries::Search;
 use dp_profile::{Detail, Origin, Profile, Quality, Reader, Recording};
 use dp_symbols::Bytes;
-use dp_views::export::Export;
+use dp_views::export::{Export, Moment};
 use dp_views::layout::Extras;
 use dp_views::script::{Fields, Script};
 use dp_views::text::{Graph, Printer, ReportStyle};
@@ -14,9 +14,9 @@ use dp_views::{json, shown_events};
 /// A perf.data file or an archive, through `script`, `report` and the exports.
 pub fn recording(input: &[u8]) {
     let Ok(recording) = Recording::parse(Bytes::new(input.to_vec())) else { return };
-    let (mut script, mut moments) = (Script::new(sink(), Fields::default(), usize::MAX), Vec::new());
+    let (mut script, mut moments) = (Script::new(sink(), Fields::default(), Shape::default()), Vec::new());
     let mut observer = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
-        moments.push((*origin, sample.time));
+        moments.push(Moment { origin: *origin, time: sample.time, period: sample.period });
         profile.name_frames();
         script.sample(profile, origin, sample)
     };

@@ -133,14 +133,16 @@ impl Catalog {
         (0..self.entries.len()).for_each(|index| _ = self.file(BinaryId(index as u32)));
     }
 
-    pub fn name_of(&mut self, location: Location) -> Option<String> {
+    /// `jit_tables` keeps the perf maps that were read, by pid, for as long as the caller trusts them.
+    pub fn name_of(&self, location: Location, jit_tables: &mut FxHashMap<i32, Option<SymbolTable>>) -> Option<String> {
         let binary = &self.machine.binaries[location.binary];
         let symbol = match binary.kind {
             BinaryKind::Kernel | BinaryKind::Module => {
                 self.kernel.symbols().ok()?.lookup(in_memory(&location.position)?)
             }
             BinaryKind::Anonymous { pid } => {
-                return Some(jit_symbols(pid)?.1.lookup(in_memory(&location.position)?)?.name.into());
+                let table = jit_tables.entry(pid).or_insert_with(|| jit_symbols(pid).map(|(_, table)| table));
+                table.as_ref()?.lookup(in_memory(&location.position)?)
             }
             _ => {
                 let elf = &self.file(location.binary)?.as_ref().ok()?.elf;
@@ -213,7 +215,7 @@ impl Description {
                 note.identity = elf.identity().map(|id| id.bytes().to_vec()).unwrap_or_default();
                 note.segments = elf.layout.0.iter().map(|it| [it.offset.0, it.address.0, it.size]).collect();
                 note.extent = if start_in_apk.0 == 0 { [0; 2] } else { [start_in_apk.0, elf.bytes().len() as u64] };
-                note.has_symtab = elf.has_symtab();
+                (note.has_symtab, note.richness, note.edition) = (elf.has_symtab(), elf.richness(), elf.edition());
             }
             Err(problem) => {
                 note.identity = binary.build_id.map(|id| id.bytes().to_vec()).unwrap_or_default();

@@ -24,6 +24,7 @@ const SAMPLES_DROPPED_AT: usize = 32 << 20;
 /// The records of one round, with the ids that the file will have.
 #[derive(Debug, Default)]
 pub struct Batch {
+    pub drained_at: Option<Instant>,
     pub records: Vec<u8>,
     /// Processes that were running before their events were opened.
     pub attached: Vec<i32>,
@@ -64,6 +65,7 @@ impl Feed<'_> {
     fn round(&self, sampler: &mut Sampler, attached: Vec<i32>) -> bool {
         let backlog = self.backlog.load(Relaxed);
         let mut batch = Batch {
+            drained_at: Some(Instant::now()),
             records: self.spare.try_recv().unwrap_or_default(),
             attached,
             lacks_stacks: self.unwinds && backlog > STACKS_DROPPED_AT,
@@ -122,24 +124,15 @@ impl Recorder {
                 }
             };
             let worker = scope.spawn(move || worker.run(&sampled, received, recycle));
-            let drained = self.drain(feed);
-            let result = worker.join().map_err(|_| Error::new(Kind::Other, "the recorder's worker has failed"))?;
-            // What was recorded before a failure to follow a restart is still worth its file.
-            if let Err(error) = drained {
-                dp_args::note!("warning: stopping early: {error}");
-            }
-            result
+            self.drain(feed);
+            worker.join().map_err(|_| Error::new(Kind::Other, "the recorder's worker has failed"))?
         })
     }
 
-    fn drain(&mut self, feed: Feed<'_>) -> Result<()> {
+    fn drain(&mut self, feed: Feed<'_>) {
         let (session, sampler) = (&mut self.session, &mut self.sampler);
-        let mut attached =
-            Ok(if session.targets.is_system_wide { procfs::processes() } else { session.targets.pids() });
-        while let Ok(pids) = &mut attached
-            && feed.round(sampler, std::mem::take(pids))
-            && !session.is_over()
-        {
+        let mut attached = if session.targets.is_system_wide { procfs::processes() } else { session.targets.pids() };
+        while feed.round(sampler, attached) && !session.is_over() {
             let due = Instant::now() + ROUND;
             session.sleep(&sampler.descriptors(), Some(due));
             attached = session.follow(sampler);
@@ -148,7 +141,6 @@ impl Recorder {
         feed.round(sampler, Vec::new());
         sampler.flush_losses();
         feed.round(sampler, Vec::new());
-        attached.map(drop)
     }
 
     /// Ends the workload, and returns its exit status.

@@ -90,7 +90,8 @@ pub fn run(flags: &Record, selection: &Selection, words: &[String], context: Con
     }
     if totals.throttles > 0 {
         note!(
-            "warning: the kernel throttled sampling {} times, so some time is under-counted; lower -F",
+            "warning: the kernel throttled sampling {} times, so some time may be under-counted; lower -F, or raise \
+             kernel.perf_event_max_sample_rate",
             totals.throttles
         );
     }

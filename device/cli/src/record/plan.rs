@@ -80,7 +80,7 @@ fn configure(spec: &mut Spec, wishes: &Wishes, hertz: u64) -> Result<()> {
     }
     attr.sample_type |= if wishes.call_graph.is_some() { field::CALLCHAIN } else { 0 };
     if let Some(CallGraph::Dwarf { stack_bytes }) = wishes.call_graph {
-        let Some(arch) = kernel_arch().filter(|&arch| dp_unwind::sample_mask(arch) != 0) else {
+        let Some(arch) = kernel_arch().filter(|&arch| arch != dp_symbols::Arch::Ppc64le) else {
             fail!(Unsupported, "droidperf has no unwinder for this architecture; use --call-graph fp");
         };
         attr.sample_type |= field::REGS_USER | field::STACK_USER;

@@ -1,6 +1,7 @@
 //! The second thread's part: puts records in time order, unwinds stacks, and notes what was hit.
 
 use std::sync::mpsc::Receiver;
+use std::time::Instant;
 
 use dp_events::system::kernel_arch;
 use dp_events::{Result, procfs};
@@ -25,6 +26,8 @@ pub enum Flow {
 pub trait Sink {
     fn sample(&mut self, _event: usize, _sample: &Sample<'_>, _location: Location) {}
     fn lost(&mut self, _count: u64) {}
+    /// Every sample taken before `moment` has been handed over. That is a round or more ago.
+    fn caught_up_to(&mut self, _moment: Instant) {}
     /// Takes the records that are now in order. It is called a few times a second, even with none.
     fn round(&mut self, records: &[u8], catalog: &mut Catalog) -> Result<Flow>;
 }
@@ -97,6 +100,7 @@ impl<S: Sink> Worker<S> {
                     self.process(sampled, raw, time, held[slot].lacks_stacks);
                 }
             }
+            held[(round + 1) % 2].drained_at.into_iter().for_each(|moment| self.sink.caught_up_to(moment));
             recycle(std::mem::take(&mut held[(round + 1) % 2].records));
             if self.end_round()? == Flow::Stop {
                 break;

@@ -104,14 +104,14 @@ impl Counting<'_> {
         let mut started = Instant::now();
         session.start(self.selection.duration.map(|seconds| seconds.0))?;
         if self.flags.delay > 0 {
-            wait(session, &mut counters, Some(started + milliseconds(self.flags.delay)))?;
+            wait(session, &mut counters, Some(started + milliseconds(self.flags.delay)));
             session.set_enabled(&mut counters, !session.is_over());
             started = Instant::now();
         }
         let (interval, mut due, mut last_read) = (self.flags.interval_print.map(milliseconds), started, started);
         loop {
             due += interval.unwrap_or_default();
-            wait(session, &mut counters, interval.map(|_| due))?;
+            wait(session, &mut counters, interval.map(|_| due));
             let now = Instant::now();
             if session.is_over() {
                 session.set_enabled(&mut counters, false);
@@ -137,10 +137,9 @@ impl Counting<'_> {
     }
 }
 
-fn wait(session: &mut Session, counters: &mut Counters, until: Option<Instant>) -> Result<()> {
+fn wait(session: &mut Session, counters: &mut Counters, until: Option<Instant>) {
     while !session.is_over() && until.is_none_or(|until| Instant::now() < until) {
         session.sleep(&[], until);
-        session.follow(counters)?;
+        session.follow(counters);
     }
-    Ok(())
 }

@@ -159,7 +159,7 @@ impl<'a> Printer<'a> {
                 has_spread: self.flags.repeat > 1,
             };
             let line = match &self.flags.field_separator {
-                Some(separator) => row.csv(separator),
+                Some(separator) => row.csv(&separator.replace("\\t", "\t")),
                 None if self.flags.json => row.json(),
                 None => row.text(),
             };

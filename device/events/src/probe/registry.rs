@@ -84,7 +84,9 @@ impl Registry {
                 format!("/proc/self/fd/{}:{:#x}", file.as_raw_fd(), offset.0)
             }
             Some((path, offset)) => format!("{path}:{:#x}", offset.0),
-            None if probe.function.contains([' ', '#', '/']) => return Err(no_such_function(&probe.function, None)),
+            None if probe.function.contains([' ', '#', '/', ':']) => {
+                return Err(no_such_function(&probe.function, None));
+            }
             None => format!("{}+{}", probe.function, probe.offset),
         };
         let detail = place + &probe.fetches(site.arch, !is_user)?;

@@ -68,6 +68,8 @@ impl Definition {
                 Usage,
                 "in the probe '{text}', arguments must be $argN, $retval or %REGISTER; variables are not read by name"
             );
+        } else if this.function.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok()) {
+            fail!(Usage, "the probe '{text}' names a source line, which needs debug information; use FUNC+OFFSET");
         } else if this.is_return && this.offset != 0 {
             fail!(Usage, "in the probe '{text}', %return takes no offset");
         }

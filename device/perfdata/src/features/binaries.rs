@@ -17,6 +17,9 @@ pub struct BinaryNote {
     pub has_symtab: bool,
     /// Why it could not be read, or empty.
     pub problem: String,
+    /// With `has_symtab`, these tell whether a copy with the same identity is as good as this file.
+    pub richness: u8,
+    pub edition: u64,
 }
 
 impl BinaryNote {
@@ -30,6 +33,8 @@ impl BinaryNote {
             extent: [c.u64()?, c.u64()?],
             has_symtab: c.u8()? != 0,
             problem: c.text().into_owned(),
+            richness: c.u8().unwrap_or(0),
+            edition: c.u64().unwrap_or(0),
         })
     }
 
@@ -42,6 +47,8 @@ impl BinaryNote {
         self.segments.iter().flatten().chain(&self.extent).for_each(|&word| entry.put_u64(word));
         entry.push(self.has_symtab.into());
         entry.put_text(&self.problem, 1);
+        entry.push(self.richness);
+        entry.put_u64(self.edition);
         out.put_counted(&entry);
     }
 }

@@ -203,6 +203,16 @@ impl Elf {
         self.debugdata.get_or_init(unpack).as_ref().map(Option::as_deref).map_err(|reason| *reason)
     }
 
+    /// 2 for debug information, plus 1 for a full symbol table.
+    pub fn richness(&self) -> u8 {
+        2 * u8::from(self.section(".debug_info").is_some()) + u8::from(self.section(".symtab").is_some())
+    }
+
+    /// Tells apart two builds that have no build id and the same code. 0 where there is a build id.
+    pub fn edition(&self) -> u64 {
+        if self.build_id.is_some() { 0 } else { fingerprint(&self.bytes) }
+    }
+
     /// Whether it names more than its exported functions.
     pub fn has_symtab(&self) -> bool {
         self.section(".symtab").is_some() || self.debugdata().is_ok_and(|inner| inner.is_some())

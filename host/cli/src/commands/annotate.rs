@@ -32,8 +32,8 @@ pub fn annotate_all(
     (annotations, failures)
 }
 
-pub fn hottest(profile: &Profile, filter: &Filter, count: usize) -> Vec<Subject> {
-    Subject::hottest(profile, filter).into_iter().take(count).map(Subject::from).collect()
+pub fn hottest(profile: &Profile, filter: &Filter, event: usize, count: usize) -> Vec<Subject> {
+    Subject::hottest(profile, filter, event).into_iter().take(count).map(Subject::from).collect()
 }
 
 fn style(flags: &Annotate) -> Result<ListingStyle> {
@@ -58,7 +58,7 @@ pub fn run(flags: &Annotate) -> Result<()> {
         flags.places().read(&flags.input, Detail { thread_ids: filter.needs_thread_ids(), ..Detail::FLAT })?;
     let subjects = match flags.symbol.as_ref().or(flags.symbol_flag.as_ref()) {
         Some(name) => Subject::find(&profile, name.trim(), &filter)?,
-        None => hottest(&profile, &filter, if filter.symbols.is_empty() { HOTTEST } else { usize::MAX }),
+        None => hottest(&profile, &filter, 0, if filter.symbols.is_empty() { HOTTEST } else { usize::MAX }),
     };
     ensure!(!subjects.is_empty(), "no sample fell in a function with a name; `droidperf report` says why");
     let (annotations, failures) = annotate_all(&profile, subjects, &filter, disassembly.syntax);

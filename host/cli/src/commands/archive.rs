@@ -1,4 +1,3 @@
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -21,21 +20,13 @@ pub fn run(flags: &Archive) -> Result<()> {
     let recording = Recording::open(input)?;
     let mut output = Output::create(&flags.output.clone().unwrap_or_else(beside))?;
     let profile = flags.places().observe(&recording, Detail { inlined: false, ..Detail::STACKS }, true, None)?;
-    let mut binaries = BTreeMap::new();
+
     for module in profile.library.opened() {
         if module.files.code.is_none() && module.name.starts_with('/') && module.identity.is_some() {
             note!("warning: {} is not packed: {}", module.name, module.why_missing());
         }
-        // The debug file comes first, so that a file that is both is packed once.
-        let mut packed = None;
-        for (elf, suffix) in [(&module.files.debug, ".debug"), (&module.files.code, "")] {
-            let Some((elf, identity)) = elf.as_ref().and_then(|elf| Some((elf, elf.identity()?))) else { continue };
-            if packed.replace(elf.bytes().as_ptr()) != Some(elf.bytes().as_ptr()) {
-                binaries.insert(format!("{identity}{suffix}"), elf.bytes().clone());
-            }
-        }
     }
-    let binaries: Vec<_> = binaries.into_iter().collect();
+    let binaries: Vec<_> = profile.library.pack().into_iter().collect();
     archive::write(output.file(), &recording.file, &binaries)?;
     let size = byte_size(output.file().metadata()?.len());
     note!("Packed the recording and {} binaries into {} ({size})", binaries.len(), output.commit(false)?.display());

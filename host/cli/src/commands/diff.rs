@@ -31,21 +31,37 @@ pub fn run(flags: &Diff) -> Result<u8> {
         _ => return Err(usage("diff takes two recordings, BEFORE and AFTER")),
     };
     let (filter, read) = (flags.filter()?, |path| flags.places().read(path, Detail::FLAT).inspect(warn_of_findings));
+    let read = |path| {
+        let profile = read(path)?;
+        ensure!(
+            profile.weights().next().is_some(),
+            "{} has no samples, so there is nothing to compare",
+            path.display()
+        );
+        Ok(profile)
+    };
     let (before, after) = (read(before)?, read(after)?);
     let compared = |(old, new)| (&before.events()[old], compare([(&before, old), (&after, new)], &filter));
     let events: Vec<_> = pairs(&before, &after).into_iter().map(compared).collect();
     ensure!(!events.is_empty(), "the recordings have no event in common; record both with the same -e");
-    if flags.json {
+    ensure!(events.iter().any(|(_, changes)| !changes.is_empty()), "no sample in either recording passes the filters");
+    let printed = if flags.json {
         let events: Value = events.iter().map(|(event, changes)| json::changes(&event.name, changes)).collect();
-        terminal::print_json(&json!({"events": events}))?;
+        terminal::print_json(&json!({"events": events}))
     } else {
         let mut printer = terminal::printer();
-        events.iter().try_for_each(|(event, changes)| printer.changes(event, changes))?;
-        printer.out.flush()?;
+        events
+            .iter()
+            .try_for_each(|(event, changes)| printer.changes(event, changes))
+            .and_then(|()| printer.out.flush())
+    };
+    // The verdict stands whether or not anyone reads the table to its end.
+    if let Some(limit) = flags.fail_above {
+        let is_over = |change: &&Change| change.is_significant && change.percent.is_none_or(|percent| percent > limit);
+        if let Some(over) = events.iter().flat_map(|(_, changes)| changes).find(is_over) {
+            note!("{} grew by more than {limit}%", over.symbol.as_ref().unwrap_or(&over.dso));
+            return Ok(1);
+        }
     }
-    let Some(limit) = flags.fail_above else { return Ok(0) };
-    let is_over = |change: &&Change| change.is_significant && change.percent.is_none_or(|percent| percent > limit);
-    let over = events.iter().flat_map(|(_, changes)| changes).find(is_over);
-    over.iter().for_each(|it| note!("{} grew by more than {limit}%", it.symbol.as_ref().unwrap_or(&it.dso)));
-    Ok(over.is_some().into())
+    Ok(printed.map(|()| 0)?)
 }

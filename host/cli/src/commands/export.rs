@@ -6,7 +6,7 @@ use dp_args::note;
 use dp_perfdata::Sample;
 use dp_profile::aggregate::{Filter, Shape};
 use dp_profile::{Detail, Observer, Origin, Profile, Recording};
-use dp_views::export::Export;
+use dp_views::export::{Export, Moment};
 use dp_views::shown_events;
 
 use super::annotate::{annotate_all, hottest};
@@ -56,11 +56,13 @@ pub fn run(flags: &flags::Export) -> Result<()> {
     let path = flags.output.as_deref().filter(|path| path.as_os_str() != "-");
     if flags.format == Format::Pprof && path.is_none() && io::stdout().is_terminal() {
         return Err(usage("pprof's format is binary; name a file with -o"));
+    } else if path.and_then(|it| it.canonicalize().ok()).is_some_and(|it| flags.input.canonicalize().ok() == Some(it)) {
+        return Err(usage("-o names the recording itself; choose another file"));
     }
     let (mut output, mut disassembly, mut moments) =
         (path.map(Output::create).transpose()?, flags.disassembly()?, Vec::new());
     let mut keep_time = |_: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
-        moments.push((*origin, sample.time));
+        moments.push(Moment { origin: *origin, time: sample.time, period: sample.period });
         Ok(())
     };
     let observer = (flags.format == Format::Firefox).then_some(&mut keep_time as Observer<'_>);
@@ -79,9 +81,15 @@ pub fn run(flags: &flags::Export) -> Result<()> {
         Format::Firefox => export.firefox(&moments, &mut out)?,
         Format::Html => {
             let all = Filter::default();
-            let (annotations, missing) =
-                annotate_all(profile, hottest(profile, &all, ANNOTATED_IN_PAGE), &all, disassembly.syntax);
+            let (annotations, missing) = annotate_all(
+                profile,
+                hottest(profile, &all, export.event, ANNOTATED_IN_PAGE),
+                &all,
+                disassembly.syntax,
+            );
             export.html(&annotations, &missing, &mut disassembly.sources, &mut out)?;
+            // The paths come from the binaries, which may be someone else's, and the page is made to be shared.
+            disassembly.sources.files_read().iter().for_each(|path| note!("The page quotes {}", path.display()));
         }
     }
     out.flush()?;

@@ -60,7 +60,7 @@ fn record(device: &Device, origin: &Origin, words: &[String], remote: &str, stag
     };
     let status =
         run_on(device, words).map_err(|error| if error.is::<Disconnected>() { rescue(error) } else { error })?;
-    if device.size_of(remote).map_err(rescue)?.is_some_and(|size| size != 0) {
+    if device.has_content(remote).map_err(rescue)? {
         let recording = origin.pull_recording(remote, staged).map_err(rescue)?;
         cache_libraries(origin, &recording.header).map_err(rescue)?;
     }
@@ -69,7 +69,7 @@ fn record(device: &Device, origin: &Origin, words: &[String], remote: &str, stag
 
 fn stat(device: &Device, origin: &Origin, words: &[String], remote: &str, mut staged: Output) -> Result<u8> {
     let status = run_on(device, words)?;
-    if device.size_of(remote)?.is_some_and(|size| size != 0) {
+    if device.has_content(remote)? {
         origin.copy(remote, staged.file()).with_context(|| format!("cannot pull the counts in {remote}"))?;
         staged.commit(false)?;
     }

@@ -2,6 +2,7 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
 use dp_perfdata::Sample;
+use dp_profile::aggregate::Shape;
 use dp_profile::{Detail, Origin, Profile, Recording};
 use dp_views::script::Script;
 
@@ -10,7 +11,8 @@ use crate::{flags, terminal};
 
 pub fn run(flags: &flags::Script) -> Result<()> {
     let (filter, mut out) = (flags.filter()?, terminal::stdout());
-    let mut script = Script::new(&mut out, flags.fields.clone(), flags.max_stack);
+    let shape = Shape { folds_recursion: false, shows_art_frames: flags.show_art_frames, max_stack: flags.max_stack };
+    let mut script = Script::new(&mut out, flags.fields.clone(), shape);
     let mut print = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
         profile.name_frames();
         let function = profile.function(profile.leaf(origin.stack).function);

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use dp_args::note;
+use dp_perfdata::features::BinaryNote;
 use dp_perfdata::{Dialect, Header};
 use dp_profile::binaries::Cache;
 use dp_symbols::BuildId;
@@ -10,28 +11,25 @@ use super::Origin;
 use crate::terminal;
 
 pub struct Wanted {
-    path: String,
+    note: BinaryNote,
     identity: BuildId,
-    has_symtab: bool,
 }
 
 impl Wanted {
     pub fn in_header(header: &Header) -> Vec<Self> {
-        let ours = header.binaries.iter().map(|note| (&note.path, &note.identity, note.has_symtab));
         let others = header.build_ids.iter().filter(|_| header.dialect != Dialect::Droidperf);
-        let wanted = |(path, identity, has_symtab): (&String, &Vec<u8>, bool)| {
-            Some(Self { path: path.clone(), identity: BuildId::new(identity)?, has_symtab })
-        };
-        let all = ours.chain(others.map(|(path, identity)| (path, identity, false)));
-        all.filter(|(path, ..)| path.starts_with('/')).filter_map(wanted).collect()
+        let others =
+            others.map(|(path, id)| BinaryNote { path: path.clone(), identity: id.clone(), ..BinaryNote::default() });
+        let notes = header.binaries.iter().cloned().chain(others).filter(|note| note.path.starts_with('/'));
+        notes.filter_map(|note| Some(Self { identity: BuildId::new(&note.identity)?, note })).collect()
     }
 
     /// Returns whether it had to be copied.
     pub fn fetch(&self, origin: &Origin, cache: &Cache) -> Result<bool> {
-        if cache.holds(self.identity, self.has_symtab) {
+        if cache.holds(self.identity, &self.note) {
             return Ok(false);
         }
-        cache.store(self.identity, |file| origin.copy(&self.path, file)).map(|()| true)
+        cache.store(self.identity, |file| origin.copy(&self.note.path, file)).map(|()| true)
     }
 }
 
@@ -43,11 +41,11 @@ pub fn cache_libraries(origin: &Origin, header: &Header) -> Result<()> {
         match wanted.fetch(origin, &cache) {
             Ok(true) => pulled += 1,
             Ok(false) => cached += 1,
-            Err(_) if terminal::stops() != stops => bail!("interrupted while pulling {}", wanted.path),
+            Err(_) if terminal::stops() != stops => bail!("interrupted while pulling {}", wanted.note.path),
             Err(error) => {
                 // One time-out is enough to learn that the device has gone.
                 origin.device.iter().try_for_each(|device| device.size_of("/").map(drop))?;
-                note!("warning: cannot pull {}: {error:#}; to annotate it, pass --symfs", wanted.path);
+                note!("warning: cannot pull {}: {error:#}; to annotate it, pass --symfs", wanted.note.path);
             }
         }
     }

@@ -6,7 +6,7 @@ use dp_unwind::End;
 use rustc_hash::FxHashMap;
 
 use crate::functions::Functions;
-use crate::{FunctionId, Profile, StackId, Weight};
+use crate::{Frame, FunctionId, Profile, StackId, Weight};
 
 /// The longest cycle of functions that is recognised as recursion.
 const MAX_CYCLE: usize = 8;
@@ -51,8 +51,8 @@ fn fold_recursion(path: &mut Vec<Step>) {
 
 /// Drops each run of ART's frames next to a Java frame, but for a function that a trampoline calls.
 /// `path` is innermost first.
-fn hide_art_frames(profile: &Profile, path: &mut Vec<Step>, keeps_leaf: bool) {
-    let function = |at: usize| path.get(at).map(|step| profile.function(step.function));
+fn hide_art_frames<T: Copy>(profile: &Profile, path: &mut Vec<T>, id: fn(T) -> FunctionId, keeps_leaf: bool) {
+    let function = |at: usize| path.get(at).map(|&step| profile.function(id(step)));
     let is_trampoline = |at: usize| function(at).is_some_and(|it| it.raw_name.ends_with("jni_trampoline"));
     let (mut kept, mut at) = (Vec::with_capacity(path.len()), 0);
     while at < path.len() {
@@ -68,6 +68,16 @@ fn hide_art_frames(profile: &Profile, path: &mut Vec<Step>, keeps_leaf: bool) {
 }
 
 impl Shape {
+    /// The frames to show, innermost first, and what stands for the rest if the stack is cut.
+    pub fn frames(self, profile: &Profile, stack: StackId) -> (Vec<&Frame>, Option<FunctionId>) {
+        let mut all = profile.frames(stack);
+        let mut frames: Vec<_> = all.by_ref().take(self.max_stack.max(1)).collect();
+        if !self.shows_art_frames {
+            hide_art_frames(profile, &mut frames, |frame| frame.function, true);
+        }
+        (frames, Functions::cut(if all.next().is_some() { End::TooDeep } else { profile.end(stack) }))
+    }
+
     /// Fills `path`, outermost first. With `keeps_leaf`, the sampled function stays even if it is ART's.
     pub fn trace(self, profile: &Profile, stack: StackId, keeps_leaf: bool, path: &mut Vec<Step>) {
         let (mut frames, mut has_java) = (profile.frames(stack), false);
@@ -77,7 +87,7 @@ impl Shape {
             path.extend(frame.inlined.iter().chain([&frame.function]).map(|&function| Step { function, depth: 1 }));
         }
         if has_java && !self.shows_art_frames {
-            hide_art_frames(profile, path, keeps_leaf);
+            hide_art_frames(profile, path, |step| step.function, keeps_leaf);
         }
         let end = if frames.next().is_some() { End::TooDeep } else { profile.end(stack) };
         path.extend(Functions::cut(end).map(|function| Step { function, depth: 1 }));

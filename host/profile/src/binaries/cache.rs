@@ -4,6 +4,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use dp_perfdata::features::BinaryNote;
 use dp_symbols::{BuildId, Bytes, Elf};
 use tempfile::NamedTempFile;
 
@@ -23,12 +24,13 @@ impl Cache {
         self.folder.join(identity.to_string())
     }
 
-    /// Stripping keeps the build id, so a stripped copy does not stand in for a file with symbols.
-    pub fn holds(&self, identity: BuildId, with_symtab: bool) -> bool {
+    /// Stripping keeps the identity, so a poorer copy does not stand in for the file that `note` describes.
+    pub fn holds(&self, identity: BuildId, note: &BinaryNote) -> bool {
         let elf = Bytes::open(&self.path_of(identity)).ok().and_then(|bytes| Elf::parse(bytes).ok());
         elf.is_some_and(|elf| {
             let has_names = [".symtab", ".gnu_debugdata"].iter().any(|name| elf.section(name).is_some());
-            elf.identity() == Some(identity) && (has_names || !with_symtab)
+            let is_as_rich = (has_names || !note.has_symtab) && elf.richness() >= note.richness;
+            elf.identity() == Some(identity) && is_as_rich && (note.edition == 0 || elf.edition() == note.edition)
         })
     }
 

@@ -8,9 +8,10 @@ use dp_symbols::{Elf, ElfAddress};
 use gimli::{EndianSlice, LittleEndian};
 
 const MAX_INLINE_DEPTH: usize = 256;
-const MAX_SECTION_SIZE: u64 = 4 << 30;
-/// zlib cannot do better; debug information shrinks about fivefold.
-const MAX_RATIO: u64 = 1032;
+const MAX_SECTION_SIZE: u64 = 2 << 30;
+/// Debug information shrinks about fivefold.
+const MAX_RATIO: u64 = 64;
+const SMALL_SECTION: u64 = 16 << 20;
 
 type Reader = EndianSlice<'static, LittleEndian>;
 
@@ -35,7 +36,7 @@ fn decompress(section: &[u8], is_64_bit: bool) -> Option<Vec<u8>> {
     let mut c = Cursor(section);
     let method = c.u32()?;
     c.take(if is_64_bit { 20 } else { 8 })?;
-    let (mut out, limit) = (Vec::new(), MAX_SECTION_SIZE.min(MAX_RATIO * section.len() as u64));
+    let (mut out, limit) = (Vec::new(), MAX_SECTION_SIZE.min(SMALL_SECTION + MAX_RATIO * section.len() as u64));
     let stream: Box<dyn Read> = match method {
         ZLIB => Box::new(flate2::bufread::ZlibDecoder::new(c.0)),
         _ => Box::new(zstd::Decoder::with_buffer(c.0).ok()?),
@@ -44,13 +45,15 @@ fn decompress(section: &[u8], is_64_bit: bool) -> Option<Vec<u8>> {
 }
 
 impl DebugInfo {
-    pub(super) fn load(elf: &Arc<Elf>) -> Option<Self> {
-        elf.section(".debug_info")?;
+    pub(super) fn load(elf: &Arc<Elf>) -> Result<Option<Self>, &'static str> {
+        if elf.section(".debug_info").is_none() {
+            return Ok(None);
+        }
         // The parser borrows the sections. A file is loaded once and needed until the end, so it is leaked.
         let elf: &'static Elf = Box::leak(Box::new(elf.clone()));
         let section = |id: gimli::SectionId| {
             let is_unused = matches!(id, gimli::SectionId::DebugLoc | gimli::SectionId::DebugLocLists);
-            let section = elf.section(id.name()).filter(|_| !is_unused)?;
+            let Some(section) = elf.section(id.name()).filter(|_| !is_unused) else { return Some(&[][..]) };
             let bytes = elf.section_bytes(section)?;
             if section.is_compressed {
                 Some(&*decompress(bytes, elf.bytes().get(4) == Some(&2))?.leak())
@@ -58,8 +61,9 @@ impl DebugInfo {
                 Some(bytes)
             }
         };
-        let dwarf = gimli::Dwarf::load(|id| Ok::<_, ()>(Reader::new(section(id).unwrap_or_default(), LittleEndian)));
-        addr2line::Context::from_dwarf(dwarf.ok()?).ok().map(Mutex::new).map(Self)
+        const UNUSABLE: &str = "its debug information is damaged, or unpacks to more than the limit for its size";
+        let dwarf = gimli::Dwarf::load(|id| section(id).map(|bytes| Reader::new(bytes, LittleEndian)).ok_or(UNUSABLE))?;
+        addr2line::Context::from_dwarf(dwarf).map(|context| Some(Self(context.into()))).map_err(|_| UNUSABLE)
     }
 
     /// Innermost first. The last is the function that the others were inlined into.

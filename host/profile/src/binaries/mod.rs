@@ -4,6 +4,7 @@ mod cache;
 mod debug_info;
 mod kernel;
 mod module;
+mod packing;
 mod search;
 mod stored;
 

@@ -84,7 +84,9 @@ impl Module {
         };
         let richest = files.all().last().filter(|_| binary.in_kernel());
         let slide = richest.and_then(|elf| kernel::slide(binary, elf, &stored, library));
+        let packed = library.search.packed.names_of(binary).filter(|_| library.search.kallsyms.is_none());
         let whole_table = match binary.kind {
+            _ if packed.is_some() => packed.map(|text| perf_map::table_less(text, slide.unwrap_or(0))),
             BinaryKind::Kernel | BinaryKind::Module => {
                 kernel::kallsyms_table(binary, &stored, library, slide.unwrap_or(0))
             }
@@ -128,6 +130,15 @@ impl Module {
     /// The files whose addresses are known to be this module's.
     fn usable_files(&self) -> impl Iterator<Item = &Arc<Elf>> {
         self.files.all().filter(|_| !self.in_kernel() || self.slide.is_some())
+    }
+
+    /// The names that came from kallsyms or a perf map, as a perf map.
+    pub(super) fn listed_names(&self) -> Option<String> {
+        let line =
+            |it: Symbol<'_>| format!("{:x} {:x} {}\n", it.address.plus(self.slide.unwrap_or(0)).0, it.size, it.name);
+        // Of several names for one address, a table prefers the first and a perf map the last.
+        let lines: Vec<_> = self.tables_at_hand.get(1)?.iter().map(line).collect();
+        Some(lines.into_iter().rev().collect())
     }
 
     /// Most complete last.

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use dp_symbols::{Binary, BinaryKind, BuildId, Bytes, Elf, apk, file_name};
 use rustc_hash::FxHashMap;
 
+use super::packing::Packed;
 use super::{Cache, DebugInfo};
 
 /// How many files of one folder are considered.
@@ -36,11 +37,7 @@ pub struct Files {
     /// The richest file: one with debug information, else one with a full symbol table.
     pub debug: Option<Arc<Elf>>,
     pub attempts: Vec<Attempt>,
-    debug_info: OnceLock<Option<DebugInfo>>,
-}
-
-fn richness(elf: &Elf) -> usize {
-    2 * usize::from(elf.section(".debug_info").is_some()) + usize::from(elf.section(".symtab").is_some())
+    debug_info: OnceLock<Result<Option<DebugInfo>, &'static str>>,
 }
 
 impl Files {
@@ -51,16 +48,23 @@ impl Files {
     }
 
     pub fn debug_info(&self) -> Option<&DebugInfo> {
-        self.debug_info.get_or_init(|| DebugInfo::load(self.debug.as_ref()?)).as_ref()
+        self.debug_info.get_or_init(|| self.debug.as_ref().map_or(Ok(None), DebugInfo::load)).as_ref().ok()?.as_ref()
+    }
+
+    /// Why parts of the files could not be used.
+    pub fn problems(&self) -> impl Iterator<Item = &'static str> {
+        let in_debug_info = self.debug_info.get().and_then(|loaded| loaded.as_ref().err().copied());
+        let is_stripped = |elf: &&Arc<Elf>| elf.richness() == 0;
+        self.all().filter(is_stripped).filter_map(|elf| elf.debugdata().err()).chain(in_debug_info)
     }
 
     fn is_complete(&self) -> bool {
-        self.code.is_some() && self.debug.as_deref().is_some_and(|elf| richness(elf) >= 2)
+        self.code.is_some() && self.debug.as_deref().is_some_and(|elf| elf.richness() >= 2)
     }
 
     fn take(&mut self, elf: Arc<Elf>) -> bool {
         let adds_code = self.code.is_none() && elf.has_code();
-        let adds_names = richness(&elf) > self.debug.as_deref().map_or(0, richness);
+        let adds_names = elf.richness() > self.debug.as_deref().map_or(0, Elf::richness);
         if adds_code {
             self.code = Some(elf.clone());
         }
@@ -82,9 +86,15 @@ impl Folder {
     fn by_name(&self) -> &FxHashMap<String, Vec<PathBuf>> {
         self.by_name.get_or_init(|| {
             let mut index = FxHashMap::<_, Vec<_>>::default();
-            let walk = walkdir::WalkDir::new(&self.root).sort_by_file_name().into_iter().take(MAX_FOLDER_SIZE);
-            for entry in walk.flatten().filter(|entry| !entry.file_type().is_dir()) {
+            let mut walk = walkdir::WalkDir::new(&self.root).sort_by_file_name().into_iter();
+            for entry in walk.by_ref().take(MAX_FOLDER_SIZE).flatten().filter(|entry| !entry.file_type().is_dir()) {
                 index.entry(entry.file_name().to_string_lossy().into_owned()).or_default().push(entry.into_path());
+            }
+            if walk.next().is_some() {
+                let root = self.root.display();
+                dp_args::note!(
+                    "warning: only the first {MAX_FOLDER_SIZE} files in {root} are searched; name a folder below it"
+                );
             }
             index
         })
@@ -109,7 +119,7 @@ pub struct Search {
     folders: Vec<Folder>,
     /// Trees with a `.build-id` folder that the user did not name.
     build_id_trees: Vec<PathBuf>,
-    packed: Vec<Arc<Elf>>,
+    pub(super) packed: Packed,
     pub cache: Option<Cache>,
     pub vmlinux: Option<PathBuf>,
     /// The text of a kallsyms file that the user gave.
@@ -131,7 +141,7 @@ const BUILD_ID_ENDINGS: [&str; 5] = ["", ".debug", "/elf", "/debug", "/vdso"];
 
 impl Search {
     /// The `symfs` folders, then the places that need no flag.
-    pub fn new(symfs: &[PathBuf], packed: &[Bytes]) -> Self {
+    pub fn new(symfs: &[PathBuf], packed: &[(String, Bytes)]) -> Self {
         let product = std::env::var_os("ANDROID_PRODUCT_OUT").map(|out| Path::new(&out).join("symbols"));
         let usual = product.into_iter().chain(["binary_cache".into()]).filter(|root| root.is_dir());
         let folder = |root| Folder { root, by_name: OnceLock::new(), by_identity: OnceLock::new() };
@@ -139,7 +149,7 @@ impl Search {
         Self {
             folders: symfs.iter().cloned().chain(usual).map(folder).collect(),
             build_id_trees: perf_tree.into_iter().chain(["/usr/lib/debug".into()]).collect(),
-            packed: packed.iter().filter_map(|bytes| Elf::parse(bytes.clone()).ok().map(Arc::new)).collect(),
+            packed: Packed::new(packed),
             cache: Cache::locate().ok(),
             ..Self::default()
         }
@@ -165,8 +175,8 @@ impl Search {
         if let Some(elf) = image.and_then(|image| Elf::parse(Bytes::new(image.to_vec())).ok()) {
             hunt.judge("(in the recording)".into(), elf.into(), false);
         }
-        for elf in self.packed.iter().filter(|elf| identity.is_some() && elf.identity() == identity) {
-            hunt.judge("(in the archive)".into(), elf.clone(), false);
+        for elf in self.packed.files_of(binary, identity) {
+            hunt.judge("(in the archive)".into(), elf, false);
         }
         let path = binary.live_path();
         let name = match binary.kind {

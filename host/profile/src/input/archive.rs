@@ -1,4 +1,4 @@
-//! An archive is a zstd-compressed tar file: `perf.data`, then `binaries/IDENTITY[.debug]`.
+//! An archive is a zstd-compressed tar file: `perf.data`, then its other files in `binaries/`.
 
 use std::io::{Read, Write};
 
@@ -16,7 +16,7 @@ pub(super) fn is_archive(bytes: &[u8]) -> bool {
 }
 
 /// Returns the recording and the binaries. No member's name is used as a path.
-pub(super) fn unpack(bytes: &[u8]) -> Result<(Bytes, Vec<Bytes>)> {
+pub(super) fn unpack(bytes: &[u8]) -> Result<(Bytes, Vec<(String, Bytes)>)> {
     const DAMAGED: &str = "the archive is damaged or cut short";
     let limit = size_limit(bytes.len());
     let mut archive = tar::Archive::new(zstd::Decoder::with_buffer(bytes)?);
@@ -29,7 +29,10 @@ pub(super) fn unpack(bytes: &[u8]) -> Result<(Bytes, Vec<Bytes>)> {
         ensure!(binaries.len() < MAX_MEMBERS, "the archive has more than the limit of {MAX_MEMBERS} files");
         let content = spool(member.by_ref()).context(DAMAGED)?;
         ensure!(content.len() as u64 == member.size(), DAMAGED);
-        if *member.path_bytes() == *RECORDING.as_bytes() { recording = Some(content) } else { binaries.push(content) }
+        match &*String::from_utf8_lossy(&member.path_bytes()) {
+            RECORDING => recording = Some(content),
+            path => binaries.push((dp_symbols::file_name(path).to_owned(), content)),
+        }
     }
     // The checksum comes last.
     std::io::copy(&mut archive.into_inner().take(1 << 20), &mut std::io::sink()).context(DAMAGED)?;

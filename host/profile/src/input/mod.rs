@@ -21,8 +21,8 @@ pub struct Recording {
     pub damage: Option<Damage>,
     /// The perf.data file as it was recorded.
     pub file: Bytes,
-    /// The binaries that an archive holds.
-    pub packed_binaries: Vec<Bytes>,
+    /// The other files of an archive, by name.
+    pub packed_binaries: Vec<(String, Bytes)>,
     data: Bytes,
     is_pipe: bool,
 }

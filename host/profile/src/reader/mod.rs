@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use dp_perfdata::attr::{field, read};
 use dp_perfdata::record::{Mmap, misc};
 use dp_perfdata::{Damage, Dialect, Events, Header, Raw, Record, Sample};
-use dp_symbols::{Machine, NameId, apk};
+use dp_symbols::{MAX_MAPPINGS, Machine, NameId, apk};
 use rustc_hash::FxHashMap;
 
 use crate::binaries::{Library, Search};
@@ -68,7 +68,7 @@ impl Reader {
         Self { profile, events, machine, chains, batch, thread_ids, group_totals, archives, lost_records, lost_samples }
     }
 
-    /// Reads a whole recording. Only `observer` can make it fail.
+    /// Reads a whole recording.
     pub fn read(
         recording: &Recording,
         search: Search,
@@ -132,7 +132,7 @@ impl Reader {
     ) -> io::Result<()> {
         match self.events.parse(raw) {
             Some(Record::Sample(event, ref sample)) => return self.sample(event, sample, batched),
-            Some(Record::Mmap(map)) => self.map(map),
+            Some(Record::Mmap(map)) => return self.map(map),
             Some(Record::Lost(count)) => self.lose(count, 0),
             Some(Record::LostSamples(count)) => self.lose(0, count),
             Some(Record::Throttle) => self.profile.throttles += 1,
@@ -153,7 +153,7 @@ impl Reader {
         };
     }
 
-    fn map(&mut self, mut map: Mmap<'_>) {
+    fn map(&mut self, mut map: Mmap<'_>) -> io::Result<()> {
         let library = &mut self.profile.library;
         if library.header.dialect == Dialect::Perf && apk::is_archive(&map.path) {
             let read =
@@ -163,6 +163,12 @@ impl Reader {
         }
         self.machine.map(&map);
         library.catch_up(&self.machine.binaries);
+        match self.machine.is_overfull() {
+            true => Err(io::Error::other(format!(
+                "the recording's processes have more than the limit of {MAX_MAPPINGS} mappings"
+            ))),
+            false => Ok(()),
+        }
     }
 
     #[inline]

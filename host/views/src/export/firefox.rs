@@ -1,4 +1,4 @@
-//! Firefox Profiler's processed format. It is a timeline, so it takes each sample, with a weight of one.
+//! Firefox Profiler's processed format. It is a timeline, so it takes each sample.
 
 use std::io::{self, Write};
 use std::time::{Duration, UNIX_EPOCH};
@@ -12,21 +12,25 @@ use rustc_hash::FxHashMap;
 
 use super::Export;
 
-/// A sample, and its time in nanoseconds.
-pub type Moment = (Origin, u64);
+pub struct Moment {
+    pub origin: Origin,
+    /// In nanoseconds.
+    pub time: u64,
+    pub period: u64,
+}
 
 impl Export<'_> {
     /// The median time from one sample of a thread to its next.
     fn interval(moments: &[&Moment]) -> u64 {
         let mut latest = FxHashMap::default();
-        let gaps = moments.iter().filter_map(|&&(origin, time)| time.checked_sub(latest.insert(origin.thread, time)?));
+        let gaps = moments.iter().filter_map(|it| it.time.checked_sub(latest.insert(it.origin.thread, it.time)?));
         let mut gaps: Vec<_> = gaps.filter(|&gap| gap != 0).collect();
         gaps.sort_unstable();
         gaps.get(gaps.len() / 2).copied().unwrap_or(1_000_000)
     }
 
     pub fn firefox(&self, moments: &[Moment], out: &mut dyn Write) -> io::Result<()> {
-        let moments: Vec<_> = moments.iter().filter(|(origin, _)| usize::from(origin.event) == self.event).collect();
+        let moments: Vec<_> = moments.iter().filter(|it| usize::from(it.origin.event) == self.event).collect();
         let seconds = self.profile.library.header.meta.get(meta::TIMESTAMP).and_then(|it| it.parse::<u32>().ok());
         let started = UNIX_EPOCH + Duration::from_secs(seconds.unwrap_or(0).into());
         let interval = SamplingInterval::from_nanos(Self::interval(&moments));
@@ -36,7 +40,11 @@ impl Export<'_> {
         let (mut processes, mut threads, mut stacks) =
             (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
         let (first, mut path) = (self.profile.span.map_or(0, |(first, _)| first), Vec::new());
-        for &(origin, time) in moments {
+        // Weights are whole numbers, so they are periods in units of the mean, and rounding carries over.
+        let (total, mut owed) = (self.profile.total(self.event), 0.5);
+        for &Moment { origin, time, period } in moments {
+            let weight = owed + period as f64 * total.samples as f64 / total.period.max(1) as f64;
+            owed = weight.fract();
             let (it, now) = (self.profile.thread(origin.thread), Timestamp::from_nanos_since_reference(time - first));
             let process =
                 *processes.entry(it.pid).or_insert_with(|| timeline.add_process(&it.comm, it.pid as u32, now));
@@ -51,7 +59,7 @@ impl Export<'_> {
                 let frame = |step: &dp_profile::aggregate::Step| {
                     let function = self.profile.function(step.function);
                     FrameInfo {
-                        frame: Frame::Label(timeline.intern_string(&function.label())),
+                        frame: Frame::Label(timeline.intern_string(function.label())),
                         category_pair: categories[usize::from(function.in_kernel)].into(),
                         flags: FrameFlags::empty(),
                     }
@@ -59,7 +67,7 @@ impl Export<'_> {
                 let frames: Vec<_> = path.iter().map(frame).collect();
                 timeline.intern_stack_frames(thread, frames.into_iter())
             });
-            timeline.add_sample(thread, now, stack, CpuDelta::ZERO, 1);
+            timeline.add_sample(thread, now, stack, CpuDelta::ZERO, weight as i32);
         }
         Ok(serde_json::to_writer(out, &timeline)?)
     }

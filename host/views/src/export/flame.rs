@@ -14,7 +14,8 @@ const ROW_HEIGHT: usize = 17;
 const NARROWEST: f64 = 0.01;
 
 pub(super) fn escape(text: &str) -> String {
-    html_escape::encode_quoted_attribute(&printable(text)).into_owned()
+    // XML allows these two no more than it does control characters.
+    html_escape::encode_quoted_attribute(&printable(text)).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
 struct Flame<'a> {

@@ -25,7 +25,7 @@ impl Export<'_> {
     fn named_paths(&self) -> BTreeMap<Vec<&str>, Weight> {
         let mut paths = BTreeMap::<_, Weight>::new();
         for ((comm, functions), weight) in folded(self.profile, self.event, self.shape) {
-            let names = functions.iter().map(|&function| self.profile.function(function).name());
+            let names = functions.iter().map(|&function| self.profile.function(function).label());
             *paths.entry([comm].into_iter().chain(names).collect()).or_default() += weight;
         }
         paths

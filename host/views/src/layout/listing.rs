@@ -136,7 +136,7 @@ impl Listing<'_> {
         let name = |(index, one): (usize, &Heat)| {
             let room = columns(one) * width - 1;
             // Nothing stands to the right of the last name, so it may run on.
-            let most = if index + 1 == heat.len() { self.event_name(one).len() } else { room };
+            let most = if index + 1 == heat.len() { self.event_name(one).len().min(80) } else { room };
             format!(" {:>room$.most$}", self.event_name(one))
         };
         let figure = format!("{:?}", self.style.figure);

@@ -11,6 +11,7 @@ use std::str::FromStr;
 use dp_args::text::printable;
 use dp_perfdata::Sample;
 use dp_perfdata::attr::field;
+use dp_profile::aggregate::Shape;
 use dp_profile::{Frame, FunctionKind, Origin, Profile};
 use dp_symbols::{BinaryId, ElfAddress, Position};
 use rustc_hash::FxHashMap;
@@ -53,7 +54,7 @@ impl Fields {
 pub struct Script<W> {
     out: W,
     fields: Fields,
-    max_stack: usize,
+    shape: Shape,
     /// By event; `None` where it is no tracepoint.
     decoders: FxHashMap<u16, Option<Decoder>>,
 }
@@ -65,8 +66,8 @@ fn kernel_symbol(profile: &Profile, address: u64) -> Option<(String, u64)> {
 }
 
 impl<W: Write> Script<W> {
-    pub fn new(out: W, fields: Fields, max_stack: usize) -> Self {
-        Self { out, fields, max_stack, decoders: FxHashMap::default() }
+    pub fn new(out: W, fields: Fields, shape: Shape) -> Self {
+        Self { out, fields, shape, decoders: FxHashMap::default() }
     }
 
     /// The profile's frames must have been named.
@@ -75,7 +76,8 @@ impl<W: Write> Script<W> {
         let format = || profile.library.header.format_of(&event.attr).map(Decoder::new);
         let decoder = self.decoders.entry(origin.event).or_insert_with(format).as_ref();
         let (is_trace, has_stack) = (decoder.is_some(), profile.has_stacks[usize::from(origin.event)]);
-        let shows_code = fields.has("ip", has_stack || !is_trace) || fields.has("sym", false);
+        let shows_code =
+            fields.has("ip", has_stack || !is_trace) || ["sym", "dso"].iter().any(|it| fields.has(it, false));
         if fields.has("comm", true) {
             let width = if has_stack && shows_code { 0 } else { 16 };
             write!(out, "{:>width$} ", printable(&profile.thread(origin.thread).comm))?;
@@ -114,20 +116,21 @@ impl<W: Write> Script<W> {
 
     fn stack(&mut self, profile: &Profile, origin: &Origin) -> io::Result<()> {
         writeln!(self.out)?;
-        for frame in profile.frames(origin.stack).take(self.max_stack) {
+        let (frames, cut) = self.shape.frames(profile, origin.stack);
+        for frame in frames {
             let address = match (frame.address, frame.location.position) {
                 (_, Position::InMemory(address)) => address.0,
                 (Some(address), _) => address.0,
                 (None, Position::InFile(offset)) => offset.0,
             };
             for &inlined in frame.inlined.iter().filter(|_| self.fields.has("sym", true)) {
-                writeln!(self.out, "\t{address:16x} {}", printable(&profile.function(inlined).label()))?;
+                writeln!(self.out, "\t{address:16x} {}", printable(profile.function(inlined).label()))?;
             }
             write!(self.out, "\t")?;
             self.frame(profile, frame, address)?;
             writeln!(self.out)?;
         }
-        match profile.cut_marker(origin.stack) {
+        match cut.map(|marker| profile.function(marker)) {
             Some(marker) => writeln!(self.out, "\t{:16x} {} ([unknown])", 0, marker.name()),
             None => Ok(()),
         }

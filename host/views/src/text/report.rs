@@ -55,6 +55,9 @@ impl<W: Write> Printer<W> {
         self.comment(&titles.join("  "))?;
         self.comment(&titles.iter().map(|title| ".".repeat(title.len())).collect::<Vec<_>>().join("  "))?;
         self.comment("")?;
+        if table.rows.is_empty() && table.total.samples != 0 {
+            self.comment("No sample passes the filters")?;
+        }
         for row in rows {
             self.styled(&Styled::new(Tone::Plain, "  ").then(columns.line(profile, table, row)))?;
             self.graph(profile, table, row, style.graph)?;
