@@ -10,6 +10,6 @@ __attribute__((noipa)) void once(int) {}
 
 int main() {
     shapes::once(1);
-    while (clock() < CLOCKS_PER_SEC / 3)
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 3; clock() < end;)
         shapes::area(2), shapes::area(3L);
 }

@@ -53,7 +53,8 @@ KEEP void inliner(void) { inlined(); }
 
 int main(int argc, char **argv) {
     const char *mode = argc > 1 ? argv[1] : "chain";
-    clock_t end = (clock_t)(argc > 2 ? atoi(argv[2]) : 500) * (CLOCKS_PER_SEC / 1000);
+    /* Under an emulator, starting up can take longer than the time asked for. */
+    clock_t end = clock() + (clock_t)(argc > 2 ? atoi(argv[2]) : 500) * (CLOCKS_PER_SEC / 1000);
     signal(SIGUSR1, handler);
     while (clock() < end) {
         if (!strcmp(mode, "chain")) outer();

@@ -46,8 +46,9 @@ impl Places<'_> {
             let mut text = Vec::new();
             let read = std::fs::File::open(path).and_then(|file| file.take(MAX_KALLSYMS_SIZE).read_to_end(&mut text));
             read.with_context(|| format!("cannot read {}", path.display()))?;
+            let is_in_a_kernel = |line: kallsyms::Line<'_>| line.is_function() && line.address.0 >= 1 << 30;
             ensure!(
-                (text.len() as u64) < MAX_KALLSYMS_SIZE && kallsyms::lines(&text).nth(1).is_some(),
+                (text.len() as u64) < MAX_KALLSYMS_SIZE && kallsyms::lines(&text).any(is_in_a_kernel),
                 "{} is not a list of `ADDRESS TYPE NAME` lines under 256 MiB; copy /proc/kallsyms as root",
                 path.display()
             );

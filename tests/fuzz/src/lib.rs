@@ -12,11 +12,10 @@ pub use unwinding::{binary, exidx};
 mod tests {
     use std::path::Path;
 
-    /// findings/TARGET holds the inputs that once broke that target.
     #[test]
-    fn what_the_fuzzer_found_stays_fixed() {
+    fn no_seed_breaks_its_target() {
         let mut replayed = 0;
-        for folder in Path::new(env!("CARGO_MANIFEST_DIR")).join("findings").read_dir().unwrap().flatten() {
+        for folder in Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds").read_dir().unwrap().flatten() {
             let target = match folder.file_name().to_str().unwrap() {
                 "recording" => super::recording,
                 "tracepoint" => super::tracepoint,
