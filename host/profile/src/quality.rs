@@ -62,6 +62,12 @@ fn largest<K>(counts: BTreeMap<K, u64>, total: u64) -> impl Iterator<Item = (K, 
 
 impl Quality {
     pub fn of(profile: &Profile) -> Self {
+        let mut quality = Self::of_samples(profile);
+        quality.find_unusable_parts(profile);
+        quality
+    }
+
+    fn of_samples(profile: &Profile) -> Self {
         let mut quality = Self { lost: profile.lost, ..Self::default() };
         let (mut unnamed, mut cut, mut java) = (BTreeMap::new(), BTreeMap::new(), 0);
         let mut by_function = vec![0; profile.functions().len()];
@@ -96,18 +102,30 @@ impl Quality {
         for ((end, binary), share) in largest(cut, quality.samples) {
             quality.findings.push(format!("{share:.0}% of stacks cut: {}", why_cut(profile, end, binary)));
         }
-        for module in profile.library.opened() {
-            let problems = module.files.problems();
-            quality
-                .findings
-                .extend(problems.map(|it| format!("{} is read only in part: {it}", file_name(&module.name))));
-        }
         let share = percent(java, quality.samples);
         if share >= 5.0 && profile.library.header.dialect != Dialect::Simpleperf {
             let remedy = "for Java methods, record with --recorder simpleperf";
             quality.findings.push(format!("{share:.0}% in ART's interpreter or JIT code: {remedy}"));
         }
         quality
+    }
+
+    /// Judges the profile on another core while `work` runs.
+    pub fn beside<T>(profile: &Profile, work: impl FnOnce() -> T) -> (T, Self) {
+        let (result, mut quality) = std::thread::scope(|scope| {
+            let quality = scope.spawn(|| Self::of_samples(profile));
+            (work(), quality.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        // Only now, because `work` may have read more of the files.
+        quality.find_unusable_parts(profile);
+        (result, quality)
+    }
+
+    fn find_unusable_parts(&mut self, profile: &Profile) {
+        for module in profile.library.opened() {
+            let problems = module.files.problems();
+            self.findings.extend(problems.map(|it| format!("{} is read only in part: {it}", file_name(&module.name))));
+        }
     }
 
     pub fn lost_share(&self) -> f64 {

@@ -61,14 +61,16 @@ pub fn run(flags: &Annotate) -> Result<()> {
         None => hottest(&profile, &filter, 0, if filter.symbols.is_empty() { HOTTEST } else { usize::MAX }),
     };
     ensure!(!subjects.is_empty(), "no sample fell in a function with a name; `droidperf report` says why");
-    let (annotations, failures) = annotate_all(&profile, subjects, &filter, disassembly.syntax);
+    let syntax = disassembly.syntax;
+    let ((annotations, failures), quality) =
+        Quality::beside(&profile, || annotate_all(&profile, subjects, &filter, syntax));
     if annotations.is_empty() {
         bail!("{}", failures[0]);
     }
     failures.iter().for_each(|failure| note!("warning: {failure}"));
     if flags.json {
         let functions: Value = annotations.iter().map(|annotation| json::annotation(&profile, annotation)).collect();
-        Ok(terminal::print_json(&json!({"functions": functions, "quality": json::quality(&Quality::of(&profile))}))?)
+        Ok(terminal::print_json(&json!({"functions": functions, "quality": json::quality(&quality)}))?)
     } else if terminal::is_interactive() && !flags.stdio {
         let mut browser = tui::Browser::new(None, filter, disassembly, terminal::has_colour());
         annotations.into_iter().rev().for_each(|annotation| browser.open(&profile, annotation));
@@ -79,7 +81,7 @@ pub fn run(flags: &Annotate) -> Result<()> {
             let listing = Listing { profile: &profile, annotation, style: disassembly.style };
             printer.annotation(listing, &mut disassembly.sources)?;
         }
-        printer.verdict(&Quality::of(&profile))?;
+        printer.verdict(&quality)?;
         profile.abandon();
         Ok(printer.out.flush()?)
     }

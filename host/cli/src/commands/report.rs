@@ -74,16 +74,12 @@ fn print_text(profile: &Profile, query: &Query, style: ReportStyle, flags: &Repo
     if flags.header {
         printer.header(profile)?;
     }
-    std::thread::scope(|scope| {
-        let quality = scope.spawn(|| Quality::of(profile));
-        for event in shown_events(profile) {
-            printer.table(profile, &Table::new(profile, event, query), &query.keys, style)?;
-        }
-        let quality = quality.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        if flags.verbose {
-            printer.binaries(profile)?;
-        }
-        printer.verdict(&quality)?;
-        printer.out.flush()
-    })
+    let print = |event| printer.table(profile, &Table::new(profile, event, query), &query.keys, style);
+    let (printed, quality) = Quality::beside(profile, || shown_events(profile).into_iter().try_for_each(print));
+    printed?;
+    if flags.verbose {
+        printer.binaries(profile)?;
+    }
+    printer.verdict(&quality)?;
+    printer.out.flush()
 }

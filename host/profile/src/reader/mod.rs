@@ -42,6 +42,8 @@ pub struct Reader {
     chains: Chains,
     batch: Batch,
     thread_ids: FxHashMap<(i32, i32, NameId), ThreadId>,
+    /// The (pid, tid) of recent samples, each at its tid's remainder. Any record of a task empties it.
+    recent_threads: [Option<((i32, i32), ThreadId)>; 16],
     /// The latest total of each counter in a sampled group, by id.
     group_totals: FxHashMap<u64, u64>,
     archives: FxHashMap<String, Vec<apk::Library>>,
@@ -63,9 +65,22 @@ impl Reader {
         let (events, chains) = (header.events.clone(), Chains::new(&header));
         let (machine, mut library) = (Machine::default(), Library::new(header, search));
         library.catch_up(&machine.binaries);
-        let (batch, thread_ids, group_totals, archives, lost_records, lost_samples) = Default::default();
+        let (batch, thread_ids, recent_threads, group_totals, archives, lost_records, lost_samples) =
+            Default::default();
         let profile = Profile::new(library, detail);
-        Self { profile, events, machine, chains, batch, thread_ids, group_totals, archives, lost_records, lost_samples }
+        Self {
+            profile,
+            events,
+            machine,
+            chains,
+            batch,
+            thread_ids,
+            recent_threads,
+            group_totals,
+            archives,
+            lost_records,
+            lost_samples,
+        }
     }
 
     /// Reads a whole recording.
@@ -136,7 +151,10 @@ impl Reader {
             Some(Record::Lost(count)) => self.lose(count, 0),
             Some(Record::LostSamples(count)) => self.lose(0, count),
             Some(Record::Throttle) => self.profile.throttles += 1,
-            Some(other) => self.machine.apply(&other),
+            Some(other) => {
+                self.machine.apply(&other);
+                self.recent_threads = Default::default();
+            }
             None => self.profile.malformed += 1,
         }
         Ok(())
@@ -173,6 +191,18 @@ impl Reader {
 
     #[inline]
     fn thread(&mut self, sample: &Sample<'_>) -> ThreadId {
+        let (task, slot) = ((sample.pid, sample.tid), sample.tid as usize % self.recent_threads.len());
+        match self.recent_threads[slot] {
+            Some((recent, thread)) if recent == task => thread,
+            _ => {
+                let thread = self.look_up_thread(sample);
+                self.recent_threads[slot] = Some((task, thread));
+                thread
+            }
+        }
+    }
+
+    fn look_up_thread(&mut self, sample: &Sample<'_>) -> ThreadId {
         let name = self.machine.thread_name(sample.pid, sample.tid);
         let (pid, tid) = if self.profile.detail.thread_ids { (sample.pid, sample.tid) } else { (0, 0) };
         *self.thread_ids.entry((pid, tid, name)).or_insert_with(|| {
