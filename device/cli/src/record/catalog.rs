@@ -41,6 +41,8 @@ pub struct Catalog {
     /// By [`BinaryId`].
     entries: Vec<Entry>,
     hits: FxHashSet<Location>,
+    /// Recent (pid, address) pairs of call chains that are in `hits`. Callers repeat from sample to sample.
+    recent: Vec<(i32, RuntimeAddress)>,
     archives: FxHashMap<(String, u64), Vec<apk::Library>>,
 }
 
@@ -70,11 +72,12 @@ fn jit_symbols(pid: i32) -> Option<(String, SymbolTable)> {
 impl Catalog {
     pub fn new(start: SystemTime) -> Self {
         let (machine, kernel, hits, archives) = Default::default();
-        Self { machine, kernel, start, entries: vec![Entry::default()], hits, archives }
+        Self { machine, kernel, start, entries: vec![Entry::default()], hits, recent: Vec::new(), archives }
     }
 
     pub fn apply(&mut self, record: &Record<'_>) {
         self.machine.apply(record);
+        self.recent.clear();
         self.entries.resize_with(self.machine.binaries.list().len(), Entry::default);
     }
 
@@ -105,14 +108,19 @@ impl Catalog {
 
     /// Notes every address of a sample, and returns the location of the sampled one.
     pub fn note_hits(&mut self, sample: &Sample<'_>) -> Location {
+        const RECENT: usize = 509;
         let (mut in_kernel, mut is_exact) = (sample.in_kernel(), true);
+        self.recent.resize(RECENT, Default::default());
         for word in sample.callchain.iter() {
             if word >= context::FIRST {
                 (in_kernel, is_exact) = (word == context::KERNEL, true);
                 continue;
             }
             let address = RuntimeAddress(word.wrapping_sub(u64::from(!std::mem::take(&mut is_exact))));
-            if let Some(location) = self.mapped_location(sample.pid, address, in_kernel) {
+            let earlier = std::mem::replace(&mut self.recent[address.0 as usize % RECENT], (sample.pid, address));
+            if (earlier.0 != sample.pid || earlier.1.0 != address.0)
+                && let Some(location) = self.mapped_location(sample.pid, address, in_kernel)
+            {
                 self.hit(location);
             }
         }
