@@ -51,6 +51,8 @@ pub struct Elf {
     arm_exidx: Option<Segment>,
     debugdata: OnceLock<Result<Option<Box<Elf>>, &'static str>>,
     symbols: OnceLock<SymbolTable>,
+    code_hash: OnceLock<u64>,
+    file_hash: OnceLock<u64>,
 }
 
 fn parse<H: FileHeader<Endian = LE>>(bytes: &Bytes) -> object::Result<Elf> {
@@ -76,6 +78,8 @@ fn parse<H: FileHeader<Endian = LE>>(bytes: &Bytes) -> object::Result<Elf> {
         arm_exidx: None,
         debugdata: OnceLock::new(),
         symbols: OnceLock::new(),
+        code_hash: OnceLock::new(),
+        file_hash: OnceLock::new(),
     };
     for program in header.program_headers(LE, data)? {
         let (offset, size) = program.file_range(LE);
@@ -146,7 +150,7 @@ impl Elf {
                 Some(text) => self.section_bytes(text)?,
                 None => self.loaded_bytes(self.layout.0.first()?.address)?,
             };
-            BuildId::new(&[*b"no-id...", fingerprint(code).to_be_bytes()].concat())
+            BuildId::new(&[*b"no-id...", self.code_hash.get_or_init(|| fingerprint(code)).to_be_bytes()].concat())
         })
     }
 
@@ -210,7 +214,7 @@ impl Elf {
 
     /// Tells apart two builds that have no build id and the same code. 0 where there is a build id.
     pub fn edition(&self) -> u64 {
-        if self.build_id.is_some() { 0 } else { fingerprint(&self.bytes) }
+        if self.build_id.is_some() { 0 } else { *self.file_hash.get_or_init(|| fingerprint(&self.bytes)) }
     }
 
     /// Whether it names more than its exported functions.
