@@ -41,7 +41,9 @@ fn an_address_in_no_symbol_is_unknown_and_the_verdict_has_the_remedy() {
     record_stripped(&guest);
     let (stripped, whole) = (guest.report("").names("exported"), guest.report("--symfs unstripped").names("hidden"));
     assert_eq!((stripped.of("hidden"), stripped.of("exported")), (0, whole.of("exported")));
-    assert_eq!(stripped.quality("unnamed") - whole.quality("unnamed"), whole.of("hidden"));
+    // A stray sample may fall in the library's start-up code, which is nameless too once stripped.
+    let regained = stripped.quality("unnamed") - whole.quality("unnamed");
+    assert!((whole.of("hidden")..=whole.samples(&[LIBRARY]) - whole.of("exported")).contains(&regained));
     let id = guest.sh("readelf -n libone.so | sed -n 's/.*Build ID: //p'").out;
     guest.run("report").says("% unnamed in libone.so: stripped; pass --symfs").says(id.trim());
 }
