@@ -2,9 +2,11 @@
 //! call fails before any device is touched; nothing here needs Linux.
 
 mod commands;
+pub mod message;
 mod parse;
 pub mod protocol;
-pub mod text;
+pub mod shell;
+pub mod spelling;
 mod values;
 
 pub use commands::{COMMANDS, Command, Doctor, List, Probe, Record, Selection, Stat, Top};

@@ -3,7 +3,7 @@
 
 use argh::{ArgsInfo, FlagInfo, FlagInfoKind, FromArgs, Optionality};
 
-use crate::text::suggestion;
+use crate::spelling::suggestion;
 
 /// A command line that asks for no work.
 #[derive(Debug, PartialEq, Eq)]

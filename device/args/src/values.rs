@@ -15,8 +15,17 @@ impl FromStr for Seconds {
     }
 }
 
+/// A number of bytes, read as `20M` and shown as `20.0 MiB`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ByteSize(pub u64);
+
+impl std::fmt::Display for ByteSize {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (unit, name) = if self.0 < 1 << 20 { (1 << 10, "KiB") } else { (1 << 20, "MiB") };
+        let tenths = (self.0.saturating_mul(10).saturating_add(unit / 2)) / unit;
+        write!(f, "{}.{} {name}", tenths / 10, tenths % 10)
+    }
+}
 
 impl FromStr for ByteSize {
     type Err = &'static str;

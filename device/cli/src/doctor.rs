@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use dp_args::CpuList;
-use dp_args::text::printable;
+use dp_args::message::printable;
 use dp_events::android::{is_android, property, root_remedy};
 use dp_events::pmu::{self, SYSFS};
 use dp_events::probe::Registry;

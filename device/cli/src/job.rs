@@ -4,7 +4,7 @@ use std::fs::{File, Permissions};
 use std::io::Write;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 
-use dp_args::text::suggestion;
+use dp_args::spelling::suggestion;
 use dp_args::{COMMANDS, Command, Exit};
 use dp_events::tracefs::Tracefs;
 use dp_events::{Error, Kind, Result, Supervision, inherited_file};

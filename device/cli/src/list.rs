@@ -2,13 +2,14 @@
 
 use std::fmt::Write;
 
-use dp_args::text::{glob_matches, is_glob, printable};
+use dp_args::message::printable;
 use dp_args::{List, note};
 use dp_events::pmu::{self, SYSFS};
 use dp_events::system::{kernel_arch, online_cpus};
 use dp_events::tracefs::Tracefs;
 use dp_events::{Result, Spec, catalogue, try_open};
 use dp_perfdata::attr::kind;
+use dp_symbols::pattern::{glob_matches, is_glob};
 
 use crate::print;
 

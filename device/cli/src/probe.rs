@@ -1,11 +1,13 @@
 //! `probe`: adds, lists and deletes the probes that outlast a command.
 
-use dp_args::text::{glob_matches, printable, shell_quote};
+use dp_args::message::printable;
+use dp_args::shell::shell_quote;
 use dp_args::{Probe, note};
 use dp_events::probe::syntax::{Definition, identifier};
 use dp_events::probe::{Defined, Registry, find_file, function_names, sites};
 use dp_events::tracefs::Tracefs;
 use dp_events::{Result, fail};
+use dp_symbols::pattern::glob_matches;
 use dp_symbols::{file_name, without_parameters};
 
 use crate::print;

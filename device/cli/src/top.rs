@@ -6,7 +6,7 @@ use std::io::Write;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-use dp_args::text::printable;
+use dp_args::message::printable;
 use dp_args::{Selection, Top};
 use dp_events::{Error, Result, terminal_size};
 use dp_perfdata::features::Sections;

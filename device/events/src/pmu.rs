@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use dp_args::CpuList;
-use dp_args::text::suggestion;
+use dp_args::spelling::suggestion;
 use dp_perfdata::Attr;
 
 use crate::syntax::parse_number;

@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 
-use dp_args::text::suggestion;
+use dp_args::spelling::suggestion;
 use dp_perfdata::Attr;
 use dp_perfdata::attr::kind;
 

@@ -4,8 +4,8 @@ use std::fs;
 use std::io::{ErrorKind, Read};
 use std::path::PathBuf;
 
-use dp_args::text::{glob_matches, is_glob};
 use dp_perfdata::tracing;
+use dp_symbols::pattern::{glob_matches, is_glob};
 
 use crate::android::root_remedy;
 use crate::system::{kernel_arch, names_in, page_size};

@@ -10,6 +10,7 @@ mod demangle;
 pub mod elf;
 pub mod kallsyms;
 mod machine;
+pub mod pattern;
 pub mod perf_map;
 mod space;
 mod table;

@@ -6,7 +6,7 @@ use std::net::SocketAddrV4;
 use adb_client::ADBDeviceExt;
 use adb_client::server_device::ADBServerDevice;
 use anyhow::{Context, Result, bail, ensure};
-use dp_args::text::shell_line;
+use dp_args::shell::shell_line;
 
 use crate::server;
 use crate::watchdog::{Event, Pipe, watch};

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use adb_client::ADBDeviceExt;
 use anyhow::{Result, anyhow};
 use dp_args::protocol::{DEVICE_BINARY, Filter, Message};
-use dp_args::text::shell_line;
+use dp_args::shell::shell_line;
 
 use crate::device::check_length;
 use crate::watchdog::{self, Event};

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use anyhow::{Result, bail};
-use dp_args::text::suggestion;
+use dp_args::spelling::suggestion;
 use dp_profile::aggregate::Filter;
 use dp_profile::{Function, FunctionKind, Profile, Weight};
 use dp_symbols::{BinaryId, BinaryKind, ElfAddress, Symbol, demangle, without_parameters};

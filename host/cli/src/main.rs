@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use commands::{annotate, archive, completions, diff, export, measure, pull, report, script};
-use dp_args::text::suggestion;
+use dp_args::spelling::suggestion;
 use dp_args::{Command, note};
 use flags::{Early, HOST_COMMANDS, parse, usage};
 use target::Choice;

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use dp_args::text::printable;
+use dp_args::message::printable;
 use dp_views::text::Printer;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 

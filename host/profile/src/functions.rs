@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use dp_args::text::glob_matches;
+use dp_symbols::pattern::glob_matches;
 use dp_symbols::{BinaryId, BinaryKind, BuildId, ElfAddress, Symbol, demangle, file_name, without_parameters};
 use dp_unwind::End;
 use rustc_hash::FxHashMap;

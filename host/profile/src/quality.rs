@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use dp_args::text::with_commas;
+use dp_args::message::with_commas;
 use dp_perfdata::features::meta;
 use dp_perfdata::{Damage, Dialect};
 use dp_symbols::{BinaryId, file_name};

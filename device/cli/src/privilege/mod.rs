@@ -9,7 +9,7 @@ use std::process::{Command as Process, Stdio};
 
 use app::App;
 use dp_args::protocol::Message;
-use dp_args::text::shell_line;
+use dp_args::shell::shell_line;
 use dp_args::{Command, Recorder, Selection, note};
 use dp_events::android::{is_android, output_of, root_remedy};
 use dp_events::system::is_root;

@@ -2,7 +2,7 @@
 
 use std::process::Command as Process;
 
-use dp_args::text::shell_line;
+use dp_args::shell::shell_line;
 use dp_args::{CallGraph, Command, Frequency, Record, RingSize, Selection};
 use dp_events::system::{kernel_setting, page_size};
 use dp_events::{Result, Targets, fail};

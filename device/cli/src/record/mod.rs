@@ -16,7 +16,9 @@ mod worker;
 use std::fs::File;
 
 pub use catalog::Catalog;
-use dp_args::text::{byte_size, shell_quote, with_commas};
+use dp_args::ByteSize;
+use dp_args::message::with_commas;
+use dp_args::shell::shell_quote;
 use dp_args::{Record, Selection, note};
 use dp_events::{Error, Result, Targets};
 use dp_perfdata::Writer;
@@ -103,7 +105,7 @@ pub fn run(flags: &Record, selection: &Selection, words: &[String], context: Con
         "Recorded {} samples, {} lost, {}{place}",
         with_commas(totals.samples),
         with_commas(totals.lost),
-        byte_size(size)
+        ByteSize(size)
     );
     Ok(status)
 }

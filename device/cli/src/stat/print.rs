@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::io::Write;
 use std::time::Duration;
 
-use dp_args::text::{printable, with_commas};
+use dp_args::message::{printable, with_commas};
 use dp_args::{CpuList, Selection, Stat};
 use dp_events::{Error, Outcome, Result};
 

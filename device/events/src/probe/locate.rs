@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use dp_args::text::suggestion;
+use dp_args::spelling::suggestion;
 use dp_symbols::elf::Function;
 use dp_symbols::{Arch, Elf, FileOffset, apk, demangle, file_name, kallsyms, without_parameters};
 

@@ -4,7 +4,7 @@ mod service;
 
 use std::time::Duration;
 
-use dp_args::text::suggestion;
+use dp_args::spelling::suggestion;
 use dp_args::{CpuList, Selection, note};
 use dp_perfdata::attr::flag;
 use service::Watcher;

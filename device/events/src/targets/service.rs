@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use dp_args::text::suggestion;
+use dp_args::spelling::suggestion;
 use dp_args::{Selection, note};
 
 use crate::{android, procfs};

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use dp_args::ByteSize;
 use dp_args::note;
-use dp_args::text::byte_size;
 use dp_profile::input::archive;
 use dp_profile::{Detail, Recording};
 
@@ -28,7 +28,7 @@ pub fn run(flags: &Archive) -> Result<()> {
     }
     let binaries: Vec<_> = profile.library.pack().into_iter().collect();
     archive::write(output.file(), &recording.file, &binaries)?;
-    let size = byte_size(output.file().metadata()?.len());
+    let size = ByteSize(output.file().metadata()?.len());
     note!("Packed the recording and {} binaries into {} ({size})", binaries.len(), output.commit(false)?.display());
     Ok(())
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use dp_adb::{Device, Disconnected, unique_name};
 use dp_args::Command;
 use dp_args::protocol::WORK_FOLDER;
-use dp_args::text::shell_quote;
+use dp_args::shell::shell_quote;
 use dp_profile::Recording;
 
 use super::top;

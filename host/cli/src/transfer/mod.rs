@@ -10,8 +10,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use dp_adb::Device;
+use dp_args::ByteSize;
 use dp_args::note;
-use dp_args::text::byte_size;
 use dp_profile::Recording;
 use dp_symbols::{Bytes, apk, file_name};
 use indicatif::ProgressBar;
@@ -76,7 +76,7 @@ impl Origin {
             repair::finish_if_unfinished(device, path, output.file())?;
         }
         let (size, saved) = (output.file().metadata()?.len(), output.commit(true)?);
-        note!("Saved {} ({})", saved.display(), byte_size(size));
+        note!("Saved {} ({})", saved.display(), ByteSize(size));
         Recording::open(Path::new(&saved))
     }
 }

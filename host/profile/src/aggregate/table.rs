@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::str::FromStr;
 
-use dp_args::text::glob_matches;
+use dp_symbols::pattern::glob_matches;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 
 use anyhow::{Context, Result, ensure};
-use dp_args::text::byte_size;
+use dp_args::ByteSize;
 use dp_symbols::Bytes;
 
 use super::{spool, unpack::size_limit};
@@ -25,7 +25,7 @@ pub(super) fn unpack(bytes: &[u8]) -> Result<(Bytes, Vec<(String, Bytes)>)> {
     for member in archive.entries().context(DAMAGED)?.raw(true) {
         let mut member = member.context(DAMAGED)?;
         total = total.saturating_add(member.size());
-        ensure!(total <= limit, "the archive unpacks to more than the limit of {} for its size", byte_size(limit));
+        ensure!(total <= limit, "the archive unpacks to more than the limit of {} for its size", ByteSize(limit));
         ensure!(binaries.len() < MAX_MEMBERS, "the archive has more than the limit of {MAX_MEMBERS} files");
         let content = spool(member.by_ref()).context(DAMAGED)?;
         ensure!(content.len() as u64 == member.size(), DAMAGED);

@@ -3,7 +3,7 @@
 use std::io::{BufWriter, Write};
 
 use anyhow::{Result, ensure};
-use dp_args::text::byte_size;
+use dp_args::ByteSize;
 use dp_perfdata::record::kind;
 use dp_perfdata::{Cursor, Raw, Records};
 use dp_symbols::Bytes;
@@ -31,7 +31,7 @@ impl Output {
             }
             _ => self.file.write_all(raw.bytes)?,
         }
-        ensure!(self.pieces.len() <= MAX_JOINED, "a record is over the limit of {}", byte_size(MAX_JOINED as u64));
+        ensure!(self.pieces.len() <= MAX_JOINED, "a record is over the limit of {}", ByteSize(MAX_JOINED as u64));
         Ok(())
     }
 }
@@ -62,7 +62,7 @@ pub(super) fn records(data: &[u8], is_pipe: bool) -> Result<(Bytes, bool)> {
             }
             let size = out.pos();
             unpacked += size as u64;
-            ensure!(unpacked <= limit, "it unpacks to more than the limit of {} for its size", byte_size(limit));
+            ensure!(unpacked <= limit, "it unpacks to more than the limit of {} for its size", ByteSize(limit));
             pending.extend_from_slice(&chunk[..size]);
             let mut inner = Records::new(&pending, false);
             inner.try_for_each(|raw| output.push(raw))?;

@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 use std::io::{self, Write};
 
-use dp_args::text::{printable, with_commas};
+use dp_args::message::{printable, with_commas};
 use dp_profile::{Weight, percent};
 use rustc_hash::FxBuildHasher;
 

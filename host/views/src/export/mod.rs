@@ -8,7 +8,7 @@ mod pprof;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use dp_args::text::printable;
+use dp_args::message::printable;
 use dp_profile::aggregate::{Shape, folded};
 use dp_profile::{Profile, Weight};
 pub use firefox::Moment;

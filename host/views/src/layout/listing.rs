@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use dp_annotate::{Annotation, Flow, Heat, Skid, SourceLine, Sources};
-use dp_args::text::with_commas;
+use dp_args::message::with_commas;
 use dp_profile::Profile;
 use dp_symbols::{file_name, without_parameters};
 

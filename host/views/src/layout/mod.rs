@@ -8,7 +8,7 @@ pub use columns::{Columns, Extras, node_label};
 pub use listing::{Figure, Listing, ListingRow, ListingStyle, PercentType};
 pub use styled::{Styled, Tone};
 
-use dp_args::text::with_commas;
+use dp_args::message::with_commas;
 use dp_perfdata::Event;
 
 /// A period in its own unit: only the clocks count time.

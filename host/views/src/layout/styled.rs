@@ -1,4 +1,4 @@
-use dp_args::text::printable;
+use dp_args::message::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {

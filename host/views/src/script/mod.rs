@@ -8,7 +8,7 @@ mod trace;
 use std::io::{self, Write};
 use std::str::FromStr;
 
-use dp_args::text::printable;
+use dp_args::message::printable;
 use dp_perfdata::Sample;
 use dp_perfdata::attr::field;
 use dp_profile::aggregate::Shape;

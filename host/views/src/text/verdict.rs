@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use dp_args::text::with_commas;
+use dp_args::message::with_commas;
 use dp_profile::binaries::Outcome;
 use dp_profile::{Profile, Quality, percent};
 

@@ -1,7 +1,7 @@
 //! The table of functions, whose rows open into call trees.
 
 use crossterm::event::KeyCode;
-use dp_args::text::with_commas;
+use dp_args::message::with_commas;
 use dp_profile::aggregate::{Filter, Key, Node, Order, Query, Row, Table};
 use dp_profile::{FunctionId, Profile, Quality, ThreadId};
 use dp_symbols::file_name;

@@ -1,0 +1,28 @@
+//! Messages for people, in which text from elsewhere stays harmless.
+
+use std::borrow::Cow;
+use std::io::Write;
+
+/// Writes a line to stderr, made safe for a terminal. A closed stderr is no reason to stop.
+#[macro_export]
+macro_rules! note {
+    ($($format:tt)*) => { $crate::message::write_note(&format!($($format)*)) };
+}
+
+pub fn write_note(message: &str) {
+    let lines: String = message.lines().map(|line| printable(line) + "\n").collect();
+    let _ = std::io::stderr().write_all(lines.as_bytes());
+}
+
+/// Replaces what a terminal would act on: control characters, and those that reorder text.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_active = |it: char| it.is_control() || matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if text.contains(is_active) { text.replace(is_active, "\u{fffd}").into() } else { text.into() }
+}
+
+/// `1234567` as `1,234,567`.
+pub fn with_commas(number: u64) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
