@@ -2,6 +2,7 @@
 //! call fails before any device is touched; nothing here needs Linux.
 
 mod commands;
+pub mod duration;
 pub mod message;
 mod parse;
 pub mod protocol;
