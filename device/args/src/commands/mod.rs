@@ -1,0 +1,116 @@
+//! The commands that run on a device. Each has its flags in a file of its own.
+
+mod doctor;
+mod list;
+mod probe;
+mod record;
+mod rules;
+mod selection;
+mod stat;
+mod top;
+
+pub use doctor::Doctor;
+pub use list::List;
+pub use probe::Probe;
+pub use record::Record;
+use rules::SPELLING;
+pub use selection::Selection;
+pub use stat::Stat;
+pub use top::Top;
+
+use crate::parse::{Exit, normalize, parse, without_option};
+
+pub const COMMANDS: [(&str, &str); 6] = [
+    ("stat", "count events"),
+    ("record", "sample into perf.data"),
+    ("top", "show the hottest functions, live"),
+    ("probe", "define kernel and user probes"),
+    ("list", "list the events that this device can open"),
+    ("doctor", "say what this device allows, and how to get the rest"),
+];
+
+/// A command line that has been read and checked.
+#[derive(Debug)]
+pub enum Command {
+    Stat(Stat, Selection),
+    Record(Record, Selection),
+    Top(Top, Selection),
+    Probe(Probe),
+    List(List),
+    Doctor,
+}
+
+impl Command {
+    /// `None` if `name` is none of these commands.
+    pub fn parse(name: &str, words: &[String]) -> Option<Result<Self, Exit>> {
+        Some(match name {
+            "stat" => Stat::read(words).map(|(flags, selection)| Self::Stat(flags, selection)),
+            "record" => Record::read(words).map(|(flags, selection)| Self::Record(flags, selection)),
+            "top" => Top::read(words).map(|(flags, selection)| Self::Top(flags, selection)),
+            "probe" => Probe::read(words).map(Self::Probe),
+            "list" => parse(name, words, SPELLING).map(Self::List),
+            "doctor" => parse::<Doctor>(name, words, SPELLING).map(|_| Self::Doctor),
+            _ => return None,
+        })
+    }
+
+    pub fn selection(&self) -> Option<&Selection> {
+        match self {
+            Self::Stat(_, selection) | Self::Record(_, selection) | Self::Top(_, selection) => Some(selection),
+            _ => None,
+        }
+    }
+
+    /// The command line that `words` parsed to, with one option left out and others put first.
+    pub fn rewrite(&self, words: &[String], dropped: &str, added: &[&str]) -> Vec<String> {
+        let (name, normalized) = match self {
+            Self::Stat(..) => ("stat", normalize::<Stat>(words, SPELLING)),
+            Self::Record(..) => ("record", normalize::<Record>(words, SPELLING)),
+            Self::Top(..) => ("top", normalize::<Top>(words, SPELLING)),
+            Self::Probe(_) => ("probe", normalize::<Probe>(words, SPELLING)),
+            Self::List(_) => ("list", normalize::<List>(words, SPELLING)),
+            Self::Doctor => ("doctor", Ok(Vec::new())),
+        };
+        let kept = without_option(&normalized.unwrap_or_default(), dropped);
+        [name].iter().chain(added).map(|&word| word.to_owned()).chain(kept).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::values::Frequency;
+
+    fn command(line: &str) -> Result<Command, Exit> {
+        let words: Vec<String> = line.split(' ').map(str::to_owned).collect();
+        Command::parse(&words[0], &words[1..]).unwrap()
+    }
+
+    #[test]
+    fn flags_are_read_in_every_form_that_perf_takes() {
+        let line = "record -aRgF99 -f 7 --event=a --filter x>1 -eb --dur 1.5 -o -x ls -l --help -- $(x)";
+        let Ok(Command::Record(record, selection)) = command(line) else { panic!() };
+        assert!(selection.all_cpus && record.raw_samples && record.callers);
+        assert_eq!((record.freq, record.output()), (Some(Frequency::Hertz(7)), "-x"));
+        assert_eq!(selection.events, [("a".into(), Some("x>1".into())), ("b".into(), None)]);
+        assert_eq!(selection.duration.unwrap().0.as_millis(), 1500);
+        assert_eq!(selection.workload, ["ls", "-l", "--help", "--", "$(x)"]);
+        let Ok(Command::Stat(stat, selection)) = command("stat -x, -C0,2-3 -- help") else { panic!() };
+        assert_eq!((stat.field_separator.as_deref(), selection.cpus.unwrap().to_string()), (Some(","), "0,2-3".into()));
+    }
+
+    #[test]
+    fn a_wrong_call_names_its_fault() {
+        for (line, message) in [
+            ("record --frq 1", "did you mean --freq"),
+            ("record -F", "-F needs a value"),
+            ("record -F 1 -c 1", "choose one"),
+            ("record -p ,", "empty value"),
+            ("stat --per x", "could mean"),
+            ("stat --filter x", "follow its own -e"),
+            ("stat --duration nan", "positive number"),
+        ] {
+            assert!(matches!(command(line), Err(Exit::Usage(text)) if text.contains(message)), "{line}");
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The flags of `probe`.
+
+use argh::{ArgsInfo, FromArgs};
+
+use super::rules::{SPELLING, refuse};
+use crate::parse::{Exit, parse};
+
+/// Define probes, which then work as events. A probe is [NAME=]FUNC[+OFFSET][%return] [[NAME=]ARG[:TYPE] ...],
+/// where ARG is $argN, $retval or %REGISTER, and TYPE is string, or u, s or x and a number of bits.
+#[derive(FromArgs, ArgsInfo, Debug)]
+#[argh(
+    help_triggers("-h", "--help"),
+    example = "droidperf probe -a schedule",
+    example = "droidperf probe -x /system/lib64/libc.so 'malloc size=$arg1:u64'",
+    example = "droidperf probe -d 'probe_libc:*'"
+)]
+pub struct Probe {
+    /// add a probe
+    #[argh(option, short = 'a', arg_name = "probe")]
+    pub add: Vec<String>,
+    /// delete the probes that match [GROUP:]NAME, with * and ?
+    #[argh(option, short = 'd', arg_name = "pattern")]
+    pub del: Vec<String>,
+    /// list the probes, or those that match a pattern
+    #[argh(switch, short = 'l')]
+    pub list: bool,
+    /// list the functions that can be probed, or those that match a pattern
+    #[argh(switch, short = 'F')]
+    pub funcs: bool,
+    /// probe this program or library instead of the kernel
+    #[argh(option, short = 'x', arg_name = "file")]
+    pub exec: Option<String>,
+    #[argh(positional, arg_name = "probe")]
+    pub words: Vec<String>,
+}
+
+impl Probe {
+    pub(super) fn read(words: &[String]) -> Result<Self, Exit> {
+        let flags: Self = parse("probe", words, SPELLING)?;
+        flags.check()?;
+        Ok(flags)
+    }
+
+    fn check(&self) -> Result<(), Exit> {
+        let changes = !self.add.is_empty() || !self.del.is_empty();
+        refuse([
+            (
+                !changes && !self.list && !self.funcs && self.words.is_empty(),
+                "nothing to do; give a probe to add, or -d, -l or -F",
+            ),
+            (u8::from(changes) + u8::from(self.list) + u8::from(self.funcs) > 1, "-l and -F each stand alone"),
+        ])
+    }
+}
+

@@ -1,0 +1,56 @@
+//! The flags of `top`.
+
+use argh::{ArgsInfo, FromArgs};
+
+use super::rules::{SPELLING, check_rate, refuse};
+use super::selection::{Selection, measuring_command};
+use crate::parse::{Exit, parse};
+use crate::values::{CpuList, Frequency, Seconds};
+
+measuring_command! {
+    /// Show the hottest kernel and user functions, live. With no target, of the whole system.
+    #[argh(example = "droidperf top", example = "droidperf top --service surfaceflinger -b -n 3")]
+    Top {
+        /// samples a second, or max (default: 4000)
+        #[argh(option, short = 'F')]
+        pub freq: Option<Frequency>,
+        /// sample once in this many events
+        #[argh(option, short = 'c')]
+        pub count: Option<u64>,
+        /// seconds between refreshes (default: 2)
+        #[argh(option, short = 'd', arg_name = "seconds")]
+        pub delay: Option<Seconds>,
+        /// print one table after another, without clearing the screen
+        #[argh(switch, short = 'b')]
+        pub batch: bool,
+        /// stop after this many tables
+        #[argh(option, short = 'n', arg_name = "n")]
+        pub iterations: Option<u32>,
+        /// show this many functions
+        #[argh(option, short = 'E', arg_name = "n")]
+        pub entries: Option<usize>,
+        /// forget old samples at each refresh, instead of letting them decay
+        #[argh(switch, short = 'z')]
+        pub zero: bool,
+        /// on the host, print the plain table instead of opening the browser
+        #[argh(switch)]
+        pub stdio: bool,
+        /// on the host, also look for binaries in this folder
+        #[argh(option, arg_name = "dir")]
+        pub symfs: Vec<String>,
+        /// send the samples to the host
+        #[argh(switch, hidden_help)]
+        pub stream: bool,
+    }
+}
+
+impl Top {
+    pub(super) fn read(words: &[String]) -> Result<(Self, Selection), Exit> {
+        let flags: Self = parse("top", words, SPELLING)?;
+refuse([(flags.iterations == Some(0), "-n must be at least 1")])?;
+check_rate(flags.freq, flags.count)?;
+let selection = flags.selection(words)?;
+        Ok((flags, selection))
+    }
+
+}
