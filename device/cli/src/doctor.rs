@@ -12,9 +12,9 @@ use dp_events::tracefs::Tracefs;
 use dp_events::{Result, Spec, fail, highest_precision, try_open};
 use dp_perfdata::Attr;
 use dp_perfdata::attr::{CPU_CLOCK, CPU_CYCLES, flag, kind};
+use dp_recorder::kernel_text_start;
 
-use crate::print;
-use crate::record::kernel_text_start;
+use crate::output::print;
 
 fn sampling(name: &str, kind: u32, config: u64, task: Option<i32>) -> Result<Spec> {
     let mut spec = Spec::new(name, Attr { sample_period: 1_000_000, ..Attr::new(kind, config) });

@@ -1,64 +1,18 @@
 //! What a command line asks for: one of the user's commands, or an errand for the host.
 
-use std::fs::{File, Permissions};
 use std::io::Write;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 
 use dp_args::spelling::suggestion;
 use dp_args::{COMMANDS, Command, Exit};
 use dp_events::tracefs::Tracefs;
-use dp_events::{Error, Kind, Result, Supervision, inherited_file};
+use dp_events::{Error, Kind, Result};
 use dp_symbols::{apk, fingerprint};
 
-use crate::{doctor, list, print, probe, record, stat, top};
+use crate::context::Context;
+use crate::output::print;
+use crate::{doctor, list, probe, record, stat, top};
 
-/// How the supervisor has started this process. It says so in flags before the command.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Context {
-    pub is_supervised: bool,
-    /// Only find out whether this user may run the command.
-    pub is_check: bool,
-    /// The output file, already open: an app may not create files where the host can fetch them.
-    output: Option<i32>,
-}
-
-impl Context {
-    pub fn split_off(mut words: &[String]) -> (Self, &[String]) {
-        let mut context = Self::default();
-        while let [word, rest @ ..] = words {
-            match word.split_once('=').unwrap_or((word, "")) {
-                ("--supervised", _) => context.is_supervised = true,
-                ("--check", _) => context.is_check = true,
-                ("--out-fd", number) => context.output = number.parse().ok(),
-                _ => break,
-            }
-            words = rest;
-        }
-        (context, words)
-    }
-
-    pub fn supervision(self) -> Supervision {
-        if self.is_supervised { Supervision::ByInput } else { Supervision::None }
-    }
-
-    pub fn has_output(self) -> bool {
-        self.output.is_some()
-    }
-
-    pub fn create_output(self, path: &str, mode: u32) -> Result<File> {
-        let cannot = |error| Error::cannot(&format!("write {path}"), error);
-        if let Some(number) = self.output {
-            return inherited_file(number).map_err(cannot);
-        }
-        let file = File::options().write(true).create(true).truncate(true).mode(mode).open(path).map_err(cannot)?;
-        if self.is_supervised {
-            // Written under su, it must still be readable by the adbd that sends it to the host.
-            let _ = file.set_permissions(Permissions::from_mode(0o644));
-        }
-        Ok(file)
-    }
-}
-
+/// A user's command, or an errand for the host.
 #[derive(Debug)]
 pub enum Job {
     User(Box<Command>),
@@ -79,6 +33,15 @@ fn help() -> String {
          `droidperf COMMAND --help` has the flags and examples. To read a recording, run\n\
          `droidperf pull FILE` and `droidperf report` on the host."
     )
+}
+
+/// `None` if the words only asked for help, which has been printed.
+pub fn parse(words: &[String]) -> Result<Option<Job>> {
+    match Job::parse(words) {
+        Ok(job) => Ok(Some(job)),
+        Err(Exit::Help(text)) => print(&format!("{}\n", text.trim_end())).map(|()| None),
+        Err(Exit::Usage(message)) => Err(Error::new(Kind::Usage, message)),
+    }
 }
 
 impl Job {
@@ -130,8 +93,8 @@ impl Job {
         let trial = match self {
             Self::User(command) => match &**command {
                 Command::Stat(_, selection) => stat::check(selection),
-                Command::Record(flags, selection) => record::check(selection, &flags.into()),
-                Command::Top(flags, selection) => record::check(selection, &flags.into()),
+                Command::Record(flags, selection) => record::check(selection, flags.into()),
+                Command::Top(flags, selection) => record::check(selection, flags.into()),
                 Command::Probe(flags) => probe::check(flags),
                 Command::List(_) => Tracefs::find().map(drop),
                 Command::Doctor => return !dp_events::system::is_root(),
@@ -159,7 +122,7 @@ impl Job {
                 Command::Doctor => doctor::run(),
             },
             Self::Read { path, .. } => send(&open(path)?.0),
-            Self::Describe(path) => send(&record::describe_unfinished(&open(path)?.0)?),
+            Self::Describe(path) => send(&dp_recorder::describe_unfinished(&open(path)?.0)?),
             Self::Fingerprint => print(&format!("{:016x}\n", fingerprint(&open("/proc/self/exe")?.0))),
         };
         done.map(|()| 0)

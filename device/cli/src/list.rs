@@ -11,7 +11,7 @@ use dp_events::{Result, Spec, catalogue, try_open};
 use dp_perfdata::attr::kind;
 use dp_symbols::pattern::{glob_matches, is_glob};
 
-use crate::print;
+use crate::output::print;
 
 /// (what selects it, what labels it)
 type Family = (&'static [&'static str], &'static str);

@@ -10,7 +10,7 @@ use dp_events::{Result, fail};
 use dp_symbols::pattern::glob_matches;
 use dp_symbols::{file_name, without_parameters};
 
-use crate::print;
+use crate::output::print;
 
 pub fn check(flags: &Probe) -> Result<()> {
     if flags.funcs {

@@ -11,11 +11,11 @@ use dp_args::{Selection, Top};
 use dp_events::{Error, Result, terminal_size};
 use dp_perfdata::features::Sections;
 use dp_perfdata::{Event, Sample, stream};
+use dp_recorder::{Catalog, Flow, PerfMaps, Recorded, Recorder, Sink, early_features};
 use dp_symbols::{Location, demangle, file_name};
 use rustc_hash::FxHashMap;
 
-use crate::job::Context;
-use crate::record::{Catalog, Flow, Recorder, Sink, early_features};
+use crate::context::Context;
 
 /// What is left of a function's weight after each refresh, as in perf.
 const DECAY: f64 = 7.0 / 8.0;
@@ -27,13 +27,14 @@ pub fn run(flags: &Top, selection: &Selection, context: Context) -> Result<()> {
         // A workload's output must stay out of the stream.
         nix::unistd::dup2_stdout(std::io::stderr()).map_err(|errno| cannot(errno.into()))?;
     }
-    let mut recorder = Recorder::attach(selection, flags.into(), context)?;
+    let mut recorder = Recorder::attach(selection, flags.into(), context.supervision())?;
     if flags.stream {
         let features = early_features(&recorder.plan, &[])?;
         recorder.run(|_| Ok(Stream { out, features }))?;
     } else {
-        let title = format!("[{}], {} CPUs", recorder.plan.describe(), recorder.session.targets.cpus.len());
-        let (mut table, mut catalog, _) = recorder.run(|events| Ok(Table::new(flags, events, title, out)))?;
+        let title = format!("[{}], {} CPUs", recorder.plan.description, recorder.session.targets.cpus.len());
+        let Recorded { sink: mut table, mut catalog, .. } =
+            recorder.run(|events| Ok(Table::new(flags, events, title, out)))?;
         if table.shown == 0 {
             table.refresh(&mut catalog);
         }
@@ -89,9 +90,9 @@ impl<'a> Table<'a> {
             weights.retain(|_, weight| *weight > floor && !self.flags.zero);
             weights.values_mut().for_each(|weight| *weight *= DECAY);
         }
-        let mut jit_tables = FxHashMap::default();
+        let mut perf_maps = PerfMaps::default();
         for ((event, location), period) in self.recent.drain() {
-            let name = catalog.name_of(location, &mut jit_tables);
+            let name = catalog.name_of(location, &mut perf_maps);
             let name = name.map_or("[unknown]".into(), |name| demangle(&name).into_owned());
             let binary = &catalog.machine.binaries[location.binary];
             let symbol = format!("[{}] {name}", if binary.in_kernel() { 'k' } else { '.' });

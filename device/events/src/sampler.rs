@@ -26,6 +26,7 @@ pub struct Sampler {
     cpus: Vec<u32>,
     rings: Vec<(u32, Ring)>,
     opened: Vec<EventFd>,
+    cpu_wide: Vec<EventFd>,
     /// The events as a file describes them, by the kernel's ids as well as the stored ones.
     pub events: Events,
 }
@@ -88,7 +89,29 @@ impl Sampler {
         if EventFd::open(&with_ids, Some(0), None, None).is_ok() {
             specs.iter_mut().take(1).chain([&mut tracker]).for_each(|spec| spec.attr.flags |= flag::BUILD_ID);
         }
-        Ok(Self { specs, tracker, cpus, rings, opened: Vec::new(), events })
+        Ok(Self { specs, tracker, cpus, rings, opened: Vec::new(), cpu_wide: Vec::new(), events })
+    }
+
+    pub fn has_cpu_wide_events(&self) -> bool {
+        self.specs.iter().any(|spec| spec.is_cpu_wide)
+    }
+
+    /// Opens and enables the events that see every task, whatever the targets are.
+    pub fn start_cpu_wide_events(&mut self) -> Result<()> {
+        for (cpu, ring) in &self.rings {
+            let specs = self.specs.iter().enumerate().filter(|(_, spec)| spec.is_cpu_wide);
+            for (index, event) in open_all(specs, 0, Place { tid: None, cpu: Some(*cpu) })? {
+                let id = event.send_records_to(&ring.owner).and_then(|()| event.id());
+                self.events.add_id(id.map_err(|errno| Error::cannot("connect an event to its ring", errno))?, index);
+                event.set_enabled(true);
+                self.cpu_wide.push(event);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn stop_cpu_wide_events(&mut self) {
+        self.cpu_wide.iter().for_each(|event| event.set_enabled(false));
     }
 
     /// These become readable when a ring is half full.
@@ -122,7 +145,11 @@ impl Instrument for Sampler {
     fn attach(&mut self, task: Option<Task>, flags: u64) -> Result<()> {
         for (cpu, ring) in &self.rings {
             let place = Place { tid: task.map(|task| task.tid), cpu: Some(*cpu) };
-            let mut events = open_all(self.specs.iter().enumerate().filter(|_| self.cpus.contains(cpu)), flags, place)?;
+            let mut events = open_all(
+                self.specs.iter().enumerate().filter(|(_, spec)| !spec.is_cpu_wide && self.cpus.contains(cpu)),
+                flags,
+                place,
+            )?;
             if events.first().is_none_or(|&(index, _)| index != 0) {
                 events.extend(open(&self.tracker, flags, place, None)?.map(|event| (0, event)));
             }

@@ -21,6 +21,8 @@ pub struct Spec {
     /// For an event of particular PMUs: the CPUs of each, and its own encoding there.
     pub per_pmu: Vec<(Vec<u32>, Attr)>,
     pub is_uncore: bool,
+    /// Sampled in every task on every CPU, whatever the targets are.
+    pub is_cpu_wide: bool,
     /// In a group with the event before it.
     pub is_member: bool,
     pub modifiers: Modifiers,

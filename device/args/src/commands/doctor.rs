@@ -6,4 +6,3 @@ use argh::{ArgsInfo, FromArgs};
 #[derive(FromArgs, ArgsInfo, Debug)]
 #[argh(help_triggers("-h", "--help"), example = "droidperf doctor")]
 pub struct Doctor {}
-

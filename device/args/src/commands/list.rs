@@ -10,4 +10,3 @@ pub struct List {
     #[argh(positional)]
     pub pattern: Vec<String>,
 }
-

@@ -51,8 +51,8 @@ measuring_command! {
 impl Record {
     pub(super) fn read(words: &[String]) -> Result<(Self, Selection), Exit> {
         let flags: Self = parse("record", words, SPELLING)?;
-flags.check()?;
-let selection = flags.selection(words)?;
+        flags.check()?;
+        let selection = flags.selection(words)?;
         Ok((flags, selection))
     }
 
@@ -75,4 +75,3 @@ let selection = flags.selection(words)?;
         ])
     }
 }
-

@@ -24,4 +24,3 @@ pub fn check_rate(freq: Option<Frequency>, count: Option<u64>) -> Result<(), Exi
         (count == Some(0), "-c must be at least 1"),
     ])
 }
-

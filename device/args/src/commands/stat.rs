@@ -48,8 +48,8 @@ measuring_command! {
 impl Stat {
     pub(super) fn read(words: &[String]) -> Result<(Self, Selection), Exit> {
         let flags: Self = parse("stat", words, SPELLING)?;
-let selection = flags.selection(words)?;
-flags.check(&selection)?;
+        let selection = flags.selection(words)?;
+        flags.check(&selection)?;
         Ok((flags, selection))
     }
 
@@ -75,4 +75,3 @@ flags.check(&selection)?;
         ])
     }
 }
-

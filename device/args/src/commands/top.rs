@@ -47,10 +47,9 @@ measuring_command! {
 impl Top {
     pub(super) fn read(words: &[String]) -> Result<(Self, Selection), Exit> {
         let flags: Self = parse("top", words, SPELLING)?;
-refuse([(flags.iterations == Some(0), "-n must be at least 1")])?;
-check_rate(flags.freq, flags.count)?;
-let selection = flags.selection(words)?;
+        refuse([(flags.iterations == Some(0), "-n must be at least 1")])?;
+        check_rate(flags.freq, flags.count)?;
+        let selection = flags.selection(words)?;
         Ok((flags, selection))
     }
-
 }

@@ -10,17 +10,16 @@ use std::process::{Command as Process, Stdio};
 use app::App;
 use dp_args::protocol::Message;
 use dp_args::shell::shell_line;
-use dp_args::{Command, Recorder, Selection, note};
-use dp_events::android::{is_android, output_of, root_remedy};
+use dp_args::{Command, Recorder, note};
+use dp_events::android::{is_android, output_of};
 use dp_events::system::is_root;
-use dp_events::{Error, Result, Targets, fail, pass_to_children};
+use dp_events::{Error, Result, pass_to_children};
 use harden::Unhardened;
 use supervisor::{Signalling, Supervisor};
 
-use crate::job::{Context, Job};
-use crate::{conclude, parse};
-
-const SHELL_UID: u32 = 2000;
+use crate::context::{Context, keep_old};
+use crate::job::{Job, parse};
+use crate::output::conclude;
 
 /// As whom this binary is run again.
 enum Route {
@@ -58,15 +57,6 @@ impl Route {
         let by_line = || gives_root(&["su", "-c", "id -u"]).then_some(Self::SuLine);
         gives_root(&["su", "0", "id", "-u"]).then_some(Self::SuUser).or_else(by_line)
     }
-}
-
-/// A service or app that has yet to start cannot be tried, but it will not run as shell.
-pub fn check_future_tasks(selection: &Selection, targets: &Targets) -> Result<()> {
-    let is_shell = nix::unistd::geteuid().as_raw() == SHELL_UID;
-    if targets.is_waiting() && !is_root() && (is_shell || selection.app.is_none()) {
-        fail!(Denied, "only root may measure another user's tasks; {}", root_remedy());
-    }
-    Ok(())
 }
 
 /// Runs a job for the host, which reads a heartbeat and the exit status from stderr.
@@ -135,7 +125,7 @@ fn run_again(job: &Job, words: &[String], route: &Route, supervisor: &mut Superv
     let (mut flags, mut output) = (vec!["--supervised".to_owned()], None);
     if let (Route::App(_), Some(path)) = (route, job.output()) {
         if matches!(job.command(), Some(Command::Record(..))) {
-            crate::record::keep_old(path)?;
+            keep_old(path)?;
         }
         let file = output.insert(Context::default().create_output(path, 0o600)?);
         let number = pass_to_children(file).map_err(|error| Error::cannot("pass the output to the app", error))?;

@@ -9,6 +9,7 @@ use dp_events::{Result, Targets, fail};
 
 use super::Route;
 use super::supervisor::{Signalling, Supervisor};
+use crate::context::keep_old;
 use crate::job::Job;
 
 const SIMPLEPERF: &str = "/system/bin/simpleperf";
@@ -70,7 +71,7 @@ pub fn run(job: &Job, root: Option<Route>, supervisor: &mut Supervisor) -> Resul
         fail!(Other, "this device has no {SIMPLEPERF}; leave out --recorder simpleperf");
     }
     let words = translate(flags, selection)?;
-    crate::record::keep_old(flags.output())?;
+    keep_old(flags.output())?;
     // Shell cannot signal root, so there a shell turns the end of its input into the signal.
     let script = format!(
         "exec 3<&0; {} & job=$!; (read -r _ <&3; kill -INT $job) >/dev/null 2>&1 & wait $job; status=$?; kill $! 2>/dev/null; \

@@ -13,7 +13,8 @@ use dp_perfdata::attr::flag;
 use print::Printer;
 use table::{Column, Grouping, Table};
 
-use crate::job::Context;
+use crate::context::Context;
+use crate::future_tasks::check_future_tasks;
 
 const DEFAULT_EVENTS: &str = "context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses";
 
@@ -37,7 +38,7 @@ fn prepare(selection: &Selection, targets: &Targets) -> Result<(Resolved, Vec<Op
 pub fn check(selection: &Selection) -> Result<()> {
     let targets = Targets::find(selection)?;
     prepare(selection, &targets)?;
-    crate::privilege::check_future_tasks(selection, &targets)
+    check_future_tasks(selection, &targets)
 }
 
 pub fn run(flags: &Stat, selection: &Selection, context: Context) -> Result<u8> {

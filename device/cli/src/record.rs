@@ -1,49 +1,22 @@
-//! `record`, and the sampling pipeline that it shares with `top`.
-//!
-//! The main thread only drains the rings (`drain`). A second thread orders, unwinds and describes
-//! the records (`worker`), and hands them to a [`Sink`].
-
-mod catalog;
-mod drain;
-mod header;
-mod kernel;
-mod mapped;
-mod plan;
-mod recover;
-mod snapshot;
-mod worker;
+//! `record`: the sampling pipeline, with a file at its end.
 
 use std::fs::File;
 
-pub use catalog::Catalog;
-use dp_args::ByteSize;
 use dp_args::message::with_commas;
 use dp_args::shell::shell_quote;
-use dp_args::{Record, Selection, note};
+use dp_args::{ByteSize, Record, Selection, note};
 use dp_events::{Error, Result, Targets};
 use dp_perfdata::Writer;
-pub use drain::Recorder;
-pub use header::early_features;
-pub use kernel::text_start as kernel_text_start;
-pub use plan::Wishes;
-pub use recover::describe_unfinished;
-pub use worker::{Flow, Sink};
+use dp_recorder::{Catalog, Flow, Recorded, Recorder, Sink, Wishes, early_features, plan};
 
-use crate::job::Context;
+use crate::context::{Context, keep_old};
+use crate::future_tasks::check_future_tasks;
 
-pub fn check(selection: &Selection, wishes: &Wishes) -> Result<()> {
+/// Whether this user may sample what `record` or `top` was asked to.
+pub fn check(selection: &Selection, wishes: Wishes) -> Result<()> {
     let targets = Targets::find(selection)?;
-    plan::Plan::new(selection, &targets, wishes)?;
-    crate::privilege::check_future_tasks(selection, &targets)
-}
-
-/// Renames an earlier recording to `PATH.old`, as perf does.
-pub fn keep_old(path: &str) -> Result<()> {
-    if std::fs::metadata(path).is_ok_and(|old| old.is_file() && old.len() > 0) {
-        std::fs::rename(path, format!("{path}.old"))
-            .map_err(|error| Error::cannot(&format!("rename {path}"), error))?;
-    }
-    Ok(())
+    plan(selection, &targets, wishes)?;
+    check_future_tasks(selection, &targets)
 }
 
 struct FileSink<'a> {
@@ -66,10 +39,10 @@ impl Sink for FileSink<'_> {
 }
 
 pub fn run(flags: &Record, selection: &Selection, words: &[String], context: Context) -> Result<u8> {
-    let mut recorder = Recorder::attach(selection, flags.into(), context)?;
-    note!("Sampling {}", recorder.plan.describe());
+    let mut recorder = Recorder::attach(selection, flags.into(), context.supervision())?;
+    note!("Sampling {}", recorder.plan.description);
     let path = flags.output();
-    let features = header::early_features(&recorder.plan, words)?;
+    let features = early_features(&recorder.plan, words)?;
     // The file is made only once the workload runs, so that a mistyped command displaces no recording.
     let open_sink = |events: &[dp_perfdata::Event]| {
         if !context.has_output() {
@@ -78,7 +51,7 @@ pub fn run(flags: &Record, selection: &Selection, words: &[String], context: Con
         let writer = Writer::new(context.create_output(path, 0o600)?, events, features);
         Ok(FileSink { writer: writer.map_err(|error| Error::cannot(&format!("write {path}"), error))?, path })
     };
-    let (mut sink, mut catalog, totals) = recorder.run(open_sink)?;
+    let Recorded { mut sink, mut catalog, totals } = recorder.run(open_sink)?;
     if flags.no_unwind {
         catalog.include_every_file();
     }

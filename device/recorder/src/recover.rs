@@ -8,8 +8,7 @@ use dp_perfdata::attr::field;
 use dp_perfdata::features::{self, meta};
 use dp_perfdata::{PerfFile, Record, Records, stream};
 
-use super::catalog::Catalog;
-use super::kernel::Kernel;
+use crate::catalog::Catalog;
 
 /// The features that the file lacks, as frames of a stream.
 pub fn describe_unfinished(bytes: &[u8]) -> Result<Vec<u8>> {
@@ -18,7 +17,7 @@ pub fn describe_unfinished(bytes: &[u8]) -> Result<Vec<u8>> {
     let start = header.meta.get(meta::TIMESTAMP).and_then(|seconds| seconds.parse::<u32>().ok()).unwrap_or(0);
     let mut catalog = Catalog::new(UNIX_EPOCH + Duration::from_secs(start.into()));
     if header.meta.get(meta::BOOT_ID) != Some(&boot_id()) {
-        catalog.kernel = Kernel::unknown("the recorder died, and the device has restarted since; record again");
+        catalog.disown_kernel("the recorder died, and the device has restarted since; record again");
     }
     for record in Records::new(file.data, false).filter_map(|raw| header.events.parse(raw)) {
         match record {
@@ -29,8 +28,9 @@ pub fn describe_unfinished(bytes: &[u8]) -> Result<Vec<u8>> {
     if header.events.list.iter().any(|event| event.attr.samples(field::STACK_USER)) {
         catalog.include_every_file();
     }
-    let (mut sections, mut out) = (catalog.take_news(), Vec::new());
+    let mut sections = catalog.take_news();
     sections.entry(features::META_INFO).or_default().extend(features::encode_meta([(meta::RECOVERED, "true")]));
+    let mut out = Vec::new();
     stream::encode_features(&sections, &mut out);
     Ok(out)
 }

@@ -7,13 +7,14 @@ use dp_perfdata::record::Comm;
 use dp_symbols::Machine;
 use rustc_hash::FxHashMap;
 
+/// By pid, the records that describe each process that no stored record has mentioned yet.
 #[derive(Debug, Default)]
-pub struct Snapshots(FxHashMap<i32, Vec<Record<'static>>>);
+pub struct Running(FxHashMap<i32, Vec<Record<'static>>>);
 
 fn name_of(pid: i32, tid: i32) -> Option<Record<'static>> {
     let comm = procfs::comm(tid)?;
-    let name = (pid == tid).then(|| procfs::long_name(pid, &comm)).flatten().unwrap_or(comm);
-    Some(Record::Comm(Comm { pid, tid, name: name.into(), is_exec: false }))
+    let long_name = if pid == tid { procfs::long_name(pid, &comm) } else { None };
+    Some(Record::Comm(Comm { pid, tid, name: long_name.unwrap_or(comm).into(), is_exec: false }))
 }
 
 fn describe(pid: i32) -> Vec<Record<'static>> {
@@ -21,8 +22,8 @@ fn describe(pid: i32) -> Vec<Record<'static>> {
     names.chain(procfs::code_maps(pid).into_iter().map(Record::Mmap)).collect()
 }
 
-impl Snapshots {
-    pub fn take(&mut self, pid: i32) {
+impl Running {
+    pub fn add(&mut self, pid: i32) {
         self.0.insert(pid, describe(pid));
     }
 
@@ -40,13 +41,16 @@ impl Snapshots {
             }
             _ => return Vec::new(),
         };
-        self.0.remove(&pid).unwrap_or_else(|| match record {
+        if let Some(description) = self.0.remove(&pid) {
+            return description;
+        }
+        match record {
             // The records of its start were lost.
             Record::Sample(_, sample) if pid > 0 && !machine.knows_thread(sample.tid) => match machine.space(pid) {
                 Some(_) => name_of(pid, sample.tid).into_iter().collect(),
                 None => describe(pid),
             },
             _ => Vec::new(),
-        })
+        }
     }
 }

@@ -1,0 +1,62 @@
+//! What the supervisor tells a process that it starts, and the output file that follows from that.
+
+use std::fs::{File, Permissions};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+
+use dp_events::{Error, Result, Supervision, inherited_file};
+
+/// How the supervisor has started this process. It says so in flags before the command.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Context {
+    pub is_supervised: bool,
+    /// Only find out whether this user may run the command.
+    pub is_check: bool,
+    /// The output file, already open: an app may not create files where the host can fetch them.
+    output: Option<i32>,
+}
+
+impl Context {
+    pub fn split_off(mut words: &[String]) -> (Self, &[String]) {
+        let mut context = Self::default();
+        while let [word, rest @ ..] = words {
+            match word.split_once('=').unwrap_or((word, "")) {
+                ("--supervised", _) => context.is_supervised = true,
+                ("--check", _) => context.is_check = true,
+                ("--out-fd", number) => context.output = number.parse().ok(),
+                _ => break,
+            }
+            words = rest;
+        }
+        (context, words)
+    }
+
+    pub fn supervision(self) -> Supervision {
+        if self.is_supervised { Supervision::ByInput } else { Supervision::None }
+    }
+
+    pub fn has_output(self) -> bool {
+        self.output.is_some()
+    }
+
+    pub fn create_output(self, path: &str, mode: u32) -> Result<File> {
+        let cannot = |error| Error::cannot(&format!("write {path}"), error);
+        if let Some(number) = self.output {
+            return inherited_file(number).map_err(cannot);
+        }
+        let file = File::options().write(true).create(true).truncate(true).mode(mode).open(path).map_err(cannot)?;
+        if self.is_supervised {
+            // Written under su, it must still be readable by the adbd that sends it to the host.
+            let _ = file.set_permissions(Permissions::from_mode(0o644));
+        }
+        Ok(file)
+    }
+}
+
+/// Renames an earlier recording to `PATH.old`, as perf does.
+pub fn keep_old(path: &str) -> Result<()> {
+    if std::fs::metadata(path).is_ok_and(|old| old.is_file() && old.len() > 0) {
+        std::fs::rename(path, format!("{path}.old"))
+            .map_err(|error| Error::cannot(&format!("rename {path}"), error))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,114 @@
+//! A file's entries in the features: its note, its build id, its hit symbols, and for the vdso its code.
+
+use std::sync::Arc;
+
+use dp_perfdata::features::{self, BinaryNote, CodeImage, FileKind, FileSymbols, Sections};
+use dp_symbols::{Binary, BinaryKind, Elf, Position};
+
+use super::files::{Attempt, Opened};
+use super::symbols::symbols_at;
+
+/// The files that are about to be described.
+#[derive(Default)]
+pub struct Descriptions(Vec<Description>);
+
+impl Descriptions {
+    /// `is_first` says that this binary has not been described before.
+    pub fn add(&mut self, binary: &Binary, file: &Attempt, positions: Vec<Position>, is_first: bool) {
+        let is_vdso = matches!(binary.kind, BinaryKind::Vdso { .. });
+        let new = Description {
+            note: note_on(binary, file),
+            elf: file.as_ref().ok().map(|file| file.elf.clone()),
+            positions,
+            stores_code: is_vdso && is_first,
+        };
+        // simpleperf keeps one symbol list a path, so two mappings of one file share theirs.
+        match self.0.iter_mut().find(|old| old.is_same_file(&new)) {
+            Some(old) => old.absorb(new),
+            None => self.0.push(new),
+        }
+    }
+
+    pub fn encode(self, sections: &mut Sections) {
+        for description in self.0 {
+            description.encode(sections);
+        }
+    }
+}
+
+fn note_on(binary: &Binary, file: &Attempt) -> BinaryNote {
+    let path = if matches!(binary.kind, BinaryKind::Vdso { .. }) { binary.image_name() } else { &binary.path };
+    let mut note = BinaryNote { path: path.to_owned(), inode: binary.inode, ..BinaryNote::default() };
+    match file {
+        Ok(Opened { elf, start_in_apk, .. }) => {
+            note.identity = elf.identity().map(|id| id.bytes().to_vec()).unwrap_or_default();
+            note.segments = elf.layout.0.iter().map(|it| [it.offset.0, it.address.0, it.size]).collect();
+            if start_in_apk.0 != 0 {
+                note.extent = [start_in_apk.0, elf.bytes().len() as u64];
+            }
+            note.has_symtab = elf.has_symtab();
+            note.richness = elf.richness();
+            note.edition = elf.edition();
+        }
+        Err(problem) => {
+            note.identity = binary.build_id.map(|id| id.bytes().to_vec()).unwrap_or_default();
+            note.problem = problem.clone();
+        }
+    }
+    note
+}
+
+struct Description {
+    note: BinaryNote,
+    elf: Option<Arc<Elf>>,
+    positions: Vec<Position>,
+    /// The host could get its bytes from no file.
+    stores_code: bool,
+}
+
+impl Description {
+    fn is_same_file(&self, other: &Self) -> bool {
+        let own = &self.note;
+        let theirs = &other.note;
+        let may_share_inode = own.inode == theirs.inode || own.inode == 0 || theirs.inode == 0;
+        own.path == theirs.path && own.identity == theirs.identity && own.problem == theirs.problem && may_share_inode
+    }
+
+    fn absorb(&mut self, mut other: Self) {
+        self.note.inode = self.note.inode.max(other.note.inode);
+        self.positions.append(&mut other.positions);
+    }
+
+    fn encode(self, sections: &mut Sections) {
+        self.note.encode(sections.entry(features::BINARIES).or_default());
+        self.hit_symbols().encode(sections.entry(features::FILE2).or_default());
+        let Some(elf) = &self.elf else { return };
+        if let Some(id) = elf.build_id {
+            let section = sections.entry(features::BUILD_ID).or_default();
+            features::encode_build_id(&self.note.path, id.bytes(), false, section);
+        }
+        if self.stores_code {
+            let image = CodeImage { name: self.note.path, address: 0, bytes: elf.bytes().to_vec() };
+            image.encode(sections.entry(features::IMAGES).or_default());
+        }
+    }
+
+    fn hit_symbols(&self) -> FileSymbols {
+        let [min_offset, min_address, _] = self.note.segments.first().copied().unwrap_or_default();
+        let symbols = match &self.elf {
+            // Reading the symbol table is the costly part.
+            Some(elf) if !self.positions.is_empty() => {
+                let addresses: Vec<_> = self.positions.iter().filter_map(|&it| elf.layout.locate(it)).collect();
+                symbols_at(elf.symbols(), &addresses)
+            }
+            _ => Vec::new(),
+        };
+        FileSymbols {
+            path: self.note.path.clone(),
+            kind: FileKind::Elf,
+            min_address,
+            min_offset: Some(min_offset),
+            symbols,
+        }
+    }
+}

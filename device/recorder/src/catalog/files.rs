@@ -1,0 +1,90 @@
+//! The files behind the mapped binaries, each opened once, when it is first needed.
+
+use std::cell::OnceCell;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use dp_perfdata::record::Mmap;
+use dp_symbols::{Binaries, BinaryId, BinaryKind, Bytes, Elf, FileOffset, apk};
+use dp_unwind::Tables;
+use rustc_hash::FxHashMap;
+
+use super::mapped;
+
+/// A binary's file.
+#[derive(Debug)]
+pub struct Opened {
+    pub elf: Arc<Elf>,
+    /// Where it starts in its APK, or 0 if it is a file of its own.
+    pub start_in_apk: FileOffset,
+    tables: OnceCell<Tables>,
+}
+
+impl Opened {
+    pub fn tables(&self) -> &Tables {
+        self.tables.get_or_init(|| Tables::new(self.elf.layout.clone(), [self.elf.clone()]))
+    }
+}
+
+/// A file, or why it cannot be had.
+pub type Attempt = Result<Opened, String>;
+
+#[derive(Debug, Default)]
+struct Entry {
+    file: OnceCell<Attempt>,
+    is_described: bool,
+}
+
+/// The files of all binaries that have one.
+#[derive(Debug)]
+pub struct Files {
+    recording_start: SystemTime,
+    /// By [`BinaryId`].
+    entries: Vec<Entry>,
+    /// The libraries in each APK, by its path and inode.
+    archives: FxHashMap<(String, u64), Vec<apk::Library>>,
+}
+
+impl Files {
+    pub fn new(recording_start: SystemTime) -> Self {
+        Self { recording_start, entries: Vec::new(), archives: FxHashMap::default() }
+    }
+
+    /// Call this when `binaries` may have grown.
+    pub fn make_room(&mut self, binaries: &Binaries) {
+        self.entries.resize_with(binaries.list().len(), Entry::default);
+    }
+
+    /// `None` for a binary that has no file, such as the kernel or anonymous memory.
+    pub fn open(&self, id: BinaryId, binaries: &Binaries) -> Option<&Attempt> {
+        let binary = &binaries[id];
+        if !matches!(binary.kind, BinaryKind::File | BinaryKind::Vdso { .. }) {
+            return None;
+        }
+        Some(self.entries.get(id.index())?.file.get_or_init(|| {
+            let (elf, start_in_apk) = mapped::open(binary, self.recording_start)?;
+            Ok(Opened { elf: elf.into(), start_in_apk, tables: OnceCell::new() })
+        }))
+    }
+
+    pub fn if_opened(&self, id: BinaryId) -> Option<&Attempt> {
+        self.entries.get(id.index())?.file.get()
+    }
+
+    /// True once for each file, at the first call after it was opened.
+    pub fn mark_described(&mut self, id: BinaryId) -> bool {
+        match self.entries.get_mut(id.index()) {
+            Some(entry) if entry.file.get().is_some() => !std::mem::replace(&mut entry.is_described, true),
+            _ => false,
+        }
+    }
+
+    pub fn narrow_to_library(&mut self, map: &mut Mmap<'_>) {
+        if apk::is_archive(&map.path) {
+            let read = || Bytes::open(Path::new(&*map.path)).map(|bytes| apk::libraries(&bytes)).unwrap_or_default();
+            let libraries = self.archives.entry((map.path.to_string(), map.inode)).or_insert_with(read);
+            apk::narrow(map, libraries);
+        }
+    }
+}

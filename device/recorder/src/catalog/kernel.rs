@@ -1,0 +1,98 @@
+//! Stores the running kernel's build ids, names and code, which a later boot could not give.
+
+use std::cell::OnceCell;
+
+use dp_events::{Error, Kind, Result};
+use dp_perfdata::features::{self, CodeImage, FileKind, FileSymbols, Sections, meta};
+use dp_symbols::elf::build_id_in_notes;
+use dp_symbols::{Binary, BinaryKind, ElfAddress, KERNEL, RuntimeAddress, SymbolTable};
+use rustc_hash::FxHashSet;
+
+use super::kallsyms;
+use super::kcore::Core;
+use super::symbols::symbols_at;
+
+/// What has been stored about the kernel so far, and what is still to be.
+#[derive(Debug, Default)]
+pub struct Kernel {
+    is_of_another_boot: bool,
+    has_stored_names: bool,
+    symbols: OnceCell<Result<SymbolTable>>,
+    /// Addresses that were sampled, and not merely callers, since the last description.
+    sampled: FxHashSet<ElfAddress>,
+    /// The functions whose code is stored.
+    copied: FxHashSet<ElfAddress>,
+    /// The kernel and the modules whose build id is stored.
+    identified: Vec<String>,
+}
+
+impl Kernel {
+    pub fn of_another_boot(reason: &str) -> Self {
+        Self { is_of_another_boot: true, symbols: Err(Error::new(Kind::Other, reason)).into(), ..Self::default() }
+    }
+
+    pub fn symbols(&self) -> std::result::Result<&SymbolTable, &Error> {
+        self.symbols.get_or_init(kallsyms::whole_table).as_ref()
+    }
+
+    pub fn note_sampled(&mut self, address: RuntimeAddress) {
+        self.sampled.insert(address.as_stated());
+    }
+
+    /// Stores the build id of the kernel or of a module, once.
+    pub fn describe_binary(&mut self, binary: &Binary, sections: &mut Sections) {
+        if self.is_of_another_boot || self.identified.contains(&binary.path) {
+            return;
+        }
+        self.identified.push(binary.path.clone());
+        let notes = match binary.kind {
+            BinaryKind::Module => {
+                format!("/sys/module/{}/notes/.note.gnu.build-id", binary.path.trim_matches(['[', ']']))
+            }
+            _ => "/sys/kernel/notes".to_owned(),
+        };
+        if let Some(id) = std::fs::read(notes).ok().and_then(|notes| build_id_in_notes(&notes)) {
+            features::encode_build_id(&binary.path, id.bytes(), true, sections.entry(features::BUILD_ID).or_default());
+        }
+    }
+
+    /// Stores the names at `addresses`, and the code of the functions that were sampled.
+    pub fn describe_functions(&mut self, addresses: &[ElfAddress], sections: &mut Sections) {
+        // `record` asks once, and needs no more than an excerpt. `top` goes on asking.
+        let needs_whole_table = self.has_stored_names || self.symbols.get().is_some();
+        self.has_stored_names = true;
+        let excerpt;
+        let table = if needs_whole_table {
+            self.symbols.get_or_init(kallsyms::whole_table)
+        } else {
+            excerpt = kallsyms::table_for(addresses);
+            &excerpt
+        };
+        let sampled: Vec<_> = self.sampled.drain().collect();
+        match table {
+            Ok(table) => {
+                let symbols = symbols_at(table, addresses);
+                let file = FileSymbols { path: KERNEL.into(), kind: FileKind::Kernel, symbols, ..Default::default() };
+                file.encode(sections.entry(features::FILE2).or_default());
+                copy_code(table, &sampled, &mut self.copied, sections);
+            }
+            Err(error) => {
+                let problem = features::encode_meta([(meta::KERNEL_PROBLEM, error.message.as_str())]);
+                sections.entry(features::META_INFO).or_default().extend(problem);
+            }
+        }
+    }
+}
+
+/// Stores the code of the functions that hold `sampled`, but for those in `copied`.
+fn copy_code(table: &SymbolTable, sampled: &[ElfAddress], copied: &mut FxHashSet<ElfAddress>, sections: &mut Sections) {
+    let Some(core) = Core::open() else { return };
+    for function in symbols_at(table, sampled) {
+        if copied.insert(ElfAddress(function.address))
+            && let Some(bytes) = core.read(function.address, function.size)
+        {
+            let image = CodeImage { name: function.name, address: function.address, bytes };
+            image.encode(sections.entry(features::IMAGES).or_default());
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! What a recording must carry to be read anywhere: the build id and the hit symbols of each binary.
+//!
+//! `hits` remembers where samples fell, `files` opens what they fell in, and `description`, `kernel`
+//! and `perf_maps` turn both into feature sections.
+
+mod description;
+mod files;
+mod hits;
+mod kallsyms;
+mod kcore;
+mod kernel;
+mod mapped;
+mod perf_maps;
+mod symbols;
+
+use std::time::SystemTime;
+
+use description::Descriptions;
+use dp_perfdata::features::Sections;
+use dp_perfdata::record::{Mmap, context};
+use dp_perfdata::{Record, Sample};
+use dp_symbols::{BinaryId, BinaryKind, Location, Machine, RuntimeAddress};
+use dp_unwind::{End, Modules, Tables};
+use files::Files;
+use hits::Hits;
+pub use kallsyms::{maps as kernel_maps, text_start as kernel_text_start};
+use kernel::Kernel;
+pub use perf_maps::PerfMaps;
+use symbols::in_memory;
+
+/// The recorded machine's tasks and binaries, and what samples have hit in them.
+#[derive(Debug)]
+pub struct Catalog {
+    pub machine: Machine,
+    files: Files,
+    hits: Hits,
+    kernel: Kernel,
+}
+
+impl Catalog {
+    pub fn new(recording_start: SystemTime) -> Self {
+        Self {
+            machine: Machine::default(),
+            files: Files::new(recording_start),
+            hits: Hits::default(),
+            kernel: Kernel::default(),
+        }
+    }
+
+    /// For a recording from another boot, whose kernel addresses mean nothing now.
+    pub(crate) fn disown_kernel(&mut self, reason: &str) {
+        self.kernel = Kernel::of_another_boot(reason);
+    }
+
+    pub(crate) fn apply(&mut self, record: &Record<'_>) {
+        if matches!(record, Record::Mmap(_) | Record::Comm(_) | Record::Fork(_) | Record::Exit(_)) {
+            self.machine.apply(record);
+            self.hits.forget_addresses();
+            self.files.make_room(&self.machine.binaries);
+        }
+    }
+
+    /// Makes a map of an APK into one of the library that it holds there.
+    pub(crate) fn narrow_to_library(&mut self, map: &mut Mmap<'_>) {
+        self.files.narrow_to_library(map);
+    }
+
+    /// Notes every address of a sample, and returns the location of the sampled one.
+    pub(crate) fn note_hits(&mut self, sample: &Sample<'_>) -> Location {
+        let mut in_kernel = sample.in_kernel();
+        let mut is_return_address = false;
+        for word in sample.callchain.iter() {
+            if word >= context::FIRST {
+                in_kernel = word == context::KERNEL;
+                is_return_address = false;
+                continue;
+            }
+            // A return address lies after its call, which may be the last instruction of its function.
+            let address = RuntimeAddress(word.wrapping_sub(is_return_address.into()));
+            is_return_address = true;
+            if !self.hits.was_just_seen(sample.pid, address) {
+                self.note_hit(sample.pid, address, in_kernel);
+            }
+        }
+        let ip = RuntimeAddress(sample.ip);
+        if sample.in_kernel() {
+            self.kernel.note_sampled(ip);
+        }
+        self.note_hit(sample.pid, ip, sample.in_kernel()).unwrap_or_else(|| self.machine.unmapped(sample.pid, ip))
+    }
+
+    /// `None` for an address in no mapping.
+    fn note_hit(&mut self, pid: i32, address: RuntimeAddress, in_kernel: bool) -> Option<Location> {
+        let location = if in_kernel {
+            self.machine.locate_in_kernel(address)
+        } else {
+            self.machine.space(pid)?.locate(address)?
+        };
+        if self.hits.add(location) {
+            // By the end of the recording, the file may be gone.
+            self.files.open(location.binary, &self.machine.binaries);
+        }
+        Some(location)
+    }
+
+    /// For raw stacks, where any mapped file may turn out to hold a caller.
+    pub fn include_every_file(&mut self) {
+        for index in 0..self.machine.binaries.list().len() {
+            self.files.open(BinaryId(index as u32), &self.machine.binaries);
+        }
+    }
+
+    pub fn name_of(&self, location: Location, perf_maps: &mut PerfMaps) -> Option<String> {
+        let symbol = match self.machine.binaries[location.binary].kind {
+            BinaryKind::Kernel | BinaryKind::Module => {
+                self.kernel.symbols().ok()?.lookup(in_memory(&location.position)?)
+            }
+            BinaryKind::Anonymous { pid } => perf_maps.of(pid)?.lookup(in_memory(&location.position)?),
+            _ => {
+                let elf = &self.files.open(location.binary, &self.machine.binaries)?.as_ref().ok()?.elf;
+                elf.symbols().lookup(elf.layout.locate(location.position)?)
+            }
+        };
+        Some(symbol?.name.into())
+    }
+
+    /// Features for all that was first hit since the last call.
+    pub fn take_news(&mut self) -> Sections {
+        let mut sections = Sections::new();
+        let mut descriptions = Descriptions::default();
+        let mut kernel_addresses = Vec::new();
+        for (index, binary) in self.machine.binaries.list().iter().enumerate() {
+            let id = BinaryId(index as u32);
+            let positions = self.hits.take_fresh(id);
+            let is_new_file = self.files.mark_described(id);
+            if positions.is_empty() && !is_new_file {
+                continue;
+            }
+            if let Some(file) = self.files.if_opened(id) {
+                descriptions.add(binary, file, positions, is_new_file);
+            } else if binary.in_kernel() {
+                self.kernel.describe_binary(binary, &mut sections);
+                kernel_addresses.extend(positions.iter().filter_map(in_memory));
+            } else if let BinaryKind::Anonymous { pid } = binary.kind {
+                perf_maps::describe(pid, &positions, &mut sections);
+            }
+        }
+        descriptions.encode(&mut sections);
+        if !kernel_addresses.is_empty() {
+            self.kernel.describe_functions(&kernel_addresses, &mut sections);
+        }
+        sections
+    }
+}
+
+impl Modules for Catalog {
+    fn tables(&self, binary: BinaryId) -> Result<&Tables, End> {
+        match self.files.open(binary, &self.machine.binaries) {
+            Some(Ok(file)) => Ok(file.tables()),
+            _ => Err(End::NoRule),
+        }
+    }
+}

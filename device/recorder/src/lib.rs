@@ -1,0 +1,35 @@
+//! The sampling pipeline that `record` and `top` share.
+//!
+//! `planning` turns flags into a [`Plan`]. The main thread then only drains the rings (`recorder`,
+//! `feed`). A second thread (`worker`) puts the records in order, unwinds them (`stacks`), notes the
+//! binaries that they hit (`catalog`), and hands them to a [`Sink`].
+#![cfg(target_os = "linux")]
+
+mod batch;
+mod catalog;
+mod chosen;
+mod feed;
+mod header;
+mod plan;
+mod planning;
+mod recorder;
+mod recover;
+mod running;
+mod sampling;
+mod screen;
+mod sink;
+mod stacks;
+mod wishes;
+mod worker;
+
+pub use catalog::{Catalog, PerfMaps, kernel_text_start};
+pub use header::early_features;
+pub use plan::Plan;
+pub use planning::plan;
+pub use recorder::Recorder;
+pub use recover::describe_unfinished;
+pub use sampling::{Payload, Rate, Sampling};
+pub use screen::{Screen, Verdict};
+pub use sink::{Flow, Sink};
+pub use wishes::Wishes;
+pub use worker::{Recorded, Totals};

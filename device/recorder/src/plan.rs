@@ -1,0 +1,84 @@
+//! The events that are sampled, and the form in which their samples are stored.
+
+use dp_args::note;
+use dp_events::probe::Transient;
+use dp_events::{Resolved, Result, Spec, Targets, resolve, try_open};
+use dp_perfdata::attr::{field, flag};
+use dp_perfdata::{Attr, Event};
+
+use crate::sampling::{Payload, Sampling};
+use crate::screen::Screen;
+use crate::wishes::Wishes;
+
+/// All that a recording is going to do. Each event in it has been tried on the kernel.
+pub struct Plan {
+    pub specs: Vec<Spec>,
+    pub wishes: Wishes,
+    /// More entries for the file's META_INFO.
+    pub facts: Vec<(&'static str, String)>,
+    pub screens: Vec<Box<dyn Screen>>,
+    /// The probes that were defined for `specs`. Dropping them takes them out of the kernel.
+    pub probes: Vec<Transient>,
+    /// What is sampled and how often, for people.
+    pub description: String,
+}
+
+impl Plan {
+    pub(crate) fn new(wishes: Wishes) -> Self {
+        Self {
+            specs: Vec::new(),
+            wishes,
+            facts: Vec::new(),
+            screens: Vec::new(),
+            probes: Vec::new(),
+            description: String::new(),
+        }
+    }
+
+    /// The events that these `-e` lists mean, each with its `--filter`. They are not added yet.
+    pub fn resolve(&mut self, lists: &[(String, Option<String>)], targets: &Targets) -> Result<Vec<Spec>> {
+        let Resolved { specs, probes } = resolve(lists, targets)?;
+        self.probes.push(probes);
+        Ok(specs)
+    }
+
+    /// Adds an event if the kernel grants it, and returns its index.
+    pub fn add(&mut self, mut spec: Spec, sampling: Sampling, targets: &Targets) -> Result<usize> {
+        sampling.apply(&mut spec.attr)?;
+        let task = if spec.is_cpu_wide { None } else { targets.trial_task() };
+        if let Err(refusal) = try_open(&mut spec, task, &targets.cpus) {
+            if sampling.payload != Payload::IfAllowed {
+                return Err(refusal);
+            }
+            spec.attr.sample_type &= !field::RAW;
+            try_open(&mut spec, task, &targets.cpus)?;
+            note!("warning: only root may record the fields of {}", spec.name);
+        }
+        self.specs.push(spec);
+        Ok(self.specs.len() - 1)
+    }
+
+    /// Whether any stacks are unwound while recording.
+    pub fn unwinds(&self) -> bool {
+        self.specs.iter().any(|spec| self.unwinds_event(&spec.attr))
+    }
+
+    pub fn unwinds_event(&self, attr: &Attr) -> bool {
+        attr.samples(field::STACK_USER) && !self.wishes.keeps_stacks
+    }
+
+    pub fn samples_kernel(&self) -> bool {
+        self.specs.iter().any(|spec| !spec.attr.has(flag::EXCLUDE_KERNEL))
+    }
+
+    /// An event as it is stored: once unwound, its samples hold plain call chains.
+    pub fn stored(&self, sampled: &Event) -> Event {
+        let mut attr = sampled.attr;
+        if self.unwinds_event(&attr) {
+            attr = Attr { sample_regs_user: 0, sample_stack_user: 0, ..attr };
+            attr.sample_type &= !(field::REGS_USER | field::STACK_USER);
+            attr.flags &= !flag::EXCLUDE_CALLCHAIN_USER;
+        }
+        Event { name: sampled.name.clone(), attr }
+    }
+}

@@ -1,0 +1,18 @@
+//! The hook by which a feature follows the records, leaves some out, or ends the recording.
+
+use dp_perfdata::Record;
+
+/// What becomes of a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Keep,
+    Drop,
+    /// It is kept, and is the last of the recording.
+    Stop,
+}
+
+/// Sees each of the kernel's records, in time order and before its stack is unwound.
+pub trait Screen: Send {
+    /// A sample's event is known by the index that [`Plan::add`](crate::Plan::add) returned.
+    fn judge(&mut self, record: &Record<'_>, time: u64) -> Verdict;
+}

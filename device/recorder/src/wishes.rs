@@ -1,0 +1,40 @@
+//! The flags of `record` and `top`, in the one form that the pipeline reads.
+
+use dp_args::{CallGraph, Frequency, Record, RingSize, Top};
+
+/// How the user asked for samples to be taken.
+#[derive(Clone, Debug, Default)]
+pub struct Wishes {
+    pub frequency: Option<Frequency>,
+    pub period: Option<u64>,
+    pub call_graph: Option<CallGraph>,
+    /// Stack copies are stored, for the host to unwind.
+    pub keeps_stacks: bool,
+    /// Tracepoints and probes come with their fields, where that is allowed.
+    pub keeps_payloads: bool,
+    /// Every event comes with its raw data, or the recording fails.
+    pub insists_on_payloads: bool,
+    pub ring: Option<RingSize>,
+    pub size_limit: Option<u64>,
+}
+
+impl From<&Record> for Wishes {
+    fn from(flags: &Record) -> Self {
+        Self {
+            frequency: flags.freq,
+            period: flags.count,
+            call_graph: flags.method(),
+            keeps_stacks: flags.no_unwind,
+            keeps_payloads: true,
+            insists_on_payloads: flags.raw_samples,
+            ring: flags.mmap_pages,
+            size_limit: flags.size_limit.map(|size| size.0),
+        }
+    }
+}
+
+impl From<&Top> for Wishes {
+    fn from(flags: &Top) -> Self {
+        Self { frequency: flags.freq, period: flags.count, ..Self::default() }
+    }
+}
