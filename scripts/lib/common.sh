@@ -8,6 +8,12 @@ all_abis=(arm64-v8a armeabi-v7a x86_64 x86)
 all_guests=("${all_abis[@]}" phone)
 
 say() { printf '== %s\n' "$*" >&2; }
+# Prints each argument as a line of a box that nobody can miss.
+shout() {
+    local rule
+    rule=$(printf '!%.0s' {1..100})
+    printf '%s\n' "$rule" "${@/#/!! }" "$rule" >&2
+}
 die() {
     printf 'error: %s\n' "$*" >&2
     exit 1

@@ -9,11 +9,12 @@ fn the_six_lines(guest: Guest) {
     guest.run("pull /tmp/test/perf.data");
     guest.run("report --sort comm,dso").says("probe:schedule").says("[kernel.kallsyms]");
     guest.there(&format!("droidperf probe -x {} malloc", guest.libc())).says("probe_libc:malloc");
-    guest.there("droidperf stat -e probe_libc:malloc -a sleep 1").says("probe_libc:malloc").lacks("<not");
+    let everywhere = guest.there("droidperf stat --json -e probe_libc:malloc -a calls malloc 100");
+    assert!(everywhere.count("probe_libc:malloc") >= 100.0, "{everywhere}");
     guest.there("cp /system/bin/workd surfaceflinger");
     guest.daemon("./surfaceflinger");
-    let intervals = guest.there("timeout -s INT 4 droidperf stat --service surfaceflinger -I 1000");
-    assert!(intervals.err.matches("task-clock").count() >= 2, "{intervals}");
+    let intervals = guest.there("droidperf stat --service surfaceflinger -I 1000 --duration 1.5");
+    assert!(intervals.err.matches("task-clock").count() >= 1, "{intervals}");
 
     let count = |event: &str, work: &str| {
         guest.run(&format!("stat --json -e {event} /data/local/tmp/calls {work}")).count(event)

@@ -2,17 +2,13 @@ use crate::support::{Guest, wait_until};
 
 const BUSY: &str = "/data/local/tmp/stacks chain 100000";
 
-fn wait_for_end(guest: &Guest) {
-    wait_until("droidperf has ended on the device", || guest.start_there("pidof droidperf").wait().status != 0);
-}
-
 #[test]
 fn a_signal_to_the_host_gives_a_complete_file() {
     let guest = Guest::x86_64();
     for signal in ["INT", "TERM", "HUP"] {
         let mut record = guest.start(&format!("exec droidperf record -F 500 {BUSY}"));
         record.wait_for("Sampling");
-        guest.there("sleep 1");
+        guest.wait_for_work("stacks");
         record.signal(signal);
         assert_eq!(record.wait().recorded().0, guest.report("").names("hot").total());
         assert_eq!(guest.there("pidof stacks; true").out, "");
@@ -25,9 +21,13 @@ fn a_signal_on_the_device_gives_a_complete_file_and_sigkill_nearly_one() {
     let guest = Guest::x86_64();
     let target = guest.daemon(BUSY);
     for signal in ["INT", "TERM", "HUP", "KILL"] {
+        guest.there("rm -f perf.data");
         let pid = guest.daemon(&format!("droidperf record -g -F 500 -p {target}"));
-        guest.there(&format!("sleep 2; kill -{signal} {pid}"));
-        wait_for_end(&guest);
+        wait_until("samples are written", || {
+            guest.start_there("[ $(stat -c %s perf.data) -gt 30000 ]").wait().status == 0
+        });
+        guest.there(&format!("kill -{signal} {pid}"));
+        guest.wait_for_end();
         guest.sh("rm -rf cache; droidperf pull /tmp/test/perf.data");
         guest.report("").names("hot");
         assert_eq!(guest.run("report").out.contains("did not finish"), signal == "KILL");
@@ -56,10 +56,11 @@ fn after_a_dropped_connection_the_printed_command_gets_the_recording() {
     let guest = Guest::x86_64();
     let mut record = guest.start(&format!("exec droidperf record -F 500 {BUSY}"));
     record.wait_for("Sampling");
-    guest.sh("sleep 1.5; adb disconnect $ANDROID_SERIAL");
+    guest.wait_for_work("stacks");
+    guest.sh("adb disconnect $ANDROID_SERIAL");
     let output = record.wait().exits(1);
     guest.sh("adb connect $ANDROID_SERIAL && adb wait-for-device");
-    wait_for_end(&guest);
+    guest.wait_for_end();
     guest.sh(output.err.split_once("get it with: ").unwrap_or_else(|| panic!("{output}")).1);
     guest.report("").names("hot");
     guest.run("report").lacks("did not finish");
@@ -75,7 +76,7 @@ fn a_silent_device_times_out() {
     let output = record.wait();
     guest.there(&format!("kill -CONT {supervisor}; true"));
     output.exits(1).says("4 s").says("get it with");
-    wait_for_end(&guest);
+    guest.wait_for_end();
 }
 
 #[test]

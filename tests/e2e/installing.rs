@@ -23,6 +23,7 @@ fn the_release_archive_works_outside_the_checkout() {
 /// It installs the last commit, not the working tree.
 #[test]
 fn cargo_install_from_git_works_outside_the_checkout() {
+    crate::support::leave_if_quick();
     let desk = crate::support::Desk::new();
     desk.sh("env -u DROIDPERF_DEVICE_DIR cargo install -q --locked --debug --git file://$ROOT droidperf --root . --target-dir $ROOT/target/install");
     let program = desk.path("bin/droidperf").display().to_string();

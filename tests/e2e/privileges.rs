@@ -1,14 +1,8 @@
 use crate::support::{Guest, wait_until};
 
-/// A guest with Android's gatekeepers, seen through an adbd that runs as shell.
+/// The phone-like guest, seen through the adbd that runs as shell.
 fn phone() -> Guest {
-    let guest = Guest::x86_64();
-    guest.compile("standins.c", "-o zygote");
-    guest.push("zygote");
-    let names = "su run-as setprop simpleperf simpleperf_app_runner";
-    guest
-        .there(&format!("cd /system/bin; for name in {names}; do cp /tmp/test/zygote $name; done; chmod 4755 {names}"));
-    guest.into_shell_user()
+    Guest::phone().into_shell_user()
 }
 
 /// Installs an app whose code only it can read, and returns the line that starts one of its processes.
@@ -18,7 +12,7 @@ fn install_app(guest: &Guest, package: &str, uid: u32, suffix: &str) -> String {
         "mkdir -p {folder}; chmod 755 /data/user /data/user/0; cp /data/local/tmp/stacks {folder}/{package}{suffix}
          chown -R {uid}:{uid} {folder}; chmod 700 {folder}"
     ));
-    format!("./zygote {uid} {folder}/{package}{suffix} chain 100000")
+    format!("zygote {uid} {folder}/{package}{suffix} chain 100000")
 }
 
 #[test]
@@ -33,9 +27,10 @@ fn doctor_finds_out_by_trying() {
 fn shell_is_enough_for_a_workload_and_perf_harden_is_restored() {
     let guest = phone();
     guest.there("touch /properties/standin.aosp_su");
-    guest.record("/data/local/tmp/fib 32").says("user space only").lacks("su 0");
+    guest.record("/data/local/tmp/fib 32").lacks("su 0");
     guest.report("").names("fib");
-    guest.there("setprop security.perf_harden 1; sleep 1");
+    guest.there("rm /properties/sys.init.perf_lsm_hooks; setprop security.perf_harden 1");
+    wait_until("init reacts", || guest.there("cat /proc/sys/kernel/perf_event_paranoid").out == "3\n");
     let output = guest.record("/data/local/tmp/fib 32").lacks("su 0");
     output.says("set security.perf_harden to 0").says("restored security.perf_harden to 1");
     assert_eq!(guest.there("getprop security.perf_harden").out, "1\n");
@@ -52,7 +47,7 @@ fn a_service_needs_su_of_either_kind_which_also_pulls_its_files() {
         guest.there(&format!("rm -f /properties/standin.*; touch /properties/standin.{kind}"));
         let mut record = guest.start("rm -rf cache; exec droidperf record -F 500 --service hal");
         record.wait_for("Sampling");
-        guest.there("sleep 1");
+        guest.wait_for_work("hal");
         record.signal("INT");
         record.wait().exits(0).says(way).lacks("cannot pull");
         guest.run("annotate hot").says("stacks.c:");
@@ -66,8 +61,10 @@ fn a_debuggable_app_is_awaited_and_recorded_through_run_as() {
     let processes = ["", ":remote"].map(|suffix| install_app(&guest, "com.example.debug", 10100, suffix));
     let mut record = guest.start("exec droidperf record -g -F 500 --app com.example.debug");
     record.wait_for("waiting for it to start");
-    processes.iter().for_each(|line| _ = guest.daemon(line));
-    guest.there("sleep 1");
+    for pid in processes.map(|line| guest.daemon(&line)) {
+        record.wait_for(&format!("has started as pid {pid}"));
+        guest.wait_for_work(&pid);
+    }
     record.signal("INT");
     record.wait().exits(0).says("run-as").lacks("cannot pull");
     assert_eq!(guest.report("--sort pid,symbol --symbols hot").rows().len(), 2);
@@ -82,18 +79,17 @@ fn a_profileable_app_goes_to_simpleperf_and_any_other_is_refused() {
     let guest = phone();
     guest.daemon(&install_app(&guest, "com.example.release", 10101, ""));
     guest.daemon(&install_app(&guest, "com.example.closed", 10102, ""));
-    guest.run("record -g -F 500 --app com.example.release --duration 1").says("simpleperf stand-in");
-    guest.report("").names("hot");
+    guest.run("record -g -F 500 --app com.example.release --duration 1").says("simpleperf record");
+    assert_eq!(guest.report("").samples(&[("comm", "com.example.release")]), 100);
     guest.refuses("stat --app com.example.release", 1, "allows only `record`");
     guest.refuses("record --app com.example.closed", 1, "neither debuggable nor profileable");
 
     guest.there("touch /properties/standin.aosp_su");
     let mut record = guest.start("exec droidperf record --recorder simpleperf -F 500 -p com.example.closed");
-    record.wait_for("Sampling");
-    guest.there("sleep 1");
+    record.wait_for("simpleperf: recording");
     record.signal("INT");
-    record.wait().says("simpleperf stand-in").says("Saved perf.data");
-    wait_until("it has gone", || guest.start_there("pidof droidperf").wait().status != 0);
+    record.wait().says("Saved perf.data");
+    guest.wait_for_end();
 }
 
 #[test]

@@ -88,6 +88,6 @@ fn probes_with_no_set_up_count_and_leave_nothing_even_after_sigkill() {
     let pid = guest.daemon("droidperf record -e uprobe:libwork.so:checksum,kprobe:schedule -p workd");
     wait_until("it records", || guest.there("ls").out.contains("perf.data"));
     guest.there(&format!("kill -KILL {pid}"));
-    wait_until("it has gone", || guest.start_there("pidof droidperf").wait().status != 0);
+    guest.wait_for_end();
     guest.assert_clean();
 }

@@ -1,14 +1,25 @@
 use std::ops::Deref;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::{ABIS, Desk, Output, Running};
+use super::{Desk, Output, Running, leave_if_quick, wait_until};
 
-static TURNS: [Mutex<()>; 4] = [const { Mutex::new(()) }; 4];
+/// Each guest's name, and the prefix of the GNU tools for it.
+const GUESTS: [(&str, &str); 5] = [
+    ("arm64-v8a", "aarch64-linux-gnu"),
+    ("armeabi-v7a", "arm-linux-gnueabihf"),
+    ("x86_64", "x86_64-linux-gnu"),
+    ("x86", "i686-linux-gnu"),
+    ("phone", "aarch64-linux-gnu"),
+];
+const WAITS: &str = include_str!("../../guest/waits");
+
+static TURNS: [Mutex<()>; GUESTS.len()] = [const { Mutex::new(()) }; GUESTS.len()];
 
 /// A desk with a virtual device that no other test is using.
 pub struct Guest {
     desk: Desk,
-    abi: &'static str,
+    name: &'static str,
+    triple: &'static str,
     root_serial: String,
     _turn: MutexGuard<'static, ()>,
 }
@@ -26,13 +37,21 @@ fn quote(text: &str) -> String {
 }
 
 impl Guest {
-    pub fn new(abi: &'static str) -> Self {
-        let turn = TURNS[ABIS.iter().position(|it| *it == abi).unwrap()].lock().unwrap_or_else(PoisonError::into_inner);
+    /// `name` is an ABI, or `phone`.
+    pub fn new(name: &'static str) -> Self {
+        leave_if_quick();
+        let index = GUESTS.iter().position(|(known, _)| *known == name).unwrap();
+        let turn = TURNS[index].lock().unwrap_or_else(PoisonError::into_inner);
         let mut desk = Desk::new();
-        desk.serial = desk.sh(&format!("$ROOT/scripts/virtual-device start {abi} | tail -n 1")).out.trim().into();
-        let guest = Self { root_serial: desk.serial.clone(), desk, abi, _turn: turn };
+        desk.serial = desk.sh(&format!("$ROOT/scripts/virtual-device start {name} | tail -n 1")).out.trim().into();
+        let guest = Self { root_serial: desk.serial.clone(), desk, name, triple: GUESTS[index].1, _turn: turn };
         guest.sh("adb shell sh <$ROOT/tests/guest/reset && droidperf deploy");
         guest
+    }
+
+    /// arm64 with 16 KiB pages, binder, SELinux and the stand-ins of scripts/guest/standins.
+    pub fn phone() -> Self {
+        Self::new("phone")
     }
 
     pub fn arm64() -> Self {
@@ -46,7 +65,7 @@ impl Guest {
     /// From here on, droidperf talks to an adbd that is not root.
     pub fn into_shell_user(mut self) -> Self {
         self.desk.serial =
-            self.sh(&format!("$ROOT/scripts/virtual-device shell-serial {}", self.abi)).out.trim().into();
+            self.sh(&format!("$ROOT/scripts/virtual-device shell-serial {}", self.name)).out.trim().into();
         self
     }
 
@@ -61,10 +80,28 @@ impl Guest {
         self.start_there(line).wait().exits(0)
     }
 
-    /// Starts a program that the next test's reset ends, and returns its pid.
+    /// Starts a program that the next test's reset ends. Returns its pid once it sleeps or is at work.
     pub fn daemon(&self, line: &str) -> String {
-        let start = format!("setsid {line} </dev/null >/dev/null 2>&1 & echo $! | tee -a /tmp/started; sleep 0.7");
-        self.there(&start).out.trim().to_owned()
+        let start = format!("setsid {line} </dev/null >/dev/null 2>&1 & echo $! | tee -a /tmp/started");
+        self.there(&format!("{WAITS}\n{start}; wait_for_start $!")).out.trim().to_owned()
+    }
+
+    /// Waits until a process, given by pid or name, has had another half second of CPU time.
+    #[track_caller]
+    pub fn wait_for_work(&self, process: &str) {
+        let mut pid = process.to_owned();
+        wait_until(&format!("{process} runs"), || {
+            if pid.parse::<u32>().is_err() {
+                pid = self.there(&format!("pidof -s {process} || echo {process}")).out.trim().to_owned();
+            }
+            pid.parse::<u32>().is_ok()
+        });
+        self.there(&format!("{WAITS}\nwait_for_work {pid} 50"));
+    }
+
+    /// Waits until no droidperf runs on the device.
+    pub fn wait_for_end(&self) {
+        wait_until("droidperf has ended on the device", || self.start_there("pidof droidperf").wait().status != 0);
     }
 
     /// Copies files into the test's folder, /tmp/test.
@@ -74,8 +111,7 @@ impl Guest {
 
     /// The name of a GNU tool for this guest.
     pub fn tool(&self, name: &str) -> String {
-        let triples = ["aarch64-linux-gnu", "arm-linux-gnueabihf", "x86_64-linux-gnu", "i686-linux-gnu"];
-        format!("{}-{name}", triples[ABIS.iter().position(|it| *it == self.abi).unwrap()])
+        format!("{}-{name}", self.triple)
     }
 
     /// Compiles a file of tests/programs.

@@ -17,6 +17,18 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// `scripts/test --quick` runs each test in a process of its own, and leaves out those that come here.
+pub fn leave_if_quick() {
+    const NOT_QUICK: i32 = 77;
+    if is_quick() {
+        std::process::exit(NOT_QUICK);
+    }
+}
+
+fn is_quick() -> bool {
+    std::env::var_os("DROIDPERF_QUICK").is_some()
+}
+
 pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
     let limit = Instant::now() + Duration::from_secs(90);
     while !is_so() {
@@ -57,7 +69,8 @@ impl Desk {
 
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new("bash");
-        let path = format!("{}/target/release:{}", root().display(), std::env::var("PATH").unwrap());
+        let profile = if is_quick() { "debug" } else { "release" };
+        let path = format!("{}/target/{profile}:{}", root().display(), std::env::var("PATH").unwrap());
         command.args(["-euo", "pipefail", "-c", line]).current_dir(self.folder.path()).stdin(Stdio::null());
         command.env("PATH", path).env("ROOT", root()).env("ANDROID_SERIAL", &self.serial).env("LC_ALL", "C.UTF-8");
         command.env("DROIDPERF_CACHE", self.path("cache")).env("PERF_BUILDID_DIR", self.path("perf-cache"));

@@ -52,8 +52,10 @@ impl<'a> Terminal<'a> {
     pub fn looks_like(&self, name: &str) {
         let path = super::root().join(format!("tests/screens/{name}.txt"));
         if std::env::var_os("UPDATE_SCREENS").is_some() {
-            std::thread::sleep(Duration::from_millis(700));
-            std::fs::write(&path, self.screen()).unwrap();
+            let old = std::fs::read_to_string(&path).unwrap_or_default();
+            if let Err(new) = self.settle(2, |screen| screen == old) {
+                std::fs::write(&path, new).unwrap();
+            }
         }
         let expected = std::fs::read_to_string(path).unwrap();
         if let Err(screen) = self.settle(20, |screen| screen == expected) {
