@@ -1,6 +1,7 @@
 //! The host tool. This file picks the command; each command only wires stages together.
 
 mod abis;
+mod command;
 mod commands;
 mod flags;
 mod live;
@@ -8,23 +9,21 @@ mod load;
 mod target;
 mod terminal;
 mod transfer;
+mod usage;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use commands::{annotate, archive, completions, diff, export, measure, pull, report, script};
+use command::{Setting, summaries};
+use commands::{HOST_COMMANDS, measure};
 use dp_args::spelling::suggestion;
 use dp_args::{Command, note};
-use flags::{Early, HOST_COMMANDS, parse, usage};
 use target::Choice;
-
-fn all_commands() -> impl Iterator<Item = (&'static str, &'static str)> + Clone {
-    dp_args::COMMANDS.into_iter().chain(HOST_COMMANDS)
-}
+use usage::{Early, usage};
 
 fn overview() -> String {
-    let commands: String = all_commands().map(|(name, summary)| format!("  {name:13}{summary}\n")).collect();
+    let commands: String = summaries(HOST_COMMANDS).map(|(name, summary)| format!("  {name:13}{summary}\n")).collect();
     format!(
         "Usage: droidperf [-s SERIAL | --local] [--device-binary FILE] COMMAND ...\n\n\
          perf for Android. `droidperf COMMAND --help` has each command's flags.\n\n\
@@ -47,21 +46,16 @@ fn run(words: &[String]) -> Result<u8> {
     if let Some(command) = Command::parse(name, rest) {
         return measure::run(&command.map_err(Early)?, words, &choice);
     }
+    if let Some(entry) = HOST_COMMANDS.iter().find(|entry| entry.name == name) {
+        (entry.run)(rest, &Setting { choice: &choice, host_commands: HOST_COMMANDS })?;
+        return Ok(0);
+    }
     let done = match (name.as_str(), rest) {
         ("help", [command]) => return run(&[command.clone(), "--help".into()]),
         ("help" | "-h" | "--help", _) => Ok(writeln!(io::stdout(), "{}", overview())?),
         ("version" | "-V" | "--version", _) => Ok(writeln!(io::stdout(), "{}", target::version())?),
-        ("deploy", _) => parse::<flags::Deploy>(name, rest).and_then(|_| choice.deploy()),
-        ("pull", _) => pull::run(&parse(name, rest)?, &choice),
-        ("report", _) => report::run(&parse(name, rest)?),
-        ("annotate", _) => annotate::run(&parse(name, rest)?),
-        ("script", _) => script::run(&parse(name, rest)?),
-        ("diff", _) => return diff::run(&parse(name, rest)?),
-        ("export", _) => export::run(&parse(name, rest)?),
-        ("archive", _) => archive::run(&parse(name, rest)?),
-        ("completions", _) => completions::run(&parse(name, rest)?),
         _ => {
-            let nearest = suggestion(name, all_commands().map(|(name, _)| name));
+            let nearest = suggestion(name, summaries(HOST_COMMANDS).map(|(name, _)| name));
             let hint = if nearest.is_empty() { "; see `droidperf --help`" } else { &nearest };
             Err(usage(format!("`{name}` is not a command{hint}")))
         }

@@ -9,8 +9,8 @@ use dp_args::note;
 use dp_args::protocol::DEVICE_BINARY;
 
 use crate::abis::ABIS;
-use crate::flags::usage;
 use crate::terminal;
+use crate::usage::usage;
 
 /// In the order of [`ABIS`]; empty where that target was not installed.
 static EMBEDDED: [&[u8]; 4] = [

@@ -6,29 +6,48 @@ use dp_args::note;
 use dp_profile::input::archive;
 use dp_profile::{Detail, Recording};
 
-use crate::flags::Archive;
+use crate::command::{Command, Setting};
+use crate::flags::command;
 use crate::transfer::Output;
 
-pub fn run(flags: &Archive) -> Result<()> {
-    let input = flags.recording.as_ref().unwrap_or(&flags.input);
-    let beside = || {
-        PathBuf::from(format!(
-            "{}.tar.zst",
-            if input.as_os_str() == "-" { "perf.data".into() } else { input.to_string_lossy() }
-        ))
-    };
-    let recording = Recording::open(input)?;
-    let mut output = Output::create(&flags.output.clone().unwrap_or_else(beside))?;
-    let profile = flags.places().observe(&recording, Detail { inlined: false, ..Detail::STACKS }, true, None)?;
-
-    for module in profile.library.opened() {
-        if module.files.code.is_none() && module.name.starts_with('/') && module.identity.is_some() {
-            note!("warning: {} is not packed: {}", module.name, module.why_missing());
-        }
+command! {
+    /// Pack a recording and its binaries into one file, which every command opens with -i.
+    #[argh(example = "droidperf archive -o slow-start.tar.zst", example = "droidperf annotate -i slow-start.tar.zst")]
+    Archive: input places {
+        /// the file to write (default: the input's name and .tar.zst)
+        #[argh(option, short = 'o', arg_name = "file")]
+        pub output: Option<PathBuf>,
+        /// the same as -i
+        #[argh(positional)]
+        pub recording: Option<PathBuf>,
     }
-    let binaries: Vec<_> = profile.library.pack().into_iter().collect();
-    archive::write(output.file(), &recording.file, &binaries)?;
-    let size = ByteSize(output.file().metadata()?.len());
-    note!("Packed the recording and {} binaries into {} ({size})", binaries.len(), output.commit(false)?.display());
-    Ok(())
+}
+
+impl Command for Archive {
+    const NAME: &str = "archive";
+    const SUMMARY: &str = "pack a recording and its binaries into one file";
+
+    fn run(&self, _: &Setting<'_>) -> Result<()> {
+        let input = self.recording.as_ref().unwrap_or(&self.input);
+        let beside = || {
+            PathBuf::from(format!(
+                "{}.tar.zst",
+                if input.as_os_str() == "-" { "perf.data".into() } else { input.to_string_lossy() }
+            ))
+        };
+        let recording = Recording::open(input)?;
+        let mut output = Output::create(&self.output.clone().unwrap_or_else(beside))?;
+        let profile = self.places().observe(&recording, Detail { inlined: false, ..Detail::STACKS }, true, None)?;
+
+        for module in profile.library.opened() {
+            if module.files.code.is_none() && module.name.starts_with('/') && module.identity.is_some() {
+                note!("warning: {} is not packed: {}", module.name, module.why_missing());
+            }
+        }
+        let binaries: Vec<_> = profile.library.pack().into_iter().collect();
+        archive::write(output.file(), &recording.file, &binaries)?;
+        let size = ByteSize(output.file().metadata()?.len());
+        note!("Packed the recording and {} binaries into {} ({size})", binaries.len(), output.commit(false)?.display());
+        Ok(())
+    }
 }

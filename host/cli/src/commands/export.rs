@@ -1,4 +1,5 @@
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
@@ -6,14 +7,39 @@ use dp_args::note;
 use dp_perfdata::Sample;
 use dp_profile::aggregate::{Filter, Shape};
 use dp_profile::{Detail, Observer, Origin, Profile, Recording};
-use dp_views::export::{Export, Moment};
+use dp_views::export::{self, Moment};
 use dp_views::shown_events;
 
 use super::annotate::{annotate_all, hottest};
-use crate::flags::{self, usage};
+use crate::command::{Command, Setting};
+use crate::flags::command;
 use crate::load::warn_of_findings;
 use crate::terminal;
 use crate::transfer::Output;
+use crate::usage::usage;
+
+command! {
+    /// Write one event's stacks as a flame graph, a web page, or for another tool.
+    #[argh(
+        example = "droidperf export --format html -o profile.html",
+        example = "droidperf export --format pprof -o profile.pb.gz",
+        example = "droidperf export --format folded"
+    )]
+    Export: input stacks places code {
+        /// folded, svg, html, pprof or firefox
+        #[argh(option)]
+        pub format: Format,
+        /// the file to write (default: stdout)
+        #[argh(option, short = 'o', arg_name = "file")]
+        pub output: Option<PathBuf>,
+        /// the event (default: the first with samples)
+        #[argh(option, short = 'e')]
+        pub event: Option<String>,
+        /// keep ART's interpreter frames in stacks
+        #[argh(switch)]
+        pub show_art_frames: bool,
+    }
+}
 
 const ANNOTATED_IN_PAGE: usize = 10;
 
@@ -52,48 +78,56 @@ fn choose_event(profile: &Profile, name: Option<&str>) -> Result<usize> {
     found.with_context(|| format!("the recording has no event {name}; it has {}", names.join(", ")))
 }
 
-pub fn run(flags: &flags::Export) -> Result<()> {
-    let path = flags.output.as_deref().filter(|path| path.as_os_str() != "-");
-    if flags.format == Format::Pprof && path.is_none() && io::stdout().is_terminal() {
-        return Err(usage("pprof's format is binary; name a file with -o"));
-    } else if path.and_then(|it| it.canonicalize().ok()).is_some_and(|it| flags.input.canonicalize().ok() == Some(it)) {
-        return Err(usage("-o names the recording itself; choose another file"));
-    }
-    let (mut output, mut disassembly, mut moments) =
-        (path.map(Output::create).transpose()?, flags.disassembly()?, Vec::new());
-    let mut keep_time = |_: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
-        moments.push(Moment { origin: *origin, time: sample.time, period: sample.period });
-        Ok(())
-    };
-    let observer = (flags.format == Format::Firefox).then_some(&mut keep_time as Observer<'_>);
-    let detail = Detail { inlined: !flags.no_inline, ..Detail::STACKS };
-    let profile = &flags.places().observe(&Recording::open(&flags.input)?, detail, true, observer)?;
-    let shape = Shape { folds_recursion: false, shows_art_frames: flags.show_art_frames, max_stack: flags.max_stack };
-    let export = Export { profile, event: choose_event(profile, flags.event.as_deref())?, shape };
-    let mut out: Box<dyn Write> = match &mut output {
-        Some(output) => Box::new(BufWriter::new(output.file())),
-        None => Box::new(terminal::stdout()),
-    };
-    match flags.format {
-        Format::Folded => export.folded(&mut out)?,
-        Format::Svg => export.svg(&mut out)?,
-        Format::Pprof => export.pprof(&mut out)?,
-        Format::Firefox => export.firefox(&moments, &mut out)?,
-        Format::Html => {
-            let all = Filter::default();
-            let (annotations, missing) = annotate_all(
-                profile,
-                hottest(profile, &all, export.event, ANNOTATED_IN_PAGE),
-                &all,
-                disassembly.syntax,
-            );
-            export.html(&annotations, &missing, &mut disassembly.sources, &mut out)?;
-            // The paths come from the binaries, which may be someone else's, and the page is made to be shared.
-            disassembly.sources.files_read().iter().for_each(|path| note!("The page quotes {}", path.display()));
+impl Command for Export {
+    const NAME: &str = "export";
+    const SUMMARY: &str = "write a flame graph, a web page or another tool's format";
+
+    fn run(&self, _: &Setting<'_>) -> Result<()> {
+        let path = self.output.as_deref().filter(|path| path.as_os_str() != "-");
+        if self.format == Format::Pprof && path.is_none() && io::stdout().is_terminal() {
+            return Err(usage("pprof's format is binary; name a file with -o"));
+        } else if path
+            .and_then(|it| it.canonicalize().ok())
+            .is_some_and(|it| self.input.canonicalize().ok() == Some(it))
+        {
+            return Err(usage("-o names the recording itself; choose another file"));
         }
+        let (mut output, mut disassembly, mut moments) =
+            (path.map(Output::create).transpose()?, self.disassembly()?, Vec::new());
+        let mut keep_time = |_: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
+            moments.push(Moment { origin: *origin, time: sample.time, period: sample.period });
+            Ok(())
+        };
+        let observer = (self.format == Format::Firefox).then_some(&mut keep_time as Observer<'_>);
+        let detail = Detail { inlined: !self.no_inline, ..Detail::STACKS };
+        let profile = &self.places().observe(&Recording::open(&self.input)?, detail, true, observer)?;
+        let shape = Shape { folds_recursion: false, shows_art_frames: self.show_art_frames, max_stack: self.max_stack };
+        let export = export::Export { profile, event: choose_event(profile, self.event.as_deref())?, shape };
+        let mut out: Box<dyn Write> = match &mut output {
+            Some(output) => Box::new(BufWriter::new(output.file())),
+            None => Box::new(terminal::stdout()),
+        };
+        match self.format {
+            Format::Folded => export.folded(&mut out)?,
+            Format::Svg => export.svg(&mut out)?,
+            Format::Pprof => export.pprof(&mut out)?,
+            Format::Firefox => export.firefox(&moments, &mut out)?,
+            Format::Html => {
+                let all = Filter::default();
+                let (annotations, missing) = annotate_all(
+                    profile,
+                    hottest(profile, &all, export.event, ANNOTATED_IN_PAGE),
+                    &all,
+                    disassembly.syntax,
+                );
+                export.html(&annotations, &missing, &mut disassembly.sources, &mut out)?;
+                // The paths come from the binaries, which may be someone else's, and the page is made to be shared.
+                disassembly.sources.files_read().iter().for_each(|path| note!("The page quotes {}", path.display()));
+            }
+        }
+        out.flush()?;
+        drop(out);
+        warn_of_findings(profile);
+        output.map_or(Ok(()), |output| output.commit(false).map(drop))
     }
-    out.flush()?;
-    drop(out);
-    warn_of_findings(profile);
-    output.map_or(Ok(()), |output| output.commit(false).map(drop))
 }

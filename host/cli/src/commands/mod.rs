@@ -1,10 +1,28 @@
-pub mod annotate;
-pub mod archive;
-pub mod completions;
-pub mod diff;
-pub mod export;
+//! One file for each command, with its flags. A new one needs a line in each list below.
+
+mod annotate;
+mod archive;
+mod completions;
+mod deploy;
+mod diff;
+mod export;
 pub mod measure;
-pub mod pull;
-pub mod report;
-pub mod script;
+mod pull;
+mod report;
+mod script;
 mod top;
+
+use crate::command::Entry;
+
+/// The commands that only the host has, in the order of `droidperf --help`.
+pub const HOST_COMMANDS: &[Entry] = &[
+    Entry::of::<deploy::Deploy>(),
+    Entry::of::<pull::Pull>(),
+    Entry::of::<report::Report>(),
+    Entry::of::<annotate::Annotate>(),
+    Entry::of::<script::Script>(),
+    Entry::of::<diff::Diff>(),
+    Entry::of::<export::Export>(),
+    Entry::of::<archive::Archive>(),
+    Entry::of::<completions::Completions>(),
+];

@@ -5,13 +5,65 @@ use dp_perfdata::attr::field;
 use dp_profile::aggregate::{Key, Query, Shape, Table};
 use dp_profile::{Detail, Profile, Quality};
 use dp_views::layout::Extras;
-use dp_views::text::{GraphForm, Printer, ReportStyle};
+use dp_views::text::{Graph, GraphForm, Printer, ReportStyle};
 use dp_views::{json, shown_events, tui};
 use serde_json::{Value, json};
 
-use crate::flags::{Report, split_lists, usage};
+use crate::command::{Command, Setting};
+use crate::flags::{command, percentage, split_lists};
 use crate::load::Finished;
 use crate::terminal;
+use crate::usage::usage;
+
+command! {
+    /// Show where the samples fell. On a terminal this opens the browser, where h lists the keys.
+    #[argh(
+        example = "droidperf report --sort comm,dso",
+        example = "droidperf report --stdio --no-children -g callee",
+        example = "droidperf report --json --symfs out/symbols"
+    )]
+    Report: input filter stacks places code {
+        /// any of comm, pid, tid, cpu, dso and symbol (default: comm,dso,symbol)
+        #[argh(option, short = 's', arg_name = "keys")]
+        pub sort: Option<String>,
+        /// add a column with the number of samples
+        #[argh(switch, short = 'n')]
+        pub show_nr_samples: bool,
+        /// add a column with the sum of their periods
+        #[argh(switch)]
+        pub show_total_period: bool,
+        /// leave out rows under this percentage
+        #[argh(option, default = "0.0", arg_name = "percent", from_str_fn(percentage))]
+        pub percent_limit: f64,
+        /// graph, fractal, flat, folded or none; a threshold; caller or callee (default: graph,0.5,caller)
+        #[argh(option, short = 'g', arg_name = "form")]
+        pub call_graph: Option<Graph>,
+        /// give callers rows of their own (default)
+        #[argh(switch)]
+        pub children: bool,
+        /// count each sample only where it fell
+        #[argh(switch)]
+        pub no_children: bool,
+        /// show each level of a recursion
+        #[argh(switch)]
+        pub expand_recursion: bool,
+        /// keep ART's interpreter frames in stacks
+        #[argh(switch)]
+        pub show_art_frames: bool,
+        /// first describe the recording
+        #[argh(switch)]
+        pub header: bool,
+        /// list each binary, and where it was looked for
+        #[argh(switch, short = 'v')]
+        pub verbose: bool,
+        /// print text, even on a terminal
+        #[argh(switch)]
+        pub stdio: bool,
+        /// print JSON
+        #[argh(switch)]
+        pub json: bool,
+    }
+}
 
 fn query(flags: &Report) -> Result<Query> {
     let names = split_lists(&[flags.sort.clone().unwrap_or("comm,dso,symbol".into())]);
@@ -26,33 +78,40 @@ fn query(flags: &Report) -> Result<Query> {
     Ok(Query { keys, filter: flags.filter()?, children: !flags.no_children, shape })
 }
 
-pub fn run(flags: &Report) -> Result<()> {
-    let (query, disassembly) = (query(flags)?, flags.disassembly()?);
-    let extras = Extras { samples: flags.show_nr_samples, period: flags.show_total_period };
-    let style = ReportStyle { extras, percent_limit: flags.percent_limit, graph: flags.call_graph.unwrap_or_default() };
-    let stacks = flags.json || query.children || style.graph.form != GraphForm::None;
-    let cpus = query.keys.contains(&Key::Cpu);
-    let browses = terminal::is_interactive() && !(flags.json || flags.stdio || flags.header || flags.verbose);
-    let thread_ids =
-        browses || query.filter.needs_thread_ids() || query.keys.iter().any(|key| matches!(key, Key::Pid | Key::Tid));
-    let detail = Detail { stacks, inlined: !flags.no_inline, cpus, thread_ids, ..Detail::FLAT };
-    let profile = flags.places().read(&flags.input, detail)?;
-    ensure!(
-        !cpus || profile.events().iter().any(|event| event.attr.samples(field::CPU)),
-        "this recording does not say on which CPU a sample fell; record with -a, or with perf's --sample-cpu"
-    );
-    if flags.json {
-        print_json(&profile, &query, flags)
-    } else if browses {
-        let (filter, report) = (query.filter.clone(), tui::Report::new(&profile, query, style));
-        tui::browse(
-            &mut Finished(profile),
-            tui::Browser::new(Some(report), filter, disassembly, terminal::has_colour()),
-        )
-    } else {
-        print_text(&profile, &query, style, flags)?;
-        profile.abandon();
-        Ok(())
+impl Command for Report {
+    const NAME: &str = "report";
+    const SUMMARY: &str = "show where the samples fell";
+
+    fn run(&self, _: &Setting<'_>) -> Result<()> {
+        let (query, disassembly) = (query(self)?, self.disassembly()?);
+        let extras = Extras { samples: self.show_nr_samples, period: self.show_total_period };
+        let style =
+            ReportStyle { extras, percent_limit: self.percent_limit, graph: self.call_graph.unwrap_or_default() };
+        let stacks = self.json || query.children || style.graph.form != GraphForm::None;
+        let cpus = query.keys.contains(&Key::Cpu);
+        let browses = terminal::is_interactive() && !(self.json || self.stdio || self.header || self.verbose);
+        let thread_ids = browses
+            || query.filter.needs_thread_ids()
+            || query.keys.iter().any(|key| matches!(key, Key::Pid | Key::Tid));
+        let detail = Detail { stacks, inlined: !self.no_inline, cpus, thread_ids, ..Detail::FLAT };
+        let profile = self.places().read(&self.input, detail)?;
+        ensure!(
+            !cpus || profile.events().iter().any(|event| event.attr.samples(field::CPU)),
+            "this recording does not say on which CPU a sample fell; record with -a, or with perf's --sample-cpu"
+        );
+        if self.json {
+            print_json(&profile, &query, self)
+        } else if browses {
+            let (filter, report) = (query.filter.clone(), tui::Report::new(&profile, query, style));
+            tui::browse(
+                &mut Finished(profile),
+                tui::Browser::new(Some(report), filter, disassembly, terminal::has_colour()),
+            )
+        } else {
+            print_text(&profile, &query, style, self)?;
+            profile.abandon();
+            Ok(())
+        }
     }
 }
 

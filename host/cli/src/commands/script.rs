@@ -4,29 +4,52 @@ use anyhow::Result;
 use dp_perfdata::Sample;
 use dp_profile::aggregate::Shape;
 use dp_profile::{Detail, Origin, Profile, Recording};
-use dp_views::script::Script;
+use dp_views::script::{self, Fields};
 
+use crate::command::{Command, Setting};
+use crate::flags::command;
 use crate::load::warn_of_findings;
-use crate::{flags, terminal};
+use crate::terminal;
 
-pub fn run(flags: &flags::Script) -> Result<()> {
-    let (filter, mut out) = (flags.filter()?, terminal::stdout());
-    let shape = Shape { folds_recursion: false, shows_art_frames: flags.show_art_frames, max_stack: flags.max_stack };
-    let mut script = Script::new(&mut out, flags.fields.clone(), shape);
-    let mut print = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
-        profile.name_frames();
-        let function = profile.function(profile.leaf(origin.stack).function);
-        let is_wanted = filter.allows_thread(profile.thread(origin.thread)) && filter.allows_function(function);
-        if is_wanted { script.sample(profile, origin, sample) } else { Ok(()) }
-    };
-    let detail = Detail { stacks: !flags.hide_call_graph, inlined: !flags.no_inline, ..Detail::FLAT };
-    let profile = flags.places().observe(
-        &Recording::open(&flags.input)?,
-        detail,
-        !io::stdout().is_terminal(),
-        Some(&mut print),
-    )?;
-    out.flush()?;
-    warn_of_findings(&profile);
-    Ok(())
+command! {
+    /// Print every sample as `perf script` does, with the fields of tracepoints and probes.
+    #[argh(example = "droidperf script", example = "droidperf script -F comm,time,trace")]
+    Script: input filter stacks places {
+        /// any of comm, pid, tid, cpu, time, period, event, trace, ip, sym, symoff and dso, or changes such as +pid
+        #[argh(option, short = 'F', default = "Fields::default()")]
+        pub fields: Fields,
+        /// print no stacks
+        #[argh(switch, short = 'G')]
+        pub hide_call_graph: bool,
+        /// keep ART's interpreter frames in stacks
+        #[argh(switch)]
+        pub show_art_frames: bool,
+    }
+}
+
+impl Command for Script {
+    const NAME: &str = "script";
+    const SUMMARY: &str = "print every sample";
+
+    fn run(&self, _: &Setting<'_>) -> Result<()> {
+        let (filter, mut out) = (self.filter()?, terminal::stdout());
+        let shape = Shape { folds_recursion: false, shows_art_frames: self.show_art_frames, max_stack: self.max_stack };
+        let mut script = script::Script::new(&mut out, self.fields.clone(), shape);
+        let mut print = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
+            profile.name_frames();
+            let function = profile.function(profile.leaf(origin.stack).function);
+            let is_wanted = filter.allows_thread(profile.thread(origin.thread)) && filter.allows_function(function);
+            if is_wanted { script.sample(profile, origin, sample) } else { Ok(()) }
+        };
+        let detail = Detail { stacks: !self.hide_call_graph, inlined: !self.no_inline, ..Detail::FLAT };
+        let profile = self.places().observe(
+            &Recording::open(&self.input)?,
+            detail,
+            !io::stdout().is_terminal(),
+            Some(&mut print),
+        )?;
+        out.flush()?;
+        warn_of_findings(&profile);
+        Ok(())
+    }
 }

@@ -7,11 +7,11 @@ use dp_profile::aggregate::{Filter, Key, Query, Shape};
 use dp_views::text::ReportStyle;
 use dp_views::tui::{Browser, Disassembly, Feed, Report, browse};
 
-use crate::flags::usage;
 use crate::live::{Link, Live};
 use crate::load::check_folders;
 use crate::terminal;
 use crate::transfer::Origin;
+use crate::usage::usage;
 
 /// Otherwise the device prints its plain table.
 pub fn wants_browser(flags: &Top) -> Result<bool> {

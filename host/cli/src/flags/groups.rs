@@ -1,0 +1,121 @@
+//! The groups of flags that several commands have.
+//!
+//! | Group | Flags | Read with |
+//! |---|---|---|
+//! | `input` | `-i` | `.input` |
+//! | `filter` | which samples count | `.filter()` |
+//! | `stacks` | how stacks are shown | its fields |
+//! | `places` | where names come from | `.places()` |
+//! | `code` | disassembly and source | `.disassembly()` |
+
+/// Declares a command's flags: `Name: GROUP... { its own fields }`. A macro, because argh cannot share fields.
+macro_rules! command {
+    ($(#[$($meta:tt)*])* $name:ident: { $($fields:tt)* }) => {
+        #[derive(argh::FromArgs, argh::ArgsInfo, Debug)]
+        #[argh(help_triggers("-h", "--help"))]
+        $(#[$($meta)*])*
+        pub struct $name { $($fields)* }
+    };
+    ($(#[$($meta:tt)*])* $name:ident: input $($more:ident)* { $($fields:tt)* }) => {
+        command! { $(#[$($meta)*])* $name: $($more)* {
+            /// a recording or an archive, or - for stdin (default: perf.data)
+            #[argh(option, short = 'i', arg_name = "file", default = "\"perf.data\".into()")]
+            pub input: std::path::PathBuf,
+            $($fields)*
+        }}
+    };
+    ($(#[$($meta:tt)*])* $name:ident: places $($more:ident)* { $($fields:tt)* }) => {
+        command! { $(#[$($meta)*])* $name: $($more)* {
+            $($fields)*
+            /// look for binaries in this folder first: a mirror of the device's paths, or unstripped files
+            #[argh(option, arg_name = "dir")]
+            symfs: Vec<std::path::PathBuf>,
+            /// the kernel's ELF file
+            #[argh(option, short = 'k', arg_name = "file")]
+            vmlinux: Option<std::path::PathBuf>,
+            /// a copy of /proc/kallsyms from the recorded boot
+            #[argh(option, arg_name = "file")]
+            kallsyms: Option<std::path::PathBuf>,
+            /// leave C++ and Rust names as they are stored
+            #[argh(switch)]
+            no_demangle: bool,
+        }}
+        impl $name {
+            pub fn places(&self) -> $crate::load::Places<'_> {
+                $crate::load::Places {
+                    symfs: &self.symfs,
+                    vmlinux: self.vmlinux.as_deref(),
+                    kallsyms: self.kallsyms.as_deref(),
+                    demangles: !self.no_demangle,
+                }
+            }
+        }
+    };
+    ($(#[$($meta:tt)*])* $name:ident: filter $($more:ident)* { $($fields:tt)* }) => {
+        command! { $(#[$($meta)*])* $name: $($more)* {
+            $($fields)*
+            /// only threads with these names, comma-separated
+            #[argh(option, short = 'c')]
+            comms: Vec<String>,
+            /// only these processes
+            #[argh(option)]
+            pid: Vec<String>,
+            /// only these threads
+            #[argh(option)]
+            tid: Vec<String>,
+            /// only these binaries, by name or path
+            #[argh(option, short = 'd')]
+            dsos: Vec<String>,
+            /// only these functions
+            #[argh(option, short = 'S')]
+            symbols: Vec<String>,
+        }}
+        impl $name {
+            pub fn filter(&self) -> anyhow::Result<dp_profile::aggregate::Filter> {
+                use $crate::flags::{ids, split_lists};
+                Ok(dp_profile::aggregate::Filter {
+                    comms: split_lists(&self.comms),
+                    pids: ids(&self.pid)?,
+                    tids: ids(&self.tid)?,
+                    dsos: split_lists(&self.dsos),
+                    symbols: split_lists(&self.symbols),
+                })
+            }
+        }
+    };
+    ($(#[$($meta:tt)*])* $name:ident: stacks $($more:ident)* { $($fields:tt)* }) => {
+        command! { $(#[$($meta)*])* $name: $($more)* {
+            $($fields)*
+            /// keep only this many of each stack's innermost frames
+            #[argh(option, arg_name = "n", default = "usize::MAX")]
+            pub max_stack: usize,
+            /// leave out inlined functions
+            #[argh(switch)]
+            pub no_inline: bool,
+        }}
+    };
+    ($(#[$($meta:tt)*])* $name:ident: code $($more:ident)* { $($fields:tt)* }) => {
+        command! { $(#[$($meta)*])* $name: $($more)* {
+            $($fields)*
+            /// look for source files in this folder too
+            #[argh(option, arg_name = "dir")]
+            source_dir: Vec<std::path::PathBuf>,
+            /// read source paths that start with OLD from NEW
+            #[argh(option, arg_name = "old=new", from_str_fn($crate::flags::prefix_pair))]
+            prefix_map: Vec<(String, String)>,
+            /// for x86: att (default) or intel
+            #[argh(option, short = 'M', default = "Default::default()")]
+            syntax: dp_annotate::Syntax,
+        }}
+        impl $name {
+            pub fn disassembly(&self) -> anyhow::Result<dp_views::tui::Disassembly> {
+                $crate::load::check_folders(&self.source_dir)?;
+                let prefixes = self.prefix_map.iter().map(|(old, new)| (old.into(), new.into())).collect();
+                let sources = dp_annotate::Sources::new(self.source_dir.clone(), prefixes);
+                Ok(dp_views::tui::Disassembly { syntax: self.syntax, style: Default::default(), sources })
+            }
+        }
+    };
+}
+
+pub(crate) use command;

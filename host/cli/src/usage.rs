@@ -1,0 +1,23 @@
+//! Command lines that ask for no work.
+
+use std::fmt;
+
+use dp_args::Exit;
+
+/// A request for help, or a wrong call.
+#[derive(Debug)]
+pub struct Early(pub Exit);
+
+impl fmt::Display for Early {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Exit::Help(text) | Exit::Usage(text)) = &self.0;
+        f.write_str(text)
+    }
+}
+
+impl std::error::Error for Early {}
+
+/// An error that ends the program with status 2.
+pub fn usage(message: impl Into<String>) -> anyhow::Error {
+    Early(Exit::Usage(message.into())).into()
+}
