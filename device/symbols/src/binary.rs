@@ -7,6 +7,7 @@ use crate::{BuildId, FileOffset, RuntimeAddress};
 
 pub const KERNEL: &str = "[kernel.kallsyms]";
 
+/// An index into [`Binaries`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BinaryId(pub u32);
 
@@ -18,6 +19,7 @@ impl BinaryId {
     }
 }
 
+/// Where the code of a binary comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BinaryKind {
     Kernel,
@@ -28,12 +30,33 @@ pub enum BinaryKind {
     },
     /// Compiled methods that simpleperf copied out of ART.
     Jit,
-    /// Memory with no file, or with no known mapping. Only the process's perf map can name it.
+    /// Memory with no file. Only the process's perf map can name it.
     Anonymous {
+        pid: i32,
+    },
+    /// The addresses of a process that lie in no known mapping. simpleperf drops the mappings of JIT code, so a
+    /// perf map may still name them.
+    Unmapped {
         pid: i32,
     },
 }
 
+impl BinaryKind {
+    /// The process whose perf map may name this code.
+    pub fn perf_map_owner(self) -> Option<i32> {
+        match self {
+            Self::Anonymous { pid } | Self::Unmapped { pid } => Some(pid),
+            _ => None,
+        }
+    }
+
+    /// Whether the code lies in no file, so that its addresses say nothing of another run.
+    pub fn is_fileless(self) -> bool {
+        matches!(self, Self::Jit | Self::Anonymous { .. } | Self::Unmapped { .. })
+    }
+}
+
+/// A file, or other source of code, that some process has mapped.
 #[derive(Clone, Debug)]
 pub struct Binary {
     pub path: String,
@@ -88,6 +111,7 @@ fn kind_of(map: &Mmap<'_>) -> BinaryKind {
     }
 }
 
+/// Every binary seen so far, the kernel first.
 #[derive(Debug)]
 pub struct Binaries {
     list: Vec<Binary>,
@@ -114,10 +138,28 @@ impl Binaries {
             self.list[0].start = RuntimeAddress(if map.offset != 0 { map.offset } else { map.start });
             return BinaryId::KERNEL;
         }
-        let (inode, build_id) = (map.inode, BuildId::new(map.build_id));
+        self.intern_as(kind, map)
+    }
+
+    /// Stands for the addresses of a process that lie in no mapping.
+    pub(crate) fn unmapped(&mut self, pid: i32) -> BinaryId {
+        self.intern_as(BinaryKind::Unmapped { pid }, &Mmap { pid, path: "[unknown]".into(), ..Mmap::default() })
+    }
+
+    fn intern_as(&mut self, kind: BinaryKind, map: &Mmap<'_>) -> BinaryId {
+        let inode = map.inode;
+        let build_id = BuildId::new(map.build_id);
         *self.by_key.entry((map.path.to_string(), kind, inode, build_id)).or_insert_with(|| {
-            let (start, offset, path) = (RuntimeAddress(map.start), FileOffset(map.offset), map.path.to_string());
-            self.list.push(Binary { path, kind, inode, build_id, start, length: map.length, offset, pid: map.pid });
+            self.list.push(Binary {
+                path: map.path.to_string(),
+                kind,
+                inode,
+                build_id,
+                start: RuntimeAddress(map.start),
+                length: map.length,
+                offset: FileOffset(map.offset),
+                pid: map.pid,
+            });
             BinaryId(self.list.len() as u32 - 1)
         })
     }

@@ -169,9 +169,8 @@ impl Machine {
 
     /// The location of a user address that lies in no mapping.
     pub fn unmapped(&mut self, pid: i32, address: RuntimeAddress) -> Location {
-        let binary = *self.processes.entry(pid).or_default().unmapped.get_or_insert_with(|| {
-            self.binaries.intern(&Mmap { pid: pid.max(0), path: "[unknown]".into(), ..Mmap::default() })
-        });
+        let binary =
+            *self.processes.entry(pid).or_default().unmapped.get_or_insert_with(|| self.binaries.unmapped(pid.max(0)));
         Location { binary, position: Position::InMemory(address) }
     }
 

@@ -1,145 +1,115 @@
 //! A function's listing, and the samples on it.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
 use dp_profile::aggregate::Filter;
 use dp_profile::binaries::Module;
 use dp_profile::{Profile, Weight};
-use dp_symbols::{Arch, ElfAddress, Symbol, demangle, file_name, without_parameters};
+use dp_symbols::{Arch, ElfAddress, file_name};
 
 use crate::blame::Model;
 use crate::decode::Code;
 use crate::flow::{Graph, index_at};
-use crate::{Flow, Instruction, Skid, Subject, Syntax};
+use crate::heat::Heat;
+use crate::instruction::{Instruction, Syntax};
+use crate::lines::{Describer, Line, SourceLine, shown_name};
+use crate::skid::Skid;
+use crate::subject::Subject;
 
 const MAX_FUNCTION_SIZE: u64 = 4 << 20;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct SourceLine {
-    pub path: String,
-    pub number: u32,
-    /// The function that this line belongs to, if that was inlined here.
-    pub inlined: Option<String>,
-}
-
-/// What is known about one instruction, beside its text.
-#[derive(Clone, Debug)]
-pub struct Line {
-    pub source: Option<SourceLine>,
-    /// As in `fib+0x10`.
-    pub target_name: Option<String>,
-    /// For a jump within the function, the index of its target.
-    pub jumps_to: Option<usize>,
-    pub jumps_in: usize,
-}
-
-/// One event's samples on a function. The lists go by instruction.
-#[derive(Clone, Debug)]
-pub struct Heat {
-    pub event: usize,
-    pub skid: Skid,
-    pub total: Weight,
-    /// Of the whole recording.
-    pub event_total: Weight,
-    pub raw: Vec<Weight>,
-    pub blamed_samples: Vec<f64>,
-    pub blamed_period: Vec<f64>,
-}
-
+/// One function, disassembled, with its source lines and its samples.
 #[derive(Debug)]
 pub struct Annotation {
     pub subject: Subject,
     pub name: String,
+    /// The function inlined into this one that was asked for.
+    pub inlined_name: Option<String>,
     pub dso: String,
     pub instructions: Vec<Instruction>,
+    /// By instruction.
     pub lines: Vec<Line>,
     /// For each event with samples in the recording, or for the first if none has any.
     pub heat: Vec<Heat>,
+    /// Every function that has this code, if there are several.
+    pub shared_by: Vec<String>,
+    /// Which of those the source lines are from.
+    pub source_of: Option<String>,
+    /// A source file that was written after this is not what was compiled.
+    pub built_by: Option<SystemTime>,
     arch: Arch,
     graph: Graph,
 }
 
-impl Heat {
-    /// The share of the samples, in percent, that blame puts on other instructions than the kernel did.
-    pub fn moved(&self) -> f64 {
-        let gains =
-            self.raw.iter().zip(&self.blamed_samples).map(|(raw, blamed)| (blamed - raw.samples as f64).max(0.0));
-        100.0 * gains.sum::<f64>() / self.total.samples.max(1) as f64
-    }
-
-    pub fn most_sampled(&self) -> usize {
-        (0..self.raw.len()).min_by_key(|&index| Reverse(self.raw[index])).unwrap_or(0)
-    }
-
-    pub fn most_blamed(&self) -> usize {
-        (0..self.raw.len()).min_by(|&a, &b| self.blamed_period[b].total_cmp(&self.blamed_period[a])).unwrap_or(0)
-    }
-}
-
-fn shown_name(profile: &Profile, raw: &str) -> String {
-    if profile.detail.demangles { demangle(raw).into_owned() } else { raw.to_owned() }
-}
-
-fn describe(profile: &Profile, module: &Module, instructions: &[Instruction]) -> Vec<Line> {
-    let source = |address| {
-        let frames = module.debug_info()?.frames_at(address);
-        let innermost = frames.first()?;
-        let inlined = innermost.function.as_deref().filter(|_| frames.len() > 1).map(|name| shown_name(profile, name));
-        Some(SourceLine { path: innermost.file.clone()?, number: innermost.line?, inlined })
-    };
-    let name = |target: ElfAddress| {
-        let symbol = module.symbol_at(target)?;
-        let name = without_parameters(&shown_name(profile, &symbol.name)).to_owned();
-        Some(if target == symbol.address { name } else { format!("{name}+{:#x}", target.0 - symbol.address.0) })
-    };
-    let line = |it: &Instruction| Line {
-        source: source(it.address).filter(|_| it.flow != Flow::Data),
-        target_name: it.target.and_then(name),
-        jumps_to: it.target.filter(|_| it.flow == Flow::Jump).and_then(|target| index_at(instructions, target)),
-        jumps_in: 0,
-    };
-    let mut lines: Vec<_> = instructions.iter().map(line).collect();
-    for index in 0..lines.len() {
-        if let Some(target) = lines[index].jumps_to {
-            lines[target].jumps_in += 1;
-        }
-    }
-    lines
+/// The periods of one source line.
+#[derive(Clone, Copy, Debug)]
+pub struct HotLine<'a> {
+    pub line: &'a SourceLine,
+    pub raw: u64,
+    pub blamed: f64,
 }
 
 fn disassemble(profile: &Profile, subject: &Subject, syntax: Syntax) -> Result<(Arch, Vec<Instruction>)> {
-    let (module, start, size) = (profile.module(subject.binary), subject.start, subject.size);
+    let Subject { start, size, .. } = *subject;
+    let module = profile.module(subject.binary);
     ensure!(size <= MAX_FUNCTION_SIZE, "it is larger than the limit of 4 MiB");
-    let symbol = Symbol { address: start, size, name: "".into(), is_thumb: false };
-    let Some((bytes, arch, is_unlinked)) = module.code(&symbol, &profile.library) else { bail!(module.why_missing()) };
-    let files = || module.files.all().filter(|_| matches!(arch, Arch::Arm | Arch::Arm64));
-    let mut modes = files().filter(|elf| !elf.is_relocatable).last().map(|elf| elf.modes()).unwrap_or_default();
-    modes.retain(|(address, _)| address.within(start, size).is_some());
-    // A recording's own symbols have lost the Thumb bit.
-    let is_thumb = arch == Arch::Arm && files().filter_map(|elf| elf.symbols().lookup(start)).any(|it| it.is_thumb);
-    let mut instructions = Code { arch, start, bytes, is_thumb, modes: &modes }.decode(syntax)?;
-    ensure!(!instructions.is_empty(), "it has no code");
-    // Until a module is loaded, its calls to other code point at themselves or just behind.
-    for it in
-        instructions.iter_mut().filter(|it| is_unlinked && [Some(it.address), Some(it.end())].contains(&it.target))
+    let Some(code) = module.code(start, size, &profile.library.header) else { bail!(module.why_missing()) };
+    let mut modes = Vec::new();
+    if matches!(code.arch, Arch::Arm | Arch::Arm64)
+        && let Some(richest) = module.files.all().rfind(|elf| !elf.is_relocatable)
     {
-        (it.target, it.operands) = (None, "<set at load time>".into());
+        modes = richest.modes();
+        modes.retain(|(address, _)| address.within(start, size).is_some());
     }
-    Ok((arch, instructions))
+    let is_thumb = code.arch == Arch::Arm && is_thumb(module, start);
+    let mut instructions =
+        Code { arch: code.arch, start, bytes: code.bytes, is_thumb, modes: &modes }.decode(syntax)?;
+    ensure!(!instructions.is_empty(), "it has no code");
+    if code.is_unlinked {
+        instructions.iter_mut().for_each(hide_unlinked_target);
+    }
+    Ok((code.arch, instructions))
+}
+
+/// A recording's own symbols have lost the Thumb bit, so this asks the files.
+fn is_thumb(module: &Module, start: ElfAddress) -> bool {
+    module.files.all().filter_map(|elf| elf.symbols().lookup(start)).any(|symbol| symbol.is_thumb)
+}
+
+/// Until a kernel module is loaded, its calls to other code point at themselves or just behind.
+fn hide_unlinked_target(instruction: &mut Instruction) {
+    if instruction.target == Some(instruction.address) || instruction.target == Some(instruction.end()) {
+        instruction.target = None;
+        instruction.operands = "<set at load time>".into();
+    }
 }
 
 impl Annotation {
     pub fn new(profile: &Profile, subject: Subject, filter: &Filter, syntax: Syntax) -> Result<Self> {
-        let (module, name) = (profile.module(subject.binary), shown_name(profile, &subject.raw_name));
+        let module = profile.module(subject.binary);
+        let shown = |stored: &str| shown_name(stored, profile.detail.demangles);
+        let name = shown(&subject.raw_name);
         let (arch, instructions) = match disassemble(profile, &subject, syntax) {
             Ok(decoded) => decoded,
             Err(error) => bail!("cannot annotate {name} in {}: {error}", file_name(&module.name)),
         };
-        let (lines, graph) = (describe(profile, module, &instructions), Graph::new(&instructions));
-        let mut annotation =
-            Self { subject, name, dso: module.name.clone(), instructions, lines, heat: Vec::new(), arch, graph };
+        let twins = module.twins(&[subject.start]).concat();
+        let mut annotation = Self {
+            name,
+            inlined_name: subject.inlined.as_deref().map(shown),
+            dso: module.name.clone(),
+            lines: Describer::new(module, profile.detail.demangles).describe(&instructions, subject.inlined.as_deref()),
+            heat: Vec::new(),
+            shared_by: twins.iter().map(|twin| shown(twin)).collect(),
+            source_of: module.debug_info().and_then(|info| info.function_at(subject.start)).map(shown),
+            built_by: module.built_by(),
+            graph: Graph::new(&instructions),
+            subject,
+            instructions,
+            arch,
+        };
         annotation.update(profile, filter);
         Ok(annotation)
     }
@@ -157,36 +127,28 @@ impl Annotation {
     }
 
     fn measure(&self, profile: &Profile, event: usize, filter: &Filter) -> Heat {
-        let (count, own) = (self.instructions.len(), profile.module(self.subject.binary));
-        let (mut raw, mut skidded) = (vec![Weight::default(); count], BTreeMap::<usize, Weight>::new());
-        let (mut blamed_samples, mut blamed_period) = (vec![0.0; count], vec![0.0; count]);
-        for (origin, &weight) in
-            profile.weights_of(event).filter(|(it, _)| filter.allows_thread(profile.thread(it.thread)))
-        {
+        let own = profile.module(self.subject.binary);
+        let mut raw = vec![Weight::default(); self.instructions.len()];
+        let mut skidded = raw.clone();
+        for (origin, &weight) in profile.weights_of(event) {
+            if !filter.allows_thread(profile.thread(origin.thread)) {
+                continue;
+            }
             let frame = profile.leaf(origin.stack);
             let Some(index) = frame.address.and_then(|address| self.index_at(address)) else { continue };
             let module = profile.module(frame.location.binary);
-            if (&module.name, module.identity) != (&own.name, own.identity) {
+            if module.name != own.name || module.identity != own.identity {
                 continue;
             }
             raw[index] += weight;
-            if origin.is_exact {
-                blamed_samples[index] += weight.samples as f64;
-                blamed_period[index] += weight.period as f64;
-            } else {
-                *skidded.entry(index).or_default() += weight;
+            if !origin.is_exact {
+                skidded[index] += weight;
             }
         }
-        let (skid, samples) = (Skid::of(&profile.events()[event]), raw.iter().map(|it| it.samples).collect::<Vec<_>>());
+        let skid = Skid::of(&profile.events()[event], profile.library.arch());
+        let samples: Vec<_> = raw.iter().map(|weight| weight.samples).collect();
         let model = Model::new(self.arch, &self.instructions, &self.graph, skid, &samples);
-        for (&sampled, weight) in &skidded {
-            for (index, share) in model.shares(sampled) {
-                blamed_samples[index] += share * weight.samples as f64;
-                blamed_period[index] += share * weight.period as f64;
-            }
-        }
-        let total = raw.iter().copied().sum();
-        Heat { event, skid, total, event_total: profile.total(event), raw, blamed_samples, blamed_period }
+        Heat::new(event, profile.total(event), raw, &skidded, &model)
     }
 
     /// The first event with samples here.
@@ -194,18 +156,28 @@ impl Annotation {
         self.heat.iter().find(|heat| heat.total.samples != 0).unwrap_or(&self.heat[0])
     }
 
-    /// Source lines with their raw and blamed period, the most blamed first.
-    pub fn hottest_lines(&self, heat: &Heat) -> Vec<(&SourceLine, u64, f64)> {
-        let mut sums = BTreeMap::<&SourceLine, (u64, f64)>::new();
-        for (index, source) in
-            self.lines.iter().enumerate().filter_map(|(index, line)| Some((index, line.source.as_ref()?)))
-        {
-            let sum = sums.entry(source).or_default();
-            *sum = (sum.0.saturating_add(heat.raw[index].period), sum.1 + heat.blamed_period[index]);
+    /// The samples on the instructions that are [wanted](Line::is_wanted).
+    pub fn wanted_weight(&self, heat: &Heat) -> Weight {
+        self.lines.iter().zip(&heat.raw).filter(|(line, _)| line.is_wanted).map(|(_, &weight)| weight).sum()
+    }
+
+    /// The source lines with samples, the most blamed first.
+    pub fn hottest_lines(&self, heat: &Heat) -> Vec<HotLine<'_>> {
+        let mut sums = BTreeMap::new();
+        for (index, line) in self.lines.iter().enumerate() {
+            let raw = heat.raw[index].period;
+            let blamed = heat.blamed_period[index];
+            if let Some(source) = &line.source
+                && line.is_wanted
+                && (raw != 0 || blamed > 0.0)
+            {
+                let sum = sums.entry(source).or_insert(HotLine { line: source, raw: 0, blamed: 0.0 });
+                sum.raw = sum.raw.saturating_add(raw);
+                sum.blamed += blamed;
+            }
         }
-        let mut lines: Vec<_> = sums.into_iter().map(|(source, (raw, blamed))| (source, raw, blamed)).collect();
-        lines.retain(|&(_, raw, blamed)| raw != 0 || blamed > 0.0);
-        lines.sort_by(|a, b| b.2.total_cmp(&a.2));
+        let mut lines: Vec<_> = sums.into_values().collect();
+        lines.sort_by(|a, b| b.blamed.total_cmp(&a.blamed));
         lines
     }
 }

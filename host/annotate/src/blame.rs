@@ -3,14 +3,15 @@
 //! A candidate is an instruction on a path that leads to the sampled one. Its share is how often
 //! that path runs, judging by the other samples, times how long its kind of instruction can stall.
 
-use dp_perfdata::Event;
-use dp_perfdata::attr::kind as event_kind;
+use std::collections::VecDeque;
+
 use dp_symbols::Arch;
 
+use crate::cost::{Kind, depends_on};
 use crate::flow::Graph;
-use crate::instruction::Kind;
-use crate::operands::depends_on;
-use crate::{Flow, Instruction};
+use crate::instruction::{Flow, Instruction};
+use crate::operands::is_x86;
+use crate::skid::Skid;
 
 /// How many instructions a hardware counter's interrupt may come late, and how quickly that gets unlikely.
 const HARDWARE_WINDOW: usize = 8;
@@ -22,57 +23,39 @@ const LOOP_HEAD_EVIDENCE: f64 = 0.5;
 /// Bounds the work for one sampled instruction.
 const MAX_CANDIDATES: usize = 512;
 
-/// How an event's samples stray from their cause.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Skid {
-    /// A precise event, or one that the kernel raises at the instruction itself.
-    None,
-    /// A timer interrupts once the oldest instruction under way is done.
-    Timer,
-    Cycles,
-    /// Only loads and stores can cause it.
-    Memory,
-    Branches,
-    /// Any instruction is as likely as another.
-    Other,
-}
-
-impl Skid {
-    pub fn of(event: &Event) -> Self {
-        let (attr, name) = (&event.attr, event.name.to_lowercase());
-        let mentions = |words: &[&str]| words.iter().any(|word| name.contains(word));
-        match () {
-            () if attr.is_clock() => Self::Timer,
-            () if attr.precision() >= 2 || matches!(attr.kind, event_kind::SOFTWARE | event_kind::TRACEPOINT) => {
-                Self::None
-            }
-            () if mentions(&["probe:", "mem:"]) => Self::None,
-            () if mentions(&["branch", "br_", "br-"]) => Self::Branches,
-            () if mentions(&["icache", "itlb", "l1i"]) => Self::Other,
-            () if mentions(&["cache", "tlb", "llc", "mem_", "mem-"]) => Self::Memory,
-            () if mentions(&["cycles", "stall"]) => Self::Cycles,
-            () => Self::Other,
-        }
-    }
-
-    /// The relative chance that an instruction of this kind causes the event, each time it runs.
-    fn cost(self, kind: Kind) -> f64 {
-        match (self, kind) {
-            (Self::Timer | Self::Cycles, Kind::Branch | Kind::Multiply) => 2.0,
-            (Self::Timer | Self::Cycles, Kind::Store) => 10.0,
-            (Self::Timer | Self::Cycles, Kind::Load | Kind::Divide | Kind::Serial) => 30.0,
-            (Self::Memory, Kind::Load | Kind::Store | Kind::Serial) | (Self::Branches, Kind::Branch) => 1.0,
-            (Self::Memory | Self::Branches, _) => 0.0,
-            _ => 1.0,
-        }
+/// The relative chance that an instruction of this kind causes the event, each time it runs.
+fn cost(skid: Skid, kind: Kind) -> f64 {
+    match (skid, kind) {
+        (Skid::Timer | Skid::Cycles, Kind::Branch | Kind::Multiply) => 2.0,
+        (Skid::Timer | Skid::Cycles, Kind::Store) => 10.0,
+        (Skid::Timer | Skid::Cycles, Kind::Load | Kind::Divide | Kind::Serial) => 30.0,
+        (Skid::Memory, Kind::Load | Kind::Store | Kind::Serial) | (Skid::Branches, Kind::Branch) => 1.0,
+        (Skid::Memory | Skid::Branches, _) => 0.0,
+        _ => 1.0,
     }
 }
 
+/// One possible cause of a sample.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cause {
+    pub instruction: usize,
+    pub share: f64,
+    /// The cause is the end of the function that was called just before `instruction`.
+    pub is_in_callee: bool,
+}
+
+/// A way to the sampled instruction, from there backwards.
+struct Path {
+    instructions: Vec<usize>,
+    chance: f64,
+}
+
+/// Blames the samples of one event in one function.
 pub(crate) struct Model<'a> {
     arch: Arch,
     instructions: &'a [Instruction],
     graph: &'a Graph,
-    skid: Skid,
+    pub skid: Skid,
     /// By first instruction: how often each block runs, in arbitrary units.
     rates: Vec<f64>,
 }
@@ -80,7 +63,8 @@ pub(crate) struct Model<'a> {
 /// A block's first instruction has the samples of whatever ran before, so only the others are evidence.
 /// Where they are too few to tell, as in a block of one, the blocks that lead to it fill in.
 fn block_rates(graph: &Graph, samples: &[u64]) -> Vec<f64> {
-    let (mut hits, mut lengths) = (vec![0.0; samples.len()], vec![1.0; samples.len()]);
+    let mut hits = vec![0.0; samples.len()];
+    let mut lengths = vec![1.0; samples.len()];
     for (index, &block) in graph.block.iter().enumerate().filter(|&(index, &block)| index != block) {
         hits[block] += samples[index] as f64;
         lengths[block] += 1.0;
@@ -109,49 +93,71 @@ impl<'a> Model<'a> {
 
     /// x86 runs a comparison and its branch as one, so no interrupt comes between them.
     fn is_fused(&self, branch: usize) -> bool {
-        let fuses = |it: &Instruction| {
-            ["cmp", "test", "add", "sub", "and", "inc", "dec"].iter().any(|name| it.mnemonic.starts_with(name))
-        };
-        matches!(self.arch, Arch::X86 | Arch::X86_64)
+        is_x86(self.arch)
             && self.instructions[branch].is_conditional
             && self.graph.block[branch] != branch
-            && fuses(&self.instructions[branch - 1])
+            && self.instructions[branch - 1].is_one_of(&["cmp", "test", "add", "sub", "and", "inc", "dec"])
     }
 
-    /// The instructions that may have caused a sample at `sampled`, with shares that sum to 1.
-    pub fn shares(&self, sampled: usize) -> Vec<(usize, f64)> {
-        // A repeated string instruction is interrupted as it runs.
-        let stays = self.skid == Skid::None || self.instructions[sampled].mnemonic.starts_with("rep");
-        let mut shares = Vec::new();
-        let mut paths = std::collections::VecDeque::from_iter((!stays).then(|| (vec![sampled], 1.0)));
-        while let Some((path, chance)) = paths.pop_front().filter(|_| shares.len() < MAX_CANDIDATES) {
-            let sources = &self.graph.predecessors[path[path.len() - 1]];
-            let rate = |source: usize| {
-                self.rates[self.graph.block[source]] / if self.instructions[source].is_conditional { 2.0 } else { 1.0 }
-            };
-            let all: f64 = sources.iter().map(|&source| rate(source)).sum();
+    /// How often `source` leads to a given one of its successors, in arbitrary units.
+    fn rate_from(&self, source: usize) -> f64 {
+        let successors = if self.instructions[source].is_conditional { 2.0 } else { 1.0 };
+        self.rates[self.graph.block[source]] / successors
+    }
+
+    /// How likely `source` is to cause the event, when `path` follows it.
+    fn cost_before(&self, source: usize, path: &Path) -> f64 {
+        let instruction = &self.instructions[source];
+        let is_awaited = self.skid == Skid::Cycles
+            && path.instructions.iter().any(|&later| depends_on(self.arch, &self.instructions[later], instruction));
+        let bonus = if is_awaited { DEPENDENCE_BONUS } else { 1.0 };
+        cost(self.skid, Kind::of(self.arch, instruction)) * bonus
+    }
+
+    /// Whether the interrupt can have come so late that something before `source` caused it.
+    fn reaches_past(&self, source: usize, path: &Path) -> bool {
+        if self.skid == Skid::Timer { self.is_fused(source) } else { path.instructions.len() < HARDWARE_WINDOW }
+    }
+
+    /// Every candidate, with shares in arbitrary units.
+    fn candidates(&self, sampled: usize) -> Vec<Cause> {
+        let mut causes = Vec::new();
+        let mut paths = VecDeque::from([Path { instructions: vec![sampled], chance: 1.0 }]);
+        while causes.len() < MAX_CANDIDATES
+            && let Some(path) = paths.pop_front()
+        {
+            let earliest = path.instructions[path.instructions.len() - 1];
+            let sources = &self.graph.predecessors[earliest];
+            let all: f64 = sources.iter().map(|&source| self.rate_from(source)).sum();
             for &source in sources {
-                let (instruction, chance) = (&self.instructions[source], chance * rate(source) / all);
-                let is_awaited = self.skid == Skid::Cycles
-                    && path.iter().any(|&later| depends_on(self.arch, &self.instructions[later], instruction));
-                let bonus = if is_awaited { DEPENDENCE_BONUS } else { 1.0 };
-                shares.push((source, chance * self.skid.cost(instruction.kind(self.arch)) * bonus));
-                // What ran before the return from a call is the callee's, not this function's.
-                let goes_on = match self.skid {
-                    Skid::Timer => self.is_fused(source),
-                    _ => path.len() < HARDWARE_WINDOW && instruction.flow != Flow::Call,
-                };
-                if goes_on {
-                    paths.push_back(([&path[..], &[source]].concat(), chance * DISTANCE_DECAY));
+                let chance = path.chance * self.rate_from(source) / all;
+                let share = chance * self.cost_before(source, &path);
+                // The call itself ran long ago. What ran last was the callee's return.
+                if self.instructions[source].flow == Flow::Call {
+                    causes.push(Cause { instruction: earliest, share, is_in_callee: true });
+                    continue;
+                }
+                causes.push(Cause { instruction: source, share, is_in_callee: false });
+                if self.reaches_past(source, &path) {
+                    let instructions = [&path.instructions[..], &[source]].concat();
+                    paths.push_back(Path { instructions, chance: chance * DISTANCE_DECAY });
                 }
             }
         }
-        let total: f64 = shares.iter().map(|(_, share)| share).sum();
-        if total > 0.0 {
-            shares.into_iter().map(|(source, share)| (source, share / total)).collect()
-        } else {
-            vec![(sampled, 1.0)]
+        causes
+    }
+
+    /// What may have caused a sample at `sampled`, with shares that sum to 1.
+    pub fn causes(&self, sampled: usize) -> Vec<Cause> {
+        // A repeated string instruction is interrupted as it runs.
+        let stays = self.skid == Skid::None || self.instructions[sampled].is_one_of(&["rep"]);
+        let mut causes = if stays { Vec::new() } else { self.candidates(sampled) };
+        let total: f64 = causes.iter().map(|cause| cause.share).sum();
+        if total <= 0.0 {
+            return vec![Cause { instruction: sampled, share: 1.0, is_in_callee: false }];
         }
+        causes.iter_mut().for_each(|cause| cause.share /= total);
+        causes
     }
 }
 
@@ -167,11 +173,12 @@ mod tests {
             Instruction::new(Arch::Arm64, ElfAddress(4 * at as u64), &[0; 4], mnemonic, operands)
         };
         let instructions: Vec<_> = lines.iter().enumerate().map(assemble).collect();
-        let (graph, samples) = (Graph::new(&instructions), lines.iter().map(|line| line.1).collect::<Vec<_>>());
-        let (model, mut blamed) =
-            (Model::new(Arch::Arm64, &instructions, &graph, skid, &samples), vec![0.0; lines.len()]);
+        let graph = Graph::new(&instructions);
+        let samples: Vec<_> = lines.iter().map(|line| line.1).collect();
+        let model = Model::new(Arch::Arm64, &instructions, &graph, skid, &samples);
+        let mut blamed = vec![0.0; lines.len()];
         for (at, &count) in samples.iter().enumerate() {
-            model.shares(at).into_iter().for_each(|(source, share)| blamed[source] += share * count as f64);
+            model.causes(at).into_iter().for_each(|cause| blamed[cause.instruction] += cause.share * count as f64);
         }
         blamed
     }
@@ -191,6 +198,14 @@ mod tests {
             [("subs x1, x1, #1", 1), ("b.eq #0xc", 2), ("ldr x0, [x0]", 1), ("add x2, x2, #1", 500), ("b #0", 1)];
         let blamed = blame(Skid::Timer, &lines);
         assert!(blamed[2] > 450.0, "{blamed:?}");
+    }
+
+    #[test]
+    fn a_call_is_not_blamed_for_the_samples_at_its_return_site() {
+        let lines = [("ldr x0, [x0]", 0), ("bl #0x400", 0), ("add x1, x1, #1", 100), ("ret", 0)];
+        for skid in [Skid::Timer, Skid::Cycles, Skid::Branches, Skid::Memory] {
+            assert_eq!(blame(skid, &lines), [0.0, 0.0, 100.0, 0.0], "{skid:?}");
+        }
     }
 
     #[test]

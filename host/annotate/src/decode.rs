@@ -1,7 +1,7 @@
 //! Bytes to instructions, stepping around the data inside a function.
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
+use std::ops::Range;
 
 use anyhow::Result;
 use capstone::arch::{self, BuildsCapstone, BuildsCapstoneEndian, BuildsCapstoneSyntax};
@@ -9,31 +9,14 @@ use capstone::{Capstone, Endian};
 use dp_symbols::elf::Mode;
 use dp_symbols::{Arch, ElfAddress};
 
-use crate::Instruction;
-use crate::instruction::parse_number;
+use crate::instruction::{Instruction, Syntax, parse_number};
+use crate::operands::is_x86;
+use crate::x86::{self, SecondOpinion};
 
 /// Instructions decoded in one call. Those past a literal pool that turns up are wasted.
 const BATCH: usize = 128;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Syntax {
-    #[default]
-    Att,
-    Intel,
-}
-
-impl FromStr for Syntax {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        match name.trim().to_lowercase().as_str() {
-            "att" | "at&t" => Ok(Self::Att),
-            "intel" => Ok(Self::Intel),
-            _ => Err("the styles are att and intel".into()),
-        }
-    }
-}
-
+/// The bytes of one function.
 pub(crate) struct Code<'a> {
     pub arch: Arch,
     pub start: ElfAddress,
@@ -95,8 +78,12 @@ impl Code<'_> {
 
     /// A table of Thumb branch offsets ends where the nearest of its targets begins.
     fn table_size(&self, table: usize, has_halfwords: bool) -> usize {
-        let (width, mut end, mut size) = (1 + usize::from(has_halfwords), self.bytes.len() - table, 0);
-        while let Some(entry) = self.bytes.get(table + size..table + size + width).filter(|_| size < end) {
+        let width = if has_halfwords { 2 } else { 1 };
+        let mut end = self.bytes.len() - table;
+        let mut size = 0;
+        while size < end
+            && let Some(entry) = self.bytes.get(table + size..table + size + width)
+        {
             let target = 2 * entry.iter().rev().fold(0, |value, &byte| value << 8 | usize::from(byte));
             size += width;
             if target < size {
@@ -129,48 +116,78 @@ impl Code<'_> {
         }
     }
 
+    /// The mode at `at`, and where the next mapping symbol or the function's end is.
+    fn mode_at(&self, at: usize) -> (Mode, usize) {
+        let address = self.start.plus(at as u64);
+        let (before, after) = self.modes.split_at(self.modes.partition_point(|&(from, _)| from <= address));
+        let initial = if self.is_thumb { Mode::Thumb } else { Mode::Code };
+        let mode = before.last().map_or(initial, |&(_, mode)| mode);
+        let end = after.first().and_then(|&(from, _)| self.offset_of(from)).unwrap_or(self.bytes.len());
+        (mode, end.max(at + 1))
+    }
+
     pub fn decode(&self, syntax: Syntax) -> Result<Vec<Instruction>> {
-        let engines = [engine(self.arch, false, syntax)?, engine(self.arch, true, syntax)?];
-        let (mut out, mut at, mut literals) = (Vec::new(), 0, BTreeMap::<usize, usize>::new());
+        let main_engine = engine(self.arch, false, syntax)?;
+        let thumb_engine = engine(self.arch, true, syntax)?;
+        let mut second_opinion = SecondOpinion::new(self.arch, syntax);
+        // The size of each piece of data that an earlier instruction reads, by offset.
+        let mut literals = BTreeMap::<usize, usize>::new();
+        let mut out = Vec::new();
+        let mut at = 0;
         while at < self.bytes.len() {
-            let address = self.start.plus(at as u64);
-            let (before, after) = self.modes.split_at(self.modes.partition_point(|&(from, _)| from <= address));
-            let mode = before.last().map_or(if self.is_thumb { Mode::Thumb } else { Mode::Code }, |&(_, mode)| mode);
-            let end = after.first().and_then(|&(from, _)| self.offset_of(from)).unwrap_or(self.bytes.len()).max(at + 1);
-            let literal = literals.range(..=at).next_back().map(|(start, size)| start + size).filter(|&end| end > at);
-            if let Some(end) = literal.or((mode == Mode::Data).then_some(end)) {
-                at = self.put_data(at, end, &mut out);
+            let (mode, mode_end) = self.mode_at(at);
+            let literal_end = literals.range(..=at).next_back().map_or(0, |(start, size)| start + size);
+            if literal_end > at || mode == Mode::Data {
+                at = self.put_data(at, if literal_end > at { literal_end } else { mode_end }, &mut out);
                 continue;
             }
-            let (is_thumb, first) = (mode == Mode::Thumb, at);
-            let end = literals.range(at..end).next().map_or(end, |(&start, _)| start);
-            let mut batch = self.decode_batch(&engines[usize::from(is_thumb)], at..end, BATCH);
-            if batch.is_empty() && self.arch == Arch::Arm {
+            let is_thumb = mode == Mode::Thumb;
+            let end = literals.range(at..mode_end).next().map_or(mode_end, |(&start, _)| start);
+            let mut batch = self.decode_batch(if is_thumb { &thumb_engine } else { &main_engine }, at..end, BATCH);
+            if is_x86(self.arch) {
+                self.check_x86(&mut batch, at, &mut second_opinion);
+            } else if batch.is_empty() && self.arch == Arch::Arm {
                 batch = self.decode_batch(&armv8_engine(is_thumb)?, at..end, 1);
+            }
+            if batch.is_empty() {
+                at = self.put_data(at, end.min(at + self.undecodable_size(at, is_thumb)), &mut out);
             }
             for instruction in batch {
                 if literals.range(at..at + instruction.bytes.len()).next().is_some() {
                     break;
                 }
                 at += instruction.bytes.len();
-                literals.extend(
-                    self.data_read_by(&instruction, is_thumb)
-                        .filter(|&(start, _)| self.modes.is_empty() && start >= at),
-                );
+                if self.modes.is_empty() {
+                    literals.extend(self.data_read_by(&instruction, is_thumb).filter(|&(start, _)| start >= at));
+                }
                 out.push(instruction);
-            }
-            if at == first {
-                at = self.put_data(at, end.min(at + self.undecodable_size(at, is_thumb)), &mut out);
             }
         }
         Ok(out)
     }
 
-    fn decode_batch(&self, engine: &Capstone, range: std::ops::Range<usize>, count: usize) -> Vec<Instruction> {
+    /// Ends the batch, which starts at `at`, with the first instruction that capstone got wrong or did not know.
+    fn check_x86(&self, batch: &mut Vec<Instruction>, mut at: usize, second_opinion: &mut SecondOpinion) {
+        if batch.is_empty() {
+            return batch.extend(second_opinion.decode(&self.bytes[at..], self.start.plus(at as u64)));
+        }
+        for (index, instruction) in batch.iter().enumerate() {
+            if x86::may_be_new(&self.bytes[at..])
+                && let Some(corrected) = second_opinion.correct(instruction, &self.bytes[at..])
+            {
+                batch.truncate(index);
+                return batch.push(corrected);
+            }
+            at += instruction.bytes.len();
+        }
+    }
+
+    fn decode_batch(&self, engine: &Capstone, range: Range<usize>, count: usize) -> Vec<Instruction> {
         let address = self.start.plus(range.start as u64);
         let Ok(decoded) = engine.disasm_count(&self.bytes[range], address.0, count) else { return Vec::new() };
         let convert = |it: &capstone::Insn<'_>| {
-            let (mnemonic, operands) = (it.mnemonic().unwrap_or_default(), it.op_str().unwrap_or_default());
+            let mnemonic = it.mnemonic().unwrap_or_default();
+            let operands = it.op_str().unwrap_or_default();
             Instruction::new(self.arch, ElfAddress(it.address()), it.bytes(), mnemonic, operands)
         };
         let mut batch: Vec<_> = decoded.iter().map(convert).collect();
@@ -210,6 +227,20 @@ mod tests {
             [".word 0xffffffff", "ret"]
         );
         assert_eq!(texts(Arch::X86_64, false, &[0x06, 0xc3]), [".byte 0x06", "retq"]);
+    }
+
+    /// The bytes and texts are GNU as's and objdump's.
+    #[test]
+    fn x86_instructions_newer_than_capstone_keep_the_listing_in_step() {
+        for (bytes, text) in [
+            (&[0xc4, 0xe2, 0x6d, 0x50, 0xd9][..], "vpdpbusd %ymm1, %ymm2, %ymm3"),
+            (&[0x62, 0xf5, 0x6c, 0x48, 0x58, 0xd9], "vaddph %zmm1, %zmm2, %zmm3"),
+            (&[0xc4, 0xe2, 0x72, 0x5c, 0xda], "tdpbf16ps %tmm1, %tmm2, %tmm3"),
+            (&[0xc4, 0xe1, 0xfb, 0x93, 0xc1], "kmovq %k1, %rax"),
+        ] {
+            let function = [&[0x90], bytes, &[0x48, 0xff, 0xcf, 0xc3]].concat();
+            assert_eq!(texts(Arch::X86_64, false, &function), ["nop", text, "decq %rdi", "retq"]);
+        }
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use dp_symbols::ElfAddress;
 
-use crate::{Flow, Instruction};
+use crate::instruction::{Flow, Instruction};
 
 /// With more indirect jumps than this, as in an interpreter, nothing says which one led where.
 const MAX_INDIRECT_SOURCES: usize = 2;
@@ -22,7 +22,8 @@ pub(crate) fn index_at(instructions: &[Instruction], address: ElfAddress) -> Opt
 
 impl Graph {
     pub fn new(instructions: &[Instruction]) -> Self {
-        let (mut predecessors, mut indirect) = (vec![Vec::new(); instructions.len()], Vec::new());
+        let mut predecessors = vec![Vec::new(); instructions.len()];
+        let mut indirect = Vec::new();
         for (index, instruction) in instructions.iter().enumerate() {
             if instruction.falls_through() && instructions.get(index + 1).is_some_and(|next| next.flow != Flow::Data) {
                 predecessors[index + 1].push(index);

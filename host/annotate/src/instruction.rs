@@ -1,7 +1,30 @@
-//! An instruction, and what its mnemonic says about control flow and cost.
+//! An instruction, and what its mnemonic says about control flow.
+
+use std::str::FromStr;
 
 use dp_symbols::{Arch, ElfAddress};
 
+/// How x86 instructions are written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Syntax {
+    #[default]
+    Att,
+    Intel,
+}
+
+impl FromStr for Syntax {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name.trim().to_lowercase().as_str() {
+            "att" | "at&t" => Ok(Self::Att),
+            "intel" => Ok(Self::Intel),
+            _ => Err("the styles are att and intel".into()),
+        }
+    }
+}
+
+/// Where the processor goes after an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     Next,
@@ -12,6 +35,7 @@ pub enum Flow {
     Data,
 }
 
+/// One row of a listing: an instruction, or a piece of data.
 #[derive(Clone, Debug)]
 pub struct Instruction {
     pub address: ElfAddress,
@@ -23,20 +47,6 @@ pub struct Instruction {
     pub is_conditional: bool,
     /// Only for direct jumps and calls.
     pub target: Option<ElfAddress>,
-}
-
-/// How long an instruction can hold up those behind it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Simple,
-    Branch,
-    Multiply,
-    Store,
-    Load,
-    /// Divides and square roots.
-    Divide,
-    /// Atomics, barriers and system calls.
-    Serial,
 }
 
 const ARM_CONDITIONS: [&str; 16] =
@@ -52,15 +62,21 @@ fn arm_flow(mnemonic: &str, operands: &str) -> (Flow, bool) {
     let form = |base: &str| mnemonic.strip_prefix(base).filter(|rest| rest.is_empty() || ARM_CONDITIONS.contains(rest));
     let is_conditional = ARM_CONDITIONS.iter().any(|condition| mnemonic.ends_with(condition));
     let loads_pc = operands.starts_with("pc,") && !mnemonic.starts_with("st") || operands.ends_with("pc}");
-    let flow = match () {
-        () if matches!(mnemonic, "cbz" | "cbnz") => return (Flow::Jump, true),
-        () if form("b").is_some() || matches!(mnemonic, "tbb" | "tbh") => Flow::Jump,
-        () if form("bl").or(form("blx")).is_some() => Flow::Call,
-        () if form("bx").is_some() && operands != "lr" => Flow::Jump,
-        () if form("bx").is_some() => Flow::Return,
-        () if !loads_pc || mnemonic.starts_with("push") || mnemonic.starts_with("stm") => Flow::Next,
-        () if operands.ends_with("pc}") || operands.contains("[sp]") || operands == "pc, lr" => Flow::Return,
-        () => Flow::Jump,
+    let writes_pc = loads_pc && !mnemonic.starts_with("push") && !mnemonic.starts_with("stm");
+    let flow = if matches!(mnemonic, "cbz" | "cbnz") {
+        return (Flow::Jump, true);
+    } else if form("b").is_some() || matches!(mnemonic, "tbb" | "tbh") {
+        Flow::Jump
+    } else if form("bl").or(form("blx")).is_some() {
+        Flow::Call
+    } else if form("bx").is_some() {
+        if operands == "lr" { Flow::Return } else { Flow::Jump }
+    } else if !writes_pc {
+        Flow::Next
+    } else if operands.ends_with("pc}") || operands.contains("[sp]") || operands == "pc, lr" {
+        Flow::Return
+    } else {
+        Flow::Jump
     };
     (flow, is_conditional && flow != Flow::Next)
 }
@@ -97,12 +113,13 @@ fn flow_of(arch: Arch, mnemonic: &str, operands: &str) -> (Flow, bool) {
 impl Instruction {
     pub(crate) fn new(arch: Arch, address: ElfAddress, bytes: &[u8], mnemonic: &str, operands: &str) -> Self {
         let (flow, is_conditional) = flow_of(arch, mnemonic, operands);
-        let last = operands
-            .rsplit(',')
-            .next()
-            .filter(|_| matches!(flow, Flow::Jump | Flow::Call) && !operands.starts_with("pc,"));
-        let is_indirect = arch == Arch::Ppc64le && (mnemonic.contains("ctr") || mnemonic.contains("lr"));
-        let target = last.filter(|_| !is_indirect).and_then(parse_number).map(ElfAddress);
+        let is_indirect = operands.starts_with("pc,")
+            || arch == Arch::Ppc64le && (mnemonic.contains("ctr") || mnemonic.contains("lr"));
+        let target = match flow {
+            Flow::Jump | Flow::Call if !is_indirect => operands.rsplit(',').next().and_then(parse_number),
+            _ => None,
+        };
+        let target = target.map(ElfAddress);
         let operands = match (target, operands.rsplit_once(',')) {
             (Some(target), Some((others, _))) => format!("{others}, {:#x}", target.0),
             (Some(target), None) => format!("{:#x}", target.0),
@@ -137,31 +154,9 @@ impl Instruction {
         matches!(self.flow, Flow::Next | Flow::Call) || self.is_conditional
     }
 
-    pub(crate) fn kind(&self, arch: Arch) -> Kind {
-        let name = &*self.mnemonic;
-        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-        let is_x86 = matches!(arch, Arch::X86 | Arch::X86_64);
-        let touches_memory = self.operands.contains(['(', '[']) && !starts(&["lea", "nop", "prefetch", "prfm", "pld"]);
-        let serial = [
-            "lock", "ldx", "ldax", "stx", "stlx", "ldrex", "strex", "ldaex", "stlex", "cas", "swp", "ldadd", "ldclr",
-            "ldset", "ldeor", "dmb", "dsb", "isb", "svc", "sysc", "sysenter", "cpuid", "rdtsc", "pause", "sync",
-            "lwsync", "lwarx", "ldarx", "stwcx", "stdcx",
-        ];
-        match () {
-            () if self.flow != Flow::Next => Kind::Branch,
-            () if starts(&serial) && (arch != Arch::Ppc64le || !starts(&["stx"])) || name.ends_with("fence") => {
-                Kind::Serial
-            }
-            () if starts(&["xchg"]) && touches_memory => Kind::Serial,
-            () if name.contains("div") || name.contains("sqrt") => Kind::Divide,
-            () if !is_x86 && starts(&["st", "vst", "push", "vpush"]) => Kind::Store,
-            () if is_x86 && touches_memory && name.contains("mov") && crate::operands::writes_memory(self) => {
-                Kind::Store
-            }
-            () if touches_memory || starts(&["ld", "vld"]) => Kind::Load,
-            () if name.contains("mul") || name.contains("madd") => Kind::Multiply,
-            () => Kind::Simple,
-        }
+    /// Whether the mnemonic starts with any of `prefixes`.
+    pub(crate) fn is_one_of(&self, prefixes: &[&str]) -> bool {
+        prefixes.iter().any(|prefix| self.mnemonic.starts_with(prefix))
     }
 }
 

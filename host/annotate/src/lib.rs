@@ -2,16 +2,22 @@
 
 mod annotation;
 mod blame;
+mod cost;
 mod decode;
 mod flow;
+mod heat;
 mod instruction;
+mod lines;
 mod operands;
+mod skid;
 mod source;
 mod subject;
+mod x86;
 
-pub use annotation::{Annotation, Heat, Line, SourceLine};
-pub use blame::Skid;
-pub use decode::Syntax;
-pub use instruction::{Flow, Instruction};
+pub use annotation::{Annotation, HotLine};
+pub use heat::Heat;
+pub use instruction::{Flow, Instruction, Syntax};
+pub use lines::{Line, SourceLine};
+pub use skid::Skid;
 pub use source::Sources;
 pub use subject::Subject;

@@ -1,10 +1,12 @@
-//! The registers that an instruction reads and writes, from its text. capstone's own access data
-//! is missing for PowerPC and for many arm64 opcodes.
+//! The operands of an instruction, from its text.
 
 use dp_symbols::Arch;
 
-use crate::Instruction;
-use crate::instruction::Kind;
+use crate::instruction::Instruction;
+
+pub(crate) fn is_x86(arch: Arch) -> bool {
+    matches!(arch, Arch::X86 | Arch::X86_64)
+}
 
 fn is_att(instruction: &Instruction) -> bool {
     instruction.operands.contains('%')
@@ -12,9 +14,10 @@ fn is_att(instruction: &Instruction) -> bool {
 
 /// x86 only: whether the destination is in memory.
 pub(crate) fn writes_memory(instruction: &Instruction) -> bool {
-    match is_att(instruction) {
-        true => instruction.operands.ends_with(')'),
-        false => instruction.operands.split(',').next().is_some_and(|first| first.contains('[')),
+    if is_att(instruction) {
+        instruction.operands.ends_with(')')
+    } else {
+        instruction.operands.split(',').next().is_some_and(|first| first.contains('['))
     }
 }
 
@@ -34,25 +37,12 @@ fn register(arch: Arch, word: &str) -> Option<String> {
     }
 }
 
-fn registers(arch: Arch, instruction: &Instruction) -> Vec<String> {
+/// The registers that it names, the destination first.
+pub(crate) fn registers(arch: Arch, instruction: &Instruction) -> Vec<String> {
     let words = instruction.operands.split(|character: char| !character.is_alphanumeric());
     let mut registers: Vec<_> = words.filter_map(|word| register(arch, word)).collect();
     if is_att(instruction) {
         registers.reverse();
     }
     registers
-}
-
-/// Whether `later` reads the register that `earlier` writes.
-pub(crate) fn depends_on(arch: Arch, later: &Instruction, earlier: &Instruction) -> bool {
-    let is_x86 = matches!(arch, Arch::X86 | Arch::X86_64);
-    let writes = |it: &Instruction| {
-        let only_reads = ["cmp", "test", "tst"].iter().any(|name| it.mnemonic.starts_with(name));
-        !(matches!(it.kind(arch), Kind::Store | Kind::Branch) || only_reads || is_x86 && writes_memory(it))
-    };
-    // x86's arithmetic reads its destination too.
-    let only_writes_first =
-        writes(later) && (!is_x86 || later.mnemonic.contains("mov") || later.mnemonic.starts_with("lea"));
-    let read = registers(arch, later).into_iter().skip(only_writes_first.into()).collect::<Vec<_>>();
-    writes(earlier) && registers(arch, earlier).first().is_some_and(|written| read.contains(written))
 }

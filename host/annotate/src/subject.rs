@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use anyhow::{Result, bail};
 use dp_args::spelling::suggestion;
 use dp_profile::aggregate::Filter;
-use dp_profile::{Function, FunctionKind, Profile, Weight};
+use dp_profile::{Function, FunctionId, FunctionKind, Profile, Weight};
 use dp_symbols::{BinaryId, BinaryKind, ElfAddress, Symbol, demangle, without_parameters};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A function, sampled or not.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +16,8 @@ pub struct Subject {
     pub start: ElfAddress,
     pub size: u64,
     pub raw_name: String,
+    /// The stored name of a function that was inlined into this one, if that is what was asked for.
+    pub inlined: Option<String>,
 }
 
 impl From<&Function> for Subject {
@@ -24,13 +27,14 @@ impl From<&Function> for Subject {
             start: function.start,
             size: function.size,
             raw_name: function.raw_name.to_string(),
+            inlined: None,
         }
     }
 }
 
 impl Subject {
     fn new(binary: BinaryId, symbol: Symbol<'_>) -> Self {
-        Self { binary, start: symbol.address, size: symbol.size, raw_name: symbol.name.into_owned() }
+        Self { binary, start: symbol.address, size: symbol.size, raw_name: symbol.name.into_owned(), inlined: None }
     }
 
     /// The functions with samples, the hottest in `event` first; the other events break ties.
@@ -51,8 +55,9 @@ impl Subject {
 
     /// Every function in the symbol tables of the binaries that `is_wanted` accepts, aliases included.
     fn in_tables(profile: &Profile, is_wanted: impl Fn(BinaryId) -> bool, matches: impl Fn(&str) -> bool) -> Vec<Self> {
-        let (mut found, mut seen) = (Vec::new(), std::collections::HashSet::new());
-        let has_symbols = |&id: &BinaryId| !matches!(profile.library.binary(id).kind, BinaryKind::Anonymous { .. });
+        let mut found = Vec::new();
+        let mut seen = FxHashSet::default();
+        let has_symbols = |&id: &BinaryId| profile.library.binary(id).kind.perf_map_owner().is_none();
         for id in profile.library.ids().filter(has_symbols).filter(|&id| is_wanted(id)) {
             let module = profile.module(id);
             let symbols = module.symbol_tables().flat_map(|table| table.iter()).filter(|symbol| matches(&symbol.name));
@@ -62,28 +67,60 @@ impl Subject {
         found
     }
 
-    /// The sampled functions that `pattern` names or, if there are none, those without samples.
+    /// The functions into which one that `matches` was inlined where a stack passes through it, the hottest first.
+    pub fn inlined_places(profile: &Profile, filter: &Filter, matches: impl Fn(&str) -> bool) -> Vec<Self> {
+        let mut verdicts = FxHashMap::default();
+        let mut samples = FxHashMap::<(FunctionId, &str), u64>::default();
+        for (origin, weight) in profile.weights() {
+            for frame in profile.frames(origin.stack) {
+                let Some(address) = frame.address else { continue };
+                let function = profile.function(frame.function);
+                if function.kind != FunctionKind::Symbol || !filter.allows_dso(&function.dso) {
+                    continue;
+                }
+                for name in profile.module(function.binary).inlined_at(address) {
+                    if *verdicts.entry(name).or_insert_with(|| matches(name)) {
+                        *samples.entry((frame.function, name)).or_default() += weight.samples;
+                    }
+                }
+            }
+        }
+        let mut places: Vec<_> = samples.into_iter().collect();
+        places.sort_by_key(|&(place, samples)| (Reverse(samples), place));
+        let subject = |(function, name): (FunctionId, &str)| Self {
+            inlined: Some(name.to_owned()),
+            ..profile.function(function).into()
+        };
+        places.into_iter().map(|(place, _)| subject(place)).collect()
+    }
+
+    /// The sampled functions that `pattern` names; else the sampled places where such a function was inlined; else
+    /// the functions without samples.
     pub fn find(profile: &Profile, pattern: &str, filter: &Filter) -> Result<Vec<Self>> {
-        let (sampled, matches) = (Self::hottest(profile, filter, 0), Function::matcher(pattern));
-        let found: Vec<Self> =
+        let sampled = Self::hottest(profile, filter, 0);
+        let matches = Function::matcher(pattern);
+        let mut found: Vec<Self> =
             sampled.iter().filter(|function| matches(&function.raw_name)).map(|&it| it.into()).collect();
+        if found.is_empty() {
+            found = Self::inlined_places(profile, filter, &matches);
+        }
+        if found.is_empty() {
+            found = Self::in_tables(profile, |id| filter.allows_dso(&profile.library.binary(id).path), &matches);
+        }
         if !found.is_empty() {
             return Ok(found);
         }
-        let found = Self::in_tables(profile, |id| filter.allows_dso(&profile.library.binary(id).path), matches);
-        let is_unnamed = |it: &Function| it.kind == FunctionKind::Unnamed && it.label() == pattern;
-        if let Some(unnamed) = profile.functions().iter().find(|it| found.is_empty() && is_unnamed(it)) {
+        let is_unnamed = |it: &&Function| it.kind == FunctionKind::Unnamed && it.label() == pattern;
+        if let Some(unnamed) = profile.functions().iter().find(is_unnamed) {
             bail!("{pattern} is code with no name: {}", profile.module(unnamed.binary).why_unnamed());
-        } else if found.is_empty() {
-            let names = || sampled.iter().map(|function| without_parameters(function.name()));
-            let nearest = match names().find(|name| name.ends_with(&format!("::{pattern}"))) {
-                Some(qualified) => format!("; did you mean {qualified}?"),
-                None => suggestion(pattern, names()),
-            };
-            let hint = if nearest.is_empty() { "; `droidperf report` lists those with samples" } else { &nearest };
-            bail!("no function is called '{pattern}'{hint}");
         }
-        Ok(found)
+        let names = || sampled.iter().map(|function| without_parameters(function.name()));
+        let nearest = match names().find(|name| name.ends_with(&format!("::{pattern}"))) {
+            Some(qualified) => format!("; did you mean {qualified}?"),
+            None => suggestion(pattern, names()),
+        };
+        let hint = if nearest.is_empty() { "; `droidperf report` lists those with samples" } else { &nearest };
+        bail!("no function is called '{pattern}'{hint}")
     }
 
     /// The function that a call to `target` from `binary` runs, through the PLT if need be.

@@ -115,7 +115,9 @@ impl Catalog {
             BinaryKind::Kernel | BinaryKind::Module => {
                 self.kernel.symbols().ok()?.lookup(in_memory(&location.position)?)
             }
-            BinaryKind::Anonymous { pid } => perf_maps.of(pid)?.lookup(in_memory(&location.position)?),
+            BinaryKind::Anonymous { pid } | BinaryKind::Unmapped { pid } => {
+                perf_maps.of(pid)?.lookup(in_memory(&location.position)?)
+            }
             _ => {
                 let elf = &self.files.open(location.binary, &self.machine.binaries)?.as_ref().ok()?.elf;
                 elf.symbols().lookup(elf.layout.locate(location.position)?)
@@ -141,7 +143,7 @@ impl Catalog {
             } else if binary.in_kernel() {
                 self.kernel.describe_binary(binary, &mut sections);
                 kernel_addresses.extend(positions.iter().filter_map(in_memory));
-            } else if let BinaryKind::Anonymous { pid } = binary.kind {
+            } else if let Some(pid) = binary.kind.perf_map_owner() {
                 perf_maps::describe(pid, &positions, &mut sections);
             }
         }

@@ -1,15 +1,18 @@
 //! One ELF file: its identity, layout, sections and code.
 
+mod compressed;
 mod debugdata;
 mod plt;
 mod symbols;
 
 use std::sync::OnceLock;
 
+pub use compressed::{Compressed, Method};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian as LE, elf};
 pub use symbols::{Function, Mode};
 
+use self::compressed::standard;
 use crate::{Arch, BuildId, Bytes, ElfAddress, FileOffset, Layout, Segment, SymbolTable, fingerprint};
 
 /// Calls a function that is generic over the ELF class with the class of a file.
@@ -24,8 +27,10 @@ macro_rules! by_class {
 }
 use by_class;
 
+/// One section of a file.
 #[derive(Clone, Debug)]
 pub struct Section {
+    /// `.debug_*` also for a section that is stored as `.zdebug_*`.
     pub name: String,
     pub address: ElfAddress,
     pub size: u64,
@@ -36,6 +41,7 @@ pub struct Section {
     pub alignment: u64,
 }
 
+/// An ELF file whose headers have been read. Its symbols are read when first needed.
 #[derive(Debug)]
 pub struct Elf {
     bytes: Bytes,
@@ -103,14 +109,20 @@ fn parse<H: FileHeader<Endian = LE>>(bytes: &Bytes) -> object::Result<Elf> {
         if section.sh_type(LE) == elf::SHT_NOTE {
             file.build_id = section.data(LE, data).ok().and_then(build_id_in_notes).or(file.build_id);
         }
-        let (name, flags) = (table.section_name(LE, section).unwrap_or_default(), section.sh_flags(LE).0);
+        let flags = section.sh_flags(LE).0;
+        let name = table.section_name(LE, section).unwrap_or_default();
+        let mut name = String::from_utf8_lossy(&name[..name.len().min(256)]).into_owned();
+        let is_gnu_compressed = name.starts_with(".zdebug_");
+        if is_gnu_compressed {
+            name.remove(1);
+        }
         file.sections.push(Section {
-            name: String::from_utf8_lossy(&name[..name.len().min(256)]).into_owned(),
+            name,
             address: ElfAddress(section.sh_addr(LE).into()),
             size: section.sh_size(LE).into(),
             offset: section.file_range(LE).map(|(offset, _)| FileOffset(offset)),
             is_code: flags & elf::SHF_EXECINSTR.0 != 0,
-            is_compressed: flags & elf::SHF_COMPRESSED.0 != 0,
+            is_compressed: is_gnu_compressed || flags & elf::SHF_COMPRESSED.0 != 0,
             alignment: section.sh_addralign(LE).into(),
         });
     }
@@ -160,6 +172,12 @@ impl Elf {
 
     pub fn section_bytes(&self, section: &Section) -> Option<&[u8]> {
         self.bytes_at(section.offset?, section.size)
+    }
+
+    /// The content of a section that `is_compressed`. `None` if it is damaged, or the method is unknown.
+    pub fn compressed(&self, section: &Section) -> Option<Compressed<'_>> {
+        let bytes = self.section_bytes(section)?;
+        compressed::gnu(bytes).or_else(|| by_class!(self.bytes, standard(bytes)))
     }
 
     fn bytes_at(&self, offset: FileOffset, size: u64) -> Option<&[u8]> {

@@ -8,6 +8,7 @@ use dp_perfdata::features::BinaryNote;
 use dp_symbols::{BuildId, Bytes, Elf};
 use tempfile::NamedTempFile;
 
+/// The folder of pulled binaries.
 #[derive(Clone, Debug)]
 pub struct Cache {
     folder: PathBuf,

@@ -1,67 +1,106 @@
 //! Names for the kernel and its modules, and how far KASLR had moved them.
 
-use dp_perfdata::Dialect;
 use dp_perfdata::features::FileKind;
+use dp_perfdata::{Dialect, Header};
 use dp_symbols::elf::build_id_in_notes;
-use dp_symbols::{Binary, BinaryId, BinaryKind, Elf, ElfAddress, RuntimeAddress, SymbolTable, kallsyms};
+use dp_symbols::{Binary, BinaryKind, Elf, ElfAddress, RuntimeAddress, SymbolTable, kallsyms};
 
-use super::Library;
+use super::search::Search;
 use super::stored::Stored;
 
+/// The one kernel symbol whose address a recording gives.
+#[derive(Debug, Default)]
+pub(super) struct Anchor {
+    pub name: String,
+    /// 0 where the kernel hid it.
+    pub address: RuntimeAddress,
+}
+
+impl Anchor {
+    /// How far the recorded kernel lay above one that has the anchor at `address`.
+    fn distance_from(&self, address: u64) -> Option<u64> {
+        (self.address.0 != 0).then(|| self.address.0.wrapping_sub(address))
+    }
+}
+
+/// `None` unless there is exactly one function called `name`.
+fn address_of(elf: &Elf, name: &str) -> Option<ElfAddress> {
+    let mut found = Vec::new();
+    elf.for_each_function(|function| {
+        if function.name == name.as_bytes() {
+            found.push(function.address);
+        }
+    });
+    found.dedup();
+    if let [address] = found[..] { Some(address) } else { None }
+}
+
+fn is_inside(address: u64, module: &Binary) -> bool {
+    address.wrapping_sub(module.start.0) < module.length
+}
+
 /// What to take from a runtime address to get the address in `elf`.
-pub(super) fn slide(binary: &Binary, elf: &Elf, stored: &Stored<'_>, library: &Library) -> Option<u64> {
-    let address_of = |name: &str| {
-        let mut found = Vec::new();
-        elf.for_each_function(|it| found.extend((it.name == name.as_bytes()).then_some(it.address)));
-        found.dedup();
-        found.first().copied().filter(|_| found.len() == 1)
-    };
+pub(super) fn slide(binary: &Binary, elf: &Elf, stored: &Stored<'_>, anchor: &Anchor) -> Option<u64> {
     if binary.kind == BinaryKind::Kernel {
-        let anchor = address_of(&library.kernel_anchor).filter(|_| binary.start.0 != 0)?;
-        return Some(binary.start.0.wrapping_sub(anchor.0));
+        return anchor.distance_from(address_of(elf, &anchor.name)?.0);
     }
     // A module's .text mostly comes first in its memory; a function that both name tells for certain.
     let at_runtime = stored.symbols.iter().filter(|file| file.kind == FileKind::Kernel).flat_map(|file| &file.symbols);
-    let mut inside = at_runtime.filter(|symbol| symbol.address.wrapping_sub(binary.start.0) < binary.length);
-    let by_function = inside.find_map(|symbol| {
-        let twin = elf.symbols().iter().find(|it| it.name == symbol.name)?;
-        Some(symbol.address.wrapping_sub(twin.address.0))
+    let by_function = at_runtime.filter(|symbol| is_inside(symbol.address, binary)).find_map(|symbol| {
+        let in_file = elf.symbols().iter().find(|it| it.name == symbol.name)?;
+        Some(symbol.address.wrapping_sub(in_file.address.0))
     });
     Some(by_function.unwrap_or(binary.start.0))
 }
 
-/// The whole table of a kallsyms text, at the addresses of the recorded boot less `slide`.
-pub(super) fn kallsyms_table(
-    binary: &Binary,
-    stored: &Stored<'_>,
-    library: &Library,
-    slide: u64,
-) -> Option<SymbolTable> {
-    let Library { header, search, .. } = library;
-    let recorded = library.binary(BinaryId::KERNEL).start;
-    let table = |text: &[u8], is_same_boot: bool| {
-        let anchor = kallsyms::address_of(text, &library.kernel_anchor).filter(|_| recorded.0 != 0);
-        let shift = anchor.map(|anchor| recorded.0.wrapping_sub(anchor.0)).or(is_same_boot.then_some(0))?;
+/// Turns kallsyms texts into the table of the kernel or of one module.
+pub(super) struct KallsymsReader<'a> {
+    pub binary: &'a Binary,
+    pub anchor: &'a Anchor,
+    /// Taken from the addresses of the recorded boot.
+    pub slide: u64,
+}
+
+impl KallsymsReader<'_> {
+    /// From the first text that there is: the user's, the recording's, perf's copy, or this machine's.
+    pub fn find_table(&self, stored: &Stored<'_>, header: &Header, search: &Search) -> Option<SymbolTable> {
+        if let Some(text) = &search.kallsyms {
+            return self.table(text, true);
+        } else if !header.kallsyms.is_empty() {
+            return self.table(&header.kallsyms, true);
+        } else if header.dialect != Dialect::Perf || self.binary.kind != BinaryKind::Kernel {
+            return None;
+        }
+        let identity = stored.identity?;
+        if let Some(text) = search.find_kallsyms(identity) {
+            return self.table(&text, false);
+        }
+        let running = build_id_in_notes(&std::fs::read("/sys/kernel/notes").ok()?)?;
+        if running != identity {
+            return None;
+        }
+        self.table(&std::fs::read("/proc/kallsyms").ok()?, false)
+    }
+
+    fn table(&self, text: &[u8], is_same_boot: bool) -> Option<SymbolTable> {
+        let anchor_in_text = kallsyms::address_of(text, &self.anchor.name);
+        let shift = match anchor_in_text.and_then(|address| self.anchor.distance_from(address.0)) {
+            Some(shift) => shift,
+            None if is_same_boot => 0,
+            None => return None,
+        };
         // Modules load wherever there is room, so another boot's addresses for them mean nothing.
-        let lines = kallsyms::lines(text).filter(|line| !line.in_module || is_same_boot && shift == 0);
-        let lines = lines.filter(|line| {
-            binary.kind == BinaryKind::Kernel || line.address.0.wrapping_sub(binary.start.0) < binary.length
-        });
-        let moved = |address: RuntimeAddress| RuntimeAddress(address.0.wrapping_add(shift).wrapping_sub(slide));
+        let has_modules = is_same_boot && shift == 0;
+        let is_kernel = self.binary.kind == BinaryKind::Kernel;
+        let lines = kallsyms::lines(text).filter(|line| has_modules || !line.in_module);
+        let lines = lines.filter(|line| is_kernel || is_inside(line.address.0, self.binary));
+        let moved = |address: RuntimeAddress| RuntimeAddress(address.0.wrapping_add(shift).wrapping_sub(self.slide));
         Some(kallsyms::table(lines.map(|line| kallsyms::Line { address: moved(line.address), ..line })))
-    };
-    if let Some(text) = search.kallsyms.as_deref().or(Some(&*header.kallsyms).filter(|text| !text.is_empty())) {
-        return table(text, true);
     }
-    let id = stored.identity.filter(|_| header.dialect == Dialect::Perf && binary.kind == BinaryKind::Kernel)?;
-    if let Some(text) = search.find_kallsyms(id) {
-        return table(&text, false);
-    }
-    let running = build_id_in_notes(&std::fs::read("/sys/kernel/notes").ok()?)?;
-    table(&std::fs::read("/proc/kallsyms").ok().filter(|_| running == id)?, false)
 }
 
 /// The code of a function in a module's file, whose addresses count from the start of .text.
 pub(super) fn module_code(elf: &Elf, start: ElfAddress) -> Option<&[u8]> {
+    elf.symbols().lookup(start)?;
     elf.section_bytes(elf.section(".text")?)?.get(usize::try_from(start.0).ok()?..)
 }

@@ -1,21 +1,40 @@
 //! One binary: what the recording stores about it, joined with the files that were found.
 
 use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
 
-use dp_perfdata::Dialect;
-use dp_perfdata::features::{FileKind, meta};
+use dp_perfdata::features::meta;
+use dp_perfdata::{Dialect, Header};
 use dp_symbols::{
     Arch, Binary, BinaryKind, BuildId, Bytes, Elf, ElfAddress, FileOffset, Layout, Position, Segment, Symbol,
-    SymbolTable, TableBuilder, perf_map,
+    SymbolTable, perf_map,
 };
 use dp_unwind::{End, Tables};
 
+use super::debug::{DebugInfo, SourcePlace};
+use super::files::Files;
+use super::kernel::{self, Anchor, KallsymsReader};
+use super::search::Search;
 use super::stored::Stored;
-use super::{Files, Library, Outcome, kernel};
 
-const UNMAPPED: &str =
-    "no known mapping holds these addresses, as during an exec; if records were lost, record with a larger -m";
+/// Where a module's names can come from, beside its own files.
+#[derive(Clone, Copy)]
+pub(super) struct Origins<'a> {
+    pub header: &'a Header,
+    pub search: &'a Search,
+    pub anchor: &'a Anchor,
+}
 
+/// The machine code of one function.
+#[derive(Clone, Copy, Debug)]
+pub struct FunctionCode<'a> {
+    pub bytes: &'a [u8],
+    pub arch: Arch,
+    /// From a kernel module's file, in which calls still await relocation.
+    pub is_unlinked: bool,
+}
+
+/// One binary of a recording, with its names, code and debug information.
 #[derive(Debug)]
 pub struct Module {
     /// The `dso` of reports.
@@ -27,12 +46,15 @@ pub struct Module {
     pub is_java: bool,
     layout: Option<Layout>,
     /// For the kernel and its modules: runtime address less ELF address. `None` without their file.
-    slide: Option<u64>,
-    /// Tried before the files' own symbols, which then need not be read.
-    tables_at_hand: Vec<SymbolTable>,
+    pub(super) slide: Option<u64>,
+    /// The names in the recording. They are tried first, so that the files' own need not be read.
+    pub(super) stored_names: SymbolTable,
+    /// The names from kallsyms or a perf map.
+    listed_names: Option<SymbolTable>,
     /// Why the recorder could not read it.
-    problem: String,
-    had_symtab: Option<bool>,
+    pub(super) problem: String,
+    /// Whether the file that the recorder saw had a full symbol table.
+    pub(super) had_symtab: Option<bool>,
     unwind_tables: OnceLock<Tables>,
 }
 
@@ -48,68 +70,65 @@ fn layout_from_mapping(binary: &Binary, debug: &Elf) -> Option<Layout> {
     })
 }
 
-fn stored_table(binary: &Binary, stored: &Stored<'_>, slide: u64) -> SymbolTable {
-    let mut builder = TableBuilder::default();
-    for file in &stored.symbols {
-        let to_runtime = match file.kind {
-            FileKind::Module => {
-                binary.start.0.wrapping_add(file.min_offset.unwrap_or(0)).wrapping_sub(file.min_address)
-            }
-            _ => 0,
-        };
-        for symbol in &file.symbols {
-            let address = ElfAddress(symbol.address.wrapping_add(to_runtime).wrapping_sub(slide));
-            builder.add(address, symbol.size, symbol.name.as_bytes(), 0, false);
-        }
+fn layout_from_files(binary: &Binary, files: &Files) -> Option<Layout> {
+    match &files.code {
+        Some(code) => Some(code.layout.clone()),
+        None => layout_from_mapping(binary, files.debug.as_ref()?),
     }
-    builder.finish(|address| address)
 }
 
 /// A perf map in /tmp is only trusted where Linux perf would have left it there.
-fn perf_map_table(pid: i32, library: &Library) -> Option<SymbolTable> {
+fn perf_map_table(pid: i32, origins: Origins<'_>) -> Option<SymbolTable> {
     let path = format!("/tmp/{}", perf_map::file_name(pid));
-    let host = || std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-    let is_local = || library.header.dialect == Dialect::Perf && host().trim() == library.header.hostname;
-    let text = library.search.find_by_path(&path).or_else(|| Bytes::open(path.as_ref()).ok().filter(|_| is_local()))?;
-    Some(perf_map::table(&text))
+    if let Some(text) = origins.search.find_by_path(&path) {
+        return Some(perf_map::table(&text));
+    }
+    let text = Bytes::open(path.as_ref()).ok()?;
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+    let is_local = origins.header.dialect == Dialect::Perf && host.trim() == origins.header.hostname;
+    is_local.then(|| perf_map::table(&text))
+}
+
+fn listed_names(binary: &Binary, stored: &Stored<'_>, slide: u64, origins: Origins<'_>) -> Option<SymbolTable> {
+    let Origins { header, search, anchor } = origins;
+    if search.kallsyms.is_none()
+        && let Some(text) = search.places.packed.names_of(binary)
+    {
+        Some(perf_map::table_less(text, slide))
+    } else if binary.in_kernel() {
+        KallsymsReader { binary, anchor, slide }.find_table(stored, header, search)
+    } else {
+        perf_map_table(binary.kind.perf_map_owner()?, origins)
+    }
+}
+
+fn shown_name(binary: &Binary) -> &str {
+    match binary.kind {
+        BinaryKind::Jit if binary.path.contains("_jit_zygote_cache") => "[JIT zygote cache]",
+        BinaryKind::Jit => "[JIT app cache]",
+        _ => &binary.path,
+    }
 }
 
 impl Module {
-    pub(super) fn open(binary: &Binary, library: &Library) -> Self {
-        let stored = Stored::of(binary, &library.header);
-        let files = if stored.is_dex() { Arc::default() } else { library.files_of(binary, stored.identity) };
-        let own_layout = || match &files.code {
-            Some(code) => Some(code.layout.clone()),
-            None => layout_from_mapping(binary, files.debug.as_ref()?),
-        };
-        let richest = files.all().last().filter(|_| binary.in_kernel());
-        let slide = richest.and_then(|elf| kernel::slide(binary, elf, &stored, library));
-        let packed = library.search.packed.names_of(binary).filter(|_| library.search.kallsyms.is_none());
-        let whole_table = match binary.kind {
-            _ if packed.is_some() => packed.map(|text| perf_map::table_less(text, slide.unwrap_or(0))),
-            BinaryKind::Kernel | BinaryKind::Module => {
-                kernel::kallsyms_table(binary, &stored, library, slide.unwrap_or(0))
-            }
-            BinaryKind::Anonymous { pid } => perf_map_table(pid, library),
-            _ => None,
-        };
-        let kernel_problem = library.header.meta.get(meta::KERNEL_PROBLEM).filter(|_| binary.in_kernel());
+    pub(super) fn new(binary: &Binary, stored: &Stored<'_>, files: Arc<Files>, origins: Origins<'_>) -> Self {
+        let mut slide = None;
+        let mut problem = stored.note.map(|note| &note.problem);
+        if binary.in_kernel() {
+            let richest = files.all().next_back();
+            slide = richest.and_then(|elf| kernel::slide(binary, elf, stored, origins.anchor));
+            problem = origins.header.meta.get(meta::KERNEL_PROBLEM);
+        }
         Self {
-            name: match binary.kind {
-                BinaryKind::Jit if binary.path.contains("_jit_zygote_cache") => "[JIT zygote cache]".into(),
-                BinaryKind::Jit => "[JIT app cache]".into(),
-                _ => binary.path.clone(),
-            },
+            name: shown_name(binary).to_owned(),
             kind: binary.kind,
             identity: stored.identity,
             is_java: stored.is_dex() || binary.kind == BinaryKind::Jit,
-            layout: stored.layout(binary).or_else(own_layout),
+            layout: stored.layout(binary).or_else(|| layout_from_files(binary, &files)),
             slide,
-            tables_at_hand: [stored_table(binary, &stored, slide.unwrap_or(0))]
-                .into_iter()
-                .chain(whole_table)
-                .collect(),
-            problem: stored.note.map(|note| &note.problem).or(kernel_problem).cloned().unwrap_or_default(),
+            stored_names: stored.table(binary, slide.unwrap_or(0)),
+            listed_names: listed_names(binary, stored, slide.unwrap_or(0), origins),
+            problem: problem.cloned().unwrap_or_default(),
             had_symtab: stored.note.map(|note| note.has_symtab),
             unwind_tables: OnceLock::new(),
             files,
@@ -128,8 +147,9 @@ impl Module {
     }
 
     /// The files whose addresses are known to be this module's.
-    fn usable_files(&self) -> impl Iterator<Item = &Arc<Elf>> {
-        self.files.all().filter(|_| !self.in_kernel() || self.slide.is_some())
+    fn usable_files(&self) -> impl DoubleEndedIterator<Item = &Arc<Elf>> {
+        let is_placed = !self.in_kernel() || self.slide.is_some();
+        is_placed.then(|| self.files.all()).into_iter().flatten()
     }
 
     /// The names that came from kallsyms or a perf map, as a perf map.
@@ -137,109 +157,74 @@ impl Module {
         let line =
             |it: Symbol<'_>| format!("{:x} {:x} {}\n", it.address.plus(self.slide.unwrap_or(0)).0, it.size, it.name);
         // Of several names for one address, a table prefers the first and a perf map the last.
-        let lines: Vec<_> = self.tables_at_hand.get(1)?.iter().map(line).collect();
+        let lines: Vec<_> = self.listed_names.as_ref()?.iter().map(line).collect();
         Some(lines.into_iter().rev().collect())
+    }
+
+    fn tables_at_hand(&self) -> impl Iterator<Item = &SymbolTable> {
+        [&self.stored_names].into_iter().chain(&self.listed_names)
     }
 
     /// Most complete last.
     pub fn symbol_tables(&self) -> impl Iterator<Item = &SymbolTable> {
-        self.tables_at_hand.iter().chain(self.usable_files().map(|elf| elf.symbols()))
+        self.tables_at_hand().chain(self.usable_files().map(|elf| elf.symbols()))
     }
 
     pub fn symbol_at(&self, address: ElfAddress) -> Option<Symbol<'_>> {
         // The richest file goes first, so that a name does not depend on whether its function is exported.
-        let in_files =
-            || self.usable_files().collect::<Vec<_>>().into_iter().rev().find_map(|elf| elf.symbols().lookup(address));
-        self.tables_at_hand.iter().find_map(|table| table.lookup(address)).or_else(in_files)
+        let in_files = self.usable_files().rev().map(|elf| elf.symbols());
+        self.tables_at_hand().chain(in_files).find_map(|table| table.lookup(address))
     }
 
-    pub fn debug_info(&self) -> Option<&super::DebugInfo> {
-        self.usable_files().next().filter(|elf| !elf.is_relocatable).and_then(|_| self.files.debug_info())
+    pub fn debug_info(&self) -> Option<&DebugInfo> {
+        if self.usable_files().next()?.is_relocatable { None } else { self.files.debug_info() }
+    }
+
+    /// The source line of the code at `address`. Only the line table of its unit is read for it.
+    pub fn line_at(&self, address: ElfAddress) -> Option<SourcePlace<'_>> {
+        self.debug_info()?.line_at(address)
+    }
+
+    /// The stored names of the functions that were inlined at `address`, innermost first. No line table is read.
+    pub fn inlined_at(&self, address: ElfAddress) -> Vec<&str> {
+        self.debug_info().map(|info| info.inlined_at(address)).unwrap_or_default()
+    }
+
+    /// The latest time at which the binary can have been built: that of its oldest copy.
+    pub fn built_by(&self) -> Option<SystemTime> {
+        self.files.paths().filter_map(|path| path.metadata().ok()?.modified().ok()).min()
     }
 
     pub(super) fn tables(&self) -> Result<&Tables, End> {
-        let is_jit = matches!(self.kind, BinaryKind::Jit | BinaryKind::Anonymous { .. });
-        let layout = self.layout.as_ref().filter(|_| self.files.all().next().is_some());
-        let layout = layout.ok_or(if is_jit { End::NoRule } else { End::NoBinary })?;
-        Ok(self.unwind_tables.get_or_init(|| Tables::new(layout.clone(), self.files.all().cloned())))
-    }
-
-    /// The bytes of a function, its architecture, and whether its calls still await relocation.
-    pub fn code<'a>(&'a self, symbol: &Symbol<'_>, library: &'a Library) -> Option<(&'a [u8], Arch, bool)> {
-        let from_file = || {
-            let elf = self.usable_files().next().filter(|elf| elf.has_code())?;
-            let bytes = match elf.is_relocatable {
-                true => elf.symbols().lookup(symbol.address).and(kernel::module_code(elf, symbol.address)),
-                false => elf.loaded_bytes(symbol.address),
-            };
-            Some((bytes?, elf.arch?, elf.is_relocatable))
-        };
-        // The kernel patches its code as it boots, so the copy from memory is what ran.
-        let runtime = symbol.address.0.wrapping_add(self.slide.unwrap_or(0));
-        let image = library.header.images.iter().find(|image| self.in_kernel() && image.address == runtime);
-        let from_memory = image.zip(library.arch()).map(|(image, arch)| (&*image.bytes, arch, false));
-        let (bytes, arch, is_unlinked) = from_memory.or_else(from_file)?;
-        Some((&bytes[..bytes.len().min(symbol.size.try_into().ok()?)], arch, is_unlinked))
-    }
-
-    fn remedy(&self, wanted: &str) -> String {
-        match self.identity.filter(|id| !id.bytes().starts_with(b"no-id")) {
-            Some(id) => format!("pass --symfs with {wanted}, build id {id}"),
-            None => format!("pass --symfs with {wanted}"),
+        match &self.layout {
+            Some(layout) if self.files.all().next().is_some() => {
+                Ok(self.unwind_tables.get_or_init(|| Tables::new(layout.clone(), self.files.all().cloned())))
+            }
+            _ if self.kind.is_fileless() => Err(End::NoRule),
+            _ => Err(End::NoBinary),
         }
     }
 
-    /// Why there is no file, and the remedy.
-    pub fn why_missing(&self) -> String {
-        let was_refused =
-            self.files.attempts.iter().any(|it| it.was_offered && matches!(it.outcome, Outcome::Refused(_)));
-        match self.kind {
-            BinaryKind::Kernel if self.files.all().next().is_some() && self.slide.is_none() => {
-                "the recording does not say where the kernel was loaded, so vmlinux cannot be used; record as root"
-                    .into()
-            }
-            BinaryKind::Kernel => {
-                "the recording holds no kernel code; pass --vmlinux, or record as root on a kernel with /proc/kcore"
-                    .into()
-            }
-            BinaryKind::Anonymous { .. } if self.name == "[unknown]" => UNMAPPED.into(),
-            BinaryKind::Jit | BinaryKind::Anonymous { .. } => {
-                "the code was generated at run time, and is in no file".into()
-            }
-            _ if self.is_java => "it is Java bytecode".into(),
-            _ if was_refused => format!("the file found is not the one that ran; {}", self.remedy("the right one")),
-            _ if self.files.debug.is_some() => {
-                format!("only its debug file was found; {}", self.remedy("the file itself"))
-            }
-            _ if !self.problem.is_empty() => format!("{}; {}", self.problem, self.remedy("a copy")),
-            _ => format!("the file was not found; {}", self.remedy("a copy")),
-        }
+    /// The code of the function at `start`. `header` is the recording's.
+    pub fn code<'a>(&'a self, start: ElfAddress, size: u64, header: &'a Header) -> Option<FunctionCode<'a>> {
+        let mut code = self.code_from_memory(start, header).or_else(|| self.code_from_file(start))?;
+        code.bytes = &code.bytes[..code.bytes.len().min(size.try_into().ok()?)];
+        Some(code)
     }
 
-    /// Why some addresses have no name, and the remedy.
-    pub fn why_unnamed(&self) -> String {
-        let has_symtab = self.files.all().map(|elf| elf.has_symtab()).chain(self.had_symtab).reduce(|a, b| a || b);
-        match self.kind {
-            _ if self.in_kernel() && !self.problem.is_empty() => self.problem.clone(),
-            _ if self.in_kernel() && self.symbol_tables().all(SymbolTable::is_empty) => {
-                "the recording has no kernel symbols; pass --vmlinux or --kallsyms".into()
-            }
-            _ if self.in_kernel() => {
-                "no kernel symbol covers these addresses, as with BPF programs and trampolines".into()
-            }
-            BinaryKind::Anonymous { .. } if self.name == "[unknown]" => UNMAPPED.into(),
-            BinaryKind::Anonymous { pid } => format!(
-                "code generated at run time; have its JIT write {}, or for Java record with --recorder simpleperf",
-                perf_map::file_name(pid)
-            ),
-            BinaryKind::Vdso { .. } if has_symtab.is_some() => "the vdso names only its entry points".into(),
-            _ if self.is_java => "the recorder stored no Java method for these addresses".into(),
-            _ if !self.problem.is_empty() && self.files.all().next().is_none() => self.why_missing(),
-            _ if has_symtab == Some(true) => "its symbols do not cover these addresses".into(),
-            _ if has_symtab == Some(false) || !self.tables_at_hand[0].is_empty() => {
-                format!("stripped; {}", self.remedy("an unstripped copy"))
-            }
-            _ => self.why_missing(),
+    /// The kernel patches its code as it boots, so the recorder's copy is what ran.
+    fn code_from_memory<'a>(&self, start: ElfAddress, header: &'a Header) -> Option<FunctionCode<'a>> {
+        if !self.in_kernel() {
+            return None;
         }
+        let runtime = start.0.wrapping_add(self.slide.unwrap_or(0));
+        let image = header.images.iter().find(|image| image.address == runtime)?;
+        Some(FunctionCode { bytes: &image.bytes, arch: Arch::from_name(&header.arch)?, is_unlinked: false })
+    }
+
+    fn code_from_file(&self, start: ElfAddress) -> Option<FunctionCode<'_>> {
+        let elf = self.usable_files().next().filter(|elf| elf.has_code())?;
+        let bytes = if elf.is_relocatable { kernel::module_code(elf, start) } else { elf.loaded_bytes(start) };
+        Some(FunctionCode { bytes: bytes?, arch: elf.arch?, is_unlinked: elf.is_relocatable })
     }
 }

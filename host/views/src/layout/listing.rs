@@ -3,16 +3,12 @@
 use std::str::FromStr;
 
 use dp_annotate::{Annotation, Flow, Heat, Skid, SourceLine, Sources};
-use dp_args::message::with_commas;
-use dp_profile::Profile;
-use dp_symbols::{file_name, without_parameters};
+use dp_profile::{Profile, Weight};
+use dp_symbols::without_parameters;
 
-use super::{Styled, Tone, amount};
+use super::styled::{Styled, Tone};
 
-/// Blame that moves a smaller share of the samples, in percent, gets no sentence.
-const MUCH: f64 = 20.0;
-const HOTTEST_LINES: usize = 5;
-
+/// What a percentage is a share of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct PercentType {
     /// Of the whole recording, not of the function.
@@ -34,6 +30,7 @@ impl FromStr for PercentType {
     }
 }
 
+/// What the columns of figures show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Figure {
     Percent,
@@ -41,6 +38,7 @@ pub enum Figure {
     Samples,
 }
 
+/// The choices that flags and keys make about a listing.
 #[derive(Clone, Copy, Debug)]
 pub struct ListingStyle {
     pub figure: Figure,
@@ -50,15 +48,28 @@ pub struct ListingStyle {
     pub raw: bool,
     pub bytes: bool,
     pub jumps_in: bool,
+    /// Every line with samples in the summary, and its number beside each instruction with samples.
+    pub line_numbers: bool,
+    pub full_paths: bool,
 }
 
 impl Default for ListingStyle {
     fn default() -> Self {
         let percent_type = PercentType::default();
-        Self { figure: Figure::Percent, percent_type, source: true, raw: true, bytes: false, jumps_in: false }
+        Self {
+            figure: Figure::Percent,
+            percent_type,
+            source: true,
+            raw: true,
+            bytes: false,
+            jumps_in: false,
+            line_numbers: false,
+            full_paths: false,
+        }
     }
 }
 
+/// An instruction, or the source line above one.
 #[derive(Clone, Debug)]
 pub struct ListingRow {
     /// For a source row, the instruction that follows it.
@@ -68,16 +79,12 @@ pub struct ListingRow {
     pub code: Styled,
 }
 
+/// An annotation in one style, ready to be laid out.
 #[derive(Clone, Copy)]
 pub struct Listing<'a> {
     pub profile: &'a Profile,
     pub annotation: &'a Annotation,
     pub style: ListingStyle,
-}
-
-fn place(line: &SourceLine) -> String {
-    let inlined = line.inlined.as_ref().map(|name| format!(" (inlined {})", without_parameters(name)));
-    format!("{}:{}{}", file_name(&line.path), line.number, inlined.unwrap_or_default())
 }
 
 impl Listing<'_> {
@@ -89,49 +96,32 @@ impl Listing<'_> {
         &self.profile.events()[heat.event].name
     }
 
-    pub fn title(&self) -> Styled {
-        Styled::new(Tone::Plain, &self.annotation.name).with(Tone::Faint, &format!("  {}", self.annotation.dso))
-    }
-
-    pub fn totals(&self, heat: &Heat) -> String {
-        let (name, samples) = (self.event_name(heat), with_commas(heat.total.samples));
-        let amount = amount(&self.profile.events()[heat.event], heat.total.period);
-        format!("{name}: {samples} samples, {amount}, {:.2}% of all", heat.total.share_of(heat.event_total))
-    }
-
     /// What is taken from an address to give the one shown.
-    fn base(&self) -> u64 {
+    pub(super) fn base(&self) -> u64 {
         if self.style.raw { 0 } else { self.annotation.subject.start.0 }
     }
 
-    /// One sentence, where blame tells another story than the samples.
-    pub fn skid_note(&self, heat: &Heat) -> Option<String> {
-        let culprit = &self.annotation.instructions[heat.most_blamed()];
-        (heat.moved() >= MUCH).then(|| {
-            format!(
-                "Samples land after their cause, so Blamed moves {:.0}% of them back; `{}` at {:x} gets most. It is an estimate.",
-                heat.moved(),
-                culprit.mnemonic,
-                culprit.address.0 - self.base()
-            )
-        })
+    /// What percentages are shares of.
+    pub(super) fn whole(&self, heat: &Heat) -> Weight {
+        if self.style.percent_type.is_global { heat.event_total } else { heat.total }
     }
 
-    pub fn hottest_lines(&self, heat: &Heat) -> Vec<Styled> {
-        let whole = if self.style.percent_type.is_global { heat.event_total } else { heat.total };
-        let share = |period: f64| 100.0 * period / whole.period.max(1) as f64;
-        let row = |(line, raw, blamed): (&SourceLine, u64, f64)| {
-            let shares = [share(raw as f64), share(blamed)];
-            let figures =
-                shares.iter().fold(Styled::default(), |row, &it| row.with(Tone::of(it), &format!("{it:8.2}")));
-            figures.with(Tone::Source, &format!("  {}", place(line)))
-        };
-        self.annotation.hottest_lines(heat).into_iter().take(HOTTEST_LINES).map(row).collect()
+    pub(super) fn place(&self, line: &SourceLine) -> String {
+        let file = if self.style.full_paths { &line.file.path } else { line.file.name() };
+        match &line.inlined {
+            Some(name) => format!("{file}:{} (inlined {})", line.number, without_parameters(name)),
+            None => format!("{file}:{}", line.number),
+        }
+    }
+
+    fn has_samples(&self, index: usize) -> bool {
+        self.annotation.heat.iter().any(|heat| heat.raw[index].samples != 0 || heat.blamed_samples[index] > 0.0)
     }
 
     /// With several events, a first line names each above its columns.
     pub fn headings(&self) -> Vec<String> {
-        let (width, heat) = (self.width(), &self.annotation.heat);
+        let width = self.width();
+        let heat = &self.annotation.heat;
         let columns = |heat: &Heat| if heat.skid == Skid::None { 1 } else { 2 };
         let name = |(index, one): (usize, &Heat)| {
             let room = columns(one) * width - 1;
@@ -146,14 +136,16 @@ impl Listing<'_> {
     }
 
     fn figures(&self, index: Option<usize>) -> Styled {
-        let (width, kind, mut line) = (self.width(), self.style.percent_type, Styled::default());
+        let width = self.width();
+        let is_of_hits = self.style.percent_type.is_of_hits;
+        let mut line = Styled::default();
         for heat in &self.annotation.heat {
             let raw = index.map(|at| (heat.raw[at].samples as f64, heat.raw[at].period as f64));
             let blamed = index.map(|at| (heat.blamed_samples[at], heat.blamed_period[at]));
-            let whole = if kind.is_global { heat.event_total } else { heat.total };
+            let whole = self.whole(heat);
             for cell in [raw].into_iter().chain((heat.skid != Skid::None).then_some(blamed)) {
                 let (samples, period) = cell.unwrap_or_default();
-                let (part, whole) = if kind.is_of_hits { (samples, whole.samples) } else { (period, whole.period) };
+                let (part, whole) = if is_of_hits { (samples, whole.samples) } else { (period, whole.period) };
                 let share = 100.0 * part / whole.max(1) as f64;
                 let text = match self.style.figure {
                     _ if samples < 0.005 => format!("{:width$}", ""),
@@ -168,8 +160,10 @@ impl Listing<'_> {
     }
 
     fn code(&self, index: usize, bytes_width: usize) -> Styled {
-        let (Annotation { subject, instructions, lines, .. }, style) = (self.annotation, self.style);
-        let (it, line) = (&instructions[index], &lines[index]);
+        let Annotation { subject, instructions, lines, .. } = self.annotation;
+        let style = self.style;
+        let it = &instructions[index];
+        let line = &lines[index];
         let base = self.base();
         let digits = format!("{:x}", subject.start.0.saturating_add(subject.size) - base).len();
         let mut margin = match line.jumps_in {
@@ -199,20 +193,33 @@ impl Listing<'_> {
             (None, _) => it.operands.clone(),
         };
         let tone = if it.flow == Flow::Data { Tone::Faint } else { Tone::Plain };
-        Styled::new(Tone::Faint, &margin).with(tone, format!("{arrow} {:7} {operands}", it.mnemonic).trim_end())
+        let text = format!("{arrow} {:7} {operands}", it.mnemonic);
+        let row = Styled::new(Tone::Faint, &margin).with(tone, text.trim_end());
+        match &line.source {
+            Some(source) if style.line_numbers && self.has_samples(index) => {
+                row.with(Tone::Source, &format!("  // {}", self.place(source)))
+            }
+            _ => row,
+        }
     }
 
     pub fn rows(&self, sources: &mut Sources) -> Vec<ListingRow> {
         let longest = self.annotation.instructions.iter().map(|it| it.bytes.len()).max().unwrap_or(0);
-        let (mut rows, mut previous) = (Vec::new(), None);
-        for (instruction, line) in self.annotation.lines.iter().enumerate() {
-            if let Some(source) = line.source.as_ref().filter(|&it| self.style.source && previous != Some(it)) {
-                let text = sources.line(&source.path, source.number).unwrap_or_default().trim().replace('\t', " ");
-                let code = Styled::new(Tone::Source, format!("{}  {text}", place(source)).trim_end());
-                rows.push(ListingRow { instruction, is_source: true, figures: self.figures(None), code });
+        let blank = self.figures(None);
+        let mut rows = Vec::new();
+        let mut previous = None;
+        for (instruction, line) in self.annotation.lines.iter().enumerate().filter(|(_, line)| line.is_wanted) {
+            if let Some(source) = &line.source
+                && self.style.source
+                && previous != Some(source)
+            {
+                let text = sources.line(&source.file, source.number).unwrap_or_default().trim();
+                let code = Styled::new(Tone::Source, format!("{}  {text}", self.place(source)).trim_end());
+                rows.push(ListingRow { instruction, is_source: true, figures: blank.clone(), code });
                 previous = Some(source);
             }
-            let (figures, code) = (self.figures(Some(instruction)), self.code(instruction, 3 * longest));
+            let figures = if self.has_samples(instruction) { self.figures(Some(instruction)) } else { blank.clone() };
+            let code = self.code(instruction, 3 * longest);
             rows.push(ListingRow { instruction, is_source: false, figures, code });
         }
         rows

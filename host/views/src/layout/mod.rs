@@ -2,6 +2,7 @@
 
 mod columns;
 mod listing;
+mod listing_notes;
 mod styled;
 
 pub use columns::{Columns, Extras, node_label};

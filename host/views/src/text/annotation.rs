@@ -10,6 +10,7 @@ impl<W: Write> Printer<W> {
         let heat = listing.annotation.main_heat();
         self.styled(&listing.title())?;
         listing.annotation.heat.iter().try_for_each(|heat| self.line(&listing.totals(heat)))?;
+        listing.warnings(sources).iter().try_for_each(|warning| self.line(&format!("Warning: {warning}")))?;
         listing.skid_note(heat).iter().try_for_each(|note| self.line(note))?;
         let hottest = listing.hottest_lines(heat);
         if !hottest.is_empty() {

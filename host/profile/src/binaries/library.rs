@@ -1,0 +1,144 @@
+//! Every binary of a recording.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use dp_perfdata::Header;
+use dp_symbols::{Arch, Binaries, Binary, BinaryId, BinaryKind, BuildId, Bytes};
+use dp_unwind::{End, Modules, Tables};
+use rustc_hash::FxHashMap;
+
+use super::files::Files;
+use super::kernel::Anchor;
+use super::module::{Module, Origins};
+use super::packed;
+use super::search::Search;
+use super::stored::Index;
+
+/// Tells files apart, so that one which many processes map is looked for once.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct FileKey {
+    path: String,
+    identity: Option<BuildId>,
+    /// Only where there is no identity.
+    inode: u64,
+}
+
+#[derive(Debug)]
+struct Slot {
+    binary: Binary,
+    module: OnceLock<Module>,
+}
+
+impl Slot {
+    fn new(binary: &Binary) -> Self {
+        Self { binary: binary.clone(), module: OnceLock::new() }
+    }
+}
+
+/// Every binary of a recording. Each is looked for and opened when it is first needed.
+#[derive(Debug)]
+pub struct Library {
+    pub header: Header,
+    pub search: Search,
+    index: Index,
+    anchor: Anchor,
+    /// By [`BinaryId`].
+    slots: Vec<Slot>,
+    files: Mutex<FxHashMap<FileKey, Arc<OnceLock<Arc<Files>>>>>,
+}
+
+impl Library {
+    pub fn new(header: Header, search: Search) -> Self {
+        let index = Index::of(&header);
+        Self { header, search, index, anchor: Anchor::default(), slots: Vec::new(), files: Mutex::default() }
+    }
+
+    /// The recorded kernel's architecture.
+    pub fn arch(&self) -> Option<Arch> {
+        Arch::from_name(&self.header.arch)
+    }
+
+    /// Takes over the binaries that have been mapped since the last call.
+    #[inline]
+    pub(crate) fn catch_up(&mut self, binaries: &Binaries) {
+        let known = self.slots.len();
+        self.slots.extend(binaries.list()[known..].iter().map(Slot::new));
+        let kernel = &binaries[BinaryId::KERNEL];
+        if self.anchor.address != kernel.start || known == 0 {
+            self.slots[BinaryId::KERNEL.index()] = Slot::new(kernel);
+            self.anchor = Anchor { name: binaries.kernel_anchor.clone(), address: kernel.start };
+        }
+    }
+
+    /// Looks at everything afresh, for when the header has grown or files have been pulled.
+    pub(crate) fn reload(&mut self) {
+        self.index = Index::of(&self.header);
+        self.slots.iter_mut().for_each(|slot| slot.module = OnceLock::new());
+        let files = self.files.get_mut().unwrap_or_else(PoisonError::into_inner);
+        files.retain(|key, found| key.path.starts_with('[') || found.get().is_some_and(|it| it.code.is_some()));
+    }
+
+    /// Whether the stored symbols of the file at `path` count from the start of its mapping, whatever part of
+    /// the file that maps. Older simpleperf files have them so.
+    pub fn counts_from_mapping(&self, path: &str) -> bool {
+        self.index.counts_from_mapping(path, &self.header)
+    }
+
+    pub fn binary(&self, id: BinaryId) -> &Binary {
+        &self.slots[id.index()].binary
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = BinaryId> + use<> {
+        (0..self.slots.len() as u32).map(BinaryId)
+    }
+
+    pub fn module(&self, id: BinaryId) -> &Module {
+        let Slot { binary, module } = &self.slots[id.index()];
+        module.get_or_init(|| {
+            let stored = self.index.stored(binary, &self.header);
+            let files = if stored.is_dex() { Arc::default() } else { self.files_of(binary, stored.identity) };
+            let origins = Origins { header: &self.header, search: &self.search, anchor: &self.anchor };
+            Module::new(binary, &stored, files, origins)
+        })
+    }
+
+    /// The modules that something has needed, each file once.
+    pub fn opened(&self) -> Vec<&Module> {
+        let mut modules: Vec<_> = self.slots.iter().filter_map(|slot| slot.module.get()).collect();
+        modules.sort_by_key(|module| (&module.name, module.identity));
+        modules.dedup_by_key(|module| (&module.name, module.identity));
+        modules
+    }
+
+    fn files_of(&self, binary: &Binary, identity: Option<BuildId>) -> Arc<Files> {
+        let mut path = binary.live_path();
+        let mut image = None;
+        if matches!(binary.kind, BinaryKind::Vdso { .. }) {
+            path = binary.image_name();
+            image = self.header.images.iter().find(|image| image.name == path).map(|image| &*image.bytes);
+        }
+        let key = FileKey { path: path.to_owned(), identity, inode: if identity.is_some() { 0 } else { binary.inode } };
+        let found = self.files.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        found.get_or_init(|| self.search.find(binary, identity, image).into()).clone()
+    }
+
+    /// All that was read from outside the recording, by its name in an archive.
+    pub fn pack(&self) -> BTreeMap<String, Bytes> {
+        let mut members = BTreeMap::new();
+        for Slot { binary, module } in &self.slots {
+            let Some(module) = module.get() else { continue };
+            module.files.pack(&packed::stem(binary, module.identity), &mut members);
+            if let Some(names) = module.listed_names() {
+                members.insert(packed::names_member(binary), Bytes::new(names));
+            }
+        }
+        members
+    }
+}
+
+impl Modules for Library {
+    fn tables(&self, binary: BinaryId) -> Result<&Tables, End> {
+        self.module(binary).tables()
+    }
+}
