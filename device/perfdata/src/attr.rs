@@ -2,6 +2,7 @@
 
 use crate::{Cursor, Put};
 
+/// The types of events.
 pub mod kind {
     pub const HARDWARE: u32 = 0;
     pub const SOFTWARE: u32 = 1;
@@ -51,10 +52,13 @@ pub mod flag {
     pub const ENABLE_ON_EXEC: u64 = 1 << 12;
     pub const TASK: u64 = 1 << 13;
     pub const WATERMARK: u64 = 1 << 14;
+    pub const MMAP_DATA: u64 = 1 << 17;
     pub const SAMPLE_ID_ALL: u64 = 1 << 18;
     pub const EXCLUDE_CALLCHAIN_USER: u64 = 1 << 22;
     pub const MMAP2: u64 = 1 << 23;
     pub const COMM_EXEC: u64 = 1 << 24;
+    pub const USE_CLOCKID: u64 = 1 << 25;
+    pub const CONTEXT_SWITCH: u64 = 1 << 26;
     pub const BUILD_ID: u64 = 1 << 34;
 }
 
@@ -149,12 +153,17 @@ impl Attr {
         let levels = |attr: &Self| [flag::EXCLUDE_USER, flag::EXCLUDE_KERNEL].map(|level| attr.has(level));
         // A tracepoint's id lasts one boot, and the probes of one PMU share their `config`.
         let is_fixed = matches!(self.kind, kind::HARDWARE | kind::SOFTWARE | kind::CACHE | kind::RAW);
-        is_fixed && (self.kind, self.config, levels(self)) == (other.kind, other.config, levels(other))
+        is_fixed && self.kind == other.kind && self.config == other.config && levels(self) == levels(other)
     }
 
     /// Whether the event counts nanoseconds.
     pub fn is_clock(&self) -> bool {
         self.kind == kind::SOFTWARE && self.config <= TASK_CLOCK
+    }
+
+    /// Whether the event occurs each time a thread leaves the CPU.
+    pub fn counts_switches(&self) -> bool {
+        self.kind == kind::SOFTWARE && self.config == CONTEXT_SWITCHES
     }
 
     /// The name of an event whose file gives it none.
@@ -218,6 +227,6 @@ impl Attr {
             self.sample_regs_intr,
             pair(self.aux_watermark, self.sample_max_stack.into()),
         ];
-        words.into_iter().for_each(|word| out.put_u64(word));
+        out.put_words(&words);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+/// The bytes that are still to be read.
 #[derive(Clone, Copy, Debug)]
 pub struct Cursor<'a>(pub &'a [u8]);
 
@@ -92,9 +93,11 @@ impl<'a> Words<'a> {
     }
 }
 
+/// Appends values in the form that [`Cursor`] reads.
 pub trait Put {
     fn put_u32(&mut self, value: u32);
     fn put_u64(&mut self, value: u64);
+    fn put_words(&mut self, words: &[u64]);
     /// Text, at least one NUL, and more up to a multiple of `align`.
     fn put_text(&mut self, text: &str, align: usize);
     fn put_counted(&mut self, bytes: &[u8]);
@@ -111,6 +114,12 @@ impl Put for Vec<u8> {
     #[inline]
     fn put_u64(&mut self, value: u64) {
         self.extend_from_slice(&value.to_le_bytes());
+    }
+
+    fn put_words(&mut self, words: &[u64]) {
+        for &word in words {
+            self.put_u64(word);
+        }
     }
 
     fn put_text(&mut self, text: &str, align: usize) {

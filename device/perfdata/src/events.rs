@@ -3,18 +3,30 @@
 use rustc_hash::FxHashMap;
 
 use crate::attr::{field, flag};
-use crate::record::kind;
+use crate::record::{Direction, Switch, kind};
 use crate::{Attr, Error, Raw, Record, Sample, Words};
 
 const MAX_EVENTS: usize = 8192;
 const MAX_IDS: usize = 1 << 22;
 
+/// Something that was sampled, and how.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Event {
     pub name: String,
     pub attr: Attr,
 }
 
+/// Where and when a record was made, as far as its event records that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    pub event: usize,
+    pub pid: i32,
+    pub tid: i32,
+    pub time: u64,
+    pub cpu: Option<u32>,
+}
+
+/// The events of a recording, by their position and by the ids that records carry.
 #[derive(Clone, Debug, Default)]
 pub struct Events {
     pub list: Vec<Event>,
@@ -43,7 +55,9 @@ impl Events {
         if ids.len() > MAX_IDS / (self.list.len() + 1) {
             return Err(Error::TooMany { what: "event ids", limit: MAX_IDS });
         }
-        ids.iter().for_each(|id| self.add_id(id, self.list.len()));
+        for id in ids.iter() {
+            self.add_id(id, self.list.len());
+        }
         self.list.push(Event { name: String::new(), attr });
         Ok(())
     }
@@ -56,51 +70,75 @@ impl Events {
         self.by_id.get(&id).copied().filter(|&index| index < self.list.len())
     }
 
-    /// All events keep their id at one position, so the first tells where to look.
+    /// The index of a record's event. All events keep their id at one position, so the first tells where to look.
     #[inline]
-    fn event_of(&self, raw: Raw<'_>) -> Option<usize> {
+    pub fn event_of(&self, raw: Raw<'_>) -> Option<usize> {
         let first = &self.list.first()?.attr;
         if self.list.len() == 1 {
             return Some(0);
         }
         let words = Words(raw.body());
-        let position = match (raw.kind == kind::SAMPLE, first.samples(field::IDENTIFIER)) {
-            (_, false) if !first.samples(field::ID) => return None,
-            (true, true) => 0,
-            (true, false) => count(first, field::IP | field::TID | field::TIME | field::ADDR),
-            (false, true) => words.len().checked_sub(1)?,
-            (false, false) => words.len().checked_sub(1 + count(first, field::STREAM_ID | field::CPU))?,
+        let is_sample = raw.kind == kind::SAMPLE;
+        let position = if first.samples(field::IDENTIFIER) {
+            if is_sample { 0 } else { words.len().checked_sub(1)? }
+        } else if !first.samples(field::ID) {
+            return None;
+        } else if is_sample {
+            count(first, field::IP | field::TID | field::TIME | field::ADDR)
+        } else {
+            words.len().checked_sub(1 + count(first, field::STREAM_ID | field::CPU))?
         };
         self.index_of(words.get(position)?)
+    }
+
+    /// `None` for a record that has no time.
+    #[inline]
+    pub fn stamp_of(&self, raw: Raw<'_>) -> Option<Stamp> {
+        let event = self.event_of(raw).unwrap_or(0);
+        let attr = &self.list.get(event)?.attr;
+        if !attr.samples(field::TIME) || raw.kind >= kind::FIRST_USER {
+            return None;
+        }
+        // A sample starts with these fields, and any other record ends with them.
+        let words = Words(raw.body());
+        let time_at;
+        let mut between_time_and_cpu = field::ID | field::STREAM_ID;
+        if raw.kind == kind::SAMPLE {
+            time_at = count(attr, field::IDENTIFIER | field::IP | field::TID);
+            between_time_and_cpu |= field::ADDR;
+        } else if attr.has(flag::SAMPLE_ID_ALL) {
+            let after_time = count(attr, between_time_and_cpu | field::CPU | field::IDENTIFIER);
+            time_at = words.len().checked_sub(1 + after_time)?;
+        } else {
+            return None;
+        }
+        let time = words.get(time_at).filter(|&time| time != u64::MAX)?;
+        let task = if attr.samples(field::TID) { words.get(time_at.checked_sub(1)?)? } else { u64::MAX };
+        let cpu_at = time_at + 1 + count(attr, between_time_and_cpu);
+        let cpu = if attr.samples(field::CPU) { words.get(cpu_at) } else { None };
+        Some(Stamp { event, pid: task as i32, tid: (task >> 32) as i32, time, cpu: cpu.map(|cpu| cpu as u32) })
     }
 
     /// The record's time, or 0 if it has none.
     #[inline]
     pub fn time_of(&self, raw: Raw<'_>) -> u64 {
-        let find = || {
-            let attr = &self.list.get(self.event_of(raw).unwrap_or(0))?.attr;
-            let words = Words(raw.body());
-            if !attr.samples(field::TIME) || raw.kind >= kind::FIRST_USER {
-                None
-            } else if raw.kind == kind::SAMPLE {
-                words.get(count(attr, field::IDENTIFIER | field::IP | field::TID))
-            } else if attr.has(flag::SAMPLE_ID_ALL) {
-                let after = count(attr, field::ID | field::STREAM_ID | field::CPU | field::IDENTIFIER);
-                words.get(words.len().checked_sub(1 + after)?)
-            } else {
-                None
-            }
-        };
-        find().filter(|&time| time != u64::MAX).unwrap_or(0)
+        self.stamp_of(raw).map_or(0, |stamp| stamp.time)
     }
 
     /// `None` for a malformed record, or a sample of no known event.
     #[inline]
     pub fn parse<'a>(&self, raw: Raw<'a>) -> Option<Record<'a>> {
-        if raw.kind != kind::SAMPLE {
-            return Record::parse_side_band(raw);
+        match raw.kind {
+            kind::SAMPLE => {
+                let index = self.event_of(raw)?;
+                Some(Record::Sample(index, Sample::parse(&self.list[index].attr, raw.misc, raw.body())?))
+            }
+            // The record of a whole CPU also names the other thread, but that has a record of its own.
+            kind::SWITCH | kind::SWITCH_CPU_WIDE => {
+                let Some(Stamp { pid, tid, time, .. }) = self.stamp_of(raw) else { return Some(Record::Other) };
+                Some(Record::Switch(Switch { pid, tid, time, direction: Direction::of(raw) }))
+            }
+            _ => Record::parse_side_band(raw),
         }
-        let index = self.event_of(raw)?;
-        Some(Record::Sample(index, Sample::parse(&self.list[index].attr, raw.misc, raw.body())?))
     }
 }

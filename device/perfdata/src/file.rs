@@ -2,7 +2,7 @@
 
 use crate::features::{self, meta};
 use crate::record::kind;
-use crate::{Attr, Cursor, Dialect, Error, Header, Raw, Words, stream};
+use crate::{Attr, Cursor, Dialect, Error, Header, Raw, Records, Words, stream};
 
 pub(crate) const MAGIC: &[u8; 8] = b"PERFILE2";
 pub(crate) const HEADER_SIZE: u64 = 104;
@@ -11,6 +11,7 @@ const PIPE_HEADER_SIZE: u64 = 16;
 pub(crate) const PROLOGUE_MAGIC: &[u8; 8] = b"DROIDPRF";
 const MAX_FEATURE_SIZE: usize = 1 << 30;
 
+/// Why a file that can be read is not whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Damage {
     /// The recorder never wrote the final header.
@@ -19,6 +20,7 @@ pub enum Damage {
     Truncated,
 }
 
+/// A perf.data file, split into its header and its records.
 #[derive(Debug)]
 pub struct PerfFile<'a> {
     pub header: Header,
@@ -37,77 +39,134 @@ fn section(file: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
     c.take(size)
 }
 
+/// The section whose offset and size come next in `table`.
+fn next_section<'a>(file: &'a [u8], table: &mut Cursor<'_>) -> Option<&'a [u8]> {
+    section(file, table.u64()?, table.u64()?)
+}
+
+fn after_magic(file: &[u8]) -> Result<Cursor<'_>, Error> {
+    let mut c = Cursor(file);
+    match c.take(8) {
+        Some(magic) if magic == MAGIC => Ok(c),
+        Some(b"2ELIFREP") => Err(Error::BigEndian),
+        Some(b"PERFFILE") => Err(Error::Ancient),
+        None if file.is_empty() => Err(Error::Empty),
+        None if MAGIC.starts_with(file) => Err(Error::Malformed("header")),
+        _ => Err(Error::Foreign),
+    }
+}
+
+/// The table of contents that starts a file, unless that was written to a pipe.
+struct Contents<'a> {
+    attr_size: u64,
+    attrs_offset: u64,
+    attrs_size: u64,
+    data_offset: u64,
+    data_size: u64,
+    feature_bits: &'a [u8],
+}
+
+impl<'a> Contents<'a> {
+    fn parse(mut c: Cursor<'a>) -> Option<Self> {
+        const OBSOLETE_SECTION: usize = 16;
+        Some(Self {
+            attr_size: c.u64()?,
+            attrs_offset: c.u64()?,
+            attrs_size: c.u64()?,
+            data_offset: c.u64()?,
+            data_size: c.u64()?,
+            feature_bits: c.0.get(OBSOLETE_SECTION..OBSOLETE_SECTION + 32)?,
+        })
+    }
+
+    fn has(&self, feature: u8) -> bool {
+        self.feature_bits[usize::from(feature / 8)] >> (feature % 8) & 1 != 0
+    }
+}
+
+fn dialect_of(header: &Header, contents: &Contents<'_>) -> Dialect {
+    let names_simpleperf = header.cmdline.first().is_some_and(|program| program.contains("simpleperf"));
+    let simpleperfs_features = [features::FILE, features::META_INFO, features::FILE2];
+    if header.meta.contains_key(meta::FORMAT) {
+        Dialect::Droidperf
+    } else if names_simpleperf || simpleperfs_features.into_iter().any(|feature| contents.has(feature)) {
+        Dialect::Simpleperf
+    } else {
+        Dialect::Perf
+    }
+}
+
 impl<'a> PerfFile<'a> {
     /// Reads the header and the features. [`PerfFile::read_header_records`] completes the header.
     pub fn parse(file: &'a [u8]) -> Result<Self, Error> {
-        let mut c = Cursor(file);
-        match c.take(8) {
-            Some(magic) if magic == MAGIC => {}
-            Some(b"2ELIFREP") => return Err(Error::BigEndian),
-            Some(b"PERFFILE") => return Err(Error::Ancient),
-            None if file.is_empty() => return Err(Error::Empty),
-            None if MAGIC.starts_with(file) => return Err(Error::Malformed("header")),
-            _ => return Err(Error::Foreign),
-        }
+        let mut c = after_magic(file)?;
         let is_pipe = c.u64() == Some(PIPE_HEADER_SIZE);
-        let (header, data_offset) = (Header::default(), PIPE_HEADER_SIZE);
-        let prologue = features::Sections::new();
-        let mut this = Self { header, data: c.0, data_offset, damage: None, prologue, is_pipe, is_compressed: false };
-        if is_pipe {
-            return Ok(this);
-        }
-        let mut fields = || Some(([c.u64()?, c.u64()?, c.u64()?, c.u64()?, c.u64()?], c.take(16).and(c.take(32))?));
-        let ([attr_size, attrs_offset, attrs_size, data_offset, data_size], bitmap) =
-            fields().ok_or(Error::Malformed("header"))?;
-        this.read_attrs(file, attr_size, section(file, attrs_offset, attrs_size))?;
-
-        let mut rest = Cursor(file);
-        let before_data = rest.take(data_offset).ok_or(Error::Malformed("header"))?;
-        this.data_offset = data_offset;
-        this.read_prologue(before_data, attrs_offset + attrs_size);
-        let present = |feature: &u8| bitmap[usize::from(feature / 8)] >> (feature % 8) & 1 != 0;
-        this.is_compressed = present(&features::COMPRESSED);
-        if present(&features::DIRECTORY) {
-            return Err(Error::Malformed(
-                "data, which `perf record --threads` spread over other files; record without it",
-            ));
-        }
-        (this.data, this.damage) = match rest.take(data_size) {
-            // simpleperf's size is 0 when there are no records; its feature table then comes next.
-            Some([]) if !present(&features::META_INFO) => (rest.0, Some(Damage::Unfinished)),
-            Some(data) => (data, None),
-            None => (rest.0, Some(Damage::Truncated)),
+        let mut this = Self {
+            header: Header::default(),
+            data: c.0,
+            data_offset: PIPE_HEADER_SIZE,
+            damage: None,
+            prologue: features::Sections::new(),
+            is_pipe,
+            is_compressed: false,
         };
-        let mut sections = Vec::new();
-        for feature in (0..=u8::MAX).filter(present).filter(|_| this.damage.is_none()) {
-            sections.push((feature, rest.u64().zip(rest.u64()).and_then(|(offset, size)| section(file, offset, size))));
-        }
-        for (feature, bytes) in sections {
-            match bytes {
-                Some(bytes) if bytes.len() > MAX_FEATURE_SIZE => {
-                    return Err(Error::TooMany { what: "bytes in a feature section", limit: MAX_FEATURE_SIZE });
-                }
-                Some(_) if feature == features::FILE2 && present(&features::FILE) => {}
-                Some(bytes) => this.header.absorb_feature(feature, bytes),
-                None => this.damage = Some(Damage::Truncated),
-            }
-        }
-        let by_simpleperf = this.header.cmdline.first().is_some_and(|program| program.contains("simpleperf"));
-        if this.header.meta.contains_key(meta::FORMAT) {
-            this.header.dialect = Dialect::Droidperf;
-        } else if by_simpleperf || [features::FILE, features::META_INFO, features::FILE2].iter().any(present) {
-            this.header.dialect = Dialect::Simpleperf;
+        if !is_pipe {
+            let contents = Contents::parse(c).ok_or(Error::Malformed("header"))?;
+            this.read_sections(file, &contents)?;
+            this.header.dialect = dialect_of(&this.header, &contents);
         }
         Ok(this)
     }
 
-    fn read_attrs(&mut self, file: &[u8], entry_size: u64, table: Option<&[u8]>) -> Result<(), Error> {
+    fn read_sections(&mut self, file: &'a [u8], contents: &Contents<'_>) -> Result<(), Error> {
+        self.read_attrs(file, contents)?;
+        let mut rest = Cursor(file);
+        let before_data = rest.take(contents.data_offset).ok_or(Error::Malformed("header"))?;
+        self.data_offset = contents.data_offset;
+        self.read_prologue(before_data, contents.attrs_offset + contents.attrs_size);
+        self.is_compressed = contents.has(features::COMPRESSED);
+        if contents.has(features::DIRECTORY) {
+            return Err(Error::Malformed(
+                "data, which `perf record --threads` spread over other files; record without it",
+            ));
+        }
+        self.data = rest.0;
+        match rest.take(contents.data_size) {
+            // simpleperf's size is 0 when there are no records; its feature table then comes next.
+            Some([]) if !contents.has(features::META_INFO) => self.damage = Some(Damage::Unfinished),
+            None => self.damage = Some(Damage::Truncated),
+            Some(data) => {
+                self.data = data;
+                self.read_features(file, rest, contents)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_features(&mut self, file: &[u8], mut table: Cursor<'_>, contents: &Contents<'_>) -> Result<(), Error> {
+        for feature in (0..=u8::MAX).filter(|&feature| contents.has(feature)) {
+            match next_section(file, &mut table) {
+                Some(bytes) if bytes.len() > MAX_FEATURE_SIZE => {
+                    return Err(Error::TooMany { what: "bytes in a feature section", limit: MAX_FEATURE_SIZE });
+                }
+                Some(_) if feature == features::FILE2 && contents.has(features::FILE) => {}
+                Some(bytes) => self.header.absorb_feature(feature, bytes),
+                None => self.damage = Some(Damage::Truncated),
+            }
+        }
+        Ok(())
+    }
+
+    fn read_attrs(&mut self, file: &[u8], contents: &Contents<'_>) -> Result<(), Error> {
         const MALFORMED: Error = Error::Malformed("list of events");
-        let table = table.filter(|_| (80..=4096).contains(&entry_size)).ok_or(MALFORMED)?;
-        for entry in table.chunks_exact(entry_size as usize) {
-            let (attr, ids) = entry.split_at(entry.len() - 16);
-            let ids = Words(ids).get(0).zip(Words(ids).get(1)).and_then(|(offset, size)| section(file, offset, size));
-            self.header.events.add(Attr::parse(attr).ok_or(MALFORMED)?, Words(ids.ok_or(MALFORMED)?))?;
+        if !(80..=4096).contains(&contents.attr_size) {
+            return Err(MALFORMED);
+        }
+        let table = section(file, contents.attrs_offset, contents.attrs_size).ok_or(MALFORMED)?;
+        for entry in table.chunks_exact(contents.attr_size as usize) {
+            let (attr, place_of_ids) = entry.split_at(entry.len() - 16);
+            let ids = next_section(file, &mut Cursor(place_of_ids)).ok_or(MALFORMED)?;
+            self.header.events.add(Attr::parse(attr).ok_or(MALFORMED)?, Words(ids))?;
         }
         Ok(())
     }
@@ -127,7 +186,7 @@ impl<'a> PerfFile<'a> {
     }
 
     fn has_header_records(&self) -> bool {
-        self.is_pipe || self.damage.is_some() || self.header.dialect == Dialect::Simpleperf
+        self.is_pipe || self.damage.is_some() || self.header.conventions().has_header_records
     }
 
     /// Whether some records are packed inside others, compressed or split, and must be unpacked first.
@@ -148,42 +207,5 @@ impl<'a> PerfFile<'a> {
         }
         self.header.name_events();
         Ok(self.header)
-    }
-}
-
-/// The whole records of a data section, in file order.
-#[derive(Clone, Debug)]
-pub struct Records<'a> {
-    rest: &'a [u8],
-    is_pipe: bool,
-}
-
-impl<'a> Records<'a> {
-    pub fn new(data: &'a [u8], is_pipe: bool) -> Self {
-        Self { rest: data, is_pipe }
-    }
-
-    /// What has not been read. After the last record, this is a cut or damaged tail.
-    pub fn rest(&self) -> &'a [u8] {
-        self.rest
-    }
-}
-
-impl<'a> Iterator for Records<'a> {
-    type Item = Raw<'a>;
-
-    #[inline]
-    fn next(&mut self) -> Option<Raw<'a>> {
-        let mut raw = Raw::first(self.rest)?;
-        // Two records are followed by a payload that their size leaves out.
-        let payload = match raw.kind {
-            kind::AUXTRACE => Cursor(raw.body()).u64()?,
-            kind::TRACING_DATA if self.is_pipe => Cursor(raw.body()).u32()?.into(),
-            _ => 0,
-        };
-        let mut rest = Cursor(self.rest);
-        raw.bytes = rest.take(payload.checked_add(raw.bytes.len() as u64)?)?;
-        self.rest = rest.0;
-        Some(raw)
     }
 }

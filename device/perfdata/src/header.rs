@@ -6,17 +6,9 @@ use crate::attr::{self, flag};
 use crate::features::{self, BinaryNote, CodeImage, FileSymbols, meta};
 use crate::record::kind;
 use crate::tracing::{self, Format};
-use crate::{Attr, Cursor, Error, Events, Raw, Records, Words};
+use crate::{Attr, ChainStyle, Conventions, Cursor, Dialect, Error, Events, Raw, Records, Words};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Dialect {
-    #[default]
-    Perf,
-    /// Read in file order; return addresses already point into the call.
-    Simpleperf,
-    Droidperf,
-}
-
+/// What is known of a recording before its samples are read.
 #[derive(Clone, Debug, Default)]
 pub struct Header {
     pub dialect: Dialect,
@@ -46,6 +38,23 @@ fn entries(section: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 impl Header {
+    /// An empty header, for the features of a live stream.
+    pub fn of_stream() -> Self {
+        Self { dialect: Dialect::Droidperf, ..Self::default() }
+    }
+
+    pub fn conventions(&self) -> &'static Conventions {
+        self.dialect.conventions()
+    }
+
+    pub fn chain_style(&self) -> ChainStyle {
+        if self.meta.contains_key(meta::UNWOUND) {
+            return ChainStyle::UNWOUND;
+        }
+        let points_into_calls = self.conventions().points_into_calls;
+        ChainStyle { points_into_calls, may_start_with_skid: !points_into_calls, ..ChainStyle::of_kernel(&self.arch) }
+    }
+
     /// Takes in one feature section. What is malformed in it is left out.
     pub fn absorb_feature(&mut self, feature: u8, section: &[u8]) {
         let mut c = Cursor(section);

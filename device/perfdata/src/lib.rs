@@ -3,6 +3,8 @@
 
 pub mod attr;
 mod bytes;
+mod chain;
+mod conventions;
 mod error;
 mod events;
 pub mod features;
@@ -10,19 +12,24 @@ mod file;
 mod header;
 mod order;
 mod protobuf;
+mod raw;
 pub mod record;
 mod sample;
+pub mod scheduling;
 pub mod stream;
 pub mod tracing;
 mod writer;
 
 pub use attr::Attr;
 pub use bytes::{Cursor, Put, Words};
+pub use chain::{Callers, ChainStyle, Link};
+pub use conventions::{Conventions, Dialect};
 pub use error::Error;
-pub use events::{Event, Events};
-pub use file::{Damage, PerfFile, Records};
-pub use header::{Dialect, Header};
+pub use events::{Event, Events, Stamp};
+pub use file::{Damage, PerfFile};
+pub use header::Header;
 pub use order::Sorter;
-pub use record::{Raw, Record};
+pub use raw::{Raw, Records};
+pub use record::Record;
 pub use sample::{Sample, UserRegisters};
 pub use writer::Writer;

@@ -4,6 +4,7 @@
 //! missed by it, but not by the next. So once a round ends, nothing still to come is older than
 //! the newest record of the round before, and everything up to that time can go.
 
+/// Holds items back until nothing older can still come.
 #[derive(Debug)]
 pub struct Sorter<T> {
     waiting: Vec<(u64, T)>,

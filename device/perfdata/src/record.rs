@@ -2,90 +2,15 @@
 
 use std::borrow::Cow;
 
+use crate::raw::task_word;
+pub use crate::raw::{MAX_SIZE, Raw, context, encode, kind, misc};
 use crate::{Cursor, Put, Sample};
-
-/// The largest record that the 16-bit size field can describe, in whole words.
-pub const MAX_SIZE: usize = 65528;
-
-pub mod kind {
-    pub const MMAP: u32 = 1;
-    pub const LOST: u32 = 2;
-    pub const COMM: u32 = 3;
-    pub const EXIT: u32 = 4;
-    pub const THROTTLE: u32 = 5;
-    pub const FORK: u32 = 7;
-    pub const SAMPLE: u32 = 9;
-    pub const MMAP2: u32 = 10;
-    pub const LOST_SAMPLES: u32 = 13;
-    /// Types from here on come from tools, not from the kernel, and carry no time.
-    pub const FIRST_USER: u32 = 64;
-    pub const ATTR: u32 = 64;
-    pub const TRACING_DATA: u32 = 66;
-    pub const BUILD_ID: u32 = 67;
-    pub const FINISHED_ROUND: u32 = 68;
-    pub const AUXTRACE: u32 = 71;
-    pub const EVENT_UPDATE: u32 = 78;
-    pub const FEATURE: u32 = 80;
-    pub const COMPRESSED: u32 = 81;
-    pub const COMPRESSED2: u32 = 83;
-    /// simpleperf's own types keep the top half of their size in `misc`.
-    pub const FIRST_SIMPLEPERF: u32 = 32768;
-    pub const KERNEL_SYMBOL: u32 = 32769;
-    pub const SPLIT: u32 = 32772;
-    pub const SPLIT_END: u32 = 32773;
-    pub const EVENT_ID: u32 = 32774;
-    pub const SIMPLEPERF_TRACING_DATA: u32 = 32777;
-}
-
-pub mod misc {
-    pub const MODE: u16 = 7;
-    pub const KERNEL: u16 = 1;
-    pub const USER: u16 = 2;
-    pub const HYPERVISOR: u16 = 3;
-    pub const GUEST_KERNEL: u16 = 4;
-    /// On COMM: the task called exec. On FORK: perf made the record up. On MMAP: not code.
-    pub const EXEC: u16 = 1 << 13;
-    pub const EXACT_IP: u16 = 1 << 14;
-    pub const MMAP_BUILD_ID: u16 = 1 << 14;
-    pub const BUILD_ID_SIZE: u16 = 1 << 15;
-}
-
-/// Words in a call chain that say whose addresses follow.
-pub mod context {
-    pub const KERNEL: u64 = -128i64 as u64;
-    pub const USER: u64 = -512i64 as u64;
-    pub const FIRST: u64 = -4095i64 as u64;
-}
 
 pub const PROT_EXEC: u32 = 4;
 /// simpleperf's mark on a map that stands for JIT-compiled code.
 pub const PROT_JIT: u32 = 0x4000;
 
-/// A record whose header alone has been read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Raw<'a> {
-    pub kind: u32,
-    pub misc: u16,
-    /// The whole record, header included.
-    pub bytes: &'a [u8],
-}
-
-impl<'a> Raw<'a> {
-    /// The record at the start of `bytes`, if all of it is there.
-    #[inline]
-    pub fn first(bytes: &'a [u8]) -> Option<Self> {
-        let mut c = Cursor(bytes);
-        let (kind, misc, low) = (c.u32()?, c.u16()?, usize::from(c.u16()?));
-        let size = if kind >= kind::FIRST_SIMPLEPERF { usize::from(misc) << 16 | low } else { low };
-        Some(Self { kind, misc, bytes: bytes.get(..size).filter(|_| size >= 8)? })
-    }
-
-    #[inline]
-    pub fn body(&self) -> &'a [u8] {
-        self.bytes.get(8..).unwrap_or_default()
-    }
-}
-
+/// A file, or anonymous memory, that a process has mapped.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Mmap<'a> {
     /// -1 for the kernel and its modules.
@@ -101,6 +26,7 @@ pub struct Mmap<'a> {
     pub path: Cow<'a, str>,
 }
 
+/// A thread's new name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Comm<'a> {
     pub pid: i32,
@@ -109,6 +35,7 @@ pub struct Comm<'a> {
     pub is_exec: bool,
 }
 
+/// A thread that has started or exited.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Task {
     pub pid: i32,
@@ -119,6 +46,25 @@ pub struct Task {
     pub is_synthetic: bool,
 }
 
+/// Which way a thread went at a context switch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    In,
+    Out,
+    /// Out, though it could have run on.
+    Preempted,
+}
+
+/// A thread that has been given a CPU, or has left it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Switch {
+    pub pid: i32,
+    pub tid: i32,
+    pub time: u64,
+    pub direction: Direction,
+}
+
+/// A record, decoded.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Record<'a> {
     /// The index of the event, and its sample.
@@ -127,6 +73,7 @@ pub enum Record<'a> {
     Comm(Comm<'a>),
     Fork(Task),
     Exit(Task),
+    Switch(Switch),
     Lost(u64),
     LostSamples(u64),
     Throttle,
@@ -134,7 +81,7 @@ pub enum Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    /// Reads any record but a sample, whose layout depends on its event.
+    /// Reads any record but a sample or a switch, whose layouts depend on their events.
     pub(crate) fn parse_side_band(raw: Raw<'a>) -> Option<Self> {
         let mut c = Cursor(raw.body());
         let is_exec = raw.misc & misc::EXEC != 0;
@@ -163,14 +110,44 @@ pub struct Trailer {
 
 impl Trailer {
     fn encode(self, pid: i32, tid: i32, out: &mut Vec<u8>) {
-        [task_word(pid, tid), self.time, 0, self.id].into_iter().for_each(|word| out.put_u64(word));
+        out.put_words(&[task_word(pid, tid), self.time, 0, self.id]);
+    }
+}
+
+impl Direction {
+    pub(crate) fn of(raw: Raw<'_>) -> Self {
+        if raw.misc & misc::SWITCH_OUT == 0 {
+            Self::In
+        } else if raw.misc & misc::SWITCH_OUT_PREEMPT == 0 {
+            Self::Out
+        } else {
+            Self::Preempted
+        }
+    }
+}
+
+impl Switch {
+    /// A switch of no thread, by which the recorder says that it was still watching at `time`.
+    pub fn tick(time: u64) -> Self {
+        Self { pid: -1, tid: -1, time, direction: Direction::In }
+    }
+
+    pub fn encode(&self, event_id: u64, out: &mut Vec<u8>) {
+        let misc = match self.direction {
+            Direction::In => 0,
+            Direction::Out => misc::SWITCH_OUT,
+            Direction::Preempted => misc::SWITCH_OUT | misc::SWITCH_OUT_PREEMPT,
+        };
+        let trailer = Trailer { time: self.time, id: event_id };
+        encode(out, kind::SWITCH, misc, |out| trailer.encode(self.pid, self.tid, out));
     }
 }
 
 impl<'a> Mmap<'a> {
     fn parse(raw: Raw<'a>) -> Option<Self> {
         let mut c = Cursor(raw.body());
-        let (pid, tid) = (c.u32()? as i32, c.u32()? as i32);
+        let pid = c.u32()? as i32;
+        let tid = c.u32()? as i32;
         let mut map = Self { pid, tid, start: c.u64()?, length: c.u64()?, offset: c.u64()?, ..Self::default() };
         if raw.misc & misc::MODE == misc::KERNEL {
             map.pid = -1;
@@ -198,8 +175,7 @@ impl<'a> Mmap<'a> {
             _ => (kind::MMAP2, misc::USER | misc::MMAP_BUILD_ID),
         };
         encode(out, kind, misc, |out| {
-            let words = [task_word(self.pid, self.tid), self.start, self.length, self.offset];
-            words.into_iter().for_each(|word| out.put_u64(word));
+            out.put_words(&[task_word(self.pid, self.tid), self.start, self.length, self.offset]);
             if kind == kind::MMAP2 {
                 let end = out.len() + 24;
                 if self.build_id.is_empty() {
@@ -234,19 +210,4 @@ pub fn encode_lost(count: u64, trailer: Trailer, out: &mut Vec<u8>) {
         out.put_u64(count);
         trailer.encode(-1, -1, out);
     });
-}
-
-/// Appends a record whose body `fill` writes.
-#[inline]
-pub fn encode(out: &mut Vec<u8>, kind: u32, misc: u16, fill: impl FnOnce(&mut Vec<u8>)) {
-    let start = out.len();
-    out.put_u32(kind);
-    out.put_u32(misc.into());
-    fill(out);
-    let size = (out.len() - start) as u16;
-    out[start + 6..start + 8].copy_from_slice(&size.to_le_bytes());
-}
-
-pub(crate) fn task_word(pid: i32, tid: i32) -> u64 {
-    u64::from(pid as u32) | u64::from(tid as u32) << 32
 }

@@ -1,12 +1,13 @@
 //! `PERF_RECORD_SAMPLE`, up to the user stack. Later fields are not read.
 
 use crate::attr::{field, flag, read};
-use crate::record::{self, kind, misc};
+use crate::raw::{self, kind, misc};
 use crate::{Attr, Cursor, Put, Words};
 
 const BRANCH_HW_INDEX: u64 = 1 << 17;
 const BRANCH_COUNTERS: u64 = 1 << 19;
 
+/// A thread's registers as it last left user space.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct UserRegisters<'a> {
     pub is_32_bit: bool,
@@ -22,6 +23,7 @@ impl UserRegisters<'_> {
     }
 }
 
+/// One sample. A field that its event does not record is empty, 0 or, for ids of tasks, -1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sample<'a> {
     pub misc: u16,
@@ -59,7 +61,8 @@ impl<'a> Sample<'a> {
         word(field::STREAM_ID)?;
         let cpu = word(field::CPU)?.map(|cpu| cpu as u32);
         let period = word(field::PERIOD)?.unwrap_or(if attr.has(flag::FREQ) { 1 } else { attr.sample_period });
-        let (pid, tid) = (task as i32, (task >> 32) as i32);
+        let pid = task as i32;
+        let tid = (task >> 32) as i32;
         let mut sample = Self { misc, id, ip, pid, tid, time, cpu, period, ..Self::default() };
         if attr.samples(field::READ) {
             let is_group = attr.read_format & read::GROUP != 0;
@@ -83,8 +86,9 @@ impl<'a> Sample<'a> {
             c.words(branches.checked_mul(if attr.branch_sample_type & BRANCH_COUNTERS != 0 { 4 } else { 3 })?)?;
         }
         if attr.samples(field::REGS_USER) {
-            let (abi, mask) = (c.u64()?, attr.sample_regs_user);
+            let abi = c.u64()?;
             if abi != 0 {
+                let mask = attr.sample_regs_user;
                 let values = c.words(mask.count_ones().into())?;
                 sample.registers = Some(UserRegisters { is_32_bit: abi == 1, mask, values });
             }
@@ -113,16 +117,20 @@ impl<'a> Sample<'a> {
     /// make it longer than a record can be is left out: the outer end of the stack copy.
     pub fn encode(&self, attr: &Attr, out: &mut Vec<u8>) {
         let start = out.len();
-        record::encode(out, kind::SAMPLE, self.misc, |out| {
+        raw::encode(out, kind::SAMPLE, self.misc, |out| {
             let words = [
                 (field::IDENTIFIER, self.id),
                 (field::IP, self.ip),
-                (field::TID, record::task_word(self.pid, self.tid)),
+                (field::TID, raw::task_word(self.pid, self.tid)),
                 (field::TIME, self.time),
                 (field::CPU, self.cpu.unwrap_or(0).into()),
                 (field::PERIOD, self.period),
             ];
-            words.into_iter().filter(|&(field, _)| attr.samples(field)).for_each(|(_, word)| out.put_u64(word));
+            for (field, word) in words {
+                if attr.samples(field) {
+                    out.put_u64(word);
+                }
+            }
             if attr.samples(field::CALLCHAIN) {
                 out.put_u64(self.callchain.len() as u64);
                 out.extend_from_slice(self.callchain.0);
@@ -135,7 +143,7 @@ impl<'a> Sample<'a> {
                 out.extend_from_slice(self.registers.unwrap_or_default().values.0);
             }
             if attr.samples(field::STACK_USER) {
-                let room = record::MAX_SIZE.saturating_sub(out.len() - start + 16);
+                let room = raw::MAX_SIZE.saturating_sub(out.len() - start + 16);
                 let stack = &self.stack[..self.stack.len().min(room)];
                 let padded = stack.len().next_multiple_of(8);
                 out.put_u64(padded as u64);

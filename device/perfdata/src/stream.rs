@@ -7,6 +7,7 @@ use crate::{Cursor, Put};
 /// Feature 0 is reserved in perf.data, so it can stand for records here.
 const RECORDS: u32 = 0;
 
+/// One piece of the stream: some records, or a section of the feature with that number.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Frame<'a> {
     Records(&'a [u8]),

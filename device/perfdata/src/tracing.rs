@@ -1,9 +1,12 @@
 //! Tracepoint formats: tracefs's `format` files, and the blob that carries them in a recording.
 
+use std::borrow::Cow;
+
 use crate::{Cursor, Put};
 
 const MAGIC: &[u8] = b"\x17\x08\x44tracing";
 
+/// How a field keeps its data in the payload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Storage {
     Scalar,
@@ -14,6 +17,7 @@ pub enum Storage {
     Relative,
 }
 
+/// One value in a tracepoint's payload.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
     pub name: String,
@@ -24,6 +28,7 @@ pub struct Field {
     pub storage: Storage,
 }
 
+/// The layout of one tracepoint's payload.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Format {
     pub system: String,
@@ -32,6 +37,13 @@ pub struct Format {
     pub fields: Vec<Field>,
     /// The C format string and its arguments.
     pub print: String,
+}
+
+/// Keeps the low `size` bytes, which are 1 to 8, and extends them to 64 bits.
+#[inline]
+pub fn narrow(number: u64, size: usize, is_signed: bool) -> u64 {
+    let unused = 64 - 8 * size as u32;
+    if is_signed { ((number << unused) as i64 >> unused) as u64 } else { number << unused >> unused }
 }
 
 impl Field {
@@ -58,6 +70,7 @@ impl Field {
     }
 
     /// The field's data within a sample's payload.
+    #[inline]
     pub fn bytes<'a>(&self, payload: &'a [u8]) -> Option<&'a [u8]> {
         let from_start = payload.get(self.offset..)?;
         let base = match self.storage {
@@ -67,8 +80,45 @@ impl Field {
             Storage::Relative => from_start.get(4..)?,
         };
         let mut c = Cursor(from_start);
-        let (offset, length) = (c.u16()?, c.u16()?);
+        let offset = c.u16()?;
+        let length = c.u16()?;
         base.get(offset.into()..)?.get(..length.into())
+    }
+
+    pub fn is_number(&self) -> bool {
+        self.storage == Storage::Scalar && matches!(self.size, 1 | 2 | 4 | 8)
+    }
+
+    /// The value of a numeric field. A signed one is extended to 64 bits.
+    #[inline]
+    pub fn number(&self, payload: &[u8]) -> Option<u64> {
+        if !self.is_number() {
+            return None;
+        }
+        let value = self.bytes(payload)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
+        Some(narrow(value, self.size, self.is_signed))
+    }
+
+    /// The value of a string field.
+    pub fn text<'a>(&self, payload: &'a [u8]) -> Option<Cow<'a, str>> {
+        if self.is_number() || !self.c_type.contains("char") {
+            return None;
+        }
+        Some(Cursor(self.bytes(payload)?).text())
+    }
+
+    /// The value of any field, as a listing shows it.
+    pub fn display(&self, payload: &[u8]) -> Option<String> {
+        let is_address = self.c_type.contains('*') || self.c_type == "unsigned long";
+        Some(match self.number(payload) {
+            Some(number) if is_address => format!("{number:#x}"),
+            Some(number) if self.is_signed => (number as i64).to_string(),
+            Some(number) => number.to_string(),
+            None => match self.text(payload) {
+                Some(text) => text.into_owned(),
+                None => format!("ARRAY{:02x?}", self.bytes(payload)?),
+            },
+        })
     }
 }
 
@@ -86,7 +136,11 @@ impl Format {
                 _ => {}
             }
         }
-        Some(format).filter(|format| !format.name.is_empty())
+        (!format.name.is_empty()).then_some(format)
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| field.name == name)
     }
 }
 
@@ -97,31 +151,36 @@ pub(crate) fn is_blob(bytes: &[u8]) -> bool {
 /// The formats in a blob, up to the first damage.
 pub fn parse(blob: &[u8]) -> Vec<Format> {
     let mut formats = Vec::new();
-    let mut read = || {
-        let mut c = Cursor(blob.strip_prefix(MAGIC)?);
-        let mut read_system = |c: &mut Cursor<'_>, system: &str| {
-            for _ in 0..c.u32()? {
-                let size = c.u64()?;
-                formats.extend(Format::parse(system, &String::from_utf8_lossy(c.take(size)?)));
-            }
-            Some(())
-        };
-        c.text();
-        c.take(6)?;
-        for _header in 0..2 {
-            c.text();
-            let size = c.u64()?;
-            c.take(size)?;
-        }
-        read_system(&mut c, "ftrace")?;
-        for _ in 0..c.u32()? {
-            let system = c.text();
-            read_system(&mut c, &system)?;
-        }
-        Some(())
-    };
-    read();
+    read_blob(blob, &mut formats);
     formats
+}
+
+fn read_blob(blob: &[u8], formats: &mut Vec<Format>) -> Option<()> {
+    let mut c = Cursor(blob.strip_prefix(MAGIC)?);
+    let _version = c.text();
+    let _byte_order_and_sizes = c.take(6)?;
+    for _header in ["header_page", "header_event"] {
+        c.text();
+        read_file(&mut c)?;
+    }
+    read_system(&mut c, "ftrace", formats)?;
+    for _ in 0..c.u32()? {
+        let system = c.text();
+        read_system(&mut c, &system, formats)?;
+    }
+    Some(())
+}
+
+fn read_system(c: &mut Cursor<'_>, system: &str, formats: &mut Vec<Format>) -> Option<()> {
+    for _ in 0..c.u32()? {
+        formats.extend(Format::parse(system, &String::from_utf8_lossy(read_file(c)?)));
+    }
+    Some(())
+}
+
+fn read_file<'a>(c: &mut Cursor<'a>) -> Option<&'a [u8]> {
+    let size = c.u64()?;
+    c.take(size)
 }
 
 /// What a blob is made from.
@@ -159,4 +218,28 @@ pub fn encode(sources: &Sources) -> Vec<u8> {
     // No kallsyms and no printk formats.
     out.put_u64(0);
     out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fields_are_read_by_name_and_type() {
+        let text = "name: it\nID: 1\nformat:\n\
+             \tfield:char comm[4];\toffset:0;\tsize:4;\tsigned:0;\n\
+             \tfield:int delta;\toffset:4;\tsize:4;\tsigned:1;\n\
+             \tfield:__data_loc char[] path;\toffset:8;\tsize:4;\tsigned:0;\n\
+             \tfield:u64 beyond;\toffset:12;\tsize:8;\tsigned:0;\n";
+        let sources = Sources { formats: vec![("test".into(), text.into())], ..Sources::default() };
+        let format = parse(&encode(&sources)).remove(0);
+        let payload = b"sh\0x\xfe\xff\xff\xff\x0c\0\x03\0/a\0";
+        let field = |name| format.field(name).unwrap();
+        assert_eq!(field("delta").number(payload), Some(-2i64 as u64));
+        assert_eq!(field("delta").display(payload).unwrap(), "-2");
+        assert_eq!(field("comm").number(payload), None);
+        assert_eq!(field("comm").text(payload).unwrap(), "sh");
+        assert_eq!(field("path").display(payload).unwrap(), "/a");
+        assert_eq!(field("beyond").number(payload), None);
+    }
 }

@@ -10,6 +10,7 @@ use crate::{Attr, Event, Events, Put, stream};
 
 const DATA_SIZE_OFFSET: u64 = 48;
 
+/// A perf.data file that is being written.
 #[derive(Debug)]
 pub struct Writer<W> {
     out: W,
@@ -36,8 +37,7 @@ impl<W: Write + Seek> Writer<W> {
 
         let data_offset = HEADER_SIZE + rest.len() as u64;
         let mut start = MAGIC.to_vec();
-        let fields = [HEADER_SIZE, attr_size, attrs_offset, attr_size * events.len() as u64, data_offset];
-        fields.into_iter().for_each(|field| start.put_u64(field));
+        start.put_words(&[HEADER_SIZE, attr_size, attrs_offset, attr_size * events.len() as u64, data_offset]);
         start.resize(HEADER_SIZE as usize, 0);
         start.append(&mut rest);
         out.write_all(&start)?;
@@ -67,7 +67,8 @@ impl<W: Write + Seek> Writer<W> {
         }
         self.features.retain(|_, section| !section.is_empty());
         let mut end = self.size() + 16 * self.features.len() as u64;
-        let (mut tail, mut bitmap) = (Vec::new(), [0u8; 32]);
+        let mut tail = Vec::new();
+        let mut bitmap = [0u8; 32];
         for (&feature, section) in &self.features {
             bitmap[usize::from(feature / 8)] |= 1 << (feature % 8);
             tail.put_u64(end);
@@ -90,7 +91,7 @@ impl<W: Write + Seek> Writer<W> {
 mod tests {
     use super::*;
     use crate::attr::{field, flag};
-    use crate::record::{Comm, Mmap, Trailer, encode_lost, misc};
+    use crate::record::{Comm, Direction, Mmap, Switch, Trailer, encode_lost, misc};
     use crate::{Damage, PerfFile, Record, Records, Sample, UserRegisters, Words};
 
     const REGISTERS: u64 = 0b1011;
@@ -128,7 +129,7 @@ mod tests {
         let (index, mut out) = (random.usize(..events.len()), Vec::new());
         let (trailer, pid, tid) = (Trailer { time, id: Events::stored_id(index) }, random.i32(0..), random.i32(0..));
         let text: String = (0..random.usize(..40)).map(|_| random.char('\u{1}'..)).collect();
-        let record = match random.u8(..6) {
+        let record = match random.u8(..7) {
             0 => Record::Lost(random.u64(..)),
             1 => Record::Comm(Comm { pid, tid, name: text.into(), is_exec: random.bool() }),
             2 => {
@@ -136,12 +137,17 @@ mod tests {
                 let (inode, build_id) = if random.bool() { (random.u64(..), &[][..]) } else { (0, &noise[..20]) };
                 Record::Mmap(Mmap { pid, tid, start, length, offset, inode, build_id, prot: 5, path: text.into() })
             }
+            3 => {
+                let direction = [Direction::In, Direction::Out, Direction::Preempted][random.usize(..3)];
+                Record::Switch(Switch { pid, tid, time, direction })
+            }
             _ => Record::Sample(index, sample(random, &events[index].attr, trailer.id, time, noise)),
         };
         match &record {
             Record::Lost(count) => encode_lost(*count, trailer, &mut out),
             Record::Comm(comm) => comm.encode(trailer, &mut out),
             Record::Mmap(map) => map.encode(trailer, &mut out),
+            Record::Switch(switch) => switch.encode(trailer.id, &mut out),
             Record::Sample(_, sample) => sample.encode(&events[index].attr, &mut out),
             _ => unreachable!(),
         }

@@ -41,6 +41,11 @@ pub mod meta {
     pub const KERNEL_PROBLEM: &str = "droidperf_kernel_problem";
     /// Present when the symbols were added after the recorder had died.
     pub const RECOVERED: &str = "droidperf_recovered";
+    /// Present in a `--wall` recording. Its `sched:sched_switch` samples, if this says `blocked`,
+    /// are only those of threads that went into an uninterruptible wait.
+    pub const WALL: &str = "droidperf_wall";
+    /// simpleperf's: `true` in a recording made with `--trace-offcpu`.
+    pub const TRACE_OFFCPU: &str = "trace_offcpu";
     pub const BOOT_ID: &str = "droidperf_boot_id";
     pub const EVENT_TYPES: &str = "event_type_info";
     pub const PAC_MASK: &str = "arm64_pac_mask";
@@ -93,12 +98,16 @@ pub fn encode_event_desc(events: &[Event]) -> Vec<u8> {
 }
 
 pub(crate) fn parse_event_desc(mut c: Cursor<'_>) -> Option<Vec<Event>> {
-    let (count, attr_size) = (c.u32()?, c.u32()?);
-    let parse_one = |_| {
-        let (attr, ids, name) = (Attr::parse(c.take(attr_size.into())?)?, c.u32()?, c.counted_text()?);
-        c.words(ids.into()).map(|_| Event { name, attr })
-    };
-    (0..count).map(parse_one).collect()
+    let count = c.u32()?;
+    let attr_size = c.u32()?;
+    let mut events = Vec::new();
+    for _ in 0..count {
+        let attr = Attr::parse(c.take(attr_size.into())?)?;
+        let id_count = c.u32()?;
+        events.push(Event { name: c.counted_text()?, attr });
+        c.words(id_count.into())?;
+    }
+    Some(events)
 }
 
 pub fn encode_build_id(path: &str, id: &[u8], in_kernel: bool, out: &mut Vec<u8>) {

@@ -3,6 +3,7 @@
 use crate::protobuf::{Value, fields, put_bytes, put_number};
 use crate::{Cursor, Put};
 
+/// What holds the code, which decides what its symbols' addresses mean. The numbers are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FileKind {
     #[default]
@@ -21,6 +22,7 @@ impl FileKind {
     }
 }
 
+/// A function that a sample hit, with its name as the binary has it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct StoredSymbol {
     pub address: u64,
@@ -28,6 +30,7 @@ pub struct StoredSymbol {
     pub name: String,
 }
 
+/// The symbols that were hit in one file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FileSymbols {
     pub path: String,
@@ -42,7 +45,9 @@ pub struct FileSymbols {
 impl FileSymbols {
     pub(crate) fn parse_file(entry: &[u8]) -> Option<Self> {
         let mut c = Cursor(entry);
-        let (path, kind, min_address) = (c.text().into_owned(), FileKind::from_number(c.u32()?.into()), c.u64()?);
+        let path = c.text().into_owned();
+        let kind = FileKind::from_number(c.u32()?.into());
+        let min_address = c.u64()?;
         let symbols = (0..c.u32()?)
             .map(|_| Some(StoredSymbol { address: c.u64()?, size: c.u32()?.into(), name: c.text().into_owned() }))
             .collect::<Option<_>>()?;
@@ -72,7 +77,8 @@ impl FileSymbols {
 
     /// Appends one entry of FILE2.
     pub fn encode(&self, out: &mut Vec<u8>) {
-        let (mut entry, mut inner) = (Vec::new(), Vec::new());
+        let mut entry = Vec::new();
+        let mut inner = Vec::new();
         put_bytes(&mut entry, 1, self.path.as_bytes());
         put_number(&mut entry, 2, self.kind as u64);
         put_number(&mut entry, 3, self.min_address);

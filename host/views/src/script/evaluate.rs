@@ -1,6 +1,6 @@
 //! The value of a print format's expression for one payload. `None` means that it cannot be known here.
 
-use dp_perfdata::tracing::{Field, Format, Storage};
+use dp_perfdata::tracing::{Field, Format, narrow};
 
 use super::expression::Expression;
 
@@ -26,17 +26,6 @@ impl Value<'_> {
             Self::Bytes(bytes) => Some(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?).into_owned()),
         }
     }
-}
-
-/// Keeps the low `size` bytes, which are 1 to 8.
-pub fn narrow(number: u64, size: usize, is_signed: bool) -> u64 {
-    let unused = 64 - 8 * size as u32;
-    if is_signed { ((number << unused) as i64 >> unused) as u64 } else { number << unused >> unused }
-}
-
-fn integer(bytes: &[u8], is_signed: bool) -> Option<u64> {
-    let value = || bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
-    matches!(bytes.len(), 1 | 2 | 4 | 8).then(|| narrow(value(), bytes.len(), is_signed))
 }
 
 fn arithmetic(operator: &str, a: u64, b: u64) -> Option<u64> {
@@ -77,14 +66,11 @@ impl<'a> Scope<'a> {
         if self.format.fields.iter().find(is_word).is_some_and(|field| field.size == 4) { 4 } else { 8 }
     }
 
-    pub fn field(&self, field: &Field) -> Option<Value<'a>> {
-        let bytes = field.bytes(self.payload)?;
-        let number = integer(bytes, field.is_signed).filter(|_| field.storage == Storage::Scalar);
-        Some(number.map_or(Value::Bytes(bytes), Value::Number))
-    }
-
-    fn find(&self, name: &str) -> Option<&'a Field> {
-        self.format.fields.iter().find(|field| field.name == name)
+    fn field(&self, field: &Field) -> Option<Value<'a>> {
+        match field.number(self.payload) {
+            Some(number) => Some(Value::Number(number)),
+            None => field.bytes(self.payload).map(Value::Bytes),
+        }
     }
 
     /// The size and signedness of an integer type.
@@ -109,7 +95,7 @@ impl<'a> Scope<'a> {
         Some(match expression {
             Expression::Number(number) => Value::Number(*number),
             Expression::Text(text) => Value::Text(text.clone()),
-            Expression::Name(name) => self.field(self.find(name)?)?,
+            Expression::Name(name) => self.field(self.format.field(name)?)?,
             Expression::Cast(name, operand) => match (self.evaluate(operand)?, self.integer_type(name)) {
                 (Value::Number(number), Some((size, is_signed))) => Value::Number(narrow(number, size, is_signed)),
                 (other, _) => other,
@@ -122,7 +108,7 @@ impl<'a> Scope<'a> {
             }),
             Expression::Binary("[", both) => {
                 let Expression::Name(name) = &both[0] else { return None };
-                let (field, index) = (self.find(name)?, self.number(&both[1])?.try_into().ok()?);
+                let (field, index) = (self.format.field(name)?, self.number(&both[1])?.try_into().ok()?);
                 let (size, is_signed) = self.integer_type(&field.c_type)?;
                 Value::Number(integer(field.bytes(self.payload)?.chunks(size).nth(index)?, is_signed)?)
             }

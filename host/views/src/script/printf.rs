@@ -1,6 +1,8 @@
 //! The kernel's printf, as far as tracepoints use it.
 
-use super::evaluate::{KernelSymbols, Value, narrow};
+use dp_perfdata::tracing::narrow;
+
+use super::evaluate::{KernelSymbols, Value};
 
 const MAX_WIDTH: usize = 256;
 

@@ -3,7 +3,7 @@
 
 use dp_perfdata::tracing::Format;
 
-use super::evaluate::{KernelSymbols, Scope, Value};
+use super::evaluate::{KernelSymbols, Scope};
 use super::expression::{Expression, parse_list};
 use super::printf::printf;
 
@@ -38,14 +38,7 @@ impl Decoder {
     fn list_fields(&self, scope: Scope<'_>, is_wanted: impl Fn(&str) -> bool) -> String {
         let fields = self.format.fields.iter().filter(|it| !it.name.starts_with("common_") && is_wanted(&it.name));
         let pairs = fields.map(|field| {
-            let is_address = field.c_type.contains('*') || field.c_type == "unsigned long";
-            let value = match scope.field(field) {
-                Some(Value::Number(number)) if is_address => format!("{number:#x}"),
-                Some(Value::Number(number)) if field.is_signed => (number as i64).to_string(),
-                Some(Value::Number(number)) => number.to_string(),
-                Some(Value::Bytes(bytes)) if !field.c_type.contains("char") => format!("ARRAY{bytes:02x?}"),
-                other => other.and_then(Value::text).unwrap_or("?".into()),
-            };
+            let value = field.display(scope.payload).unwrap_or("?".into());
             format!("{}={value}", field.name)
         });
         pairs.collect::<Vec<_>>().join(" ")
