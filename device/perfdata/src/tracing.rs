@@ -46,6 +46,16 @@ pub fn narrow(number: u64, size: usize, is_signed: bool) -> u64 {
     if is_signed { ((number << unused) as i64 >> unused) as u64 } else { number << unused >> unused }
 }
 
+/// The little-endian integer that fills `bytes`, if there is one of that size.
+#[inline]
+pub fn integer(bytes: &[u8], is_signed: bool) -> Option<u64> {
+    if !matches!(bytes.len(), 1 | 2 | 4 | 8) {
+        return None;
+    }
+    let value = bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
+    Some(narrow(value, bytes.len(), is_signed))
+}
+
 impl Field {
     /// Reads `field:char comm[16]; offset:8; size:16; signed:0;`, less its first word.
     fn parse(line: &str) -> Option<Self> {
@@ -92,11 +102,10 @@ impl Field {
     /// The value of a numeric field. A signed one is extended to 64 bits.
     #[inline]
     pub fn number(&self, payload: &[u8]) -> Option<u64> {
-        if !self.is_number() {
+        if self.storage != Storage::Scalar {
             return None;
         }
-        let value = self.bytes(payload)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
-        Some(narrow(value, self.size, self.is_signed))
+        integer(self.bytes(payload)?, self.is_signed)
     }
 
     /// The value of a string field.

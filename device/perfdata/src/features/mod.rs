@@ -21,8 +21,10 @@ pub const CPU_COUNT: u8 = 7;
 pub const CMDLINE: u8 = 11;
 pub const EVENT_DESC: u8 = 12;
 pub const AUXTRACE: u8 = 18;
+pub const CLOCKID: u8 = 23;
 pub const DIRECTORY: u8 = 24;
 pub const COMPRESSED: u8 = 27;
+pub const CLOCK_DATA: u8 = 29;
 pub const FILE: u8 = 128;
 pub const META_INFO: u8 = 129;
 pub const FILE2: u8 = 132;
@@ -47,6 +49,8 @@ pub mod meta {
     /// simpleperf's: `true` in a recording made with `--trace-offcpu`.
     pub const TRACE_OFFCPU: &str = "trace_offcpu";
     pub const BOOT_ID: &str = "droidperf_boot_id";
+    /// The name of the clock that the times are on.
+    pub const CLOCK: &str = "clockid";
     pub const EVENT_TYPES: &str = "event_type_info";
     pub const PAC_MASK: &str = "arm64_pac_mask";
     pub const TIMESTAMP: &str = "timestamp";

@@ -1,6 +1,6 @@
 //! The value of a print format's expression for one payload. `None` means that it cannot be known here.
 
-use dp_perfdata::tracing::{Field, Format, narrow};
+use dp_perfdata::tracing::{Field, Format, Storage, integer, narrow};
 
 use super::expression::Expression;
 
