@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
-use dp_profile::aggregate::Filter;
 use dp_profile::binaries::Module;
 use dp_profile::{Profile, Weight};
 use dp_symbols::{Arch, ElfAddress, file_name};
@@ -87,7 +86,7 @@ fn hide_unlinked_target(instruction: &mut Instruction) {
 }
 
 impl Annotation {
-    pub fn new(profile: &Profile, subject: Subject, filter: &Filter, syntax: Syntax) -> Result<Self> {
+    pub fn new(profile: &Profile, subject: Subject, syntax: Syntax) -> Result<Self> {
         let module = profile.module(subject.binary);
         let shown = |stored: &str| shown_name(stored, profile.detail.demangles);
         let name = shown(&subject.raw_name);
@@ -110,7 +109,7 @@ impl Annotation {
             instructions,
             arch,
         };
-        annotation.update(profile, filter);
+        annotation.update(profile);
         Ok(annotation)
     }
 
@@ -119,21 +118,18 @@ impl Annotation {
     }
 
     /// Takes the samples that the profile now has.
-    pub fn update(&mut self, profile: &Profile, filter: &Filter) {
-        let mut heat: Vec<_> = (0..profile.events().len()).map(|event| self.measure(profile, event, filter)).collect();
+    pub fn update(&mut self, profile: &Profile) {
+        let mut heat: Vec<_> = (0..profile.events().len()).map(|event| self.measure(profile, event)).collect();
         let is_empty = heat.iter().all(|heat| heat.event_total.samples == 0);
         heat.retain(|heat| heat.event_total.samples != 0 || is_empty && heat.event == 0);
         self.heat = heat;
     }
 
-    fn measure(&self, profile: &Profile, event: usize, filter: &Filter) -> Heat {
+    fn measure(&self, profile: &Profile, event: usize) -> Heat {
         let own = profile.module(self.subject.binary);
         let mut raw = vec![Weight::default(); self.instructions.len()];
         let mut skidded = raw.clone();
-        for (origin, &weight) in profile.weights_of(event) {
-            if !filter.allows_thread(profile.thread(origin.thread)) {
-                continue;
-            }
+        for (origin, &weight) in profile.weights_in_any_function(event) {
             let frame = profile.leaf(origin.stack);
             let Some(index) = frame.address.and_then(|address| self.index_at(address)) else { continue };
             let module = profile.module(frame.location.binary);

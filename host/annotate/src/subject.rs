@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use anyhow::{Result, bail};
 use dp_args::spelling::suggestion;
-use dp_profile::aggregate::Filter;
 use dp_profile::{Function, FunctionId, FunctionKind, Profile, Weight};
 use dp_symbols::{BinaryId, BinaryKind, ElfAddress, Symbol, demangle, without_parameters};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -38,16 +37,14 @@ impl Subject {
     }
 
     /// The functions with samples, the hottest in `event` first; the other events break ties.
-    pub fn hottest<'a>(profile: &'a Profile, filter: &Filter, event: usize) -> Vec<&'a Function> {
+    pub fn hottest(profile: &Profile, event: usize) -> Vec<&Function> {
         let mut weights = vec![vec![Weight::default(); profile.events().len()]; profile.functions().len()];
-        for (origin, &weight) in profile.weights().filter(|(it, _)| filter.allows_thread(profile.thread(it.thread))) {
+        for (origin, &weight) in profile.weights() {
             weights[profile.leaf(origin.stack).function.0 as usize][usize::from(origin.event)] += weight;
         }
         let mut hit: Vec<_> = profile.functions().iter().zip(weights).collect();
         hit.retain(|(function, weights)| {
-            function.kind == FunctionKind::Symbol
-                && weights.iter().any(|it| it.samples != 0)
-                && filter.allows_function(function)
+            function.kind == FunctionKind::Symbol && weights.iter().any(|it| it.samples != 0)
         });
         hit.sort_by_cached_key(|(_, weights)| Reverse((weights[event], weights.clone())));
         hit.into_iter().map(|(function, _)| function).collect()
@@ -68,14 +65,14 @@ impl Subject {
     }
 
     /// The functions into which one that `matches` was inlined where a stack passes through it, the hottest first.
-    pub fn inlined_places(profile: &Profile, filter: &Filter, matches: impl Fn(&str) -> bool) -> Vec<Self> {
+    pub fn inlined_places(profile: &Profile, matches: impl Fn(&str) -> bool) -> Vec<Self> {
         let mut verdicts = FxHashMap::default();
         let mut samples = FxHashMap::<(FunctionId, &str), u64>::default();
         for (origin, weight) in profile.weights() {
             for frame in profile.frames(origin.stack) {
                 let Some(address) = frame.address else { continue };
                 let function = profile.function(frame.function);
-                if function.kind != FunctionKind::Symbol || !filter.allows_dso(&function.dso) {
+                if function.kind != FunctionKind::Symbol || !profile.selection().filter.allows_dso(&function.dso) {
                     continue;
                 }
                 for name in profile.module(function.binary).inlined_at(address) {
@@ -96,16 +93,20 @@ impl Subject {
 
     /// The sampled functions that `pattern` names; else the sampled places where such a function was inlined; else
     /// the functions without samples.
-    pub fn find(profile: &Profile, pattern: &str, filter: &Filter) -> Result<Vec<Self>> {
-        let sampled = Self::hottest(profile, filter, 0);
+    pub fn find(profile: &Profile, pattern: &str) -> Result<Vec<Self>> {
+        let sampled = Self::hottest(profile, 0);
         let matches = Function::matcher(pattern);
         let mut found: Vec<Self> =
             sampled.iter().filter(|function| matches(&function.raw_name)).map(|&it| it.into()).collect();
         if found.is_empty() {
-            found = Self::inlined_places(profile, filter, &matches);
+            found = Self::inlined_places(profile, &matches);
         }
         if found.is_empty() {
-            found = Self::in_tables(profile, |id| filter.allows_dso(&profile.library.binary(id).path), &matches);
+            found = Self::in_tables(
+                profile,
+                |id| profile.selection().filter.allows_dso(&profile.library.binary(id).path),
+                &matches,
+            );
         }
         if !found.is_empty() {
             return Ok(found);

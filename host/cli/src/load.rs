@@ -1,15 +1,15 @@
 //! From a file name and flags to a profile.
 
 use std::cell::OnceCell;
-
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use dp_args::note;
+use dp_perfdata::Sample;
 use dp_profile::binaries::Search;
-use dp_profile::{Detail, Observer, Profile, Quality, Reader, Recording};
+use dp_profile::{Detail, Observer, Origin, Profile, Quality, Reader, Recording, Selection};
 use dp_symbols::{Bytes, kallsyms};
 use dp_views::tui::{Feed, News};
 
@@ -57,30 +57,82 @@ impl Places<'_> {
         Ok(search)
     }
 
+    fn reader(&self, recording: &Recording, detail: Detail) -> Result<Reader> {
+        let detail = Detail { demangles: self.demangles, ..detail };
+        Ok(Reader::new(recording.header.clone(), self.search(recording)?, detail))
+    }
+
+    /// Reads the file at `path` with what `detail` and `selection` need, and selects.
+    pub fn read(&self, path: &Path, detail: Detail, selection: &Selection) -> Result<Profile> {
+        self.read_recording(&Recording::open(path)?, detail, selection)
+    }
+
+    pub fn read_recording(&self, recording: &Recording, detail: Detail, selection: &Selection) -> Result<Profile> {
+        let mut profile = replay(self.reader(recording, selection.widen(detail))?, recording, true, None)?;
+        warn_of_files(&profile);
+        select(&mut profile, selection)?;
+        Ok(profile)
+    }
+
+    /// Shows each selected sample to `observer`, with its frames named, and keeps no sample's time.
     /// An observer that prints passes `shows_progress` only if that cannot get in its way.
     pub fn observe(
         &self,
         recording: &Recording,
         detail: Detail,
+        selection: &Selection,
         shows_progress: bool,
-        observer: Option<Observer<'_>>,
+        observer: Observer<'_>,
     ) -> Result<Profile> {
-        let (started, bar) = (Instant::now(), OnceCell::new());
-        let progress = |position| {
-            if shows_progress && started.elapsed() > QUIET_TIME {
-                bar.get_or_init(|| terminal::progress_bar("Reading", recording.size())).set_position(position);
+        // Only the whole recording tells where a percentage lies, and which calls are slow.
+        let mut windows = None;
+        if selection.needs_times() {
+            let mut first = replay(self.reader(recording, selection.widen(Detail::FLAT))?, recording, true, None)?;
+            select(&mut first, selection)?;
+            windows = Some(first.windows().clone());
+        }
+        let mut reader = self.reader(recording, Detail { times: false, ..selection.widen(detail) })?;
+        reader.profile.select(&Selection { time: None, slower_than: None, ..selection.clone() })?;
+        let mut observe_selected = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
+            if windows.as_ref().is_some_and(|windows| !windows.holds(profile.thread(origin.thread), sample.time)) {
+                return Ok(());
             }
+            profile.name_frames();
+            if profile.selects(origin) { observer(profile, origin, sample) } else { Ok(()) }
         };
-        let detail = Detail { demangles: self.demangles, ..detail };
-        let profile = Reader::read(recording, self.search(recording)?, detail, &progress, observer)?;
-        drop(bar);
-        Quality::warnings(&profile).iter().for_each(|warning| note!("warning: {warning}"));
+        let profile = replay(reader, recording, shows_progress, Some(&mut observe_selected))?;
+        warn_of_files(&profile);
         Ok(profile)
     }
+}
 
-    pub fn read(&self, path: &Path, detail: Detail) -> Result<Profile> {
-        self.observe(&Recording::open(path)?, detail, true, None)
+fn replay(
+    reader: Reader,
+    recording: &Recording,
+    shows_progress: bool,
+    observer: Option<Observer<'_>>,
+) -> Result<Profile> {
+    let started = Instant::now();
+    let bar = OnceCell::new();
+    let progress = |position| {
+        if shows_progress && started.elapsed() > QUIET_TIME {
+            bar.get_or_init(|| terminal::progress_bar("Reading", recording.size())).set_position(position);
+        }
+    };
+    Ok(reader.read(recording, &progress, observer)?)
+}
+
+/// Selects, and says why if that leaves nothing.
+pub fn select(profile: &mut Profile, selection: &Selection) -> Result<()> {
+    profile.select(selection)?;
+    if let Some(reason) = profile.why_none_selected() {
+        note!("warning: {reason}");
     }
+    Ok(())
+}
+
+fn warn_of_files(profile: &Profile) {
+    Quality::warnings(profile).iter().for_each(|warning| note!("warning: {warning}"));
 }
 
 /// For output that has no room for the verdict.
@@ -92,8 +144,8 @@ pub fn warn_of_findings(profile: &Profile) {
 pub struct Finished(pub Profile);
 
 impl Feed for Finished {
-    fn profile(&self) -> &Profile {
-        &self.0
+    fn profile(&mut self) -> &mut Profile {
+        &mut self.0
     }
 
     fn poll(&mut self) -> Result<News> {

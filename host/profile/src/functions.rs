@@ -3,9 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use dp_symbols::pattern::glob_matches;
-use dp_symbols::{BinaryId, BinaryKind, BuildId, ElfAddress, Symbol, demangle, file_name, without_parameters};
+use dp_symbols::{BinaryId, BuildId, ElfAddress, Symbol, demangle, file_name, without_parameters};
 use dp_unwind::End;
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::binaries::Module;
 
@@ -33,9 +34,11 @@ const ENTRY_POINTS: [&str; 20] = [
     "runtime.goexit.abi0",
 ];
 
+/// An index into a profile's functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionId(pub u32);
 
+/// What a name in a stack stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FunctionKind {
     Symbol,
@@ -46,6 +49,7 @@ pub enum FunctionKind {
     Cut(End),
 }
 
+/// Code that has one name in reports.
 #[derive(Debug)]
 pub struct Function {
     pub kind: FunctionKind,
@@ -70,8 +74,14 @@ pub struct Function {
 
 impl Function {
     pub fn name(&self) -> &str {
-        let demangled = || Some(demangle(&self.raw_name)).filter(|name| **name != *self.raw_name).map(Into::into);
-        self.name.get_or_init(|| self.demangles.then(demangled).flatten()).as_deref().unwrap_or(&self.raw_name)
+        if !self.demangles {
+            return &self.raw_name;
+        }
+        let demangled = self.name.get_or_init(|| {
+            let name = demangle(&self.raw_name);
+            (*name != *self.raw_name).then(|| name.into())
+        });
+        demangled.as_deref().unwrap_or(&self.raw_name)
     }
 
     /// `None` where it is unknown.
@@ -127,13 +137,22 @@ fn cut_label(end: End) -> &'static str {
     }
 }
 
-type Key = (FunctionKind, u32, Option<BuildId>, ElfAddress, Arc<str>);
+/// What makes two functions the same.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Identity {
+    kind: FunctionKind,
+    dso_number: u32,
+    build_id: Option<BuildId>,
+    start: ElfAddress,
+    raw_name: Arc<str>,
+}
 
+/// Every function of a profile. The first are the markers of cut stacks.
 #[derive(Debug)]
 pub(crate) struct Functions {
     pub list: Vec<Function>,
-    ids: FxHashMap<Key, FunctionId>,
-    dsos: FxHashMap<Arc<str>, u32>,
+    ids: FxHashMap<Identity, FunctionId>,
+    dsos: IndexSet<Arc<str>, FxBuildHasher>,
     demangles: bool,
 }
 
@@ -155,7 +174,7 @@ impl Functions {
             name: OnceLock::new(),
             label: OnceLock::new(),
         };
-        Self { list: End::CUTS.map(cut).into(), ids: FxHashMap::default(), dsos: FxHashMap::default(), demangles }
+        Self { list: End::CUTS.map(cut).into(), ids: FxHashMap::default(), dsos: IndexSet::default(), demangles }
     }
 
     /// `None` for a stack that is whole.
@@ -164,27 +183,35 @@ impl Functions {
     }
 
     pub fn intern(&mut self, kind: FunctionKind, symbol: &Symbol<'_>, binary: BinaryId, module: &Module) -> FunctionId {
-        if !self.dsos.contains_key(&*module.name) {
-            self.dsos.insert(module.name.as_str().into(), self.dsos.len() as u32);
-        }
-        let (dso, &dso_number) = self.dsos.get_key_value(&*module.name).expect("it was just added");
+        let dso_number = match self.dsos.get_index_of(module.name.as_str()) {
+            Some(number) => number,
+            None => self.dsos.insert_full(module.name.as_str().into()).0,
+        };
         // A JIT compiles one function many times, to many places.
-        let moves = matches!(module.kind, BinaryKind::Jit | BinaryKind::Anonymous { .. });
-        let (raw_name, place) = (Arc::<str>::from(&*symbol.name), if moves { ElfAddress(0) } else { symbol.address });
-        *self.ids.entry((kind, dso_number, module.identity, place, raw_name.clone())).or_insert_with(|| {
+        let moves = module.kind.is_fileless();
+        let raw_name = Arc::<str>::from(&*symbol.name);
+        let identity = Identity {
+            kind,
+            dso_number: dso_number as u32,
+            build_id: module.identity,
+            start: if moves { ElfAddress(0) } else { symbol.address },
+            raw_name: raw_name.clone(),
+        };
+        *self.ids.entry(identity).or_insert_with(|| {
+            let dso = self.dsos[dso_number].clone();
             let entry = module.files.code.as_ref().and_then(|elf| elf.entry);
+            let starts_thread = ENTRY_POINTS.contains(&&*raw_name) || entry == Some(symbol.address);
             self.list.push(Function {
                 kind,
-                dso: dso.clone(),
                 binary,
                 start: symbol.address,
                 size: symbol.size,
                 in_kernel: module.in_kernel(),
                 is_java: module.is_java,
-                is_art: matches!(file_name(dso), "libart.so" | "libartd.so") || raw_name.ends_with("jni_trampoline"),
-                is_entry_point: !module.in_kernel()
-                    && (ENTRY_POINTS.contains(&&*raw_name) || entry == Some(symbol.address)),
-                dso_number,
+                is_art: matches!(file_name(&dso), "libart.so" | "libartd.so") || raw_name.ends_with("jni_trampoline"),
+                is_entry_point: starts_thread && !module.in_kernel(),
+                dso,
+                dso_number: dso_number as u32,
                 demangles: self.demangles,
                 name: OnceLock::new(),
                 label: OnceLock::new(),

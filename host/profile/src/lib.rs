@@ -1,26 +1,43 @@
 //! From a recording to a [`Profile`], and from there to tables and call trees.
 //!
 //! `input` opens the file, `reader` replays its records into interned stacks, `binaries` finds the
-//! code and names behind them, and `aggregate` sums them up for the views.
+//! code and names behind them, `select` narrows the result, and `aggregate` sums it up for the views.
 
 pub mod aggregate;
 pub mod binaries;
+mod calls;
+mod context;
+mod detail;
 mod functions;
 pub mod input;
 mod naming;
 mod numbering;
+mod origin;
 mod profile;
 mod quality;
 mod reader;
+mod select;
+#[cfg(test)]
+mod sketch;
 mod stacks;
 mod tally;
+mod thread;
 mod weight;
 
+pub use calls::{Calls, TimedCall};
+pub use context::{Context, ContextId, Served, State, Value, Waker};
+pub use detail::Detail;
 pub use functions::{Function, FunctionId, FunctionKind};
 pub use input::Recording;
 pub use naming::Frame;
-pub use profile::{Origin, Profile, Thread, ThreadId};
+pub use origin::Origin;
+pub use profile::Profile;
 pub use quality::Quality;
-pub use reader::{Detail, Observer, Reader};
+pub use reader::{Observer, Reader};
+pub use select::filter::Filter;
+pub use select::ranges::{Span, TimeRanges};
+pub use select::selection::{Selection, Windows};
 pub use stacks::StackId;
+pub use tally::Moment;
+pub use thread::{Thread, ThreadId};
 pub use weight::{Weight, percent};

@@ -3,10 +3,10 @@
 use dp_symbols::{ElfAddress, Location, Symbol};
 use rayon::prelude::*;
 
-use crate::binaries::{Library, Module};
-use crate::functions::Functions;
-use crate::{FunctionId, FunctionKind};
+use crate::binaries::Library;
+use crate::functions::{FunctionId, FunctionKind, Functions};
 
+/// A place in the code that was sampled, or is in a stack.
 #[derive(Clone, Debug)]
 pub struct Frame {
     pub location: Location,
@@ -17,23 +17,31 @@ pub struct Frame {
     pub inlined: Box<[FunctionId]>,
 }
 
+/// A frame that has no name yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Fresh {
+    location: Location,
+    number: usize,
+}
+
 /// Frames that follow one another in a binary and have the same names.
 struct Run<'a> {
     length: usize,
     symbol: Option<Symbol<'a>>,
-    inlined: Vec<String>,
+    inlined: Vec<&'a str>,
 }
 
-fn look_up<'a>(module: &'a Module, group: &[(Location, usize)], with_inlined: bool) -> Vec<Run<'a>> {
+/// `frames` are of one binary, in order.
+fn look_up<'a>(library: &'a Library, frames: &[Fresh], with_inlined: bool) -> Vec<Run<'a>> {
     let mut runs = Vec::<Run<'a>>::new();
-    for (location, _) in group {
-        let address = module.address_of(location.position);
+    for frame in frames {
+        let module = library.module(frame.location.binary);
+        let address = module.address_of(frame.location.position);
         let symbol = address.and_then(|address| module.symbol_at(address));
-        let debug_info =
-            address.filter(|_| with_inlined && symbol.is_some()).and_then(|it| Some((it, module.debug_info()?)));
-        let mut source = debug_info.map(|(address, info)| info.frames_at(address)).unwrap_or_default();
-        source.pop();
-        let inlined: Vec<_> = source.into_iter().filter_map(|frame| frame.function).collect();
+        let inlined = match address {
+            Some(address) if with_inlined && symbol.is_some() => module.inlined_at(address),
+            _ => Vec::new(),
+        };
         match runs.last_mut() {
             Some(run) if run.symbol == symbol && run.inlined == inlined => run.length += 1,
             _ => runs.push(Run { length: 1, symbol, inlined }),
@@ -42,7 +50,20 @@ fn look_up<'a>(module: &'a Module, group: &[(Location, usize)], with_inlined: bo
     runs
 }
 
-/// Appends a frame for each of `locations`. The binaries are read one to a core.
+/// The binaries are read one to a core.
+fn look_up_all<'a>(library: &'a Library, frames: &[Fresh], with_inlined: bool) -> Vec<Vec<Run<'a>>> {
+    let by_binary: Vec<_> = frames.chunk_by(|a, b| a.location.binary == b.location.binary).collect();
+    match by_binary[..] {
+        [only] => vec![look_up(library, only, with_inlined)],
+        _ => by_binary.par_iter().with_max_len(1).map(|frames| look_up(library, frames, with_inlined)).collect(),
+    }
+}
+
+fn placeless(name: &str) -> Symbol<'_> {
+    Symbol { address: ElfAddress(0), size: 0, name: name.into(), is_thumb: false }
+}
+
+/// Appends a frame for each of `locations`.
 pub(crate) fn name(
     locations: &[Location],
     library: &Library,
@@ -50,40 +71,36 @@ pub(crate) fn name(
     functions: &mut Functions,
     frames: &mut Vec<Frame>,
 ) {
-    let mut fresh: Vec<_> = locations.iter().copied().zip(frames.len()..).collect();
+    let mut fresh = Vec::with_capacity(locations.len());
+    frames.reserve(locations.len());
+    for &location in locations {
+        fresh.push(Fresh { location, number: frames.len() });
+        frames.push(Frame { location, address: None, function: FunctionId(0), inlined: Box::default() });
+    }
     fresh.par_sort_unstable();
-    let groups: Vec<_> = fresh.chunk_by(|a, b| a.0.binary == b.0.binary).collect();
-    let look_up = |group: &&[(Location, usize)]| look_up(library.module(group[0].0.binary), group, with_inlined);
-    let runs: Vec<_> = match groups.len() {
-        1 => groups.iter().map(look_up).collect(),
-        _ => groups.par_iter().with_max_len(1).map(look_up).collect(),
-    };
-    let blank = |&location| Frame { location, address: None, function: FunctionId(0), inlined: Box::default() };
-    frames.extend(locations.iter().map(blank));
-    let nameless =
-        |name: &str| Symbol { address: ElfAddress(0), size: 0, name: name.to_owned().into(), is_thumb: false };
     let mut rest = &fresh[..];
-    for Run { length, symbol, inlined } in runs.into_iter().flatten() {
-        let members;
-        (members, rest) = rest.split_at(length);
-        let (binary, module) = (members[0].0.binary, library.module(members[0].0.binary));
-        let mut intern = |kind, symbol: &Symbol<'_>| functions.intern(kind, symbol, binary, module);
-        let function = match &symbol {
-            Some(symbol) => intern(FunctionKind::Symbol, symbol),
-            None => intern(FunctionKind::Unnamed, &nameless("[unknown]")),
+    for run in look_up_all(library, &fresh, with_inlined).into_iter().flatten() {
+        let (members, after) = rest.split_at(run.length);
+        rest = after;
+        let binary = members[0].location.binary;
+        let module = library.module(binary);
+        let function = match &run.symbol {
+            Some(symbol) => functions.intern(FunctionKind::Symbol, symbol, binary, module),
+            None => functions.intern(FunctionKind::Unnamed, &placeless("[unknown]"), binary, module),
         };
-        // A function inlined into itself is recursion like any other.
-        let inlined = inlined.iter().map(|name| match &symbol {
-            Some(outer) if outer.name == *name => function,
-            _ => intern(FunctionKind::Inlined, &nameless(name)),
-        });
-        let inlined: Box<[_]> = inlined.collect();
-        for &(location, frame) in members {
-            let frame = &mut frames[frame];
-            (frame.address, frame.function) = (module.address_of(location.position), function);
-            if !inlined.is_empty() {
-                frame.inlined.clone_from(&inlined);
-            }
+        let mut inlined = Vec::new();
+        for &name in &run.inlined {
+            // A function inlined into itself is recursion like any other.
+            inlined.push(match &run.symbol {
+                Some(outer) if outer.name == name => function,
+                _ => functions.intern(FunctionKind::Inlined, &placeless(name), binary, module),
+            });
+        }
+        for member in members {
+            let frame = &mut frames[member.number];
+            frame.address = module.address_of(member.location.position);
+            frame.function = function;
+            frame.inlined = inlined[..].into();
         }
     }
 }

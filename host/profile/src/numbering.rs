@@ -43,14 +43,25 @@ impl<K: Copy + Eq + Hash> Numbering<K> {
     pub fn number(&mut self, keys: &[K], numbers: &mut Vec<u32>) {
         numbers.clear();
         for keys in keys.chunks(KEYS_AT_A_TIME) {
-            if 3 * (self.keys.len() + keys.len()) > 2 * self.slots.len() {
-                self.grow();
-            }
+            self.make_room(keys.len());
             let first = numbers.len();
             numbers.extend(keys.iter().map(|key| mix(FxBuildHasher.hash_one(key))));
             let hashes = &mut numbers[first..];
             self.touch(hashes);
             keys.iter().zip(hashes).for_each(|(key, hash)| *hash = self.find_or_add(key, *hash));
+        }
+    }
+
+    #[inline]
+    pub fn number_one(&mut self, key: &K) -> u32 {
+        self.make_room(1);
+        self.find_or_add(key, mix(FxBuildHasher.hash_one(key)))
+    }
+
+    #[inline]
+    fn make_room(&mut self, new_keys: usize) {
+        if 3 * (self.keys.len() + new_keys) > 2 * self.slots.len() {
+            self.grow();
         }
     }
 

@@ -1,91 +1,108 @@
-//! The model that every view shows: weights by event, thread and stack, and names for the frames.
+//! The model that every view shows: samples by event, thread, stack and time, and names for the frames.
 
+use anyhow::{Result, ensure};
+use dp_args::duration::readable;
+use dp_perfdata::attr::field;
 use dp_perfdata::{Damage, Event};
 use dp_symbols::BinaryId;
 use dp_unwind::End;
 
 use crate::binaries::{Library, Module};
-use crate::functions::Functions;
-use crate::tally::Tally;
-use crate::{Detail, Frame, Function, FunctionId, StackId, Weight, naming};
+use crate::calls::Calls;
+use crate::context::{Context, ContextId, Contexts, Value};
+use crate::detail::Detail;
+use crate::functions::{Function, FunctionId, Functions};
+use crate::naming::{self, Frame};
+use crate::origin::Origin;
+use crate::select::ranges::Span;
+use crate::select::selected::Selected;
+use crate::select::selection::{Selection, Windows};
+use crate::stacks::StackId;
+use crate::tally::{Moment, Tally};
+use crate::thread::{Thread, ThreadId};
+use crate::weight::Weight;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ThreadId(pub u32);
-
-/// A thread under one of its names.
-#[derive(Clone, Debug)]
-pub struct Thread {
-    pub pid: i32,
-    pub tid: i32,
-    pub comm: String,
-    /// The same number for every thread of one name.
-    pub(crate) comm_number: u32,
-}
-
-/// All that tells samples apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Origin {
-    pub event: u16,
-    pub thread: ThreadId,
-    /// Only with [`Detail::cpus`], and where the recording has it.
-    pub cpu: Option<u16>,
-    pub stack: StackId,
-    /// The hardware gave the very instruction that caused the event.
-    pub is_exact: bool,
-}
-
+/// A recording that has been read. Its sums and samples are those of the latest [`Profile::select`].
 #[derive(Debug)]
 pub struct Profile {
     pub library: Library,
     pub detail: Detail,
-
     pub threads: Vec<Thread>,
     /// By event: whether its samples carry stacks, and these were read.
     pub has_stacks: Vec<bool>,
+    /// The event that accounts for all of each thread's time, if there is one. It follows the recorded events.
+    pub wall_event: Option<usize>,
+    pub calls: Vec<Calls>,
     pub lost: u64,
     pub throttles: u64,
     pub damage: Option<Damage>,
     /// Records that could not be understood.
     pub malformed: u64,
-    /// The times of the first and last sample, in nanoseconds.
-    pub span: Option<(u64, u64)>,
+    /// `None` while there are no samples.
+    pub span: Option<Span>,
+    pub(crate) events: Vec<Event>,
     pub(crate) tally: Tally,
+    pub(crate) contexts: Contexts,
+    /// By frame number.
     frames: Vec<Frame>,
+    /// By stack.
+    ends: Vec<End>,
     functions: Functions,
+    selected: Selected,
 }
 
 impl Profile {
     pub(crate) fn new(library: Library, detail: Detail) -> Self {
+        let events = library.header.events.list.clone();
+        let everything = Selection::default();
+        let always = Windows::new(&everything, None, &[], &[]);
         Self {
-            has_stacks: vec![false; library.header.events.list.len()],
-            library,
-            detail,
-
             threads: Vec::new(),
+            has_stacks: vec![false; events.len()],
+            wall_event: None,
+            calls: Vec::new(),
             lost: 0,
             throttles: 0,
             damage: None,
             malformed: 0,
             span: None,
-            tally: Tally::default(),
+            events,
+            tally: Tally::new(detail.times),
+            contexts: Contexts::default(),
             frames: Vec::new(),
+            ends: Vec::new(),
             functions: Functions::new(detail.demangles),
+            selected: Selected::new(everything, always),
+            library,
+            detail,
         }
     }
 
-    /// Names the frames that are new since the last call.
+    /// Widens the span to hold `time`.
+    #[inline]
+    pub(crate) fn reach(&mut self, time: u64) {
+        let span = self.span.get_or_insert(Span { first: time, last: time });
+        span.first = span.first.min(time);
+        span.last = span.last.max(time);
+    }
+
+    /// Names the frames that are new since the last call. Views may look at the profile only after this.
     pub fn name_frames(&mut self) {
         let fresh = &self.tally.stacks.locations()[self.frames.len()..];
         if !fresh.is_empty() {
             let with_inlined = self.detail.inlined && self.detail.stacks;
             naming::name(fresh, &self.library, with_inlined, &mut self.functions, &mut self.frames);
         }
+        let is_entry_point = |frame: usize| self.functions.list[self.frames[frame].function.0 as usize].is_entry_point;
+        self.tally.stacks.extend_ends(&mut self.ends, is_entry_point);
+        self.selected.catch_up(&self.threads, &self.functions.list);
     }
 
     /// Names everything again, for when the header has grown or files have been pulled.
     pub fn rename_frames(&mut self) {
         self.library.reload();
         self.frames.clear();
+        self.ends.clear();
         self.name_frames();
     }
 
@@ -99,25 +116,146 @@ impl Profile {
         std::mem::forget(self);
     }
 
-    pub fn events(&self) -> &[Event] {
-        &self.library.header.events.list
+    /// Narrows all that views see, in place of any earlier selection. The profile must have been read
+    /// with what [`Selection::widen`] asks for.
+    pub fn select(&mut self, selection: &Selection) -> Result<()> {
+        self.check(selection)?;
+        let windows = Windows::new(selection, self.span, &self.calls, &self.threads);
+        self.selected = Selected::new(selection.clone(), windows);
+        self.selected.catch_up(&self.threads, &self.functions.list);
+        if selection.needs_times() {
+            self.selected.weigh(&self.tally, &self.threads, self.wall_event);
+        }
+        Ok(())
+    }
+
+    fn check(&self, selection: &Selection) -> Result<()> {
+        let has_times = self.detail.times && self.events.iter().any(|event| event.attr.samples(field::TIME));
+        ensure!(has_times || !selection.needs_times(), "this recording does not say when its samples were taken");
+        ensure!(
+            self.wall_event.is_some() || selection.states.is_empty(),
+            "--state needs each thread's waits; record with --wall"
+        );
+        ensure!(
+            !self.calls.is_empty() || selection.slower_than.is_none(),
+            "--slower-than needs timed calls; record with --latency FUNC or --binder"
+        );
+        Ok(())
+    }
+
+    /// What to tell the user if the selected times hold no sample, though the recording has some.
+    pub fn why_none_selected(&self) -> Option<String> {
+        let span = self.span?;
+        let selection = self.selection();
+        if !selection.needs_times() || self.unfiltered_weights().next().is_some() {
+            return None;
+        }
+        let Some(limit) = selection.slower_than else {
+            let first = Value::Time(span.first);
+            let last = Value::Time(span.last);
+            return Some(format!(
+                "no sample lies in that time; they run from {first} to {last}, and +1.5,+2 counts from the first"
+            ));
+        };
+        let slowest = self.calls.iter().flat_map(|calls| &calls.timed).map(|call| call.duration).max().unwrap_or(0);
+        Some(if slowest <= limit {
+            format!("no call took longer than {}; the slowest took {}", readable(limit), readable(slowest))
+        } else {
+            "no sample fell inside the slow calls; if they were waiting, record with --wall".into()
+        })
+    }
+
+    pub fn selection(&self) -> &Selection {
+        &self.selected.selection
+    }
+
+    /// The times that are selected, for a view that reads the recording again, sample by sample.
+    pub fn windows(&self) -> &Windows {
+        &self.selected.windows
+    }
+
+    /// Whether the origin's state, thread and sampled function are selected.
+    #[inline]
+    pub fn selects(&self, origin: &Origin) -> bool {
+        self.selected.has_state_of(origin, &self.contexts) && self.passes_filter(origin)
     }
 
     #[inline]
+    pub fn selects_function(&self, function: FunctionId) -> bool {
+        self.selected.has_function(function)
+    }
+
+    #[inline]
+    fn passes_filter(&self, origin: &Origin) -> bool {
+        let allows_all_code = !self.selection().filter.names_code();
+        self.selected.has_thread_of(origin)
+            && (allows_all_code || self.selects_function(self.leaf(origin.stack).function))
+    }
+
+    /// What the selected times and states hold, whatever the filter says. Percentages are of this.
+    #[inline]
+    pub fn unfiltered_weights(&self) -> impl Iterator<Item = (&Origin, &Weight)> {
+        let weights = self.selected.weights.as_deref().unwrap_or(self.tally.weights());
+        let counted = self.tally.origins().iter().zip(weights);
+        counted.filter(|(origin, weight)| weight.samples != 0 && self.selected.has_state_of(origin, &self.contexts))
+    }
+
+    /// The selected samples, summed by origin.
+    #[inline]
     pub fn weights(&self) -> impl Iterator<Item = (&Origin, &Weight)> {
-        self.tally.weights()
+        self.unfiltered_weights().filter(|(origin, _)| self.passes_filter(origin))
     }
 
     pub fn weights_of(&self, event: usize) -> impl Iterator<Item = (&Origin, &Weight)> {
         self.weights().filter(move |(origin, _)| usize::from(origin.event) == event)
     }
 
-    pub fn total(&self, event: usize) -> Weight {
-        self.weights_of(event).map(|(_, &weight)| weight).sum()
+    /// With the samples outside the selected functions too, for views that look at callers or follow calls.
+    pub fn weights_in_any_function(&self, event: usize) -> impl Iterator<Item = (&Origin, &Weight)> {
+        let is_wanted =
+            move |origin: &Origin| usize::from(origin.event) == event && self.selected.has_thread_of(origin);
+        self.unfiltered_weights().filter(move |(origin, _)| is_wanted(origin))
     }
 
+    /// The selected samples one by one, if [`Detail::times`] kept them. Those of a thread are in time order.
+    pub fn moments_of(&self, event: usize) -> impl Iterator<Item = Moment<'_>> {
+        self.moments_in_any_function(event).filter(|moment| self.passes_filter(moment.origin))
+    }
+
+    /// See [`Profile::weights_in_any_function`].
+    pub fn moments_in_any_function(&self, event: usize) -> impl Iterator<Item = Moment<'_>> {
+        let is_wanted = move |moment: &Moment<'_>| {
+            usize::from(moment.origin.event) == event
+                && self.selected.has_thread_of(moment.origin)
+                && self.selected.has_state_of(moment.origin, &self.contexts)
+        };
+        let wanted = self.tally.moments().map(|(_, moment)| moment).filter(is_wanted);
+        wanted.flat_map(|moment| self.selected.parts_of(moment, &self.threads, self.wall_event))
+    }
+
+    /// What an event's percentages are of.
+    pub fn total(&self, event: usize) -> Weight {
+        let of_event = self.unfiltered_weights().filter(|(origin, _)| usize::from(origin.event) == event);
+        of_event.map(|(_, &weight)| weight).sum()
+    }
+
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    #[inline]
     pub fn thread(&self, id: ThreadId) -> &Thread {
         &self.threads[id.0 as usize]
+    }
+
+    /// The id of `context`, which is added if it is new.
+    pub fn intern_context(&mut self, context: Context) -> ContextId {
+        self.contexts.intern(context)
+    }
+
+    #[inline]
+    pub fn context(&self, id: ContextId) -> &Context {
+        self.contexts.get(id)
     }
 
     #[inline]
@@ -134,6 +272,11 @@ impl Profile {
         self.library.module(binary)
     }
 
+    #[inline]
+    pub(crate) fn frame(&self, number: u32) -> &Frame {
+        &self.frames[number as usize]
+    }
+
     /// Innermost first.
     #[inline]
     pub fn frames(&self, stack: StackId) -> impl Iterator<Item = &Frame> {
@@ -146,11 +289,8 @@ impl Profile {
         self.frames(stack).next().expect("a sample's stack has a frame, and it has been named")
     }
 
+    #[inline]
     pub fn end(&self, stack: StackId) -> End {
-        let is_rooted = || self.frames(stack).any(|frame| self.function(frame.function).is_entry_point);
-        match self.tally.stacks.end(stack) {
-            End::Early if is_rooted() => End::Root,
-            end => end,
-        }
+        self.ends[stack.index()]
     }
 }

@@ -13,41 +13,78 @@ pub struct StackId(pub(crate) u32);
 
 const EMPTY_STACKS: u32 = End::CUTS.len() as u32 + 1;
 
-/// A stack on its way in: `callers` are interned, and the frames at `rest`, innermost first, are not yet.
+impl StackId {
+    /// The stack with no frames that all those ending in this way grow from.
+    pub(crate) fn empty(end: End) -> Self {
+        Self(end as u32)
+    }
+
+    #[inline]
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A stack's innermost frame, and the stack of its callers, which always has a lower id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct StackNode {
+    pub callers: StackId,
+    /// An index into [`Stacks::locations`].
+    pub frame: u32,
+}
+
+/// A stack on its way in: `stack` is interned, and the frames at `rest`, innermost first, are not yet.
 #[derive(Clone, Debug)]
 pub(crate) struct Growing {
-    pub callers: StackId,
+    pub stack: StackId,
     rest: Range<u32>,
 }
 
 impl Growing {
     #[inline]
     pub fn new(frames: Range<usize>, end: End) -> Self {
-        Self { callers: StackId(end as u32), rest: frames.start as u32..frames.end as u32 }
+        Self { stack: StackId::empty(end), rest: frames.start as u32..frames.end as u32 }
     }
 }
 
+/// Every distinct location and stack of a profile.
 #[derive(Debug, Default)]
 pub(crate) struct Stacks {
     locations: Numbering<Location>,
-    /// (callers, frame number)
-    nodes: Numbering<(StackId, u32)>,
+    nodes: Numbering<StackNode>,
 }
 
 impl Stacks {
+    /// The stack in which `callers` call `location`.
+    #[inline]
+    pub fn push(&mut self, callers: StackId, location: Location) -> StackId {
+        let frame = self.locations.number_one(&location);
+        StackId(self.nodes.number_one(&StackNode { callers, frame }) + EMPTY_STACKS)
+    }
+
+    /// `frames` are innermost first.
+    pub fn intern_one(&mut self, frames: &[Location], end: End) -> StackId {
+        frames.iter().rev().fold(StackId::empty(end), |callers, &location| self.push(callers, location))
+    }
+
     /// Grows each stack to its innermost frame: all of them by one frame, then by the next.
     pub fn intern(&mut self, frames: &[Location], stacks: &mut [Growing]) {
-        let (mut frame_numbers, mut nodes, mut node_numbers) = (Vec::new(), Vec::new(), Vec::new());
+        let mut frame_numbers = Vec::new();
         self.locations.number(frames, &mut frame_numbers);
-        let mut growing: Vec<_> = stacks.iter_mut().collect();
-        while !growing.is_empty() {
+        let mut nodes = Vec::new();
+        let mut node_numbers = Vec::new();
+        let mut unfinished: Vec<_> = stacks.iter_mut().collect();
+        while !unfinished.is_empty() {
             nodes.clear();
-            growing.retain_mut(|stack| {
-                let node = stack.rest.next_back().map(|frame| (stack.callers, frame_numbers[frame as usize]));
-                node.map(|node| nodes.push(node)).is_some()
+            unfinished.retain_mut(|growing| {
+                let Some(next) = growing.rest.next_back() else { return false };
+                nodes.push(StackNode { callers: growing.stack, frame: frame_numbers[next as usize] });
+                true
             });
             self.nodes.number(&nodes, &mut node_numbers);
-            growing.iter_mut().zip(&node_numbers).for_each(|(stack, node)| stack.callers.0 = node + EMPTY_STACKS);
+            for (growing, number) in unfinished.iter_mut().zip(&node_numbers) {
+                growing.stack = StackId(number + EMPTY_STACKS);
+            }
         }
     }
 
@@ -56,8 +93,14 @@ impl Stacks {
         self.locations.keys()
     }
 
+    /// One more than the greatest id.
+    pub fn count(&self) -> usize {
+        self.nodes.keys().len() + EMPTY_STACKS as usize
+    }
+
+    /// `None` for an empty stack.
     #[inline]
-    fn node(&self, stack: StackId) -> Option<(StackId, u32)> {
+    pub fn node(&self, stack: StackId) -> Option<StackNode> {
         self.nodes.keys().get(stack.0.checked_sub(EMPTY_STACKS)? as usize).copied()
     }
 
@@ -65,16 +108,24 @@ impl Stacks {
     #[inline]
     pub fn frames(&self, mut stack: StackId) -> impl Iterator<Item = usize> {
         std::iter::from_fn(move || {
-            let frame;
-            (stack, frame) = self.node(stack)?;
-            Some(frame as usize)
+            let node = self.node(stack)?;
+            stack = node.callers;
+            Some(node.frame as usize)
         })
     }
 
-    pub fn end(&self, mut stack: StackId) -> End {
-        while let Some((callers, _)) = self.node(stack) {
-            stack = callers;
+    /// How each stack ends, for those from `ends.len()` on. One that its unwinder left in doubt is
+    /// whole from the frame that `is_entry_point` on.
+    pub fn extend_ends(&self, ends: &mut Vec<End>, is_entry_point: impl Fn(usize) -> bool) {
+        for id in ends.len() as u32..self.count() as u32 {
+            let end = match self.node(StackId(id)) {
+                None => End::CUTS.into_iter().find(|&end| end as u32 == id).unwrap_or(End::Root),
+                Some(node) => match ends[node.callers.index()] {
+                    End::Early if is_entry_point(node.frame as usize) => End::Root,
+                    end => end,
+                },
+            };
+            ends.push(end);
         }
-        End::CUTS.into_iter().find(|&end| end as u32 == stack.0).unwrap_or(End::Root)
     }
 }

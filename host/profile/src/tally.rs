@@ -1,11 +1,21 @@
-//! The sum of the samples of each [`Origin`].
+//! The samples of each [`Origin`]: their sum and, if asked for, each one's time.
 
 use dp_symbols::Location;
 use dp_unwind::End;
 
 use crate::numbering::Numbering;
+use crate::origin::Origin;
 use crate::stacks::{Growing, Stacks};
-use crate::{Origin, Weight};
+use crate::weight::Weight;
+
+/// One sample. One of the `wall-clock` event starts at `time` and lasts for its period.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment<'a> {
+    pub origin: &'a Origin,
+    /// In nanoseconds, on the recording's clock.
+    pub time: u64,
+    pub period: u64,
+}
 
 /// Samples that have been located, and not yet counted.
 #[derive(Debug, Default)]
@@ -13,7 +23,8 @@ pub(crate) struct Batch {
     frames: Vec<Location>,
     stacks: Vec<Growing>,
     /// Their stacks are set when they are counted.
-    pub origins: Vec<Origin>,
+    origins: Vec<Origin>,
+    times: Vec<u64>,
     periods: Vec<u64>,
 }
 
@@ -22,10 +33,11 @@ impl Batch {
 
     /// `frames` are innermost first.
     #[inline]
-    pub fn push(&mut self, origin: Origin, frames: &[Location], end: End, period: u64) {
+    pub fn push(&mut self, origin: Origin, frames: &[Location], end: End, time: u64, period: u64) {
         self.stacks.push(Growing::new(self.frames.len()..self.frames.len() + frames.len(), end));
-        self.frames.extend(frames.iter().copied());
+        self.frames.extend_from_slice(frames);
         self.origins.push(origin);
+        self.times.push(time);
         self.periods.push(period);
     }
 
@@ -34,71 +46,140 @@ impl Batch {
         self.frames.len() >= Self::FULL_AT_FRAMES
     }
 
-    pub fn clear(&mut self) {
+    fn clear(&mut self) {
         self.frames.clear();
         self.stacks.clear();
         self.origins.clear();
+        self.times.clear();
         self.periods.clear();
     }
 }
 
+/// Every sample, in the order of counting. Three lists take 20 bytes a sample, where one would take 24.
+#[derive(Debug, Default)]
+struct TimeAxis {
+    times: Vec<u64>,
+    periods: Vec<u64>,
+    origin_numbers: Vec<u32>,
+}
+
+/// All that has been counted.
 #[derive(Debug, Default)]
 pub(crate) struct Tally {
     pub stacks: Stacks,
     origins: Numbering<Origin>,
     /// By the origin's number.
     weights: Vec<Weight>,
+    axis: Option<TimeAxis>,
 }
 
 impl Tally {
+    pub fn new(keeps_times: bool) -> Self {
+        Self { axis: keeps_times.then(TimeAxis::default), ..Self::default() }
+    }
+
+    /// Counts the batch, and empties it.
     pub fn count(&mut self, batch: &mut Batch) {
         self.stacks.intern(&batch.frames, &mut batch.stacks);
-        batch.origins.iter_mut().zip(&batch.stacks).for_each(|(origin, stack)| origin.stack = stack.callers);
-        self.add(&batch.origins, batch.periods.iter().map(|&period| Weight { period, samples: 1 }));
-    }
-
-    fn add(&mut self, origins: &[Origin], weights: impl IntoIterator<Item = Weight>) {
-        let mut numbers = Vec::with_capacity(origins.len());
-        self.origins.number(origins, &mut numbers);
+        for (origin, grown) in batch.origins.iter_mut().zip(&batch.stacks) {
+            origin.stack = grown.stack;
+        }
+        let mut numbers = Vec::with_capacity(batch.origins.len());
+        self.origins.number(&batch.origins, &mut numbers);
         self.weights.resize(self.origins.keys().len(), Weight::default());
-        numbers.into_iter().zip(weights).for_each(|(number, weight)| self.weights[number as usize] += weight);
+        for (&number, &period) in numbers.iter().zip(&batch.periods) {
+            self.weights[number as usize] += Weight { period, samples: 1 };
+        }
+        if let Some(axis) = &mut self.axis {
+            axis.times.extend_from_slice(&batch.times);
+            axis.periods.extend_from_slice(&batch.periods);
+            axis.origin_numbers.extend_from_slice(&numbers);
+        }
+        batch.clear();
     }
 
+    /// Counts one sample, whose stack is interned.
+    pub fn count_one(&mut self, origin: &Origin, time: u64, period: u64) {
+        let number = self.add(origin, Weight { period, samples: 1 });
+        if let Some(axis) = &mut self.axis {
+            axis.times.push(time);
+            axis.periods.push(period);
+            axis.origin_numbers.push(number);
+        }
+    }
+
+    fn add(&mut self, origin: &Origin, weight: Weight) -> u32 {
+        let number = self.origins.number_one(origin);
+        self.weights.resize(self.origins.keys().len(), Weight::default());
+        self.weights[number as usize] += weight;
+        number
+    }
+
+    pub fn origin_count(&self) -> usize {
+        self.weights.len()
+    }
+
+    /// By number.
     #[inline]
-    pub fn weights(&self) -> impl Iterator<Item = (&Origin, &Weight)> {
-        self.origins.keys().iter().zip(&self.weights)
+    pub fn origins(&self) -> &[Origin] {
+        self.origins.keys()
     }
 
-    /// Keeps a share of the samples, and forgets the origins that have none left. What rounding takes
-    /// from one origin goes to the next, or a function whose samples are spread thin would lose them all.
+    /// By the origin's number.
+    #[inline]
+    pub fn weights(&self) -> &[Weight] {
+        &self.weights
+    }
+
+    /// Each sample with its origin's number; none unless times are kept.
+    #[inline]
+    pub fn moments(&self) -> impl Iterator<Item = (usize, Moment<'_>)> {
+        self.axis.iter().flat_map(|axis| {
+            (0..axis.times.len()).map(|index| {
+                let number = axis.origin_numbers[index] as usize;
+                let origin = &self.origins.keys()[number];
+                (number, Moment { origin, time: axis.times[index], period: axis.periods[index] })
+            })
+        })
+    }
+
+    /// Keeps a share of the samples, and forgets the origins that have none left, and all times. What rounding
+    /// takes from one origin goes to the next, or a function whose samples are spread thin would lose them all.
     pub fn decay(&mut self, kept: f64) {
+        let origins = std::mem::take(&mut self.origins);
+        let weights = std::mem::take(&mut self.weights);
+        self.axis = None;
         let mut owed = 0.0;
-        let scaled = |(&origin, weight): (&Origin, &Weight)| {
+        for (origin, weight) in origins.keys().iter().zip(weights) {
             let due = weight.samples as f64 * kept + owed;
             owed = due.fract();
-            let period = (weight.period as f64 * due.trunc() / weight.samples as f64) as u64;
-            (due >= 1.0).then_some((origin, Weight { period, samples: due as u64 }))
-        };
-        let (origins, weights): (Vec<_>, Vec<_>) = self.weights().filter_map(scaled).unzip();
-        (self.origins, self.weights) = Default::default();
-        self.add(&origins, weights);
+            if due >= 1.0 {
+                let period = (weight.period as f64 * due.trunc() / weight.samples as f64) as u64;
+                self.add(origin, Weight { period, samples: due as u64 });
+            }
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{StackId, ThreadId};
+    use crate::context::ContextId;
+    use crate::stacks::StackId;
+    use crate::thread::ThreadId;
 
     #[test]
     fn samples_decay_alike_whether_they_are_spread_thin_or_not() {
-        let origin =
-            |stack| Origin { event: 0, thread: ThreadId(0), cpu: None, stack: StackId(stack), is_exact: false };
-        let (mut tally, origins) = (Tally::default(), (0..1600).map(|it| origin(it.min(800))).collect::<Vec<_>>());
-        tally.add(&origins, [Weight { period: 10, samples: 1 }; 1600]);
+        let mut tally = Tally::default();
+        for sample in 0..1600 {
+            let stack = StackId(sample.min(800));
+            let origin =
+                Origin { event: 0, thread: ThreadId(0), cpu: None, stack, context: ContextId::NONE, is_exact: false };
+            tally.count_one(&origin, 0, 10);
+        }
         tally.decay(7.0 / 8.0);
-        let sum =
-            |is_thin| tally.weights().filter(|it| (it.0.stack.0 < 800) == is_thin).map(|it| *it.1).sum::<Weight>();
+        let all = || tally.origins().iter().zip(tally.weights());
+        let sum = |is_thin| all().filter(|it| (it.0.stack.0 < 800) == is_thin).map(|it| *it.1).sum::<Weight>();
         assert_eq!([sum(true), sum(false)], [Weight { period: 7000, samples: 700 }; 2]);
     }
 }

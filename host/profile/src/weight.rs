@@ -1,5 +1,7 @@
+//! How much a set of samples counts for.
+
 use std::iter::Sum;
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Sub};
 
 /// Samples, and the events that they stand for. The period comes first, so it decides the order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +26,15 @@ impl AddAssign for Weight {
     fn add_assign(&mut self, other: Self) {
         self.period = self.period.saturating_add(other.period);
         self.samples = self.samples.saturating_add(other.samples);
+    }
+}
+
+impl Sub for Weight {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, part: Self) -> Self {
+        Self { period: self.period.saturating_sub(part.period), samples: self.samples.saturating_sub(part.samples) }
     }
 }
 

@@ -15,17 +15,26 @@ pub fn quality(quality: &Quality) -> Value {
     json!({"lost": quality.lost, "unnamed": quality.unnamed, "cut_stacks": cut_stacks, "findings": quality.findings})
 }
 
+/// A time, as seconds on the recording's clock.
+pub fn seconds(nanoseconds: u64) -> Value {
+    json!(nanoseconds as f64 / 1e9)
+}
+
+fn key_value(value: dp_profile::Value) -> Value {
+    match value {
+        dp_profile::Value::Unknown => Value::Null,
+        dp_profile::Value::Signed(number) => json!(number),
+        dp_profile::Value::Unsigned(number) | dp_profile::Value::Hex(number) => json!(number),
+        dp_profile::Value::Time(time) => seconds(time),
+        dp_profile::Value::Text(text) => json!(*text),
+    }
+}
+
 fn row(profile: &Profile, table: &Table, row: &Row, keys: &[Key]) -> Value {
-    let (thread, function, mut value) = (profile.thread(row.thread), profile.function(row.function), json!({}));
+    let function = profile.function(row.function);
+    let mut value = json!({});
     for key in keys {
-        match key {
-            Key::Comm => value["comm"] = json!(thread.comm),
-            Key::Pid => value["pid"] = json!(thread.pid),
-            Key::Tid => value["tid"] = json!(thread.tid),
-            Key::Cpu => value["cpu"] = json!(row.cpu),
-            Key::Dso => value["dso"] = json!(*function.dso),
-            Key::Symbol => value["symbol"] = json!(function.symbol()),
-        }
+        value[key.name()] = key_value(key.value(profile, &row.group, row.function));
     }
     if keys.contains(&Key::Symbol) && function.kind == FunctionKind::Inlined {
         value["inlined"] = json!(true);

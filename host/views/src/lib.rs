@@ -13,7 +13,7 @@ use dp_profile::Profile;
 /// The events that have samples or, if none has, the first.
 pub fn shown_events(profile: &Profile) -> Vec<usize> {
     let mut has_samples = vec![false; profile.events().len()];
-    profile.weights().for_each(|(origin, _)| has_samples[usize::from(origin.event)] = true);
+    profile.unfiltered_weights().for_each(|(origin, _)| has_samples[usize::from(origin.event)] = true);
     let is_empty = !has_samples.contains(&true);
     (0..has_samples.len()).filter(|&event| has_samples[event] || is_empty && event == 0).collect()
 }

@@ -1,11 +1,11 @@
 use std::io::sink;
 
 use dp_perfdata::Sample;
-use dp_profile::aggregate::{Filter, Key, Query, Shape, Table};
+use dp_profile::aggregate::{Key, Query, Shape, Table};
 use dp_profile::binaries::Search;
 use dp_profile::{Detail, Origin, Profile, Quality, Reader, Recording};
 use dp_symbols::Bytes;
-use dp_views::export::{Export, Moment};
+use dp_views::export::Export;
 use dp_views::layout::Extras;
 use dp_views::script::{Fields, Script};
 use dp_views::text::{Graph, Printer, ReportStyle};
@@ -14,20 +14,20 @@ use dp_views::{json, shown_events};
 /// A perf.data file or an archive, through `script`, `report` and the exports.
 pub fn recording(input: &[u8]) {
     let Ok(recording) = Recording::parse(Bytes::new(input.to_vec())) else { return };
-    let (mut script, mut moments) = (Script::new(sink(), Fields::default(), Shape::default()), Vec::new());
+    let mut script = Script::new(sink(), Fields::default(), Shape::default());
     let mut observer = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
-        moments.push(Moment { origin: *origin, time: sample.time, period: sample.period });
         profile.name_frames();
         script.sample(profile, origin, sample)
     };
-    let detail = Detail { cpus: true, ..Detail::STACKS };
-    let Ok(profile) = &Reader::read(&recording, Search::default(), detail, &|_| {}, Some(&mut observer)) else {
+    let detail = Detail { cpus: true, times: true, ..Detail::STACKS };
+    let reader = Reader::new(recording.header.clone(), Search::default(), detail);
+    let Ok(profile) = &reader.read(&recording, &|_| {}, Some(&mut observer)) else {
         return;
     };
 
     let shape = Shape { folds_recursion: true, ..Shape::default() };
     let keys = vec![Key::Comm, Key::Cpu, Key::Dso, Key::Symbol];
-    let query = Query { keys, filter: Filter::default(), children: true, shape };
+    let query = Query::new(keys, true, shape);
     let style =
         ReportStyle { extras: Extras { samples: true, period: true }, percent_limit: 0.0, graph: Graph::default() };
     let mut printer = Printer { out: sink(), has_colour: false };
@@ -35,7 +35,7 @@ pub fn recording(input: &[u8]) {
         let (table, export) = (Table::new(profile, event, &query), Export { profile, event, shape: Shape::default() });
         json::table(profile, &table, &query.keys, 0.0);
         _ = printer.table(profile, &table, &query.keys, style);
-        _ = (export.svg(&mut sink()), export.pprof(&mut sink()), export.firefox(&moments, &mut sink()));
+        _ = (export.svg(&mut sink()), export.pprof(&mut sink()), export.firefox(&mut sink()));
     }
     _ = (printer.header(profile), printer.binaries(profile), printer.verdict(&Quality::of(profile)));
 }

@@ -3,7 +3,6 @@ use std::io::Write;
 use anyhow::{Result, bail, ensure};
 use dp_annotate::{Annotation, Subject, Syntax};
 use dp_args::note;
-use dp_profile::aggregate::Filter;
 use dp_profile::{Detail, Profile, Quality};
 use dp_views::layout::{Figure, Listing, ListingStyle, PercentType};
 use dp_views::{json, tui};
@@ -58,15 +57,10 @@ command! {
 const HOTTEST: usize = 5;
 
 /// Those that can be annotated, and why each of the others cannot.
-pub fn annotate_all(
-    profile: &Profile,
-    subjects: Vec<Subject>,
-    filter: &Filter,
-    syntax: Syntax,
-) -> (Vec<Annotation>, Vec<String>) {
+pub fn annotate_all(profile: &Profile, subjects: Vec<Subject>, syntax: Syntax) -> (Vec<Annotation>, Vec<String>) {
     let (mut annotations, mut failures) = (Vec::new(), Vec::new());
     for subject in subjects {
-        match Annotation::new(profile, subject, filter, syntax) {
+        match Annotation::new(profile, subject, syntax) {
             Ok(annotation) => annotations.push(annotation),
             Err(error) => failures.push(format!("{error:#}")),
         }
@@ -74,8 +68,8 @@ pub fn annotate_all(
     (annotations, failures)
 }
 
-pub fn hottest(profile: &Profile, filter: &Filter, event: usize, count: usize) -> Vec<Subject> {
-    Subject::hottest(profile, filter, event).into_iter().take(count).map(Subject::from).collect()
+pub fn hottest(profile: &Profile, event: usize, count: usize) -> Vec<Subject> {
+    Subject::hottest(profile, event).into_iter().take(count).map(Subject::from).collect()
 }
 
 fn style(flags: &Annotate) -> Result<ListingStyle> {
@@ -95,21 +89,19 @@ impl Command for Annotate {
     const SUMMARY: &str = "show a function's instructions and source, with their samples";
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
-        let (filter, mut disassembly) =
-            (self.filter()?, tui::Disassembly { style: style(self)?, ..self.disassembly()? });
+        let selection = self.selection()?;
+        let mut disassembly = tui::Disassembly { style: style(self)?, ..self.disassembly()? };
         if self.symbol.is_some() && self.symbol_flag.is_some() {
             return Err(usage("name one symbol; --symbols takes several"));
         }
-        let profile =
-            self.places().read(&self.input, Detail { thread_ids: filter.needs_thread_ids(), ..Detail::FLAT })?;
+        let profile = self.places().read(&self.input, Detail { thread_ids: false, ..Detail::FLAT }, &selection)?;
         let subjects = match self.symbol.as_ref().or(self.symbol_flag.as_ref()) {
-            Some(name) => Subject::find(&profile, name.trim(), &filter)?,
-            None => hottest(&profile, &filter, 0, if filter.symbols.is_empty() { HOTTEST } else { usize::MAX }),
+            Some(name) => Subject::find(&profile, name.trim())?,
+            None => hottest(&profile, 0, if selection.filter.symbols.is_empty() { HOTTEST } else { usize::MAX }),
         };
         ensure!(!subjects.is_empty(), "no sample fell in a function with a name; `droidperf report` says why");
         let syntax = disassembly.syntax;
-        let ((annotations, failures), quality) =
-            Quality::beside(&profile, || annotate_all(&profile, subjects, &filter, syntax));
+        let ((annotations, failures), quality) = Quality::beside(&profile, || annotate_all(&profile, subjects, syntax));
         if annotations.is_empty() {
             bail!("{}", failures[0]);
         }
@@ -119,7 +111,7 @@ impl Command for Annotate {
                 annotations.iter().map(|annotation| json::annotation(&profile, annotation)).collect();
             Ok(terminal::print_json(&json!({"functions": functions, "quality": json::quality(&quality)}))?)
         } else if terminal::is_interactive() && !self.stdio {
-            let mut browser = tui::Browser::new(None, filter, disassembly, terminal::has_colour());
+            let mut browser = tui::Browser::new(None, disassembly, terminal::has_colour());
             annotations.into_iter().rev().for_each(|annotation| browser.open(&profile, annotation));
             tui::browse(&mut Finished(profile), browser)
         } else {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use dp_args::ByteSize;
 use dp_args::note;
 use dp_profile::input::archive;
-use dp_profile::{Detail, Recording};
+use dp_profile::{Detail, Recording, Selection};
 
 use crate::command::{Command, Setting};
 use crate::flags::command;
@@ -37,7 +37,11 @@ impl Command for Archive {
         };
         let recording = Recording::open(input)?;
         let mut output = Output::create(&self.output.clone().unwrap_or_else(beside))?;
-        let profile = self.places().observe(&recording, Detail { inlined: false, ..Detail::STACKS }, true, None)?;
+        let profile = self.places().read_recording(
+            &recording,
+            Detail { inlined: false, ..Detail::STACKS },
+            &Selection::default(),
+        )?;
 
         for module in profile.library.opened() {
             if module.files.code.is_none() && module.name.starts_with('/') && module.identity.is_some() {

@@ -2,7 +2,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use dp_profile::aggregate::{Change, compare};
+use dp_profile::aggregate::{Change, FunctionWeights, compare};
 use dp_profile::{Detail, Profile};
 use dp_views::{json, shown_events};
 use serde_json::{Value, json};
@@ -51,18 +51,21 @@ impl Command for Diff {
             [before, after] => (before.as_path(), after.as_path()),
             _ => return Err(usage("diff takes two recordings, BEFORE and AFTER")),
         };
-        let (filter, read) = (self.filter()?, |path| self.places().read(path, Detail::FLAT).inspect(warn_of_findings));
+        let selection = self.selection()?;
         let read = |path| {
-            let profile = read(path)?;
+            let profile = self.places().read(path, Detail::FLAT, &selection)?;
+            warn_of_findings(&profile);
             ensure!(
-                profile.weights().next().is_some(),
+                profile.unfiltered_weights().next().is_some(),
                 "{} has no samples, so there is nothing to compare",
                 path.display()
             );
             Ok(profile)
         };
         let (before, after) = (read(before)?, read(after)?);
-        let compared = |(old, new)| (&before.events()[old], compare([(&before, old), (&after, new)], &filter));
+        let compared = |(old, new)| {
+            (&before.events()[old], compare(FunctionWeights::of(&before, old), &FunctionWeights::of(&after, new)))
+        };
         let events: Vec<_> = pairs(&before, &after).into_iter().map(compared).collect();
         ensure!(!events.is_empty(), "the recordings have no event in common; record both with the same -e");
         ensure!(

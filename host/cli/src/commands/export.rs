@@ -4,10 +4,9 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result};
 use dp_args::note;
-use dp_perfdata::Sample;
-use dp_profile::aggregate::{Filter, Shape};
-use dp_profile::{Detail, Observer, Origin, Profile, Recording};
-use dp_views::export::{self, Moment};
+use dp_profile::aggregate::Shape;
+use dp_profile::{Detail, Profile};
+use dp_views::export;
 use dp_views::shown_events;
 
 use super::annotate::{annotate_all, hottest};
@@ -25,7 +24,7 @@ command! {
         example = "droidperf export --format pprof -o profile.pb.gz",
         example = "droidperf export --format folded"
     )]
-    Export: input stacks places code {
+    Export: input filter stacks places code {
         /// folded, svg, html, pprof or firefox
         #[argh(option)]
         pub format: Format,
@@ -92,15 +91,11 @@ impl Command for Export {
         {
             return Err(usage("-o names the recording itself; choose another file"));
         }
-        let (mut output, mut disassembly, mut moments) =
-            (path.map(Output::create).transpose()?, self.disassembly()?, Vec::new());
-        let mut keep_time = |_: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
-            moments.push(Moment { origin: *origin, time: sample.time, period: sample.period });
-            Ok(())
-        };
-        let observer = (self.format == Format::Firefox).then_some(&mut keep_time as Observer<'_>);
-        let detail = Detail { inlined: !self.no_inline, ..Detail::STACKS };
-        let profile = &self.places().observe(&Recording::open(&self.input)?, detail, true, observer)?;
+        let selection = self.selection()?;
+        let mut output = path.map(Output::create).transpose()?;
+        let mut disassembly = self.disassembly()?;
+        let detail = Detail { inlined: !self.no_inline, times: self.format == Format::Firefox, ..Detail::STACKS };
+        let profile = &self.places().read(&self.input, detail, &selection)?;
         let shape = Shape { folds_recursion: false, shows_art_frames: self.show_art_frames, max_stack: self.max_stack };
         let export = export::Export { profile, event: choose_event(profile, self.event.as_deref())?, shape };
         let mut out: Box<dyn Write> = match &mut output {
@@ -111,15 +106,10 @@ impl Command for Export {
             Format::Folded => export.folded(&mut out)?,
             Format::Svg => export.svg(&mut out)?,
             Format::Pprof => export.pprof(&mut out)?,
-            Format::Firefox => export.firefox(&moments, &mut out)?,
+            Format::Firefox => export.firefox(&mut out)?,
             Format::Html => {
-                let all = Filter::default();
-                let (annotations, missing) = annotate_all(
-                    profile,
-                    hottest(profile, &all, export.event, ANNOTATED_IN_PAGE),
-                    &all,
-                    disassembly.syntax,
-                );
+                let (annotations, missing) =
+                    annotate_all(profile, hottest(profile, export.event, ANNOTATED_IN_PAGE), disassembly.syntax);
                 export.html(&annotations, &missing, &mut disassembly.sources, &mut out)?;
                 // The paths come from the binaries, which may be someone else's, and the page is made to be shared.
                 disassembly.sources.files_read().iter().for_each(|path| note!("The page quotes {}", path.display()));

@@ -10,7 +10,7 @@ use dp_views::{json, shown_events, tui};
 use serde_json::{Value, json};
 
 use crate::command::{Command, Setting};
-use crate::flags::{command, percentage, split_lists};
+use crate::flags::{command, percentage, quantum, split_lists};
 use crate::load::Finished;
 use crate::terminal;
 use crate::usage::usage;
@@ -23,9 +23,12 @@ command! {
         example = "droidperf report --json --symfs out/symbols"
     )]
     Report: input filter stacks places code {
-        /// any of comm, pid, tid, cpu, dso and symbol (default: comm,dso,symbol)
+        /// comm, pid, tid, cpu, dso, symbol, state, waker, client, code, time, or a field (default: comm,dso,symbol)
         #[argh(option, short = 's', arg_name = "keys")]
         pub sort: Option<String>,
+        /// the stretch of time that one row of --sort time covers (default: 100ms)
+        #[argh(option, arg_name = "duration", from_str_fn(quantum))]
+        pub time_quantum: Option<u64>,
         /// add a column with the number of samples
         #[argh(switch, short = 'n')]
         pub show_nr_samples: bool,
@@ -75,7 +78,11 @@ fn query(flags: &Report) -> Result<Query> {
     }
     let (folds_recursion, shows_art_frames) = (!flags.expand_recursion, flags.show_art_frames);
     let shape = Shape { folds_recursion, shows_art_frames, max_stack: flags.max_stack };
-    Ok(Query { keys, filter: flags.filter()?, children: !flags.no_children, shape })
+    if flags.time_quantum.is_some() && !keys.contains(&Key::Time) {
+        return Err(usage("--time-quantum needs --sort time"));
+    }
+    let time_quantum = flags.time_quantum.unwrap_or(Query::DEFAULT_TIME_QUANTUM);
+    Ok(Query { keys, children: !flags.no_children, shape, time_quantum })
 }
 
 impl Command for Report {
@@ -90,11 +97,8 @@ impl Command for Report {
         let stacks = self.json || query.children || style.graph.form != GraphForm::None;
         let cpus = query.keys.contains(&Key::Cpu);
         let browses = terminal::is_interactive() && !(self.json || self.stdio || self.header || self.verbose);
-        let thread_ids = browses
-            || query.filter.needs_thread_ids()
-            || query.keys.iter().any(|key| matches!(key, Key::Pid | Key::Tid));
-        let detail = Detail { stacks, inlined: !self.no_inline, cpus, thread_ids, ..Detail::FLAT };
-        let profile = self.places().read(&self.input, detail)?;
+        let detail = Detail { stacks, inlined: !self.no_inline, thread_ids: browses, ..Detail::FLAT };
+        let profile = self.places().read(&self.input, Key::widen(&query.keys, detail), &self.selection()?)?;
         ensure!(
             !cpus || profile.events().iter().any(|event| event.attr.samples(field::CPU)),
             "this recording does not say on which CPU a sample fell; record with -a, or with perf's --sample-cpu"
@@ -102,11 +106,8 @@ impl Command for Report {
         if self.json {
             print_json(&profile, &query, self)
         } else if browses {
-            let (filter, report) = (query.filter.clone(), tui::Report::new(&profile, query, style));
-            tui::browse(
-                &mut Finished(profile),
-                tui::Browser::new(Some(report), filter, disassembly, terminal::has_colour()),
-            )
+            let report = tui::Report::new(&profile, query, style);
+            tui::browse(&mut Finished(profile), tui::Browser::new(Some(report), disassembly, terminal::has_colour()))
         } else {
             print_text(&profile, &query, style, self)?;
             profile.abandon();

@@ -32,21 +32,19 @@ impl Command for Script {
     const SUMMARY: &str = "print every sample";
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
-        let (filter, mut out) = (self.filter()?, terminal::stdout());
+        let selection = self.selection()?;
+        let mut out = terminal::stdout();
         let shape = Shape { folds_recursion: false, shows_art_frames: self.show_art_frames, max_stack: self.max_stack };
         let mut script = script::Script::new(&mut out, self.fields.clone(), shape);
-        let mut print = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
-            profile.name_frames();
-            let function = profile.function(profile.leaf(origin.stack).function);
-            let is_wanted = filter.allows_thread(profile.thread(origin.thread)) && filter.allows_function(function);
-            if is_wanted { script.sample(profile, origin, sample) } else { Ok(()) }
-        };
+        let mut print =
+            |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| script.sample(profile, origin, sample);
         let detail = Detail { stacks: !self.hide_call_graph, inlined: !self.no_inline, ..Detail::FLAT };
         let profile = self.places().observe(
             &Recording::open(&self.input)?,
             detail,
+            &selection,
             !io::stdout().is_terminal(),
-            Some(&mut print),
+            &mut print,
         )?;
         out.flush()?;
         warn_of_findings(&profile);

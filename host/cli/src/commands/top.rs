@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use dp_annotate::Sources;
 use dp_args::Top;
-use dp_profile::aggregate::{Filter, Key, Query, Shape};
+use dp_profile::aggregate::{Key, Query, Shape};
 use dp_views::text::ReportStyle;
 use dp_views::tui::{Browser, Disassembly, Feed, Report, browse};
 
@@ -32,11 +32,11 @@ pub fn run(flags: &Top, words: Vec<String>, connect: impl FnOnce() -> Result<Ori
     let browsed = Live::start(&mut link, origin, flags, &symfs).and_then(|live| {
         let Some(mut live) = live else { return Ok(()) };
         let keys = vec![Key::Dso, Key::Symbol];
-        let query = Query { keys, filter: Filter::default(), children: false, shape: Shape::default() };
+        let query = Query::new(keys, false, Shape::default());
         let report = Report::new(live.profile(), query, ReportStyle::default());
         let sources = Sources::new(Vec::new(), Vec::new());
         let disassembly = Disassembly { syntax: Default::default(), style: Default::default(), sources };
-        browse(&mut live, Browser::new(Some(report), Filter::default(), disassembly, terminal::has_colour()))
+        browse(&mut live, Browser::new(Some(report), disassembly, terminal::has_colour()))
     });
     browsed.and(link.finish())
 }

@@ -3,7 +3,7 @@
 //! | Group | Flags | Read with |
 //! |---|---|---|
 //! | `input` | `-i` | `.input` |
-//! | `filter` | which samples count | `.filter()` |
+//! | `filter` | which samples count | `.selection()` |
 //! | `stacks` | how stacks are shown | its fields |
 //! | `places` | where names come from | `.places()` |
 //! | `code` | disassembly and source | `.disassembly()` |
@@ -69,16 +69,36 @@ macro_rules! command {
             /// only these functions
             #[argh(option, short = 'S')]
             symbols: Vec<String>,
+            /// only this time: seconds (12.5,13.1), from the first sample (+1.5,+2), or percent (10%/2, 0%-10%)
+            #[argh(option, arg_name = "range")]
+            time: Option<dp_profile::TimeRanges>,
+            /// only time spent running, runnable, sleeping or blocked, comma-separated
+            #[argh(option, arg_name = "list")]
+            state: Vec<String>,
+            /// only what happened inside timed calls that took longer, such as 10ms
+            #[argh(option, arg_name = "duration", from_str_fn($crate::flags::duration))]
+            slower_than: Option<u64>,
+            /// take this field of a tracepoint or probe as the period
+            #[argh(option, arg_name = "field")]
+            weight: Option<String>,
         }}
         impl $name {
-            pub fn filter(&self) -> anyhow::Result<dp_profile::aggregate::Filter> {
-                use $crate::flags::{ids, split_lists};
-                Ok(dp_profile::aggregate::Filter {
+            pub fn selection(&self) -> anyhow::Result<dp_profile::Selection> {
+                use $crate::flags::{ids, split_lists, states};
+                let filter = dp_profile::Filter {
                     comms: split_lists(&self.comms),
                     pids: ids(&self.pid)?,
                     tids: ids(&self.tid)?,
                     dsos: split_lists(&self.dsos),
                     symbols: split_lists(&self.symbols),
+                };
+                Ok(dp_profile::Selection {
+                    time: self.time.clone(),
+                    inverts_time: false,
+                    states: states(&self.state)?,
+                    slower_than: self.slower_than,
+                    filter,
+                    weight: self.weight.as_deref().map(|name| name.trim().to_owned()),
                 })
             }
         }

@@ -1,6 +1,7 @@
 //! Values that the flags of several commands take.
 
 use anyhow::Result;
+use dp_profile::State;
 
 use crate::usage::usage;
 
@@ -45,6 +46,23 @@ fn operator_length(text: &str) -> Option<usize> {
 pub fn ids(lists: &[String]) -> Result<Vec<i32>> {
     let id = |id: &String| id.parse().map_err(|_| usage(format!("`{id}` is no id; --comms takes names")));
     split_lists(lists).iter().map(id).collect()
+}
+
+pub fn states(lists: &[String]) -> Result<Vec<State>> {
+    split_lists(lists).iter().map(|name| name.parse().map_err(usage)).collect()
+}
+
+/// In nanoseconds.
+pub fn duration(text: &str) -> Result<u64, String> {
+    dp_args::duration::nanoseconds(text).ok_or_else(|| "expected a duration, such as 10ms or 2s".into())
+}
+
+/// In nanoseconds.
+pub fn quantum(text: &str) -> Result<u64, String> {
+    match duration(text)? {
+        0 => Err("a quantum cannot be 0".into()),
+        nanoseconds => Ok(nanoseconds),
+    }
 }
 
 pub fn percentage(text: &str) -> Result<f64, String> {

@@ -137,8 +137,8 @@ impl<'a> Live<'a> {
 }
 
 impl Feed for Live<'_> {
-    fn profile(&self) -> &Profile {
-        &self.reader.profile
+    fn profile(&mut self) -> &mut Profile {
+        &mut self.reader.profile
     }
 
     fn poll(&mut self) -> Result<News> {

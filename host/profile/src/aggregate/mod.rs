@@ -1,11 +1,19 @@
-//! Sums over a [`Profile`](crate::Profile): stacks as function paths, tables of rows, and call trees.
+//! Sums over a [`Profile`](crate::Profile): stacks as paths of functions, tables of rows, and call trees.
 
 mod diff;
+mod forest;
+mod groups;
+mod key;
 mod paths;
+mod shape;
 mod table;
+#[cfg(test)]
+mod tests;
 mod tree;
 
-pub use diff::{Change, compare};
-pub use paths::{Shape, Step, folded};
-pub use table::{Filter, Key, Query, Row, Table};
+pub use diff::{Change, FunctionWeights, compare};
+pub use key::{Group, Key};
+pub use paths::{PathId, Paths, Step};
+pub use shape::Shape;
+pub use table::{Query, Row, Table};
 pub use tree::{Node, Order};

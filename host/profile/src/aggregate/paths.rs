@@ -1,112 +1,216 @@
-//! A stack of addresses as the path of functions that a person reads.
-
-use std::collections::BTreeMap;
+//! Stacks of addresses as the paths of functions that a person reads, in a tree of shared prefixes.
 
 use dp_unwind::End;
-use rustc_hash::FxHashMap;
 
-use crate::functions::Functions;
-use crate::{Frame, FunctionId, Profile, StackId, Weight};
+use super::shape::{Shape, WithoutArt};
+use crate::context::Waker;
+use crate::functions::{FunctionId, Functions};
+use crate::naming::Frame;
+use crate::numbering::Numbering;
+use crate::profile::Profile;
+use crate::stacks::StackId;
 
 /// The longest cycle of functions that is recognised as recursion.
 const MAX_CYCLE: usize = 8;
 
+/// A function with all its callers. A path's id is greater than that of its callers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PathId(pub u32);
+
+impl PathId {
+    /// The path that all others start from.
+    pub const EMPTY: Self = Self(0);
+    const UNSET: Self = Self(u32::MAX);
+
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The innermost function of a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Step {
+    pub callers: PathId,
     pub function: FunctionId,
     /// How many frames this stands for: over 1 where recursion is folded.
     pub depth: u32,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Shape {
-    pub folds_recursion: bool,
-    pub shows_art_frames: bool,
-    /// How many frames to keep, from the innermost.
-    pub max_stack: usize,
+#[derive(Debug, Default)]
+struct PathTree {
+    /// A step's number is one less than its path's id.
+    steps: Numbering<Step>,
 }
 
-impl Default for Shape {
-    fn default() -> Self {
-        Self { folds_recursion: false, shows_art_frames: false, max_stack: usize::MAX }
+impl PathTree {
+    #[inline]
+    fn step(&self, path: PathId) -> Option<Step> {
+        self.steps.keys().get(path.index().wrapping_sub(1)).copied()
     }
-}
 
-/// Wherever the path so far ends with one run of functions twice, the two become one, so folding
-/// never shows a call that did not happen.
-fn fold_recursion(path: &mut Vec<Step>) {
-    let mut length = 0;
-    for next in 0..path.len() {
-        path[length] = path[next];
-        length += 1;
-        let repeats =
-            |&cycle: &usize| (length - cycle..length).rev().all(|at| path[at].function == path[at - cycle].function);
-        if let Some(cycle) = (1..=MAX_CYCLE.min(length / 2)).find(repeats) {
-            (length - cycle..length).for_each(|at| path[at - cycle].depth += path[at].depth);
-            length -= cycle;
+    #[inline]
+    fn steps(&self, path: PathId) -> impl Iterator<Item = Step> {
+        std::iter::successors(self.step(path), |step| self.step(step.callers))
+    }
+
+    #[inline]
+    fn add(&mut self, step: Step) -> PathId {
+        PathId(self.steps.number_one(&step) + 1)
+    }
+
+    /// Where the path would then end with one run of functions twice, the two become one, so folding
+    /// never shows a call that did not happen.
+    fn add_folding(&mut self, last: Step) -> PathId {
+        let mut innermost = [last; 2 * MAX_CYCLE];
+        let mut length = 1;
+        for step in self.steps(last.callers).take(2 * MAX_CYCLE - 1) {
+            innermost[length] = step;
+            length += 1;
         }
+        let repeats = |cycle: usize| (0..cycle).all(|at| innermost[at].function == innermost[at + cycle].function);
+        let Some(cycle) = (1..=length / 2).find(|&cycle| repeats(cycle)) else { return self.add(last) };
+        let mut path = innermost[2 * cycle - 1].callers;
+        for at in (0..cycle).rev() {
+            let depth = innermost[at].depth + innermost[at + cycle].depth;
+            path = self.add(Step { callers: path, function: innermost[at].function, depth });
+        }
+        path
     }
-    path.truncate(length);
 }
 
-/// Drops each run of ART's frames next to a Java frame, but for a function that a trampoline calls.
-/// `path` is innermost first.
-fn hide_art_frames<T: Copy>(profile: &Profile, path: &mut Vec<T>, id: fn(T) -> FunctionId, keeps_leaf: bool) {
-    let function = |at: usize| path.get(at).map(|&step| profile.function(id(step)));
-    let is_trampoline = |at: usize| function(at).is_some_and(|it| it.raw_name.ends_with("jni_trampoline"));
-    let (mut kept, mut at) = (Vec::with_capacity(path.len()), 0);
-    while at < path.len() {
-        let run = (at..path.len()).take_while(|&at| function(at).is_some_and(|it| it.is_art)).count();
-        let touches_java = [at.wrapping_sub(1), at + run].into_iter().filter_map(function).any(|it| it.is_java);
-        let stays = |at: usize| {
-            run == 0 || !touches_java || at == 0 && keeps_leaf || is_trampoline(at + 1) && !is_trampoline(at)
+/// The path of every stack that a profile's samples and wakers have, whatever is selected.
+#[derive(Debug)]
+pub struct Paths {
+    tree: PathTree,
+    by_stack: Vec<PathId>,
+}
+
+impl Paths {
+    /// For tables, where the sampled function has a row even if it is one of ART's hidden frames.
+    pub fn with_leaves(profile: &Profile, shape: Shape) -> Self {
+        Tracer::new(profile, shape, true).trace_all()
+    }
+
+    pub fn new(profile: &Profile, shape: Shape) -> Self {
+        Tracer::new(profile, shape, false).trace_all()
+    }
+
+    #[inline]
+    pub fn of(&self, stack: StackId) -> PathId {
+        self.by_stack[stack.index()]
+    }
+
+    /// One more than the greatest id. Not every path is that of a stack, or of its callers.
+    pub fn count(&self) -> usize {
+        self.tree.steps.keys().len() + 1
+    }
+
+    /// `None` for the empty path.
+    #[inline]
+    pub fn step(&self, path: PathId) -> Option<Step> {
+        self.tree.step(path)
+    }
+
+    /// Innermost first. The outermost step of a stack that is cut is a marker that says why.
+    #[inline]
+    pub fn steps(&self, path: PathId) -> impl Iterator<Item = Step> {
+        self.tree.steps(path)
+    }
+}
+
+/// Finds each stack's path from that of its callers, so that a shared prefix is traced once.
+struct Tracer<'a> {
+    profile: &'a Profile,
+    shape: Shape,
+    keeps_leaves: bool,
+    tree: PathTree,
+    /// By stack.
+    traced: Vec<WithoutArt<PathId>>,
+    untraced: Vec<StackId>,
+}
+
+impl<'a> Tracer<'a> {
+    fn new(profile: &'a Profile, shape: Shape, keeps_leaves: bool) -> Self {
+        let traced = vec![WithoutArt::new(PathId::UNSET); profile.tally.stacks.count()];
+        Self { profile, shape, keeps_leaves, tree: PathTree::default(), traced, untraced: Vec::new() }
+    }
+
+    fn trace_all(mut self) -> Paths {
+        let profile = self.profile;
+        let sampled = profile.tally.origins().iter().map(|origin| origin.stack);
+        let of_wakers = profile.contexts.iter().filter_map(|context| match context.waker? {
+            Waker::Thread { stack, .. } => stack,
+            Waker::Interrupt => None,
+        });
+        let mut by_stack = vec![PathId::UNSET; profile.tally.stacks.count()];
+        for stack in sampled.chain(of_wakers) {
+            if by_stack[stack.index()] == PathId::UNSET {
+                by_stack[stack.index()] = self.path_of(stack);
+            }
+        }
+        Paths { tree: self.tree, by_stack }
+    }
+
+    fn path_of(&mut self, stack: StackId) -> PathId {
+        let path = if self.shape.max_stack == usize::MAX { self.trace(stack) } else { self.trace_innermost(stack) };
+        if !(path.hides_last && self.keeps_leaves) {
+            return path.shown;
+        }
+        let leaf = self.profile.leaf(stack);
+        self.extend(path.shown, leaf.inlined.first().copied().unwrap_or(leaf.function))
+    }
+
+    fn trace(&mut self, stack: StackId) -> WithoutArt<PathId> {
+        let stacks = &self.profile.tally.stacks;
+        let end = self.profile.end(stack);
+        // The callers of an entry point look cut until it is seen, and so have no path to share with it.
+        let is_shared = |callers: StackId| self.profile.end(callers) == end;
+        let mut outer = stack;
+        let mut path = loop {
+            let Some(node) = stacks.node(outer) else { break self.start(end) };
+            if self.traced[outer.index()].shown != PathId::UNSET && is_shared(outer) {
+                break self.traced[outer.index()];
+            }
+            self.untraced.push(outer);
+            outer = node.callers;
         };
-        kept.extend((at..at + run.max(1)).filter(|&at| stays(at)).map(|at| path[at]));
-        at += run.max(1);
-    }
-    *path = kept;
-}
-
-impl Shape {
-    /// The frames to show, innermost first, and what stands for the rest if the stack is cut.
-    pub fn frames(self, profile: &Profile, stack: StackId) -> (Vec<&Frame>, Option<FunctionId>) {
-        let mut all = profile.frames(stack);
-        let mut frames: Vec<_> = all.by_ref().take(self.max_stack.max(1)).collect();
-        if !self.shows_art_frames {
-            hide_art_frames(profile, &mut frames, |frame| frame.function, true);
+        while let Some(inner) = self.untraced.pop() {
+            let Some(node) = stacks.node(inner) else { continue };
+            path = self.push_frame(path, self.profile.frame(node.frame));
+            if self.profile.end(inner) == end {
+                self.traced[inner.index()] = path;
+            }
         }
-        (frames, Functions::cut(if all.next().is_some() { End::TooDeep } else { profile.end(stack) }))
+        path
     }
 
-    /// Fills `path`, outermost first. With `keeps_leaf`, the sampled function stays even if it is ART's.
-    pub fn trace(self, profile: &Profile, stack: StackId, keeps_leaf: bool, path: &mut Vec<Step>) {
-        let (mut frames, mut has_java) = (profile.frames(stack), false);
-        path.clear();
-        for frame in frames.by_ref().take(self.max_stack.max(1)) {
-            has_java |= profile.function(frame.function).is_java;
-            path.extend(frame.inlined.iter().chain([&frame.function]).map(|&function| Step { function, depth: 1 }));
-        }
-        if has_java && !self.shows_art_frames {
-            hide_art_frames(profile, path, |step| step.function, keeps_leaf);
-        }
-        let end = if frames.next().is_some() { End::TooDeep } else { profile.end(stack) };
-        path.extend(Functions::cut(end).map(|function| Step { function, depth: 1 }));
-        path.reverse();
-        if self.folds_recursion {
-            fold_recursion(path);
-        }
+    /// Stacks that are cut to their innermost frames share no prefixes.
+    fn trace_innermost(&mut self, stack: StackId) -> WithoutArt<PathId> {
+        let (frames, end) = self.shape.innermost(self.profile, stack);
+        let start = self.start(end);
+        frames.into_iter().rev().fold(start, |path, frame| self.push_frame(path, frame))
     }
-}
 
-/// The weight of each distinct (thread name, path) of an event.
-pub fn folded(profile: &Profile, event: usize, shape: Shape) -> BTreeMap<(&str, Vec<FunctionId>), Weight> {
-    let (mut sums, mut path) = (FxHashMap::<_, Weight>::default(), Vec::new());
-    for (origin, &weight) in profile.weights_of(event) {
-        shape.trace(profile, origin.stack, false, &mut path);
-        let functions = path.iter().map(|step| step.function).collect();
-        *sums.entry((profile.thread(origin.thread).comm.as_str(), functions)).or_default() += weight;
+    fn start(&mut self, end: End) -> WithoutArt<PathId> {
+        match Functions::cut(end) {
+            Some(marker) => WithoutArt::new(self.extend(PathId::EMPTY, marker)),
+            None => WithoutArt::new(PathId::EMPTY),
+        }
     }
-    sums.into_iter().collect()
+
+    fn push_frame(&mut self, mut path: WithoutArt<PathId>, frame: &Frame) -> WithoutArt<PathId> {
+        for &id in [frame.function].iter().chain(frame.inlined.iter().rev()) {
+            path = path.push(self.profile.function(id), self.shape, |callers| self.extend(callers, id));
+        }
+        path
+    }
+
+    #[inline]
+    fn extend(&mut self, callers: PathId, function: FunctionId) -> PathId {
+        let step = Step { callers, function, depth: 1 };
+        if self.shape.folds_recursion { self.tree.add_folding(step) } else { self.tree.add(step) }
+    }
 }
 
 #[cfg(test)]
@@ -114,9 +218,13 @@ mod tests {
     use super::*;
 
     fn fold(names: &str) -> String {
-        let mut path: Vec<_> = names.bytes().map(|name| Step { function: FunctionId(name.into()), depth: 1 }).collect();
-        fold_recursion(&mut path);
-        path.iter().map(|step| format!("{}{}", step.function.0 as u8 as char, step.depth)).collect()
+        let mut tree = PathTree::default();
+        let mut path = PathId::EMPTY;
+        for name in names.bytes() {
+            path = tree.add_folding(Step { callers: path, function: FunctionId(name.into()), depth: 1 });
+        }
+        let steps: Vec<_> = tree.steps(path).collect();
+        steps.iter().rev().map(|step| format!("{}{}", step.function.0 as u8 as char, step.depth)).collect()
     }
 
     #[test]

@@ -1,178 +1,119 @@
 //! One event's samples, summed by sort keys.
 
 use std::cmp::Reverse;
-use std::ops::Range;
-use std::str::FromStr;
+use std::sync::Arc;
 
-use dp_symbols::pattern::glob_matches;
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{Shape, Step};
-use crate::{Function, FunctionId, FunctionKind, Origin, Profile, ThreadId, Weight};
+use super::forest::Forest;
+use super::groups::Sums;
+use super::key::{Group, Key};
+use super::paths::Paths;
+use super::shape::Shape;
+use crate::functions::{FunctionId, FunctionKind};
+use crate::profile::Profile;
+use crate::weight::Weight;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Key {
-    Comm,
-    Pid,
-    Tid,
-    Cpu,
-    Dso,
-    Symbol,
-}
-
-impl FromStr for Key {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        Ok(match name.trim().to_lowercase().as_str() {
-            "comm" => Self::Comm,
-            "pid" => Self::Pid,
-            "tid" => Self::Tid,
-            "cpu" => Self::Cpu,
-            "dso" => Self::Dso,
-            "symbol" | "sym" => Self::Symbol,
-            _ => return Err(format!("unknown sort key `{name}`; the keys are comm, pid, tid, cpu, dso and symbol")),
-        })
-    }
-}
-
-/// Which rows to show; an empty list allows all. Percentages stay relative to the whole event.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Filter {
-    pub comms: Vec<String>,
-    pub pids: Vec<i32>,
-    pub tids: Vec<i32>,
-    pub dsos: Vec<String>,
-    pub symbols: Vec<String>,
-}
-
-fn allows<T>(list: &[T], matches: impl Fn(&T) -> bool) -> bool {
-    list.is_empty() || list.iter().any(matches)
-}
-
-impl Filter {
-    pub fn allows_thread(&self, thread: &crate::Thread) -> bool {
-        allows(&self.comms, |comm| *comm == thread.comm || glob_matches(comm, &thread.comm))
-            && allows(&self.pids, |&pid| pid == thread.pid)
-            && allows(&self.tids, |&tid| tid == thread.tid)
-    }
-
-    /// Whether it tells threads of one name apart.
-    pub fn needs_thread_ids(&self) -> bool {
-        !(self.pids.is_empty() && self.tids.is_empty())
-    }
-
-    pub fn allows_dso(&self, dso: &str) -> bool {
-        allows(&self.dsos, |pattern| Function::dso_matches(dso, pattern))
-    }
-
-    pub fn allows_function(&self, function: &Function) -> bool {
-        self.allows_dso(&function.dso) && allows(&self.symbols, |pattern| function.is_called(pattern))
-    }
-}
-
+/// How a table is summed. What it sums is the profile's selection.
 #[derive(Clone, Debug)]
 pub struct Query {
     pub keys: Vec<Key>,
-    pub filter: Filter,
     /// Callers get rows too, and rows are ordered by their children's weight.
     pub children: bool,
     pub shape: Shape,
+    /// The nanoseconds that one value of [`Key::Time`] stands for.
+    pub time_quantum: u64,
 }
 
+impl Query {
+    /// perf's.
+    pub const DEFAULT_TIME_QUANTUM: u64 = 100_000_000;
+
+    pub fn new(keys: Vec<Key>, children: bool, shape: Shape) -> Self {
+        Self { keys, children, shape, time_quantum: Self::DEFAULT_TIME_QUANTUM }
+    }
+}
+
+/// The samples that the sort keys cannot tell apart.
 #[derive(Clone, Debug)]
 pub struct Row {
-    /// These three stand for all that the row sums up; only their sort keys' parts are meaningful.
-    pub thread: ThreadId,
-    pub cpu: Option<u16>,
+    pub group: Group,
+    /// Stands for all of the row's functions; it means something only where a sort key looks at it.
     pub function: FunctionId,
     pub own: Weight,
     /// Samples with this row anywhere in their stack, each counted once.
     pub children: Weight,
-    /// Indices into [`Table::paths`].
-    pub(super) paths: Vec<u32>,
+    /// The forest's calls of the row's functions, in its order.
+    pub(super) calls: Vec<u32>,
+    /// The forest's calls at which the paths of its own samples end.
+    pub(super) own_calls: Vec<u32>,
 }
 
-#[derive(Debug)]
-pub(super) struct Path {
-    pub steps: Range<usize>,
-    pub weight: Weight,
-    /// The code key of the sampled function, unless it is filtered out.
-    pub own_key: Option<u32>,
-}
-
+/// The rows of a report, and the call trees behind them.
 #[derive(Debug)]
 pub struct Table {
     pub event: usize,
     pub total: Weight,
     pub has_stacks: bool,
     pub has_children: bool,
-    /// Heaviest first.
+    /// Heaviest first, within each quantum if time is the first key.
     pub rows: Vec<Row>,
-    pub(super) paths: Vec<Path>,
-    pub(super) steps: Vec<Step>,
-    /// By function: what stands for it in a row's key.
-    pub(super) code_keys: Vec<u32>,
+    pub paths: Arc<Paths>,
+    pub(super) forest: Forest,
+    /// By function: a number that is the same for functions that share a row. `None` if they have none.
+    pub(super) code_keys: Vec<Option<u32>>,
 }
 
-/// For each thread, the first that the sort keys cannot tell from it. A process's main thread is preferred.
-fn representatives(profile: &Profile, query: &Query) -> Vec<Option<ThreadId>> {
-    let has = |key| query.keys.contains(&key);
-    let mut order: Vec<_> = profile.threads.iter().zip(0..).collect();
-    order.sort_by_key(|&(thread, index)| (thread.pid != thread.tid, Reverse(index)));
-    let (mut firsts, mut chosen) = (FxHashMap::default(), vec![None; order.len()]);
-    for (thread, index) in order {
-        let key = (
-            has(Key::Comm).then_some(thread.comm_number),
-            has(Key::Pid).then_some(thread.pid),
-            has(Key::Tid).then_some(thread.tid),
-        );
-        let first = *firsts.entry(key).or_insert(ThreadId(index));
-        chosen[index as usize] = query.filter.allows_thread(thread).then_some(first);
+fn code_keys(profile: &Profile, keys: &[Key]) -> Vec<Option<u32>> {
+    let by_symbol = keys.contains(&Key::Symbol);
+    let by_dso = keys.contains(&Key::Dso);
+    let mut code_keys = Vec::new();
+    for (function, id) in profile.functions().iter().zip(0..) {
+        let has_row = !matches!(function.kind, FunctionKind::Cut(_)) && profile.selects_function(FunctionId(id));
+        let key = match (by_symbol, by_dso) {
+            (true, _) => id,
+            (false, true) => function.dso_number,
+            (false, false) => 0,
+        };
+        code_keys.push(has_row.then_some(key));
     }
-    chosen
+    code_keys
 }
 
-/// The weight of each path, by thread, CPU and sampled function.
-type Sums = FxHashMap<((ThreadId, Option<u16>), FunctionId), FxHashMap<Box<[Step]>, Weight>>;
+/// Makes each row when it is first asked for.
+struct Rows<'a> {
+    list: Vec<Row>,
+    by_group_and_code: FxHashMap<(u32, u32), usize>,
+    groups: &'a [Group],
+    code_keys: &'a [Option<u32>],
+}
 
-fn sum_paths(profile: &Profile, event: usize, query: &Query) -> Sums {
-    /// The parts do not depend on the number of cores, so neither does the result.
-    const PART: usize = 1 << 15;
-    let (threads, by_cpu) = (representatives(profile, query), query.keys.contains(&Key::Cpu));
-    let context = |origin: &Origin| Some((threads[origin.thread.0 as usize]?, origin.cpu.filter(|_| by_cpu)));
-    let sum_part = |part: &[(&Origin, &Weight)]| {
-        let (mut sums, mut steps) = (Sums::default(), Vec::new());
-        for &(origin, &weight) in part {
-            let Some(context) = context(origin) else { continue };
-            query.shape.trace(profile, origin.stack, true, &mut steps);
-            let paths = sums.entry((context, profile.leaf(origin.stack).function)).or_default();
-            match paths.get_mut(&steps[..]) {
-                Some(sum) => *sum += weight,
-                None => _ = paths.insert(steps[..].into(), weight),
-            }
+impl Rows<'_> {
+    fn of(&mut self, group: u32, function: FunctionId) -> Option<&mut Row> {
+        let code_key = self.code_keys[function.0 as usize]?;
+        let index = *self.by_group_and_code.entry((group, code_key)).or_insert(self.list.len());
+        if index == self.list.len() {
+            self.list.push(Row {
+                group: self.groups[group as usize],
+                function,
+                own: Weight::default(),
+                children: Weight::default(),
+                calls: Vec::new(),
+                own_calls: Vec::new(),
+            });
         }
-        sums
-    };
-    let weights: Vec<_> = profile.weights_of(event).collect();
-    let mut sums = Sums::default();
-    for (key, part) in weights.par_chunks(PART).map(sum_part).collect::<Vec<_>>().into_iter().flatten() {
-        let paths = sums.entry(key).or_default();
-        part.into_iter().for_each(|(steps, weight)| *paths.entry(steps).or_default() += weight);
+        Some(&mut self.list[index])
     }
-    sums
 }
 
 impl Table {
     pub fn new(profile: &Profile, event: usize, query: &Query) -> Self {
-        let has = |key| query.keys.contains(&key);
-        let code_key = |(function, id): (&Function, u32)| match () {
-            () if matches!(function.kind, FunctionKind::Cut(_)) || !query.filter.allows_function(function) => u32::MAX,
-            () if has(Key::Symbol) => id,
-            () if has(Key::Dso) => function.dso_number,
-            () => 0,
-        };
+        Self::on_paths(profile, event, query, Paths::with_leaves(profile, query.shape).into())
+    }
+
+    /// Quicker than [`Table::new`], given the paths of a table of the same samples and shape.
+    pub fn on_paths(profile: &Profile, event: usize, query: &Query, paths: Arc<Paths>) -> Self {
+        let sums = Sums::new(profile, event, &query.keys, query.time_quantum, &paths);
         let has_stacks = profile.has_stacks[event];
         let mut table = Self {
             event,
@@ -180,60 +121,68 @@ impl Table {
             has_stacks,
             has_children: has_stacks && query.children,
             rows: Vec::new(),
-            paths: Vec::new(),
-            steps: Vec::new(),
-            code_keys: profile.functions().iter().zip(0..).map(code_key).collect(),
+            forest: Forest::new(&paths, sums.by_path),
+            paths,
+            code_keys: code_keys(profile, &query.keys),
         };
-        table.fill(profile, query);
-        table.sort(profile);
+        table.rows = table.sum_rows(profile, &sums.groups);
+        table.sort_rows(profile, &query.keys);
         table
     }
 
-    fn fill(&mut self, profile: &Profile, query: &Query) {
-        let sums = sum_paths(profile, self.event, query);
-        let mut row_ids = FxHashMap::default();
-        for (((thread, cpu), leaf), paths) in sums {
-            let mut row_of = |rows: &mut Vec<Row>, function: FunctionId| {
-                let code_key = Some(self.code_keys[function.0 as usize]).filter(|&key| key != u32::MAX)?;
-                Some(*row_ids.entry((thread, cpu, code_key)).or_insert_with(|| {
-                    let (own, children, paths) = Default::default();
-                    rows.push(Row { thread, cpu, function, own, children, paths });
-                    rows.len() as u32 - 1
-                }))
-            };
-            let own_row = row_of(&mut self.rows, leaf);
-            for (steps, weight) in paths {
-                let path = self.paths.len() as u32;
-                let callers = steps.iter().map(|step| step.function).filter(|_| self.has_children);
-                for function in callers.chain([leaf]) {
-                    let Some(row) = row_of(&mut self.rows, function) else { continue };
-                    let row = &mut self.rows[row as usize];
-                    if row.paths.last() != Some(&path) {
-                        row.paths.push(path);
-                        row.children += weight;
-                    }
-                }
-                if let Some(row) = own_row {
-                    self.rows[row as usize].own += weight;
-                }
-                let own_key = own_row.map(|_| self.code_keys[leaf.0 as usize]);
-                self.paths.push(Path { steps: self.steps.len()..self.steps.len() + steps.len(), weight, own_key });
-                self.steps.extend(steps);
+    fn sum_rows(&self, profile: &Profile, groups: &[Group]) -> Vec<Row> {
+        let mut rows =
+            Rows { list: Vec::new(), by_group_and_code: FxHashMap::default(), groups, code_keys: &self.code_keys };
+        for (call, index) in self.forest.calls.iter().zip(0..) {
+            if self.has_children
+                && let Some(row) = rows.of(call.group, call.function)
+            {
+                row.calls.push(index);
+            }
+            if call.ending != Weight::default()
+                && let Some(row) = rows.of(call.group, self.sampled_function(profile, index))
+            {
+                row.own += call.ending;
+                row.own_calls.push(index);
             }
         }
+        for row in &mut rows.list {
+            row.children = match self.has_children {
+                true => self.outermost_calls(row).map(|call| self.forest.call(call).total).sum(),
+                false => row.own,
+            };
+        }
+        rows.list
     }
 
-    fn sort(&mut self, profile: &Profile) {
+    /// A sample is the own of the function that it fell in, and not of what was inlined there.
+    fn sampled_function(&self, profile: &Profile, innermost: u32) -> FunctionId {
+        let mut functions = self.forest.outwards(innermost).map(|call| self.forest.call(call).function);
+        let sampled = functions.find(|&function| profile.function(function).kind != FunctionKind::Inlined);
+        sampled.unwrap_or(self.forest.call(innermost).function)
+    }
+
+    /// The row's calls that lie below no other of its calls.
+    pub(super) fn outermost_calls<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = u32> {
+        let mut covered = 0;
+        row.calls.iter().copied().filter(move |&call| {
+            let is_outermost = call >= covered;
+            covered = covered.max(self.forest.call(call).end);
+            is_outermost
+        })
+    }
+
+    fn sort_rows(&mut self, profile: &Profile, keys: &[Key]) {
+        let is_by_time = keys.first() == Some(&Key::Time);
         self.rows.sort_by_cached_key(|row| {
+            let quantum = if is_by_time { row.group.time } else { 0 };
             // Among callers of equal weight, the outer one comes first, as one reads a stack.
-            let depth = row.paths.iter().filter(|_| self.has_children).map(|&path| {
-                let steps = &self.steps[self.paths[path as usize].steps.clone()];
-                steps.iter().position(|step| step.function == row.function)
-            });
-            let (thread, function) = (profile.thread(row.thread), profile.function(row.function));
-            let names =
-                (&thread.comm, thread.pid, thread.tid, row.cpu, &function.dso, &function.raw_name, function.start);
-            (Reverse(row.children.period), depth.take(1).min(), Reverse(row.own), names)
+            let level = row.calls.first().map(|&call| self.forest.outwards(call).count());
+            let thread = profile.thread(row.group.thread);
+            let function = profile.function(row.function);
+            let thread_names = (&thread.comm, thread.pid, thread.tid, row.group.cpu);
+            let function_names = (&function.dso, &function.raw_name, function.start);
+            (quantum, Reverse(row.children.period), level, Reverse(row.own), thread_names, function_names, row.group)
         });
     }
 }

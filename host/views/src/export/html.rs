@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use dp_annotate::{Annotation, Sources, Subject};
 use dp_profile::Quality;
-use dp_profile::aggregate::{Filter, Key, Query, Table};
+use dp_profile::aggregate::{Key, Query, Table};
 
 use super::Export;
 use super::flame::escape;
@@ -71,7 +71,7 @@ impl Export<'_> {
 
     fn table(&self, annotations: &[Annotation], out: &mut dyn Write) -> io::Result<()> {
         let keys = vec![Key::Comm, Key::Dso, Key::Symbol];
-        let query = Query { keys, filter: Filter::default(), children: true, shape: self.shape };
+        let query = Query::new(keys, true, self.shape);
         let table = Table::new(self.profile, self.event, &query);
         let rows = table.rows.iter().take(MAX_ROWS);
         let columns =

@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 
-use dp_profile::aggregate::folded;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
@@ -102,7 +101,7 @@ impl Export<'_> {
         let period_type = ValueType { name: intern(name), unit: intern(unit) };
         message.sample_types = vec![ValueType { name: intern("samples"), unit: intern("count") }, period_type];
         (message.period_type, message.period) = (Some(period_type), total.period / total.samples.max(1));
-        message.duration_nanos = self.profile.span.map_or(0, |(first, last)| last - first);
+        message.duration_nanos = self.profile.span.map_or(0, |span| span.length());
         for (function, id) in self.profile.functions().iter().zip(1..) {
             let file = intern(&function.dso);
             // Ids start at 1, and any distinct number will do.
@@ -116,7 +115,7 @@ impl Export<'_> {
                 system_name: intern(&function.raw_name),
             });
         }
-        for ((comm, functions), weight) in folded(self.profile, self.event, self.shape) {
+        for ((comm, functions), weight) in self.function_paths() {
             message.samples.push(Sample {
                 locations: functions.iter().rev().map(|function| u64::from(function.0) + 1).collect(),
                 values: vec![weight.samples, weight.period],

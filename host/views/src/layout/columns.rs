@@ -22,26 +22,29 @@ pub struct Columns {
     keys: Vec<(Key, usize)>,
 }
 
-fn title(key: Key) -> &'static str {
+/// A key that is not named here is shown by its name and its value.
+fn title(key: &Key) -> String {
     match key {
-        Key::Comm => "Command",
-        Key::Pid => "    Pid:Command",
-        Key::Tid => "    Tid:Command",
-        Key::Cpu => "CPU",
-        Key::Dso => "Shared Object",
-        Key::Symbol => "Symbol",
+        Key::Comm => "Command".into(),
+        Key::Pid => "    Pid:Command".into(),
+        Key::Tid => "    Tid:Command".into(),
+        Key::Cpu => "CPU".into(),
+        Key::Dso => "Shared Object".into(),
+        Key::Field(name) => name.to_string(),
+        _ => key.name()[..1].to_uppercase() + &key.name()[1..],
     }
 }
 
-fn cell(profile: &Profile, row: &Row, key: Key) -> String {
-    let (thread, function) = (profile.thread(row.thread), profile.function(row.function));
+fn cell(profile: &Profile, row: &Row, key: &Key) -> String {
+    let thread = profile.thread(row.group.thread);
+    let function = profile.function(row.function);
     match key {
-        Key::Comm => thread.comm.clone(),
         Key::Pid => format!("{:7}:{}", thread.pid, thread.comm),
         Key::Tid => format!("{:7}:{}", thread.tid, thread.comm),
-        Key::Cpu => row.cpu.map_or("?".into(), |cpu| format!("{cpu:03}")),
+        Key::Cpu => row.group.cpu.map_or("?".into(), |cpu| format!("{cpu:03}")),
         Key::Dso => file_name(&function.dso).to_owned(),
         Key::Symbol => format!("[{}] {}", if function.in_kernel { 'k' } else { '.' }, function.label()),
+        _ => key.value(profile, &row.group, row.function).to_string(),
     }
 }
 
@@ -63,10 +66,10 @@ impl Columns {
         keys: &[Key],
         extras: Extras,
     ) -> Self {
-        let sized = |(index, &key): (usize, &Key)| {
+        let sized = |(index, key): (usize, &Key)| {
             let padded = rows.clone().take_while(|_| index + 1 != keys.len());
             let widest = padded.map(|row| cell(profile, row, key).chars().count()).max().unwrap_or(0);
-            (key, widest.clamp(title(key).len(), MAX_WIDTH))
+            (key.clone(), widest.min(MAX_WIDTH).max(title(key).len()))
         };
         Self { has_children: table.has_children, extras, keys: keys.iter().enumerate().map(sized).collect() }
     }
@@ -76,7 +79,7 @@ impl Columns {
         let shares: &[&str] = if self.has_children { &["Children", "    Self"] } else { &["Overhead"] };
         let extras = [(self.extras.samples, "     Samples"), (self.extras.period, "      Period")];
         let figures = shares.iter().copied().chain(extras.into_iter().filter_map(|(is_on, it)| is_on.then_some(it)));
-        let keys = self.keys.iter().map(|&(key, width)| format!("{:width$}", title(key)));
+        let keys = self.keys.iter().map(|(key, width)| format!("{:width$}", title(key)));
         figures.map(str::to_owned).chain(keys).collect()
     }
 
@@ -88,7 +91,7 @@ impl Columns {
         }
         let extras = [(self.extras.samples, row.own.samples), (self.extras.period, row.own.period)];
         let extras = extras.into_iter().filter(|&(is_on, _)| is_on).map(|(_, value)| format!("{value:12}"));
-        let keys = self.keys.iter().map(|&(key, width)| format!("{:width$}", cell(profile, row, key)));
+        let keys = self.keys.iter().map(|(key, width)| format!("{:width$}", cell(profile, row, key)));
         line.with(Tone::Plain, extras.chain(keys).collect::<Vec<_>>().join("  ").trim_end())
     }
 }

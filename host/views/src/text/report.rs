@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use dp_profile::Profile;
 use dp_profile::aggregate::{Key, Table};
+use dp_profile::{Profile, Span};
 
 use super::{Graph, Printer};
 use crate::layout::{Columns, Extras, Styled, Tone};
@@ -18,7 +18,7 @@ pub struct ReportStyle {
 impl<W: Write> Printer<W> {
     pub fn header(&mut self, profile: &Profile) -> io::Result<()> {
         let header = &profile.library.header;
-        let seconds = |(first, last): (u64, u64)| format!("{:.3} s", (last - first) as f64 / 1e9);
+        let seconds = |span: Span| format!("{:.3} s", span.length() as f64 / 1e9);
         let facts = [
             ("hostname", header.hostname.clone()),
             ("os release", header.os_release.clone()),

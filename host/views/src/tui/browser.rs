@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use anyhow::{Result, bail, ensure};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use dp_annotate::{Annotation, Flow, Sources, Subject, Syntax};
-use dp_profile::aggregate::{Filter, Key};
-use dp_profile::{FunctionKind, Profile};
+use dp_profile::aggregate::Key;
+use dp_profile::{Filter, FunctionKind, Profile};
 use dp_symbols::{BinaryKind, file_name};
 use ratatui::Frame;
 
@@ -59,7 +59,6 @@ pub struct Browser {
     /// The last is on the screen.
     functions: Vec<Code>,
     disassembly: Disassembly,
-    filter: Filter,
     overlay: Option<Overlay>,
     message: String,
     search: String,
@@ -70,21 +69,10 @@ pub struct Browser {
 }
 
 impl Browser {
-    pub fn new(report: Option<Report>, filter: Filter, mut disassembly: Disassembly, has_colour: bool) -> Self {
+    pub fn new(report: Option<Report>, mut disassembly: Disassembly, has_colour: bool) -> Self {
         disassembly.style.raw = false;
         let (functions, overlay, message, search) = Default::default();
-        Self {
-            report,
-            functions,
-            disassembly,
-            filter,
-            overlay,
-            message,
-            search,
-            has_colour,
-            is_pulling: false,
-            awaited: None,
-        }
+        Self { report, functions, disassembly, overlay, message, search, has_colour, is_pulling: false, awaited: None }
     }
 
     pub fn open(&mut self, profile: &Profile, annotation: Annotation) {
@@ -97,7 +85,7 @@ impl Browser {
             self.awaited = Some(subject);
             bail!("still pulling libraries; the annotation opens when {} has arrived", file_name(&module.name));
         }
-        self.open(profile, Annotation::new(profile, subject, &self.filter, self.disassembly.syntax)?);
+        self.open(profile, Annotation::new(profile, subject, self.disassembly.syntax)?);
         Ok(())
     }
 
@@ -112,7 +100,7 @@ impl Browser {
             self.tell(result);
         }
         self.report.iter_mut().for_each(|report| report.rebuild(profile));
-        self.functions.iter_mut().for_each(|code| code.annotation.update(profile, &self.filter));
+        self.functions.iter_mut().for_each(|code| code.annotation.update(profile));
         self.restyle(profile);
     }
 
@@ -121,7 +109,7 @@ impl Browser {
         self.functions.iter_mut().for_each(|code| code.restyle(profile, *style, sources));
     }
 
-    pub(super) fn press(&mut self, key: KeyEvent, profile: &Profile) -> ControlFlow<()> {
+    pub(super) fn press(&mut self, key: KeyEvent, profile: &mut Profile) -> ControlFlow<()> {
         if key.modifiers.contains(KeyModifiers::CONTROL) {
             return if key.code == KeyCode::Char('c') { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         }
@@ -148,7 +136,7 @@ impl Browser {
         }
     }
 
-    fn press_in_overlay(&mut self, mut overlay: Overlay, key: KeyCode, profile: &Profile) -> Result<()> {
+    fn press_in_overlay(&mut self, mut overlay: Overlay, key: KeyCode, profile: &mut Profile) -> Result<()> {
         match (&mut overlay, key) {
             (Overlay::Text(..), _) | (_, KeyCode::Esc) | (Overlay::Menu(..), KeyCode::Char('q') | KeyCode::Left) => {
                 return Ok(());
@@ -166,7 +154,7 @@ impl Browser {
         Ok(())
     }
 
-    fn submit(&mut self, text: &str, profile: &Profile) -> Result<()> {
+    fn submit(&mut self, text: &str, profile: &mut Profile) -> Result<()> {
         match &mut self.report {
             Some(report) if self.functions.is_empty() => {
                 report.search = text.to_owned();
@@ -180,15 +168,17 @@ impl Browser {
         }
     }
 
-    fn press_in_report(&mut self, key: KeyCode, profile: &Profile) -> Result<()> {
+    fn press_in_report(&mut self, key: KeyCode, profile: &mut Profile) -> Result<()> {
         let Some(report) = &mut self.report else { return Ok(()) };
         if report.press(key, profile) {
             return Ok(());
         }
         let (thread, function) = report.selection();
         let (thread, function) = (thread.map(|id| profile.thread(id)), function.map(|id| profile.function(id)));
-        let (names_a_function, unzoomed, filter) =
-            (report.names_a_function(), &report.unzoomed, &mut report.query.filter);
+        let names_a_function = report.names_a_function();
+        let unzoomed = &report.unzoomed;
+        let mut selection = profile.selection().clone();
+        let filter = &mut selection.filter;
         let in_thread =
             (&filter.comms, &filter.pids, &filter.tids) != (&unzoomed.comms, &unzoomed.pids, &unzoomed.tids);
         match (key, thread, function) {
@@ -227,8 +217,10 @@ impl Browser {
             }
             _ => {}
         }
-        if let Some(report) = self.report.as_mut().filter(|report| report.query.filter != self.filter) {
-            self.filter = report.query.filter.clone();
+        if let Some(report) = &mut self.report
+            && selection != *profile.selection()
+        {
+            profile.select(&selection)?;
             report.rebuild(profile);
         }
         Ok(())

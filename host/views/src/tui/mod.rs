@@ -28,7 +28,7 @@ pub enum News {
 
 /// Where the profile comes from: a file that has been read, or a device that is still sampling.
 pub trait Feed {
-    fn profile(&self) -> &Profile;
+    fn profile(&mut self) -> &mut Profile;
     fn poll(&mut self) -> Result<News>;
     /// The start of the report's first line, in place of the number of samples.
     fn headline(&self) -> Option<String> {
@@ -41,7 +41,8 @@ fn run(terminal: &mut DefaultTerminal, feed: &mut dyn Feed, mut browser: Browser
     // A terminal that has hung up is none any more.
     while std::io::stdin().is_terminal() {
         if std::mem::take(&mut is_stale) {
-            terminal.draw(|frame| browser.draw(frame, feed.profile(), feed.headline()))?;
+            let headline = feed.headline();
+            terminal.draw(|frame| browser.draw(frame, feed.profile(), headline))?;
         }
         if event::poll(TICK)? {
             is_stale = true;

@@ -2,8 +2,8 @@
 
 use crossterm::event::KeyCode;
 use dp_args::message::with_commas;
-use dp_profile::aggregate::{Filter, Key, Node, Order, Query, Row, Table};
-use dp_profile::{FunctionId, Profile, Quality, ThreadId};
+use dp_profile::aggregate::{Group, Key, Node, Order, Query, Row, Table};
+use dp_profile::{Filter, FunctionId, Profile, Quality, ThreadId};
 use dp_symbols::file_name;
 use ratatui::Frame;
 use rustc_hash::FxHashSet;
@@ -14,7 +14,7 @@ use crate::shown_events;
 use crate::text::{GraphForm, ReportStyle, verdict};
 
 /// Names a line across rebuilds of the table: its row, and the way down from there.
-type Place = ((ThreadId, Option<u16>, FunctionId), Vec<FunctionId>);
+type Place = ((Group, FunctionId), Vec<FunctionId>);
 
 struct Entry {
     row: usize,
@@ -49,7 +49,7 @@ impl Report {
         let mut report = Self {
             columns: Columns::new(profile, &table, table.rows.iter(), &query.keys, style.extras),
             order: style.graph.order(query.children),
-            unzoomed: query.filter.clone(),
+            unzoomed: profile.selection().filter.clone(),
             verdict: verdict(&Quality::of(profile)),
             search: String::new(),
             entries: Vec::new(),
@@ -85,7 +85,7 @@ impl Report {
         let least = self.table.total.period as f64 * self.style.graph.threshold.unwrap_or(0.5) / 100.0;
         let mut entries = Vec::new();
         for (index, row) in self.table.rows.iter().enumerate().filter(|(_, row)| self.is_shown(profile, row)) {
-            let place = ((row.thread, row.cpu, row.function), Vec::new());
+            let place = ((row.group, row.function), Vec::new());
             let has_tree = self.table.has_stacks && self.style.graph.form != GraphForm::None;
             let is_open = (has_tree && row.children.period as f64 >= least)
                 .then(|| self.is_all_open != self.toggled.contains(&place));
@@ -131,7 +131,7 @@ impl Report {
         let Some(entry) = self.entries.get(self.cursor.row) else { return (None, None) };
         let (row, has) = (&self.table.rows[entry.row], |key| self.query.keys.contains(&key));
         let function = entry.node.as_ref().map(|node| node.function);
-        let thread = (has(Key::Comm) || has(Key::Pid) || has(Key::Tid)).then_some(row.thread);
+        let thread = (has(Key::Comm) || has(Key::Pid) || has(Key::Tid)).then_some(row.group.thread);
         (thread, function.or((has(Key::Symbol) || has(Key::Dso)).then_some(row.function)))
     }
 
@@ -169,7 +169,8 @@ impl Report {
     }
 
     fn title(&self, profile: &Profile, headline: Option<String>) -> String {
-        let (name, total, filter) = (&profile.events()[self.table.event].name, self.table.total, &self.query.filter);
+        let (name, total, filter) =
+            (&profile.events()[self.table.event].name, self.table.total, &profile.selection().filter);
         let mut parts = vec![match headline {
             Some(headline) => format!("{headline}, event '{name}'"),
             None => format!("Samples: {} of event '{name}'", with_commas(total.samples)),

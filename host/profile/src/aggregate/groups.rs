@@ -1,0 +1,131 @@
+//! Sums samples by their path, and by the sort keys that do not depend on a function.
+
+use std::cmp::Reverse;
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::key::{Group, Key};
+use super::paths::{PathId, Paths};
+use crate::context::ContextId;
+use crate::origin::Origin;
+use crate::profile::Profile;
+use crate::thread::ThreadId;
+use crate::weight::Weight;
+
+/// Wall-clock time is cut into no more quanta than this.
+const MAX_QUANTA: u64 = 100_000;
+
+/// The samples of one group that have one path.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct PathSum {
+    /// An index into [`Sums::groups`].
+    pub group: u32,
+    pub path: PathId,
+    pub weight: Weight,
+}
+
+/// An event's selected samples, whatever function they fell in.
+pub(super) struct Sums {
+    pub groups: Vec<Group>,
+    pub by_path: Vec<PathSum>,
+}
+
+/// For each thread, the first that the sort keys cannot tell from it. A process's main thread is preferred.
+fn like_threads(profile: &Profile, keys: &[Key]) -> Vec<ThreadId> {
+    let mut order: Vec<_> = (0..profile.threads.len() as u32).map(ThreadId).collect();
+    order.sort_by_key(|&id| (profile.thread(id).pid != profile.thread(id).tid, Reverse(id)));
+    let mut firsts = FxHashMap::default();
+    let mut chosen = vec![ThreadId(0); order.len()];
+    for id in order {
+        let thread = profile.thread(id);
+        let identity = (
+            keys.contains(&Key::Comm).then_some(thread.comm_number),
+            keys.contains(&Key::Pid).then_some(thread.pid),
+            keys.contains(&Key::Tid).then_some(thread.tid),
+        );
+        chosen[id.0 as usize] = *firsts.entry(identity).or_insert(id);
+    }
+    chosen
+}
+
+/// For each context, the first that the sort keys cannot tell from it.
+fn like_contexts(profile: &Profile, keys: &[Key]) -> Vec<ContextId> {
+    let mut firsts = FxHashMap::default();
+    let mut chosen = Vec::new();
+    for context in profile.contexts.iter() {
+        let values: Vec<_> =
+            keys.iter().map(|key| key.value_in_context(profile, context).unwrap_or_default()).collect();
+        let id = ContextId(chosen.len() as u32);
+        chosen.push(*firsts.entry(values).or_insert(id));
+    }
+    chosen
+}
+
+struct Summing<'a> {
+    paths: &'a Paths,
+    threads: Vec<ThreadId>,
+    contexts: Vec<ContextId>,
+    by_cpu: bool,
+    groups: IndexSet<Group, FxBuildHasher>,
+    sums: FxHashMap<(u32, PathId), Weight>,
+}
+
+impl Summing<'_> {
+    #[inline]
+    fn add(&mut self, origin: &Origin, time: u64, weight: Weight) {
+        let group = Group {
+            thread: self.threads[origin.thread.0 as usize],
+            cpu: if self.by_cpu { origin.cpu } else { None },
+            context: self.contexts[origin.context.0 as usize],
+            time,
+        };
+        let (group, _) = self.groups.insert_full(group);
+        *self.sums.entry((group as u32, self.paths.of(origin.stack))).or_default() += weight;
+    }
+
+    /// A stretch of wall-clock time is shared among the quanta that it covers.
+    fn add_by_time(&mut self, profile: &Profile, event: usize, quantum: u64) {
+        let lasts = profile.wall_event == Some(event);
+        let least_quantum = if lasts { profile.span.map_or(0, |span| span.length() / MAX_QUANTA) } else { 0 };
+        let quantum = quantum.max(least_quantum).max(1);
+        for moment in profile.moments_in_any_function(event) {
+            let mut time = moment.time;
+            let mut rest = Weight { period: moment.period, samples: 1 };
+            loop {
+                let start = time - time % quantum;
+                let room = quantum - (time - start);
+                if !lasts || rest.period <= room {
+                    self.add(moment.origin, start, rest);
+                    break;
+                }
+                self.add(moment.origin, start, Weight { period: room, ..rest });
+                rest = Weight { period: rest.period - room, samples: 0 };
+                time = time.saturating_add(room);
+            }
+        }
+    }
+}
+
+impl Sums {
+    /// `quantum` is in nanoseconds, and matters only to [`Key::Time`].
+    pub fn new(profile: &Profile, event: usize, keys: &[Key], quantum: u64, paths: &Paths) -> Self {
+        let mut summing = Summing {
+            paths,
+            threads: like_threads(profile, keys),
+            contexts: like_contexts(profile, keys),
+            by_cpu: keys.contains(&Key::Cpu),
+            groups: IndexSet::default(),
+            sums: FxHashMap::default(),
+        };
+        if keys.contains(&Key::Time) {
+            summing.add_by_time(profile, event, quantum);
+        } else {
+            for (origin, &weight) in profile.weights_in_any_function(event) {
+                summing.add(origin, 0, weight);
+            }
+        }
+        let by_path = summing.sums.into_iter().map(|((group, path), weight)| PathSum { group, path, weight });
+        Self { groups: summing.groups.into_iter().collect(), by_path: by_path.collect() }
+    }
+}

@@ -1,0 +1,135 @@
+//! The sort keys. To add one: a variant, its name in [`Key::NAMED`], and its value in [`Key::value`].
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use crate::context::{Context, ContextId, Value, Waker};
+use crate::detail::Detail;
+use crate::functions::FunctionId;
+use crate::profile::Profile;
+use crate::thread::ThreadId;
+
+/// Something that tells the rows of a table apart.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Key {
+    Comm,
+    Pid,
+    Tid,
+    Cpu,
+    Dso,
+    Symbol,
+    State,
+    Waker,
+    Client,
+    Code,
+    Time,
+    /// A field of a tracepoint or probe.
+    Field(Arc<str>),
+}
+
+/// Samples that only their functions tell apart. Each field stands for all that the group holds, so
+/// it means something only where a sort key looks at it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Group {
+    pub thread: ThreadId,
+    pub cpu: Option<u16>,
+    pub context: ContextId,
+    /// The start of the quantum.
+    pub time: u64,
+}
+
+impl FromStr for Key {
+    type Err = String;
+
+    /// Any other word may be a field's name, which only the recording can tell.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let name = if text.eq_ignore_ascii_case("sym") { "symbol" } else { text };
+        if let Some((_, key)) = Self::NAMED.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+            return Ok(key);
+        }
+        if name.is_empty() || !name.chars().all(|it| it.is_ascii_alphanumeric() || "_.:".contains(it)) {
+            return Err(Self::unknown(text));
+        }
+        Ok(Self::Field(name.into()))
+    }
+}
+
+impl Key {
+    const NAMED: [(&str, Self); 11] = [
+        ("comm", Self::Comm),
+        ("pid", Self::Pid),
+        ("tid", Self::Tid),
+        ("cpu", Self::Cpu),
+        ("dso", Self::Dso),
+        ("symbol", Self::Symbol),
+        ("state", Self::State),
+        ("waker", Self::Waker),
+        ("client", Self::Client),
+        ("code", Self::Code),
+        ("time", Self::Time),
+    ];
+
+    /// What to say of a word that is neither a key nor a field.
+    pub fn unknown(name: &str) -> String {
+        let names = Self::NAMED.map(|(name, _)| name).join(", ");
+        format!("unknown sort key `{name}`; the keys are {names}, and the fields of recorded tracepoints and probes")
+    }
+
+    /// As in `--sort`, and in JSON.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Field(name) => name,
+            _ => Self::NAMED.into_iter().find(|(_, key)| key == self).map_or("", |(name, _)| name),
+        }
+    }
+
+    /// `detail`, and whatever else these keys need kept.
+    pub fn widen(keys: &[Self], mut detail: Detail) -> Detail {
+        for key in keys {
+            match key {
+                Self::Pid | Self::Tid => detail.thread_ids = true,
+                Self::Cpu => detail.cpus = true,
+                Self::Time => detail.times = true,
+                Self::Field(name) => detail.fields.push(name.to_string()),
+                _ => {}
+            }
+        }
+        detail
+    }
+
+    /// The key's value for the samples of `group` in `function`.
+    pub fn value(&self, profile: &Profile, group: &Group, function: FunctionId) -> Value {
+        let thread = profile.thread(group.thread);
+        let function = profile.function(function);
+        let value = match self {
+            Self::Comm => Some(Value::Text(thread.comm.as_str().into())),
+            Self::Pid => Some(Value::Signed(thread.pid.into())),
+            Self::Tid => Some(Value::Signed(thread.tid.into())),
+            Self::Cpu => group.cpu.map(|cpu| Value::Unsigned(cpu.into())),
+            Self::Dso => Some(Value::Text(function.dso.clone())),
+            Self::Symbol => function.symbol().map(|name| Value::Text(name.into())),
+            Self::Time => Some(Value::Time(group.time)),
+            _ => self.value_in_context(profile, profile.context(group.context)),
+        };
+        value.unwrap_or_default()
+    }
+
+    /// `None` also for a key that does not look at the context.
+    pub(super) fn value_in_context(&self, profile: &Profile, context: &Context) -> Option<Value> {
+        Some(match self {
+            Self::State => Value::Text(context.state?.name().into()),
+            Self::Waker => match context.waker? {
+                Waker::Interrupt => Value::Text("[interrupt]".into()),
+                Waker::Thread { thread, .. } => Value::Text(profile.thread(thread).comm.as_str().into()),
+            },
+            Self::Client => Value::Text(context.served.as_ref()?.client.clone()),
+            Self::Code => Value::Unsigned(context.served.as_ref()?.code.into()),
+            Self::Field(name) => {
+                let position = profile.detail.fields.iter().position(|field| **field == **name)?;
+                context.fields.get(position)?.clone()
+            }
+            _ => return None,
+        })
+    }
+}

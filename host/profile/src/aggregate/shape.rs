@@ -1,0 +1,102 @@
+//! Which frames of a stack are shown.
+
+use dp_unwind::End;
+
+use crate::functions::{Function, FunctionId, Functions};
+use crate::naming::Frame;
+use crate::profile::Profile;
+use crate::stacks::StackId;
+
+/// How stacks are trimmed for reading.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub folds_recursion: bool,
+    pub shows_art_frames: bool,
+    /// How many frames to keep, from the innermost.
+    pub max_stack: usize,
+}
+
+impl Default for Shape {
+    fn default() -> Self {
+        Self { folds_recursion: false, shows_art_frames: false, max_stack: usize::MAX }
+    }
+}
+
+/// A path on its way from the outermost frame inwards, which loses each run of ART's frames next to a
+/// Java frame, but for a function that a JNI trampoline calls. `P` stands for a path.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct WithoutArt<P> {
+    /// The path if the stack ends here.
+    pub shown: P,
+    /// The path if a Java frame comes next.
+    before_java: P,
+    /// Nothing but ART's frames have come since a Java frame.
+    follows_java: bool,
+    follows_trampoline: bool,
+    /// The latest function is not in `shown`.
+    pub hides_last: bool,
+}
+
+impl<P: Copy + PartialEq> WithoutArt<P> {
+    pub fn new(start: P) -> Self {
+        Self { shown: start, before_java: start, follows_java: false, follows_trampoline: false, hides_last: false }
+    }
+
+    /// `extend` gives a path with `function` added.
+    #[inline]
+    pub fn push(self, function: &Function, shape: Shape, mut extend: impl FnMut(P) -> P) -> Self {
+        if shape.shows_art_frames || !function.is_art && !function.is_java {
+            return Self::new(extend(self.shown));
+        }
+        if !function.is_art {
+            return Self { follows_java: true, ..Self::new(extend(self.before_java)) };
+        }
+        let is_trampoline = function.raw_name.ends_with("jni_trampoline");
+        let is_native_method = self.follows_trampoline && !is_trampoline;
+        let before_java = if is_native_method { extend(self.before_java) } else { self.before_java };
+        Self {
+            shown: if self.follows_java { before_java } else { extend(self.shown) },
+            before_java,
+            follows_java: self.follows_java,
+            follows_trampoline: is_trampoline,
+            hides_last: self.follows_java && !is_native_method,
+        }
+    }
+}
+
+impl Shape {
+    /// The innermost `max_stack` frames, innermost first, and how the stack then ends.
+    pub(super) fn innermost(self, profile: &Profile, stack: StackId) -> (Vec<&Frame>, End) {
+        let mut all = profile.frames(stack);
+        let frames = all.by_ref().take(self.max_stack.max(1)).collect();
+        let end = if all.next().is_some() { End::TooDeep } else { profile.end(stack) };
+        (frames, end)
+    }
+
+    /// The frames to show, innermost first, and what stands for the rest if the stack is cut.
+    pub fn frames(self, profile: &Profile, stack: StackId) -> (Vec<&Frame>, Option<FunctionId>) {
+        let (frames, end) = self.innermost(profile, stack);
+        if self.shows_art_frames || !frames.iter().any(|frame| profile.function(frame.function).is_java) {
+            return (frames, Functions::cut(end));
+        }
+        // Here a path is an index into `links`, each of which is a frame and the path of its callers.
+        let mut links = Vec::new();
+        let mut path = WithoutArt::new(None);
+        for &frame in frames.iter().rev() {
+            path = path.push(profile.function(frame.function), self, |callers| {
+                links.push((frame, callers));
+                Some(links.len() - 1)
+            });
+        }
+        let mut shown = Vec::new();
+        if path.hides_last {
+            shown.extend(frames.first());
+        }
+        let mut next = path.shown;
+        while let Some(&(frame, callers)) = next.map(|index| &links[index]) {
+            shown.push(frame);
+            next = callers;
+        }
+        (shown, Functions::cut(end))
+    }
+}

@@ -1,0 +1,140 @@
+//! Tables and their trees, against sums over plain lists of stacks.
+
+use std::collections::BTreeMap;
+
+use super::key::Key;
+use super::shape::Shape;
+use super::table::{Query, Row, Table};
+use super::tree::Order;
+use crate::context::State;
+use crate::profile::Profile;
+use crate::select::filter::Filter;
+use crate::select::selection::Selection;
+use crate::sketch::Sketch;
+
+struct Plain {
+    thread: u32,
+    stack: String,
+    time: u64,
+    period: u64,
+}
+
+fn random_profile(seed: u64) -> (Profile, Vec<Plain>) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut sketch = Sketch::new();
+    let mut samples = Vec::new();
+    for time in 0..60 {
+        let stack: String = (0..random.usize(1..7)).map(|_| random.char('a'..='d')).collect();
+        let sample = Plain { thread: random.u32(..2), stack, time, period: random.u64(1..100) };
+        sketch.sample(sample.thread, &sample.stack, time, sample.period);
+        samples.push(sample);
+    }
+    (sketch.finish(), samples)
+}
+
+fn table(profile: &Profile, keys: &[Key], children: bool) -> Table {
+    Table::new(profile, 0, &Query::new(keys.to_vec(), children, Shape::default()))
+}
+
+/// The period through each path of a tree, and the period that ends there.
+type Tree = BTreeMap<String, (u64, u64)>;
+
+fn tree_of(profile: &Profile, table: &Table, row: &Row, order: Order, from_row: bool) -> Tree {
+    let mut path = String::new();
+    let mut tree = Tree::new();
+    for node in table.tree(row, order, 0.0, from_row) {
+        path.truncate(node.level);
+        path += profile.function(node.function).name();
+        assert_eq!(tree.insert(path.clone(), (node.weight.period, node.ending.period)), None);
+    }
+    tree
+}
+
+fn expected_tree(samples: &[&Plain], name: &str, order: Order, from_row: bool) -> Tree {
+    let mut tree = Tree::new();
+    for Plain { stack, period, .. } in samples {
+        let path: String = match order {
+            Order::Caller if stack.ends_with(name) && !from_row => stack.clone(),
+            Order::Caller => stack[stack.find(name).unwrap()..].into(),
+            Order::Callee => stack[..=stack.rfind(name).unwrap()].chars().rev().collect(),
+        };
+        for length in 1..=path.len() {
+            tree.entry(path[..length].into()).or_default().0 += period;
+        }
+        tree.entry(path).or_default().1 += period;
+    }
+    tree
+}
+
+#[test]
+fn rows_and_trees_agree_with_plain_sums() {
+    for seed in 0..40 {
+        let (profile, samples) = random_profile(seed);
+        for children in [false, true] {
+            let table = table(&profile, &[Key::Comm, Key::Symbol], children);
+            assert_eq!(table.rows.iter().map(|row| row.own.samples).sum::<u64>(), 60);
+            assert!(table.rows.is_sorted_by(|a, b| a.children.period >= b.children.period));
+            for row in &table.rows {
+                let name = profile.function(row.function).name();
+                let counts = |it: &&Plain| if children { it.stack.contains(name) } else { it.stack.ends_with(name) };
+                let held: Vec<_> = samples.iter().filter(|it| it.thread == row.group.thread.0).filter(counts).collect();
+                let own = held.iter().filter(|it| it.stack.ends_with(name));
+                assert_eq!(row.own.period, own.map(|it| it.period).sum::<u64>(), "seed {seed}");
+                assert_eq!(row.children.period, held.iter().map(|it| it.period).sum::<u64>(), "seed {seed}");
+                for (order, from_row) in [(Order::Caller, false), (Order::Caller, true), (Order::Callee, false)] {
+                    let expected = expected_tree(&held, name, order, from_row);
+                    assert_eq!(tree_of(&profile, &table, row, order, from_row), expected, "seed {seed} {order:?}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_range_changes_the_whole_and_a_filter_does_not() {
+    let (mut profile, samples) = random_profile(1);
+    let filter = Filter { comms: vec!["two".into()], symbols: vec!["b".into()], ..Filter::default() };
+    let selection = Selection { time: Some("10ns,29ns".parse().unwrap()), filter, ..Selection::default() };
+    profile.select(&selection).unwrap();
+    let in_range = || samples.iter().filter(|it| (10..30).contains(&it.time));
+    let through_b = || in_range().filter(|it| it.thread == 1 && it.stack.contains('b'));
+    let table = table(&profile, &[Key::Symbol], true);
+    assert_eq!(table.total.period, in_range().map(|it| it.period).sum::<u64>());
+    assert_eq!(table.rows.len(), 1);
+    assert_eq!(table.rows[0].children.samples, through_b().count() as u64);
+    assert_eq!(profile.moments_of(0).count(), through_b().filter(|it| it.stack.ends_with('b')).count());
+
+    profile.select(&Selection { inverts_time: true, ..selection }).unwrap();
+    assert_eq!(profile.total(0).samples, 40);
+    profile.select(&Selection::default()).unwrap();
+    assert_eq!(profile.total(0).samples, 60);
+}
+
+#[test]
+fn a_wait_is_cut_at_the_ends_of_a_range_and_of_each_quantum() {
+    let mut sketch = Sketch::new();
+    sketch.stretch(0, "ma", State::Running, 0, 150);
+    sketch.stretch(0, "mw", State::Sleeping, 150, 850);
+    let mut profile = sketch.finish();
+    let selection = Selection { time: Some("+100ns,+420ns".parse().unwrap()), ..Selection::default() };
+    profile.select(&Selection { states: vec![State::Sleeping], ..selection.clone() }).unwrap();
+    assert_eq!(profile.total(0).period, 270);
+    profile.select(&selection).unwrap();
+    let query = Query { time_quantum: 200, ..Query::new(vec![Key::Time, Key::State], false, Shape::default()) };
+    let rows = Table::new(&profile, 0, &query).rows;
+    let state = |row: &Row| Key::State.value(&profile, &row.group, row.function);
+    let rows: Vec<_> = rows.iter().map(|row| format!("{} {} {}", row.group.time, state(row), row.own.period)).collect();
+    assert_eq!(rows, ["0 running 50", "0 sleeping 50", "200 sleeping 200", "400 sleeping 20"]);
+}
+
+#[test]
+fn a_stack_that_is_cut_short_starts_with_a_marker() {
+    let mut sketch = Sketch::new();
+    sketch.sample(0, "abcd", 0, 1);
+    let profile = sketch.finish();
+    let shape = Shape { max_stack: 2, ..Shape::default() };
+    let table = Table::new(&profile, 0, &Query::new(vec![Key::Symbol], false, shape));
+    let nodes = table.tree(&table.rows[0], Order::Caller, 0.0, false);
+    let names: Vec<_> = nodes.iter().map(|node| profile.function(node.function).name()).collect();
+    assert_eq!(names, ["[cut: too deep]", "c", "d"]);
+}

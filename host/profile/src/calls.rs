@@ -1,0 +1,22 @@
+//! Calls whose start and end are both known: timed functions, and binder transactions.
+
+use crate::thread::ThreadId;
+
+/// One call, on the thread that made it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TimedCall {
+    pub thread: ThreadId,
+    /// In nanoseconds, on the recording's clock.
+    pub start: u64,
+    pub duration: u64,
+}
+
+/// All the calls of one function, or of one binder server and code.
+#[derive(Clone, Debug, Default)]
+pub struct Calls {
+    /// The function, or `binder:SERVER:CODE`.
+    pub name: String,
+    pub timed: Vec<TimedCall>,
+    /// Entries and returns whose other half is missing.
+    pub unpaired: u64,
+}

@@ -1,0 +1,87 @@
+//! The verdict on a profile: how much was lost, unnamed or cut, why, and what to do about it.
+
+mod cuts;
+mod files;
+mod names;
+mod recording;
+mod shares;
+
+use crate::profile::Profile;
+use crate::weight::percent;
+use cuts::Cuts;
+use names::Unnamed;
+
+/// How far the selected stretch of a profile can be trusted.
+#[derive(Clone, Debug, Default)]
+pub struct Quality {
+    pub samples: u64,
+    /// In the whole recording, since the kernel does not say when it lost them.
+    pub lost: u64,
+    pub unnamed: u64,
+    /// `None` where there are no stacks, or they were not read.
+    pub cut_stacks: Option<u64>,
+    /// One line each: a share, its cause, and the remedy.
+    pub findings: Vec<String>,
+    /// In the whole recording.
+    recorded: u64,
+}
+
+impl Quality {
+    pub fn of(profile: &Profile) -> Self {
+        let mut quality = Self::of_samples(profile);
+        quality.findings.extend(files::findings(profile));
+        quality
+    }
+
+    /// Judges the profile on another core while `work` runs.
+    pub fn beside<T>(profile: &Profile, work: impl FnOnce() -> T) -> (T, Self) {
+        let (result, mut quality) = std::thread::scope(|scope| {
+            let quality = scope.spawn(|| Self::of_samples(profile));
+            (work(), quality.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        // Only now, because `work` may have read more of the files.
+        quality.findings.extend(files::findings(profile));
+        (result, quality)
+    }
+
+    fn of_samples(profile: &Profile) -> Self {
+        let mut cuts = Cuts::default();
+        let mut by_function = vec![0; profile.functions().len()];
+        for (origin, weight) in profile.unfiltered_weights() {
+            by_function[profile.leaf(origin.stack).function.0 as usize] += weight.samples;
+            if profile.has_stacks[usize::from(origin.event)] {
+                cuts.add(profile, origin.stack, weight.samples);
+            }
+        }
+        let mut unnamed = Unnamed::default();
+        for (function, &samples) in profile.functions().iter().zip(&by_function) {
+            if samples != 0 {
+                unnamed.add(function, samples);
+            }
+        }
+        let samples = by_function.iter().sum();
+        let mut quality = Self {
+            samples,
+            lost: profile.lost,
+            unnamed: unnamed.total(),
+            cut_stacks: profile.has_stacks.contains(&true).then(|| cuts.total()),
+            findings: Vec::new(),
+            recorded: profile.tally.weights().iter().map(|weight| weight.samples).sum(),
+        };
+        quality.findings = recording::findings(profile, quality.lost_share());
+        quality.findings.extend(unnamed.findings(profile, samples));
+        quality.findings.extend(cuts.findings(profile, samples));
+        quality.findings.extend(unnamed.finding_on_java(profile, samples));
+        quality
+    }
+
+    /// In percent of the whole recording.
+    pub fn lost_share(&self) -> f64 {
+        percent(self.lost, self.recorded.saturating_add(self.lost))
+    }
+
+    /// One line for each file in the user's folders that was refused, or taken on trust.
+    pub fn warnings(profile: &Profile) -> Vec<String> {
+        files::warnings(profile)
+    }
+}

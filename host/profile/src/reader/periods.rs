@@ -1,0 +1,45 @@
+//! Which events a sample counts for, and how much.
+
+use dp_perfdata::{Dialect, Events, Header, Sample};
+use rustc_hash::FxHashMap;
+
+/// What a sample adds to one event.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Share {
+    pub event: u16,
+    pub period: u64,
+}
+
+/// Under perf's `:S`, the leader's sample stands for each member of its group, weighted by how far
+/// that member has counted since the last.
+#[derive(Debug)]
+pub(super) struct Periods {
+    samples_stand_for_groups: bool,
+    /// The latest total of each counter in a sampled group, by id.
+    totals: FxHashMap<u64, u64>,
+    shares: Vec<Share>,
+}
+
+impl Periods {
+    pub fn new(header: &Header) -> Self {
+        let samples_stand_for_groups = header.dialect == Dialect::Perf;
+        Self { samples_stand_for_groups, totals: FxHashMap::default(), shares: Vec::new() }
+    }
+
+    #[inline]
+    pub fn shares(&mut self, events: &Events, event: usize, sample: &Sample<'_>) -> &[Share] {
+        self.shares.clear();
+        if sample.group.is_empty() || !self.samples_stand_for_groups {
+            self.shares.push(Share { event: event as u16, period: sample.period });
+            return &self.shares;
+        }
+        for (id, total) in sample.group_counts(&events.list[event].attr) {
+            let Some(member) = events.index_of(id) else { continue };
+            let period = total.saturating_sub(self.totals.insert(id, total).unwrap_or(0));
+            if period != 0 {
+                self.shares.push(Share { event: member as u16, period });
+            }
+        }
+        &self.shares
+    }
+}
