@@ -7,13 +7,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use dp_args::note;
-use dp_perfdata::Sample;
+use dp_perfdata::{Header, Sample};
+use dp_profile::aggregate::Key;
 use dp_profile::binaries::Search;
-use dp_profile::{Detail, Observer, Origin, Profile, Quality, Reader, Recording, Selection};
+use dp_profile::{
+    Detail, Observer, Origin, Profile, Quality, Reader, Recording, Selection, why_no_field, why_no_weight,
+};
 use dp_symbols::{Bytes, kallsyms};
 use dp_views::tui::{Feed, News};
 
 use crate::terminal;
+use crate::usage::usage;
 
 const MAX_KALLSYMS_SIZE: u64 = 256 << 20;
 const QUIET_TIME: Duration = Duration::from_millis(700);
@@ -58,6 +62,7 @@ impl Places<'_> {
     }
 
     fn reader(&self, recording: &Recording, detail: Detail) -> Result<Reader> {
+        check_fields(&recording.header, &detail)?;
         let detail = Detail { demangles: self.demangles, ..detail };
         Ok(Reader::new(recording.header.clone(), self.search(recording)?, detail))
     }
@@ -104,6 +109,20 @@ impl Places<'_> {
         warn_of_files(&profile);
         Ok(profile)
     }
+}
+
+fn check_fields(header: &Header, detail: &Detail) -> Result<()> {
+    for name in &detail.fields {
+        if let Some(reason) = why_no_field(header, name) {
+            return Err(usage(format!("{}; {reason}", Key::unknown(name))));
+        }
+    }
+    if let Some(name) = &detail.weight
+        && let Some(reason) = why_no_weight(header, name)
+    {
+        return Err(usage(format!("cannot weigh by `{name}`: {reason}")));
+    }
+    Ok(())
 }
 
 fn replay(

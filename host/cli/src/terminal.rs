@@ -16,6 +16,11 @@ pub fn is_interactive() -> bool {
     is_capable() && io::stdin().is_terminal()
 }
 
+/// `None` if the output does not go to a terminal.
+pub fn width() -> Option<usize> {
+    io::stdout().is_terminal().then(dp_views::terminal_width).flatten()
+}
+
 pub fn has_colour() -> bool {
     is_capable() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }

@@ -33,7 +33,7 @@ pub use naming::Frame;
 pub use origin::Origin;
 pub use profile::Profile;
 pub use quality::Quality;
-pub use reader::{Observer, Reader};
+pub use reader::{Observer, Reader, why_no_field, why_no_weight};
 pub use select::filter::Filter;
 pub use select::ranges::{Span, TimeRanges};
 pub use select::selection::{Selection, Windows};

@@ -6,6 +6,7 @@ pub mod json;
 pub mod layout;
 pub mod script;
 pub mod text;
+pub mod timeline;
 pub mod tui;
 
 use dp_profile::Profile;
@@ -16,4 +17,9 @@ pub fn shown_events(profile: &Profile) -> Vec<usize> {
     profile.unfiltered_weights().for_each(|(origin, _)| has_samples[usize::from(origin.event)] = true);
     let is_empty = !has_samples.contains(&true);
     (0..has_samples.len()).filter(|&event| has_samples[event] || is_empty && event == 0).collect()
+}
+
+/// The number of columns of the terminal, if there is one.
+pub fn terminal_width() -> Option<usize> {
+    crossterm::terminal::size().ok().map(|(columns, _)| columns.into()).filter(|&columns| columns != 0)
 }

@@ -10,6 +10,7 @@ pub mod measure;
 mod pull;
 mod report;
 mod script;
+mod timeline;
 mod top;
 
 use crate::command::Entry;
@@ -20,6 +21,7 @@ pub const HOST_COMMANDS: &[Entry] = &[
     Entry::of::<pull::Pull>(),
     Entry::of::<report::Report>(),
     Entry::of::<annotate::Annotate>(),
+    Entry::of::<timeline::Timeline>(),
     Entry::of::<script::Script>(),
     Entry::of::<diff::Diff>(),
     Entry::of::<export::Export>(),

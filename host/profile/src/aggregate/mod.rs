@@ -1,19 +1,24 @@
 //! Sums over a [`Profile`](crate::Profile): stacks as paths of functions, tables of rows, and call trees.
 
+mod bursts;
 mod diff;
 mod forest;
 mod groups;
 mod key;
 mod paths;
 mod shape;
+mod spikes;
 mod table;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod tree;
 
 pub use diff::{Change, FunctionWeights, compare};
 pub use key::{Group, Key};
 pub use paths::{PathId, Paths, Step};
 pub use shape::Shape;
+pub use spikes::{Spike, spikes};
 pub use table::{Query, Row, Table};
+pub use timeline::{Quanta, Strip, Timeline, extent};
 pub use tree::{Node, Order};

@@ -10,6 +10,7 @@ use dp_unwind::End;
 use rustc_hash::FxHashMap;
 
 use super::chain::Chains;
+use super::fields::Fields;
 use super::losses::Losses;
 use super::threads::ThreadIds;
 use crate::context::ContextId;
@@ -25,6 +26,7 @@ pub(super) struct Located<'a> {
     /// Innermost first.
     pub frames: &'a [Location],
     pub end: End,
+    pub period: u64,
 }
 
 /// The recorded machine as it stands at the latest record.
@@ -33,6 +35,8 @@ pub(super) struct Locator {
     chains: Chains,
     thread_ids: ThreadIds,
     losses: Losses,
+    /// By event.
+    fields: Vec<Fields>,
     /// The libraries in each APK, by its path.
     archives: FxHashMap<String, Vec<apk::Library>>,
 }
@@ -46,6 +50,7 @@ impl Locator {
             chains: Chains::new(&profile.library.header),
             thread_ids: ThreadIds::new(profile.detail.thread_ids),
             losses: Losses::new(&profile.library.header),
+            fields: Fields::of_each_event(&profile.library.header, &profile.detail),
             archives: FxHashMap::default(),
         }
     }
@@ -74,7 +79,7 @@ impl Locator {
 
     fn map(&mut self, mut map: Mmap<'_>, profile: &mut Profile) -> io::Result<()> {
         let library = &mut profile.library;
-        if library.header.dialect == Dialect::Perf && apk::is_archive(&map.path) {
+        if self.chains.dialect == Dialect::Perf && apk::is_archive(&map.path) {
             let read =
                 |path: &String| library.search.find_by_path(path).map(|it| apk::libraries(&it)).unwrap_or_default();
             let libraries = self.archives.entry(map.path.to_string()).or_insert_with_key(read);
@@ -103,14 +108,15 @@ impl Locator {
         let (frames, end) = self.chains.locate(sample, with_stack, &mut self.machine, &mut profile.library);
         profile.has_stacks[event] |= with_stack;
         profile.reach(sample.time);
+        let fields = &self.fields[event];
         let origin = Origin {
             event: event as u16,
             thread,
             cpu: if profile.detail.cpus { sample.cpu.and_then(|cpu| cpu.try_into().ok()) } else { None },
             stack: StackId::empty(end),
-            context: ContextId::NONE,
+            context: fields.context(sample.raw).map_or(ContextId::NONE, |context| profile.intern_context(context)),
             is_exact: sample.misc & misc::EXACT_IP != 0 || attr.precision() >= 2,
         };
-        Located { origin, frames, end }
+        Located { origin, frames, end, period: fields.weigh(sample.raw, sample.period) }
     }
 }

@@ -2,6 +2,7 @@
 //! interned here; they are named afterwards.
 
 mod chain;
+mod fields;
 mod locator;
 mod losses;
 mod periods;
@@ -18,6 +19,7 @@ use crate::input::Recording;
 use crate::origin::Origin;
 use crate::profile::Profile;
 use crate::tally::{Batch, Tally};
+pub use fields::{why_no_field, why_no_weight};
 use locator::Locator;
 use periods::Periods;
 
@@ -75,7 +77,7 @@ impl Reader {
         };
         let located = self.locator.locate(&self.events, event, &sample, profile);
         let stack = profile.tally.stacks.intern_one(located.frames, located.end);
-        for share in self.periods.shares(&self.events, event, &sample) {
+        for share in self.periods.shares(&self.events, event, &sample, located.period) {
             let origin = Origin { event: share.event, stack, ..located.origin };
             profile.has_stacks[usize::from(share.event)] |= profile.has_stacks[event];
             profile.tally.count_one(&origin, sample.time, share.period);
@@ -117,7 +119,7 @@ impl Reader {
         match self.events.parse(raw) {
             Some(Record::Sample(event, ref sample)) => {
                 let located = self.locator.locate(&self.events, event, sample, profile);
-                for share in self.periods.shares(&self.events, event, sample) {
+                for share in self.periods.shares(&self.events, event, sample, located.period) {
                     let origin = Origin { event: share.event, ..located.origin };
                     profile.has_stacks[usize::from(share.event)] |= profile.has_stacks[event];
                     batch.push(origin, located.frames, located.end, sample.time, share.period);

@@ -27,10 +27,10 @@ impl Periods {
     }
 
     #[inline]
-    pub fn shares(&mut self, events: &Events, event: usize, sample: &Sample<'_>) -> &[Share] {
+    pub fn shares(&mut self, events: &Events, event: usize, sample: &Sample<'_>, own_period: u64) -> &[Share] {
         self.shares.clear();
         if sample.group.is_empty() || !self.samples_stand_for_groups {
-            self.shares.push(Share { event: event as u16, period: sample.period });
+            self.shares.push(Share { event: event as u16, period: own_period });
             return &self.shares;
         }
         for (id, total) in sample.group_counts(&events.list[event].attr) {

@@ -3,10 +3,12 @@
 mod columns;
 mod listing;
 mod listing_notes;
+mod strip;
 mod styled;
 
 pub use columns::{Columns, Extras, node_label};
 pub use listing::{Figure, Listing, ListingRow, ListingStyle, PercentType};
+pub use strip::{full_column, state_legend, strip_line};
 pub use styled::{Styled, Tone};
 
 use dp_args::message::with_commas;

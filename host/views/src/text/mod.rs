@@ -20,6 +20,10 @@ pub struct Printer<W> {
 }
 
 impl<W: Write> Printer<W> {
+    pub fn lines(&mut self, lines: &[Styled]) -> io::Result<()> {
+        lines.iter().try_for_each(|line| self.styled(line))
+    }
+
     fn styled(&mut self, line: &Styled) -> io::Result<()> {
         for (tone, text) in line.parts() {
             let code = match tone {

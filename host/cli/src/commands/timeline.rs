@@ -1,0 +1,106 @@
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use dp_args::duration::readable;
+use dp_perfdata::attr::field;
+use dp_profile::aggregate::{self, Quanta, extent, spikes};
+use dp_profile::{Detail, Profile, Quality};
+use dp_views::{json, shown_events, timeline};
+use serde_json::json;
+
+use crate::command::{Command, Setting};
+use crate::flags::{command, quantum};
+use crate::terminal;
+use crate::usage::usage;
+
+const QUANTA_IN_JSON: usize = 500;
+const COLUMNS_IN_A_PIPE: usize = 100;
+const FEWEST_COLUMNS: usize = 20;
+/// Quanta times threads.
+const MOST_CELLS: usize = 20_000_000;
+
+command! {
+    /// Draw what each busy thread did over time, and list the spikes, each with the --time that selects it.
+    #[argh(
+        example = "droidperf timeline",
+        example = "droidperf timeline --time +12,+13",
+        example = "droidperf timeline --json --time-quantum 50ms"
+    )]
+    Timeline: input filter places {
+        /// the time that one column covers (default: what fits the terminal)
+        #[argh(option, arg_name = "duration", from_str_fn(quantum))]
+        pub time_quantum: Option<u64>,
+        /// show every thread and every spike
+        #[argh(switch, short = 'a')]
+        pub all: bool,
+        /// print text (default)
+        #[argh(switch)]
+        pub stdio: bool,
+        /// print JSON
+        #[argh(switch)]
+        pub json: bool,
+    }
+}
+
+impl Timeline {
+    /// `None` if no sample of the event is selected.
+    fn sum(&self, profile: &Profile, event: usize) -> Result<Option<aggregate::Timeline>> {
+        let Some(extent) = extent(profile, event) else { return Ok(None) };
+        let room = terminal::width().map_or(COLUMNS_IN_A_PIPE, |width| width.saturating_sub(timeline::LABEL_WIDTH));
+        let most_quanta = (MOST_CELLS / profile.threads.len().max(1)).max(1);
+        let quanta = match self.time_quantum {
+            Some(quantum) => Quanta::over(&extent, quantum),
+            None if self.json => Quanta::fitting(&extent, QUANTA_IN_JSON.min(most_quanta)),
+            None => Quanta::fitting(&extent, room.max(FEWEST_COLUMNS).min(most_quanta)),
+        };
+        ensure!(
+            quanta.count <= most_quanta,
+            "that quantum is too fine for so long a time; choose {} or more, or a range with --time",
+            readable(Quanta::fitting(&extent, most_quanta).quantum)
+        );
+        Ok(Some(aggregate::Timeline::new(profile, event, quanta)))
+    }
+
+    fn print_json(&self, profile: &Profile) -> Result<()> {
+        let mut events = Vec::new();
+        for event in 0..profile.events().len() {
+            if let Some(timeline) = self.sum(profile, event)? {
+                events.push(timeline::json(profile, &timeline, &spikes(profile, event)));
+            }
+        }
+        Ok(terminal::print_json(&json!({"events": events, "quality": json::quality(&Quality::of(profile))}))?)
+    }
+
+    fn print_text(&self, profile: &Profile) -> Result<()> {
+        let mut printer = terminal::printer();
+        for event in profile.wall_event.map_or_else(|| shown_events(profile), |event| vec![event]) {
+            match self.sum(profile, event)? {
+                Some(timeline) => {
+                    printer.lines(&timeline::lines(profile, &timeline, &spikes(profile, event), self.all))?
+                }
+                None => writeln!(printer.out, "No sample passes the filters")?,
+            }
+        }
+        printer.verdict(&Quality::of(profile))?;
+        Ok(printer.out.flush()?)
+    }
+}
+
+impl Command for Timeline {
+    const NAME: &str = "timeline";
+    const SUMMARY: &str = "draw each thread's work over time, and find the spikes";
+
+    fn run(&self, _: &Setting<'_>) -> Result<()> {
+        if self.json && self.stdio {
+            return Err(usage("choose one of --stdio and --json"));
+        }
+        // A wait is told by its stack.
+        let detail = Detail { times: true, inlined: false, ..Detail::STACKS };
+        let profile = self.places().read(&self.input, detail, &self.selection()?)?;
+        ensure!(
+            profile.events().iter().any(|event| event.attr.samples(field::TIME)),
+            "this recording does not say when its samples were taken; record with droidperf, or with perf's -T"
+        );
+        if self.json { self.print_json(&profile) } else { self.print_text(&profile) }
+    }
+}
