@@ -3,6 +3,8 @@
 
 mod commands;
 pub mod duration;
+mod flags;
+mod help;
 pub mod message;
 mod parse;
 pub mod protocol;
@@ -11,5 +13,6 @@ pub mod spelling;
 mod values;
 
 pub use commands::{COMMANDS, Command, Doctor, List, Probe, Record, Selection, Stat, Top};
-pub use parse::{Exit, Spelling, normalize, parse, without_option};
+pub use flags::Spelling;
+pub use parse::{Exit, normalize, parse, without_option};
 pub use values::{ByteSize, CallGraph, CpuList, Frequency, Recorder, RingSize, Seconds};

@@ -1,9 +1,10 @@
 //! argh matches whole words, and perf's users type `-aR`, `-F99` and `--sort=comm`. One pass
 //! rewrites those forms, guided by argh's own table of flags.
 
-use argh::{ArgsInfo, FlagInfo, FlagInfoKind, FromArgs, Optionality};
+use argh::{ArgsInfo, CommandInfoWithArgs, FlagInfoKind, FromArgs, Optionality};
 
-use crate::spelling::suggestion;
+use crate::flags::Spelling;
+use crate::help::help;
 
 /// A command line that asks for no work.
 #[derive(Debug, PartialEq, Eq)]
@@ -12,74 +13,65 @@ pub enum Exit {
     Usage(String),
 }
 
-/// Forms of a command's flags that argh cannot describe.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Spelling {
-    /// (what the user may type, the long flag that it stands for)
-    pub aliases: &'static [(&'static str, &'static str)],
-    /// An option whose value may be left out, and the test of whether the next word is its value.
-    pub optional_value: Option<(&'static str, ValueTest)>,
-}
+/// Long flags, each with its value if it takes one; then `--` with the positional words.
+type Normalized = Vec<(&'static str, Vec<String>)>;
 
-type ValueTest = fn(&str) -> bool;
-
-impl Spelling {
-    fn find<'a>(&self, flags: &'a [FlagInfo<'a>], typed: &str) -> Result<&'a FlagInfo<'a>, String> {
-        let name = self.aliases.iter().find(|(alias, _)| *alias == typed).map_or(typed, |(_, long)| long);
-        let is_short = |flag: &FlagInfo<'_>| flag.short.is_some_and(|short| name == format!("-{short}"));
-        if let Some(flag) = flags.iter().find(|flag| flag.long == name || is_short(flag)) {
-            return Ok(flag);
-        }
-        // As in perf, a long flag may be cut to any unique prefix.
-        let visible = flags.iter().filter(|flag| !flag.hidden);
-        match visible.clone().filter(|flag| name.len() > 2 && flag.long.starts_with(name)).collect::<Vec<_>>()[..] {
-            [only] => Ok(only),
-            [first, second, ..] => Err(format!("{typed} could mean {} or {}", first.long, second.long)),
-            [] if matches!(typed, "-s" | "--local") => Err(format!("{typed} goes before the command")),
-            [] => Err(format!("unknown option {typed}{}", suggestion(typed, visible.map(|flag| flag.long)))),
-        }
+/// Splits `--name=value` or `-nvalue`.
+fn split_attached(word: &str) -> (&str, Option<&str>) {
+    if word.starts_with("--") {
+        return word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
+    }
+    match word.char_indices().nth(2) {
+        Some((at, _)) => (&word[..at], Some(&word[at..])),
+        None => (word, None),
     }
 }
 
 /// Rewrites `words` as long flags with separate values, then `--`, then the positional words.
-pub fn normalize<T: ArgsInfo>(
+pub fn normalize<T: ArgsInfo>(words: &[String], spelling: Spelling) -> Result<Normalized, String> {
+    normalize_by(&T::get_args_info(), words, &spelling)
+}
+
+fn normalize_by(
+    info: &CommandInfoWithArgs,
     words: &[String],
-    spelling: Spelling,
-) -> Result<Vec<(&'static str, Vec<String>)>, String> {
-    let info = T::get_args_info();
+    spelling: &Spelling,
+) -> Result<Normalized, String> {
     let takes_workload = info.positionals.iter().any(|positional| positional.optionality == Optionality::Greedy);
-    let (mut options, mut positionals) = (Vec::<(&str, Vec<String>)>::new(), Vec::new());
+    let mut options = Normalized::new();
+    let mut positionals = Vec::new();
     let mut words = words.iter().peekable();
     while let Some(word) = words.next() {
         if word == "--" || word == "-" || !word.starts_with('-') {
-            positionals.extend(Some(word.clone()).filter(|word| word != "--"));
+            if word != "--" {
+                positionals.push(word.clone());
+            }
             if word == "--" || takes_workload {
                 positionals.extend(words.by_ref().cloned());
             }
             continue;
         }
+        if word == "--help-all" {
+            options.push(("--help-all", Vec::new()));
+            continue;
+        }
         let mut cluster = Some(word.clone());
         while let Some(word) = cluster.take() {
-            let is_long = word.starts_with("--");
-            let (name, attached) = match word.split_once('=') {
-                Some((name, value)) if is_long => (name, Some(value)),
-                _ => match word.char_indices().nth(2).filter(|_| !is_long) {
-                    Some((at, _)) => (&word[..at], Some(&word[at..])),
-                    None => (&word[..], None),
-                },
-            };
+            let (name, attached) = split_attached(&word);
             let flag = spelling.find(info.flags, if name == "-h" { "--help" } else { name })?;
-            let value = match (&flag.kind, attached, spelling.optional_value) {
-                (FlagInfoKind::Switch, Some(_), _) if is_long => return Err(format!("{name} takes no value")),
-                (FlagInfoKind::Switch, rest, _) => {
-                    cluster = rest.map(|rest| format!("-{rest}"));
-                    None
+            let optional = spelling.optional_values.iter().find(|(long, _)| *long == flag.long);
+            let value = if flag.kind == FlagInfoKind::Switch {
+                if attached.is_some() && name.starts_with("--") {
+                    return Err(format!("{name} takes no value"));
                 }
-                (_, Some(value), _) => Some(value.to_owned()),
-                (_, None, Some((long, is_value))) if long == flag.long => {
-                    Some(words.next_if(|next| is_value(next)).cloned().unwrap_or_default())
-                }
-                _ => Some(words.next().ok_or_else(|| format!("{name} needs a value"))?.clone()),
+                cluster = attached.map(|rest| format!("-{rest}"));
+                None
+            } else if let Some(value) = attached {
+                Some(value.to_owned())
+            } else if let Some((_, is_value)) = optional {
+                Some(words.next_if(|next| is_value(next)).cloned().unwrap_or_default())
+            } else {
+                Some(words.next().ok_or_else(|| format!("{name} needs a value"))?.clone())
             };
             // As in perf, the last of a repeated option wins.
             options.retain(|(long, _)| *long != flag.long || flag.optionality == Optionality::Repeating);
@@ -92,27 +84,101 @@ pub fn normalize<T: ArgsInfo>(
 
 /// Flat words again, less one option.
 pub fn without_option(normalized: &[(&str, Vec<String>)], dropped: &str) -> Vec<String> {
-    let kept = normalized.iter().filter(|(long, _)| *long != dropped);
-    kept.flat_map(|(long, values)| [long.to_string()].into_iter().chain(values.iter().cloned())).collect()
+    let mut words = Vec::new();
+    for (long, values) in normalized.iter().filter(|(long, _)| *long != dropped) {
+        words.push(long.to_string());
+        words.extend_from_slice(values);
+    }
+    words
+}
+
+fn wrong_call(command: &str, info: &CommandInfoWithArgs, message: &str) -> Exit {
+    let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
+    let message = message.trim_end_matches('.');
+    let takes_input = info.flags.iter().any(|flag| flag.long == "--input");
+    let is_stray_word = message.starts_with("Unrecognized argument");
+    let hint = if takes_input && is_stray_word { "; name a recording with -i" } else { "" };
+    let link = if message.ends_with('?') { " See" } else { "; see" };
+    Exit::Usage(format!("{message}{hint}{link} `droidperf {command} --help`"))
+}
+
+/// The words as argh wants them, unless they ask for help.
+fn prepare(
+    command: &str,
+    info: &CommandInfoWithArgs,
+    words: &[String],
+    spelling: &Spelling,
+) -> Result<Vec<String>, Exit> {
+    let normalized = normalize_by(info, words, spelling).map_err(|message| wrong_call(command, info, &message))?;
+    match normalized.iter().find(|(long, _)| matches!(*long, "--help" | "--help-all")) {
+        Some((long, _)) => Err(Exit::Help(help(command, info, spelling, *long == "--help-all"))),
+        None => Ok(without_option(&normalized, "")),
+    }
 }
 
 pub fn parse<T: FromArgs + ArgsInfo>(command: &str, words: &[String], spelling: Spelling) -> Result<T, Exit> {
-    let usage = |message: &str| {
-        let message = message.trim_end().trim_end_matches('.');
-        let takes_input = T::get_args_info().flags.iter().any(|flag| flag.long == "--input");
-        let hint =
-            if takes_input && message.starts_with("Unrecognized argument") { "; name a recording with -i" } else { "" };
-        let link = if message.ends_with('?') { " See" } else { "; see" };
-        Exit::Usage(format!("{message}{hint}{link} `droidperf {command} --help`"))
-    };
-    let mut words = without_option(&normalize::<T>(words, spelling).map_err(|message| usage(&message))?, "");
-    if words.iter().take_while(|word| *word != "--").any(|word| word == "--help") {
-        words = vec!["--help".to_owned()];
+    let info = T::get_args_info();
+    let words = prepare(command, &info, words, &spelling)?;
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    T::from_args(&["droidperf", command], &words).map_err(|exit| wrong_call(command, &info, &exit.output))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Does nothing.
+    #[derive(FromArgs, ArgsInfo, Debug)]
+    #[argh(example = "droidperf grown --pid 1")]
+    struct Grown {
+        /// old
+        #[argh(option, short = 'p')]
+        pid: Option<u32>,
+        /// new
+        #[argh(switch)]
+        pipe: bool,
+        /// seldom wanted
+        #[argh(switch)]
+        no_inline: bool,
+        /// new too
+        #[argh(switch)]
+        state: bool,
     }
-    T::from_args(&["droidperf", command], &words.iter().map(String::as_str).collect::<Vec<_>>()).map_err(|exit| {
-        match exit.status {
-            Ok(()) => Exit::Help(exit.output),
-            Err(()) => usage(&exit.output.split_whitespace().collect::<Vec<_>>().join(" ")),
+
+    const SPELLING: Spelling = Spelling {
+        refused: &[("--stats -T", "use --header")],
+        released: "--pid",
+        groups: &[("Tasks", "--pid")],
+        rare: "--no-inline",
+        ..Spelling::PLAIN
+    };
+
+    fn read(line: &str) -> Result<Grown, String> {
+        let words: Vec<String> = line.split(' ').map(str::to_owned).collect();
+        parse("grown", &words, SPELLING).map_err(|(Exit::Help(text) | Exit::Usage(text))| text)
+    }
+
+    #[test]
+    fn a_released_prefix_keeps_its_meaning_beside_new_flags() {
+        let flags = read("--pi 7 --pip --n --st").unwrap();
+        assert!(flags.pid == Some(7) && flags.pipe && flags.no_inline && flags.state);
+    }
+
+    #[test]
+    fn only_a_slip_of_the_finger_gets_a_suggestion() {
+        assert!(read("--no-inlnie").unwrap_err().contains("did you mean --no-inline?"));
+        for other_meaning in ["--inline", "--gid", "--uid", "-P", "--stats"] {
+            assert!(!read(other_meaning).unwrap_err().contains("did you mean"), "{other_meaning}");
         }
-    })
+        assert!(read("--stats=3").unwrap_err().starts_with("--stats is not supported: use --header"));
+    }
+
+    #[test]
+    fn help_has_examples_first_and_only_names_the_rare() {
+        let short = read("-h").unwrap_err();
+        assert!(short.find("Examples:") < short.find("Options:") && short.contains("Tasks:\n  -p, --pid PID "));
+        assert!(short.contains("--no-inline") && !short.contains("seldom"));
+        let whole = read("--help-all").unwrap_err();
+        assert!(whole.contains("seldom") && whole.contains("  --stats -T: use --header"));
+    }
 }

@@ -19,22 +19,40 @@ fn edit_distance(a: &[u8], b: &[u8]) -> usize {
     row[b.len()]
 }
 
+/// Whether `typed` is the long `flag` with one slip after its first letter. Anything looser would offer flags that
+/// mean something else: `--pid` for `--gid`, or `--no-inline` for `--inline`.
+pub(crate) fn is_slip_for(typed: &str, flag: &str) -> bool {
+    let typed = typed.to_ascii_lowercase();
+    typed.get(..3) == flag.get(..3) && edit_distance(typed.as_bytes(), flag.as_bytes()) <= 1
+}
+
+/// How far `candidate` is from `wanted`, if it is near. Both are in lower case.
+fn nearness(wanted: &str, candidate: &str) -> Option<usize> {
+    let allowed = (wanted.len() / 3).clamp(1, 4) + usize::from(wanted.len() > 3 && wanted.len() < 6);
+    let gap = candidate.len().abs_diff(wanted.len());
+    if gap <= allowed && wanted.len() < 256 {
+        let distance = edit_distance(wanted.as_bytes(), candidate.as_bytes());
+        if distance <= allowed {
+            return Some(distance);
+        }
+    }
+    (wanted.len() > 2 && candidate.contains(wanted)).then_some(allowed + gap)
+}
+
 /// `; did you mean A or B?`, or nothing if no candidate is near.
 pub fn suggestion<S: AsRef<str>>(wanted: &str, candidates: impl IntoIterator<Item = S>) -> String {
     let wanted = wanted.to_lowercase();
-    let allowed = (wanted.len() / 3).clamp(1, 4) + usize::from(wanted.len() > 3 && wanted.len() < 6);
-    let mut near = std::collections::BTreeSet::new();
+    let mut best: Vec<(usize, String)> = Vec::new();
     for candidate in candidates {
-        let lower = candidate.as_ref().to_lowercase();
-        let gap = lower.len().abs_diff(wanted.len());
-        let distance =
-            (gap <= allowed && wanted.len() < 256).then(|| edit_distance(wanted.as_bytes(), lower.as_bytes()));
-        let is_part = wanted.len() > 2 && lower.contains(&wanted);
-        let score = distance.filter(|&distance| distance <= allowed).or(is_part.then_some(allowed + gap));
-        near.extend(score.map(|score| (score, candidate.as_ref().to_owned())));
+        let Some(distance) = nearness(&wanted, &candidate.as_ref().to_lowercase()) else { continue };
+        let entry = (distance, candidate.as_ref().to_owned());
+        if let Err(place) = best.binary_search(&entry) {
+            best.insert(place, entry);
+            best.truncate(3);
+        }
     }
-    let best: Vec<_> = near.into_iter().take(3).map(|(_, name)| name).collect();
-    if best.is_empty() { String::new() } else { format!("; did you mean {}?", best.join(" or ")) }
+    let names: Vec<_> = best.into_iter().map(|(_, name)| name).collect();
+    if names.is_empty() { String::new() } else { format!("; did you mean {}?", names.join(" or ")) }
 }
 
 #[cfg(test)]

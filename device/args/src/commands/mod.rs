@@ -64,10 +64,10 @@ impl Command {
     /// The command line that `words` parsed to, with one option left out and others put first.
     pub fn rewrite(&self, words: &[String], dropped: &str, added: &[&str]) -> Vec<String> {
         let (name, normalized) = match self {
-            Self::Stat(..) => ("stat", normalize::<Stat>(words, SPELLING)),
-            Self::Record(..) => ("record", normalize::<Record>(words, SPELLING)),
-            Self::Top(..) => ("top", normalize::<Top>(words, SPELLING)),
-            Self::Probe(_) => ("probe", normalize::<Probe>(words, SPELLING)),
+            Self::Stat(..) => ("stat", normalize::<Stat>(words, Stat::SPELLING)),
+            Self::Record(..) => ("record", normalize::<Record>(words, Record::SPELLING)),
+            Self::Top(..) => ("top", normalize::<Top>(words, Top::SPELLING)),
+            Self::Probe(_) => ("probe", normalize::<Probe>(words, Probe::SPELLING)),
             Self::List(_) => ("list", normalize::<List>(words, SPELLING)),
             Self::Doctor => ("doctor", Ok(Vec::new())),
         };

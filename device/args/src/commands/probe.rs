@@ -3,6 +3,7 @@
 use argh::{ArgsInfo, FromArgs};
 
 use super::rules::{SPELLING, refuse};
+use crate::flags::Spelling;
 use crate::parse::{Exit, parse};
 
 /// Define probes, which then work as events. A probe is [NAME=]FUNC[+OFFSET][%return] [[NAME=]ARG[:TYPE] ...],
@@ -35,8 +36,10 @@ pub struct Probe {
 }
 
 impl Probe {
+    pub(super) const SPELLING: Spelling = Spelling { released: "--add --del --list --funcs --exec", ..SPELLING };
+
     pub(super) fn read(words: &[String]) -> Result<Self, Exit> {
-        let flags: Self = parse("probe", words, SPELLING)?;
+        let flags: Self = parse("probe", words, Self::SPELLING)?;
         flags.check()?;
         Ok(flags)
     }

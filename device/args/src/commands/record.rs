@@ -4,6 +4,7 @@ use argh::{ArgsInfo, FromArgs};
 
 use super::rules::{SPELLING, check_rate, refuse};
 use super::selection::{Selection, measuring_command};
+use crate::flags::Spelling;
 use crate::parse::{Exit, parse};
 use crate::values::{ByteSize, CallGraph, CpuList, Frequency, Recorder, RingSize, Seconds};
 
@@ -49,8 +50,15 @@ measuring_command! {
 }
 
 impl Record {
+    pub(super) const SPELLING: Spelling = Spelling {
+        released: "--event --filter --pid --tid --service --app --all-cpus --cpu --no-inherit --duration \
+                   --freq --count --mmap-pages --output --callers --call-graph --no-unwind --raw-samples \
+                   --size-limit --recorder",
+        ..SPELLING
+    };
+
     pub(super) fn read(words: &[String]) -> Result<(Self, Selection), Exit> {
-        let flags: Self = parse("record", words, SPELLING)?;
+        let flags: Self = parse("record", words, Self::SPELLING)?;
         flags.check()?;
         let selection = flags.selection(words)?;
         Ok((flags, selection))

@@ -1,11 +1,13 @@
 //! What the commands share in how their flags are spelt and checked.
 
-use crate::parse::{Exit, Spelling};
+use crate::flags::Spelling;
+use crate::parse::Exit;
 use crate::values::Frequency;
 
 pub const SPELLING: Spelling = Spelling {
     aliases: &[("-f", "--freq"), ("--max-size", "--size-limit"), ("--json-output", "--json")],
-    optional_value: None,
+    groups: &[("What to measure", "--pid --tid --service --app --all-cpus --cpu --no-inherit --duration")],
+    ..Spelling::PLAIN
 };
 
 /// Each rule is (whether it is broken, what to say then). The first broken one is the error.

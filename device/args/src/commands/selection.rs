@@ -105,10 +105,10 @@ macro_rules! measuring_command {
 
         impl $name {
             fn selection(&self, words: &[String]) -> Result<Selection, Exit> {
-                use $crate::commands::rules::{SPELLING, refuse};
+                use $crate::commands::rules::refuse;
                 use $crate::commands::selection::{has_blank, pair_filters, split_commas};
 
-                let flags = $crate::parse::normalize::<Self>(words, SPELLING).map_err(Exit::Usage)?;
+                let flags = $crate::parse::normalize::<Self>(words, Self::SPELLING).map_err(Exit::Usage)?;
                 let selection = Selection {
                     events: pair_filters(&flags, &self.event, &self.filter)?,
                     processes: split_commas(&self.pid),

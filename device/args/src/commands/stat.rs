@@ -4,6 +4,7 @@ use argh::{ArgsInfo, FromArgs};
 
 use super::rules::{SPELLING, refuse};
 use super::selection::{Selection, measuring_command};
+use crate::flags::Spelling;
 use crate::parse::{Exit, parse};
 use crate::values::{CpuList, Seconds};
 
@@ -46,8 +47,15 @@ measuring_command! {
 }
 
 impl Stat {
+    pub(super) const SPELLING: Spelling = Spelling {
+        released: "--event --filter --pid --tid --service --app --all-cpus --cpu --no-inherit --duration \
+                   --no-aggr --per-thread --per-cluster --interval-print --repeat --delay --field-separator --json \
+                   --output",
+        ..SPELLING
+    };
+
     pub(super) fn read(words: &[String]) -> Result<(Self, Selection), Exit> {
-        let flags: Self = parse("stat", words, SPELLING)?;
+        let flags: Self = parse("stat", words, Self::SPELLING)?;
         let selection = flags.selection(words)?;
         flags.check(&selection)?;
         Ok((flags, selection))

@@ -4,6 +4,7 @@ use argh::{ArgsInfo, FromArgs};
 
 use super::rules::{SPELLING, check_rate, refuse};
 use super::selection::{Selection, measuring_command};
+use crate::flags::Spelling;
 use crate::parse::{Exit, parse};
 use crate::values::{CpuList, Frequency, Seconds};
 
@@ -45,8 +46,14 @@ measuring_command! {
 }
 
 impl Top {
+    pub(super) const SPELLING: Spelling = Spelling {
+        released: "--event --filter --pid --tid --service --app --all-cpus --cpu --no-inherit --duration \
+                   --freq --count --delay --batch --iterations --entries --zero --stdio --symfs",
+        ..SPELLING
+    };
+
     pub(super) fn read(words: &[String]) -> Result<(Self, Selection), Exit> {
-        let flags: Self = parse("top", words, SPELLING)?;
+        let flags: Self = parse("top", words, Self::SPELLING)?;
         refuse([(flags.iterations == Some(0), "-n must be at least 1")])?;
         check_rate(flags.freq, flags.count)?;
         let selection = flags.selection(words)?;

@@ -1,0 +1,95 @@
+//! A command's `--help`: examples first, then its flags in groups.
+
+use argh::{CommandInfoWithArgs, FlagInfo, FlagInfoKind, Optionality};
+
+use crate::flags::{Spelling, is_listed};
+
+const WIDTH: usize = 110;
+const DESCRIPTION_COLUMN: usize = 32;
+
+/// Adds `text` to the line that `page` ends in, continuing on lines indented by `indent`.
+fn add_wrapped(page: &mut String, text: &str, indent: usize) {
+    for word in text.split(' ').filter(|word| !word.is_empty()) {
+        let column = page.len() - page.rfind('\n').map_or(0, |at| at + 1);
+        if column > indent && column + word.len() >= WIDTH {
+            page.push('\n');
+            page.push_str(&" ".repeat(indent));
+        } else if column < indent {
+            page.push_str(&" ".repeat(indent - column));
+        } else if column > 0 {
+            page.push(' ');
+        }
+        page.push_str(word);
+    }
+    page.push('\n');
+}
+
+fn add_flag(page: &mut String, flag: &FlagInfo<'_>) {
+    match flag.short {
+        Some(short) => page.push_str(&format!("  -{short}, {}", flag.long)),
+        None => page.push_str(&format!("      {}", flag.long)),
+    }
+    if let FlagInfoKind::Option { arg_name } = flag.kind {
+        page.push(' ');
+        page.push_str(&arg_name.to_ascii_uppercase());
+    }
+    add_wrapped(page, flag.description, DESCRIPTION_COLUMN);
+}
+
+fn add_group(page: &mut String, heading: &str, flags: &[&FlagInfo<'_>], belongs: &dyn Fn(&str) -> bool) {
+    for (index, flag) in flags.iter().filter(|flag| belongs(flag.long)).enumerate() {
+        if index == 0 {
+            page.push_str(&format!("\n{heading}:\n"));
+        }
+        add_flag(page, flag);
+    }
+}
+
+/// The whole help also describes the rare flags, and lists the refused ones.
+pub fn help(command: &str, info: &CommandInfoWithArgs, spelling: &Spelling, is_whole: bool) -> String {
+    let mut page = format!("Usage: droidperf {command} [OPTIONS]");
+    for positional in info.positionals {
+        let name = positional.name.to_ascii_uppercase();
+        page.push_str(&match positional.optionality {
+            Optionality::Required => format!(" {name}"),
+            Optionality::Optional => format!(" [{name}]"),
+            _ => format!(" [{name}...]"),
+        });
+    }
+    page.push_str("\n\n");
+    add_wrapped(&mut page, info.description, 0);
+    page.push_str("\nExamples:\n");
+    for example in info.examples {
+        page.push_str(&format!("  {example}\n"));
+    }
+    for positional in info.positionals.iter().filter(|positional| !positional.description.is_empty()) {
+        page.push_str(&format!("\n  {}", positional.name.to_ascii_uppercase()));
+        add_wrapped(&mut page, positional.description, DESCRIPTION_COLUMN);
+    }
+
+    let mut described = Vec::new();
+    let mut named = String::new();
+    for flag in info.flags.iter().filter(|flag| !flag.hidden && flag.long != "--help") {
+        if is_whole || !is_listed(spelling.rare, flag.long) {
+            described.push(flag);
+        } else {
+            named.push_str(&format!(" {}", flag.long));
+        }
+    }
+    add_group(&mut page, "Options", &described, &|flag| !spelling.groups.iter().any(|(_, list)| is_listed(list, flag)));
+    for (heading, list) in spelling.groups {
+        add_group(&mut page, heading, &described, &|flag| is_listed(list, flag));
+    }
+    if !named.is_empty() {
+        page.push_str("\nMore, which --help-all describes:\n");
+        add_wrapped(&mut page, &named, 2);
+    }
+    if is_whole && !spelling.refused.is_empty() {
+        page.push_str("\nFlags of perf and simpleperf that are not supported:\n");
+        for (list, reason) in spelling.refused {
+            page.push(' ');
+            add_wrapped(&mut page, &format!("{list}: {reason}"), 2);
+        }
+    }
+    page
+}
