@@ -32,11 +32,7 @@ pub fn normalize<T: ArgsInfo>(words: &[String], spelling: Spelling) -> Result<No
     normalize_by(&T::get_args_info(), words, &spelling)
 }
 
-fn normalize_by(
-    info: &CommandInfoWithArgs,
-    words: &[String],
-    spelling: &Spelling,
-) -> Result<Normalized, String> {
+fn normalize_by(info: &CommandInfoWithArgs, words: &[String], spelling: &Spelling) -> Result<Normalized, String> {
     let takes_workload = info.positionals.iter().any(|positional| positional.optionality == Optionality::Greedy);
     let mut options = Normalized::new();
     let mut positionals = Vec::new();
