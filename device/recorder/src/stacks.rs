@@ -4,7 +4,7 @@ use dp_events::system::kernel_arch;
 use dp_perfdata::record::context;
 use dp_perfdata::{Put, Sample, Words};
 use dp_symbols::{AddressSpace, Arch};
-use dp_unwind::{End, Frame, Registers, StackCopy, Unwinder};
+use dp_unwind::{End, Frame, FrameKind, Registers, StackCopy, Unwinder};
 
 use crate::catalog::Catalog;
 
@@ -27,7 +27,7 @@ impl Stacks {
         let registers = Registers::from_sample(self.kernel_arch?, &sample.registers?)?;
         let nothing = AddressSpace::default();
         let space = catalog.machine.space(sample.pid).map_or(&nothing, |space| &**space);
-        let copy = StackCopy { registers, bytes: sample.stack, space };
+        let copy = StackCopy { thread: sample.tid, registers, bytes: sample.stack, space };
         let end = match self.unwinder.unwind(&copy, &*catalog, &mut self.frames) {
             End::Root => End::Root,
             _ if is_thinned => End::Overload,
@@ -37,11 +37,9 @@ impl Stacks {
         self.chain.extend_from_slice(sample.callchain.0);
         self.chain.put_u64(context::USER);
         for (depth, frame) in self.frames.iter().enumerate() {
-            self.chain.put_u64(match *frame {
-                // Readers move every address but the first back into its call, so an exact one is stored one on.
-                Frame::At(address) if depth > 0 => address.0.wrapping_add(1),
-                Frame::At(address) | Frame::Return(address) => address.0,
-            });
+            // Readers move every address but the first back into its call, so an exact one is stored one on.
+            let is_exact = depth > 0 && frame.kind != FrameKind::Return;
+            self.chain.put_u64(frame.address.0.wrapping_add(is_exact.into()));
         }
         if let Some(mark) = end.mark() {
             self.chain.put_u64(mark);

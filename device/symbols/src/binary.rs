@@ -6,6 +6,8 @@ use rustc_hash::FxHashMap;
 use crate::{BuildId, FileOffset, RuntimeAddress};
 
 pub const KERNEL: &str = "[kernel.kallsyms]";
+/// The page in which the kernel runs the trampoline of return probes, and the instructions that probes replace.
+pub const PROBE_TRAMPOLINE: &str = "[uprobes]";
 
 /// An index into [`Binaries`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

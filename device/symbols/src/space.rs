@@ -1,13 +1,17 @@
 //! The memory map of one process, or of the kernel.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use crate::{BinaryId, FileOffset, Position, RuntimeAddress};
 
+/// A place in the code, whichever process runs it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Location {
     pub binary: BinaryId,
     pub position: Position,
 }
 
+/// A range of addresses, and the binary that it shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mapping {
     pub start: RuntimeAddress,
@@ -25,7 +29,12 @@ impl Mapping {
 
 /// Mappings in address order, none overlapping.
 #[derive(Clone, Debug, Default)]
-pub struct AddressSpace(Vec<Mapping>);
+pub struct AddressSpace {
+    mappings: Vec<Mapping>,
+    version: u64,
+}
+
+static NEXT_VERSION: AtomicU64 = AtomicU64::new(1);
 
 impl AddressSpace {
     /// The kernel reports no unmapping, so a new mapping replaces whatever it covers.
@@ -33,22 +42,30 @@ impl AddressSpace {
         if new.start >= new.end {
             return;
         }
-        let first = self.0.partition_point(|old| old.end <= new.start);
-        let last = self.0.partition_point(|old| old.start < new.end);
-        let covered = &self.0[first..last];
+        let first = self.mappings.partition_point(|old| old.end <= new.start);
+        let last = self.mappings.partition_point(|old| old.start < new.end);
+        let covered = &self.mappings[first..last];
         let before = covered.first().filter(|old| old.start < new.start).map(|old| Mapping { end: new.start, ..*old });
         let after = covered.last().filter(|old| old.end > new.end);
         let after = after.map(|old| Mapping { start: new.end, offset: old.offset_at(new.end), ..*old });
-        self.0.splice(first..last, [before, Some(new), after].into_iter().flatten());
+        self.mappings.splice(first..last, [before, Some(new), after].into_iter().flatten());
+        self.version = NEXT_VERSION.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Two spaces with the same version have the same mappings.
+    pub fn version(&self) -> u64 {
+        self.version
     }
 
     pub(crate) fn size(&self) -> usize {
-        self.0.len()
+        self.mappings.len()
     }
 
     #[inline]
     pub fn mapping_at(&self, address: RuntimeAddress) -> Option<&Mapping> {
-        self.0.get(self.0.partition_point(|mapping| mapping.end <= address)).filter(|mapping| mapping.start <= address)
+        self.mappings
+            .get(self.mappings.partition_point(|mapping| mapping.end <= address))
+            .filter(|mapping| mapping.start <= address)
     }
 
     #[inline]

@@ -3,8 +3,9 @@
 use dp_perfdata::Cursor;
 use dp_symbols::{Elf, ElfAddress};
 
+use crate::end::End;
+use crate::registers::Registers;
 use crate::stack::Stack;
-use crate::{End, Registers};
 
 const CANNOT_UNWIND: u32 = 1;
 const SP: u16 = 13;
@@ -19,6 +20,7 @@ enum Step {
     Pop(u16),
 }
 
+/// What undoes one function's prologue.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Program(Vec<Step>);
 
@@ -27,22 +29,37 @@ fn relative(word: u32, at: u64) -> u64 {
     (at as u32).wrapping_add_signed((word << 1) as i32 >> 1).into()
 }
 
-/// The unwind opcodes of the function at `address`.
-fn opcodes(file: &Elf, address: ElfAddress) -> Option<Vec<u8>> {
+/// One function's entry in the index.
+struct Entry {
+    function: u64,
+    /// The opcodes themselves, or where they are.
+    content: u32,
+    content_address: u64,
+}
+
+fn entry_for(file: &Elf, address: ElfAddress) -> Option<Entry> {
     let (table_address, table) = file.arm_exidx()?;
     let entry = |index: usize| {
-        let (mut c, at) = (Cursor(table.get(8 * index..)?), table_address.plus(8 * index as u64).0);
-        Some((relative(c.u32()?, at), c.u32()?, at.wrapping_add(4)))
+        let mut words = Cursor(table.get(8 * index..)?);
+        let at = table_address.plus(8 * index as u64).0;
+        Some(Entry { function: relative(words.u32()?, at), content: words.u32()?, content_address: at.wrapping_add(4) })
     };
-    let (mut low, mut high) = (0, table.len() / 8);
+    let mut low = 0;
+    let mut high = table.len() / 8;
     while low < high {
         let middle = (low + high) / 2;
-        if entry(middle)?.0 <= address.0 { low = middle + 1 } else { high = middle }
+        if entry(middle)?.function <= address.0 { low = middle + 1 } else { high = middle }
     }
-    let (_, mut word, at) = entry(low.checked_sub(1)?).filter(|entry| entry.1 != CANNOT_UNWIND)?;
+    entry(low.checked_sub(1)?)
+}
+
+/// The unwind opcodes of the function at `address`.
+fn opcodes(file: &Elf, address: ElfAddress) -> Option<Vec<u8>> {
+    let entry = entry_for(file, address).filter(|entry| entry.content != CANNOT_UNWIND)?;
+    let mut word = entry.content;
     let mut more = Cursor(&[]);
     if word >> 31 == 0 {
-        more = Cursor(file.loaded_bytes(ElfAddress(relative(word, at)))?);
+        more = Cursor(file.loaded_bytes(ElfAddress(relative(word, entry.content_address)))?);
         word = more.u32()?;
     }
     let (first, extra_words) = match word >> 24 {
@@ -68,9 +85,11 @@ impl Program {
     }
 
     fn decode(opcodes: &[u8]) -> Option<Self> {
-        let (mut c, mut steps) = (Cursor(opcodes), Vec::new());
+        let mut c = Cursor(opcodes);
+        let mut steps = Vec::new();
+        let doubles = |count: u8| 8 * (i32::from(count) + 1);
         while let Some(opcode) = c.u8().filter(|&opcode| opcode != 0xb0) {
-            let (low, doubles) = (i32::from(opcode), |count: u8| 8 * (i32::from(count) + 1));
+            let low = i32::from(opcode);
             steps.push(match opcode {
                 0x00..=0x3f => Step::Advance(low * 4 + 4),
                 0x40..=0x7f => Step::Advance(-((low & 0x3f) * 4 + 4)),
@@ -126,17 +145,6 @@ impl Program {
             registers.set(LR, None);
         }
         Ok(())
-    }
-}
-
-/// Whether the code before a return address is a call, in ARM or Thumb state as bit 0 says.
-pub(crate) fn ends_with_call(before: [u8; 4], is_thumb: bool) -> bool {
-    let word = u32::from_le_bytes(before);
-    let (first, second) = (word & 0xffff, word >> 16);
-    if is_thumb {
-        second & 0xff87 == 0x4780 || first & 0xf800 == 0xf000 && second & 0xc000 == 0xc000
-    } else {
-        word & 0x0f00_0000 == 0x0b00_0000 || word >> 25 == 0x7d || word & 0x0fff_fff0 == 0x012f_ff30
     }
 }
 

@@ -1,19 +1,33 @@
 //! One unwinder for arm64, ARM, x86-64 and x86. It reads a copy of the stack, never a process.
 //!
-//! [`Tables`] turns an address into a rule, [`Unwinder`] caches the rules and applies them, and
-//! every stack ends with an [`End`].
+//! [`Tables`] turns an address into a rule, `step` applies one, and [`Unwinder`] goes from frame to frame.
+//! Every stack ends with an [`End`]. [`History`] completes those that are deeper than their copy.
 
+mod bare;
 mod cfi;
+mod code;
 mod end;
 mod exidx;
-mod frame_pointer;
+mod expression;
+mod frame;
+mod frame_sections;
+mod history;
+mod instructions;
+mod last_stack;
 mod registers;
+mod return_probes;
+mod rules;
 mod signal;
 mod stack;
+mod step;
 mod tables;
 mod unwinder;
 
+pub use code::Modules;
 pub use end::End;
-pub use registers::{Registers, sample_mask};
+pub use frame::{Frame, FrameKind};
+pub use history::{Doubt, History};
+pub use registers::{LINK_REGISTER_MASK, Registers, sample_mask};
+pub use return_probes::ProbedCalls;
 pub use tables::Tables;
-pub use unwinder::{Frame, MAX_DEPTH, Modules, StackCopy, Unwinder};
+pub use unwinder::{MAX_DEPTH, StackCopy, Unwinder};

@@ -2,8 +2,9 @@
 
 use dp_symbols::Arch;
 
+use crate::end::End;
+use crate::registers::Registers;
 use crate::stack::Stack;
-use crate::{End, Registers};
 
 /// Where the interrupted registers lie above the stack pointer, if `code` starts with a sigreturn call.
 pub(crate) fn saved_registers(arch: Arch, code: &[u8]) -> Option<u64> {

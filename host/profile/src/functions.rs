@@ -125,18 +125,6 @@ impl Function {
     }
 }
 
-fn cut_label(end: End) -> &'static str {
-    match end {
-        End::Root | End::Early => "[cut: no entry point seen]",
-        End::StackCopy => "[cut: stack copy ended]",
-        End::NoBinary => "[cut: binary missing]",
-        End::NoRule => "[cut: no unwind information]",
-        End::BadFrame => "[cut: bad frame]",
-        End::TooDeep => "[cut: too deep]",
-        End::Overload => "[cut: recorder overloaded]",
-    }
-}
-
 /// What makes two functions the same.
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Identity {
@@ -160,7 +148,7 @@ impl Functions {
     pub fn new(demangles: bool) -> Self {
         let cut = |end| Function {
             kind: FunctionKind::Cut(end),
-            raw_name: cut_label(end).into(),
+            raw_name: end.label().into(),
             dso: "".into(),
             binary: BinaryId::KERNEL,
             start: ElfAddress(0),
@@ -174,12 +162,14 @@ impl Functions {
             name: OnceLock::new(),
             label: OnceLock::new(),
         };
-        Self { list: End::CUTS.map(cut).into(), ids: FxHashMap::default(), dsos: IndexSet::default(), demangles }
+        let list = End::MARKED.into_iter().filter(|end| !end.is_whole()).map(cut).collect();
+        Self { list, ids: FxHashMap::default(), dsos: IndexSet::default(), demangles }
     }
 
     /// `None` for a stack that is whole.
     pub fn cut(end: End) -> Option<FunctionId> {
-        (end as u32).checked_sub(1).map(FunctionId)
+        let mut cuts = End::MARKED.into_iter().filter(|end| !end.is_whole());
+        cuts.position(|cut| cut == end).map(|index| FunctionId(index as u32))
     }
 
     pub fn intern(&mut self, kind: FunctionKind, symbol: &Symbol<'_>, binary: BinaryId, module: &Module) -> FunctionId {

@@ -11,7 +11,7 @@ use crate::numbering::Numbering;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StackId(pub(crate) u32);
 
-const EMPTY_STACKS: u32 = End::CUTS.len() as u32 + 1;
+const EMPTY_STACKS: u32 = End::MARKED.len() as u32 + 1;
 
 impl StackId {
     /// The stack with no frames that all those ending in this way grow from.
@@ -119,9 +119,9 @@ impl Stacks {
     pub fn extend_ends(&self, ends: &mut Vec<End>, is_entry_point: impl Fn(usize) -> bool) {
         for id in ends.len() as u32..self.count() as u32 {
             let end = match self.node(StackId(id)) {
-                None => End::CUTS.into_iter().find(|&end| end as u32 == id).unwrap_or(End::Root),
+                None => End::MARKED.into_iter().find(|&end| end as u32 == id).unwrap_or(End::Root),
                 Some(node) => match ends[node.callers.index()] {
-                    End::Early if is_entry_point(node.frame as usize) => End::Root,
+                    End::Early | End::NullReturn if is_entry_point(node.frame as usize) => End::Root,
                     end => end,
                 },
             };

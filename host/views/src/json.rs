@@ -12,7 +12,7 @@ fn weight(weight: Weight) -> Value {
 
 pub fn quality(quality: &Quality) -> Value {
     let cut_stacks = quality.cut_stacks.unwrap_or(0);
-    json!({"lost": quality.lost, "unnamed": quality.unnamed, "cut_stacks": cut_stacks, "findings": quality.findings})
+    json!({"lost": quality.lost, "unnamed": quality.unnamed, "cut_stacks": cut_stacks, "joined_stacks": quality.joined_stacks, "findings": quality.findings})
 }
 
 /// A time, as seconds on the recording's clock.

@@ -36,7 +36,7 @@ pub fn binary(input: &[u8]) {
     for place in 0..PLACES_TRIED {
         let mut registers = Registers::new(arch, start + size * place / PLACES_TRIED);
         (0..32).for_each(|number| registers.set(number, Some(if number % 16 == 14 { word(place) } else { STACK })));
-        unwinder.unwind(&StackCopy { registers, bytes: &bytes, space: &space }, &modules, &mut frames);
+        unwinder.unwind(&StackCopy { thread: 1, registers, bytes: &bytes, space: &space }, &modules, &mut frames);
     }
 }
 

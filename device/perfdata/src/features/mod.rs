@@ -39,6 +39,8 @@ pub mod meta {
     pub const FORMAT: &str = "droidperf_format";
     /// Present when user stacks were unwound while recording, and end with a mark if cut.
     pub const UNWOUND: &str = "droidperf_unwound";
+    /// Frames through which stacks were joined before a second route showed: `TID:CALLERS:ADDRESS ...`.
+    pub const DOUBTS: &str = "droidperf_doubts";
     /// Why kernel addresses have no names.
     pub const KERNEL_PROBLEM: &str = "droidperf_kernel_problem";
     /// Present when the symbols were added after the recorder had died.

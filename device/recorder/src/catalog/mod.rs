@@ -19,7 +19,7 @@ use description::Descriptions;
 use dp_perfdata::features::Sections;
 use dp_perfdata::record::{Mmap, context};
 use dp_perfdata::{Record, Sample};
-use dp_symbols::{BinaryId, BinaryKind, Location, Machine, RuntimeAddress};
+use dp_symbols::{BinaryId, BinaryKind, Location, Machine, PROBE_TRAMPOLINE, RuntimeAddress};
 use dp_unwind::{End, Modules, Tables};
 use files::Files;
 use hits::Hits;
@@ -159,7 +159,9 @@ impl Modules for Catalog {
     fn tables(&self, binary: BinaryId) -> Result<&Tables, End> {
         match self.files.open(binary, &self.machine.binaries) {
             Some(Ok(file)) => Ok(file.tables()),
-            _ => Err(End::NoRule),
+            Some(Err(_)) => Err(End::NoBinary),
+            None if self.machine.binaries[binary].path == PROBE_TRAMPOLINE => Err(End::Probe),
+            None => Err(End::NoRule),
         }
     }
 }

@@ -15,6 +15,7 @@ pub enum Mode {
     Data,
 }
 
+/// A symbol for code, as the file states it.
 #[derive(Clone, Copy, Debug)]
 pub struct Function<'a> {
     pub name: &'a [u8],
@@ -68,6 +69,14 @@ fn visit_tables<'a, H: FileHeader<Endian = LE>>(file: &'a Elf, visit: &mut dyn F
     Some(())
 }
 
+fn find_export<H: FileHeader<Endian = LE>>(file: &Elf, name: &str) -> Option<ElfAddress> {
+    let data: &[u8] = &file.bytes;
+    let table = H::parse(data).ok()?.sections(LE, data).ok()?.symbols(LE, data, elf::SHT_DYNSYM).ok()?;
+    let mut defined = table.iter().filter(|symbol| symbol.st_type() == elf::STT_OBJECT && !symbol.is_undefined(LE));
+    let symbol = defined.find(|symbol| symbol.name(LE, table.strings()) == Ok(name.as_bytes()))?;
+    Some(ElfAddress(symbol.st_value(LE).into()))
+}
+
 fn mapping_mode(name: &[u8]) -> Option<Mode> {
     match name.strip_prefix(b"__dl_").unwrap_or(name) {
         [b'$', letter] | [b'$', letter, b'.', ..] => Some(match letter {
@@ -94,6 +103,11 @@ impl Elf {
                 visit(function);
             }
         });
+    }
+
+    /// The address of a variable that the file exports.
+    pub fn exported_address(&self, name: &str) -> Option<ElfAddress> {
+        by_class!(self.bytes, find_export(self, name))
     }
 
     /// ARM's mapping symbols, by address. Stripped files have none.

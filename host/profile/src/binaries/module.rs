@@ -6,8 +6,8 @@ use std::time::SystemTime;
 use dp_perfdata::features::meta;
 use dp_perfdata::{Dialect, Header};
 use dp_symbols::{
-    Arch, Binary, BinaryKind, BuildId, Bytes, Elf, ElfAddress, FileOffset, Layout, Position, Segment, Symbol,
-    SymbolTable, perf_map,
+    Arch, Binary, BinaryKind, BuildId, Bytes, Elf, ElfAddress, FileOffset, Layout, PROBE_TRAMPOLINE, Position, Segment,
+    Symbol, SymbolTable, perf_map,
 };
 use dp_unwind::{End, Tables};
 
@@ -200,6 +200,7 @@ impl Module {
             Some(layout) if self.files.all().next().is_some() => {
                 Ok(self.unwind_tables.get_or_init(|| Tables::new(layout.clone(), self.files.all().cloned())))
             }
+            _ if self.name == PROBE_TRAMPOLINE => Err(End::Probe),
             _ if self.kind.is_fileless() => Err(End::NoRule),
             _ => Err(End::NoBinary),
         }

@@ -20,6 +20,8 @@ pub struct Quality {
     pub unnamed: u64,
     /// `None` where there are no stacks, or they were not read.
     pub cut_stacks: Option<u64>,
+    /// Those whose outer frames come from earlier stacks of the same thread. They do not count as cut.
+    pub joined_stacks: u64,
     /// One line each: a share, its cause, and the remedy.
     pub findings: Vec<String>,
     /// In the whole recording.
@@ -65,6 +67,7 @@ impl Quality {
             lost: profile.lost,
             unnamed: unnamed.total(),
             cut_stacks: profile.has_stacks.contains(&true).then(|| cuts.total()),
+            joined_stacks: cuts.joined,
             findings: Vec::new(),
             recorded: profile.tally.weights().iter().map(|weight| weight.samples).sum(),
         };

@@ -1,18 +1,22 @@
 //! The frames of one sample, from its call chain or its stack copy, by each recorder's conventions.
 
+mod doubts;
+
 use dp_perfdata::features::meta;
 use dp_perfdata::record::misc;
 use dp_perfdata::{ChainStyle, Dialect, Header, Link, Sample};
 use dp_symbols::{Arch, Location, Machine, RuntimeAddress};
-use dp_unwind::{End, Frame, MAX_DEPTH, Registers, StackCopy, Unwinder};
+use dp_unwind::{End, Frame, LINK_REGISTER_MASK, MAX_DEPTH, Registers, StackCopy, Unwinder};
 
 use crate::binaries::Library;
+use doubts::Doubts;
 
 /// Turns samples into lists of locations.
 pub(super) struct Chains {
     pub dialect: Dialect,
     style: ChainStyle,
     arch: Option<Arch>,
+    doubts: Doubts,
     unwinder: Unwinder,
     unwound: Vec<Frame>,
     frames: Vec<Location>,
@@ -34,6 +38,7 @@ impl Chains {
             dialect: header.dialect,
             style: header.chain_style(),
             arch: Arch::from_name(&header.arch),
+            doubts: Doubts::of(header),
             unwinder,
             unwound: Vec::new(),
             frames: Vec::new(),
@@ -69,12 +74,26 @@ impl Chains {
     #[inline]
     fn add_callers(&mut self, sample: &Sample<'_>, machine: &mut Machine, library: &Library) -> End {
         let mut callers = sample.callers(self.style);
+        let mut link_register = self.link_register(sample);
+        if !sample.in_kernel()
+            && let Some(link) = link_register.take()
+        {
+            self.add_hidden_caller(sample.pid, RuntimeAddress(sample.ip), link, machine, library);
+        }
         for link in &mut callers {
             match link {
-                Link::Mark(mark) => return End::from_mark(mark).unwrap_or(End::Early),
+                Link::Mark(mark) => {
+                    return match End::from_mark(mark) {
+                        Some(End::Joined) => self.doubts.review(sample, &mut self.frames, machine),
+                        end => end.unwrap_or(End::Early),
+                    };
+                }
                 Link::Frame { .. } if self.frames.len() >= 2 * MAX_DEPTH => return End::TooDeep,
                 Link::Frame { address, in_kernel } => {
                     self.frames.push(machine.locate(sample.pid, RuntimeAddress(address), in_kernel));
+                    if !in_kernel && let Some(link) = link_register.take() {
+                        self.add_hidden_caller(sample.pid, RuntimeAddress(address), link, machine, library);
+                    }
                 }
             }
         }
@@ -88,6 +107,22 @@ impl Chains {
         }
     }
 
+    /// arm64's, where it was sampled beside a chain of frame pointers.
+    #[inline]
+    fn link_register(&self, sample: &Sample<'_>) -> Option<u64> {
+        let registers = sample.registers?;
+        let has_only_link = registers.mask == LINK_REGISTER_MASK && !registers.is_32_bit;
+        if self.arch == Some(Arch::Arm64) && has_only_link { registers.values.get(0) } else { None }
+    }
+
+    /// The chain skips the caller of a function that has made no frame record.
+    fn add_hidden_caller(&mut self, pid: i32, pc: RuntimeAddress, link: u64, machine: &mut Machine, library: &Library) {
+        let Some(space) = machine.space(pid) else { return };
+        if let Some(caller) = self.unwinder.caller_in_link_register(pc, link, space, library) {
+            self.frames.push(machine.locate(pid, caller, false));
+        }
+    }
+
     fn registers_to_unwind(&self, sample: &Sample<'_>) -> Option<Registers> {
         if self.style.has_marks {
             return None;
@@ -98,8 +133,8 @@ impl Chains {
     fn unwind(&mut self, sample: &Sample<'_>, registers: Registers, machine: &mut Machine, library: &Library) -> End {
         let nothing = Default::default();
         let space = machine.space(sample.pid).map_or(&nothing, |space| &**space);
-        let end =
-            self.unwinder.unwind(&StackCopy { registers, bytes: sample.stack, space }, library, &mut self.unwound);
+        let copy = StackCopy { thread: sample.tid, registers, bytes: sample.stack, space };
+        let end = self.unwinder.unwind(&copy, library, &mut self.unwound);
         let callers = self.unwound.iter().skip(usize::from(!sample.in_kernel()));
         self.frames.extend(callers.map(|frame| machine.locate(sample.pid, frame.instruction(), false)));
         end

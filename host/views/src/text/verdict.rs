@@ -11,7 +11,10 @@ use super::Printer;
 /// The three shares, then a line for each cause that matters.
 pub fn verdict(quality: &Quality) -> Vec<String> {
     let share = |count| format!("{:.1}%", percent(count, quality.samples));
-    let cut = quality.cut_stacks.map(|count| format!(", {} of stacks cut", share(count))).unwrap_or_default();
+    let mut cut = quality.cut_stacks.map(|count| format!(", {} of stacks cut", share(count))).unwrap_or_default();
+    if quality.joined_stacks != 0 {
+        cut += &format!(", {} joined from earlier ones", share(quality.joined_stacks));
+    }
     let (samples, lost, unnamed) = (with_commas(quality.samples), quality.lost_share(), share(quality.unnamed));
     let summary = format!("{samples} samples: {lost:.1}% lost, {unnamed} unnamed{cut}");
     [summary].into_iter().chain(quality.findings.iter().cloned()).collect()
