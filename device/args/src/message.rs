@@ -20,6 +20,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if text.contains(is_active) { text.replace(is_active, "\u{fffd}").into() } else { text.into() }
 }
 
+/// In quotes, as JSON writes it.
+pub fn json_string(text: &str) -> String {
+    format!("\"{}\"", printable(text).replace('\\', "\\\\").replace('"', "\\\""))
+}
+
 /// `1234567` as `1,234,567`.
 pub fn with_commas(number: u64) -> String {
     let digits = number.to_string();

@@ -4,7 +4,7 @@ use dp_args::message::printable;
 use dp_args::shell::shell_quote;
 use dp_args::{Probe, note};
 use dp_events::probe::syntax::{Definition, identifier};
-use dp_events::probe::{Defined, Registry, find_file, function_names, sites};
+use dp_events::probe::{Defined, ProbedFile, Registry, find_file, function_names, sites};
 use dp_events::tracefs::Tracefs;
 use dp_events::{Result, fail};
 use dp_symbols::pattern::glob_matches;
@@ -25,7 +25,13 @@ pub fn run(flags: &Probe) -> Result<()> {
     }
     let registry = Registry(Tracefs::find()?);
     let file = file(flags)?;
-    let is_in_file = |probe: &Defined| file.as_ref().is_none_or(|path| probe.detail.starts_with(&format!("{path}:")));
+    let opened = file.as_deref().and_then(|path| ProbedFile::open(path).ok());
+    let is_in_file = |probe: &Defined| match (&opened, &file) {
+        (Some(opened), _) => opened.holds(&probe.detail),
+        // The probes of a file outlast it.
+        (None, Some(path)) => probe.detail.starts_with(&format!("{path}:")),
+        (None, None) => true,
+    };
     if flags.list {
         let is_named = |probe: &Defined| flags.words.is_empty() || flags.words.iter().any(|it| matches(it, probe));
         let probes = registry.list()?;

@@ -70,6 +70,11 @@ impl Tracefs {
         id.map_err(|_| Error::new(Kind::Other, format!("tracefs gives no id for {}:{}", tracepoint.0, tracepoint.1)))
     }
 
+    /// The layout of a tracepoint's raw data.
+    pub fn format(&self, tracepoint: &Tracepoint) -> Result<Option<tracing::Format>> {
+        Ok(tracing::Format::parse(&tracepoint.0, &String::from_utf8_lossy(&self.read(tracepoint, "format")?)))
+    }
+
     /// What a recording needs so that its tracepoints can be decoded elsewhere.
     pub fn tracing_data<'a>(&self, tracepoints: impl Iterator<Item = &'a Tracepoint>) -> Result<Vec<u8>> {
         // These answer only the first read, and `fs::read` starts with a small one.

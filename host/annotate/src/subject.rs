@@ -50,6 +50,18 @@ impl Subject {
         hit.into_iter().map(|(function, _)| function).collect()
     }
 
+    /// Drops those whose own samples are less than `percent` of the first event.
+    pub fn keep_above(profile: &Profile, subjects: &mut Vec<Self>, percent: f64) {
+        let mut weights = FxHashMap::<(BinaryId, ElfAddress), Weight>::default();
+        for (origin, &weight) in profile.weights_of(0) {
+            let function = profile.function(profile.leaf(origin.stack).function);
+            *weights.entry((function.binary, function.start)).or_default() += weight;
+        }
+        let total = profile.total(0);
+        subjects
+            .retain(|it| weights.get(&(it.binary, it.start)).copied().unwrap_or_default().share_of(total) >= percent);
+    }
+
     /// Every function in the symbol tables of the binaries that `is_wanted` accepts, aliases included.
     fn in_tables(profile: &Profile, is_wanted: impl Fn(BinaryId) -> bool, matches: impl Fn(&str) -> bool) -> Vec<Self> {
         let mut found = Vec::new();

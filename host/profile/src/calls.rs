@@ -19,4 +19,6 @@ pub struct Calls {
     pub timed: Vec<TimedCall>,
     /// Entries and returns whose other half is missing.
     pub unpaired: u64,
+    /// What measuring added to each call, in nanoseconds, if that is known.
+    pub probe_cost: Option<u64>,
 }

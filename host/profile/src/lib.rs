@@ -8,6 +8,7 @@ pub mod binaries;
 mod calls;
 mod context;
 mod detail;
+mod follow;
 mod functions;
 pub mod input;
 mod naming;

@@ -1,16 +1,14 @@
-//! Finds the file and the offset of a function to probe.
+//! Finds the offset of a function to probe.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use dp_args::spelling::suggestion;
 use dp_symbols::elf::Function;
-use dp_symbols::{Arch, Elf, FileOffset, apk, demangle, file_name, kallsyms, without_parameters};
+use dp_symbols::{Arch, Elf, ElfAddress, FileOffset, apk, demangle, kallsyms, without_parameters};
 
 use super::syntax::Definition;
-use crate::android::LIBRARY_FOLDERS;
-use crate::system::{kernel_arch, names_in};
-use crate::{Error, Kind, Result, fail, procfs};
+use crate::system::kernel_arch;
+use crate::{Error, Kind, Result, fail};
 
 /// One place to put a probe.
 #[derive(Clone, Debug)]
@@ -20,44 +18,103 @@ pub struct Site {
     pub arch: Arch,
 }
 
-/// A name without a slash is looked for in the maps of `pids`, then in the system's folders.
-pub fn find_file(name: &str, pids: &[i32]) -> Result<String> {
-    if name.contains('/') {
-        return Ok(
-            std::path::absolute(name).map_or_else(|_| name.to_owned(), |path| path.to_string_lossy().into_owned())
-        );
+/// A program or library that probes can go into.
+#[derive(Debug)]
+pub struct ProbedFile {
+    pub path: String,
+    pub elf: Elf,
+    /// Where it starts in its APK, if it lies in one.
+    start: FileOffset,
+}
+
+impl ProbedFile {
+    pub fn open(path: &str) -> Result<Self> {
+        let (bytes, start) = apk::open(path).map_err(|error| Error::cannot(&format!("read {path}"), error))?;
+        let elf = Elf::parse(bytes).map_err(|reason| Error::new(Kind::Other, format!("{path} is {reason}")))?;
+        Ok(Self { path: path.to_owned(), elf, start })
     }
-    // `libc` and `libc.so` both stand for `libc.so.6`.
-    let answers = |path: &String| {
-        file_name(path).strip_prefix(name).is_some_and(|rest| {
-            rest.is_empty() || rest.starts_with(".so") || name.ends_with(".so") && rest.starts_with('.')
-        })
-    };
-    let mapped = |pid: i32| procfs::code_maps(pid).into_iter().map(|map| map.path.into_owned());
-    let multiarch = format!("/lib/{}-linux-gnu", crate::system::identity().machine);
-    let folders =
-        LIBRARY_FOLDERS.into_iter().chain([".", &multiarch, "/lib/arm-linux-gnueabihf", "/usr/lib64", "/usr/lib"]);
-    let installed = folders.flat_map(|folder| names_in(folder).into_iter().map(move |file| format!("{folder}/{file}")));
-    let is_elf = |path: &String| apk::open(path).is_ok_and(|(bytes, _)| bytes.starts_with(b"\x7fELF"));
-    match pids.iter().flat_map(|&pid| mapped(pid)).chain(installed).filter(answers).find(is_elf) {
-        Some(path) => find_file(&path, &[]),
-        None => fail!(
-            Other,
-            "'{name}' is neither in the target's maps nor in the system's library folders; give its whole path"
-        ),
+
+    /// The file that the kernel knows: for a library in an APK, that is the APK.
+    fn holder(&self) -> &str {
+        match self.path.split_once(apk::SEPARATOR) {
+            Some((archive, _)) if self.start.0 != 0 => archive,
+            _ => &self.path,
+        }
+    }
+
+    /// Whether a probe that tracefs lists as `PATH:0xOFFSET ...` is in this file.
+    pub fn holds(&self, listed: &str) -> bool {
+        let Some(rest) = listed.strip_prefix(self.holder()).and_then(|rest| rest.strip_prefix(":0x")) else {
+            return false;
+        };
+        let digits = rest.split(|it: char| !it.is_ascii_hexdigit()).next().unwrap_or_default();
+        let offset = u64::from_str_radix(digits, 16).ok().and_then(|offset| offset.checked_sub(self.start.0));
+        offset.is_some_and(|inside| self.start.0 == 0 || inside < self.elf.bytes().len() as u64)
+    }
+
+    /// Fails unless this kernel runs such code.
+    pub fn arch(&self) -> Result<Arch> {
+        let kernel = probing_kernel()?;
+        match self.elf.arch {
+            Some(arch) if arch == kernel || arch == kernel.narrowed() => Ok(arch),
+            _ => fail!(Other, "{} is for another architecture than this kernel", self.path),
+        }
+    }
+
+    /// Each function that is stored as, or demangles to, `name`.
+    pub fn functions_called(&self, name: &str) -> Vec<Function<'_>> {
+        let squeezed = |name: &str| name.replace(' ', "");
+        let wanted = squeezed(name);
+        let mut found = Vec::<Function<'_>>::new();
+        self.elf.for_each_function(|function| {
+            let stored = String::from_utf8_lossy(function.name);
+            let shown = demangle(&stored);
+            if stored == name || squeezed(&shown) == wanted || squeezed(without_parameters(&shown)) == wanted {
+                found.push(function);
+            }
+        });
+        if found.iter().any(|function| !function.is_superseded) {
+            found.retain(|function| !function.is_superseded);
+        }
+        found.sort_by_key(|function| (function.address, !function.is_indirect));
+        found.dedup_by_key(|function| function.address);
+        found
+    }
+
+    /// The functions that `probe` names, if the kernel can probe them all: C++ overloads and static functions may
+    /// be several.
+    pub fn functions_for(&self, probe: &Definition) -> Result<Vec<Function<'_>>> {
+        let arch = self.arch()?;
+        let found = self.functions_called(&probe.function);
+        if found.is_empty() {
+            return Err(no_such_function(&probe.function, Some(&self.path)));
+        }
+        for function in &found {
+            check(probe, function, &self.path, arch, probing_kernel()?)?;
+        }
+        Ok(found)
+    }
+
+    pub fn site(&self, address: ElfAddress) -> Result<Site> {
+        match self.elf.layout.offset_of(address) {
+            Some(offset) if self.elf.has_code() => {
+                let offset = FileOffset(self.start.0.wrapping_add(offset.0));
+                Ok(Site { in_file: Some((self.holder().to_owned(), offset)), arch: self.arch()? })
+            }
+            _ => fail!(Other, "{} does not hold the code; name the file that the process runs", self.path),
+        }
     }
 }
 
-fn open(path: &str) -> Result<(Elf, FileOffset)> {
-    let (bytes, start) = apk::open(path).map_err(|error| Error::cannot(&format!("read {path}"), error))?;
-    Ok((Elf::parse(bytes).map_err(|reason| Error::new(Kind::Other, format!("{path} is {reason}")))?, start))
+fn probing_kernel() -> Result<Arch> {
+    kernel_arch().ok_or_else(|| Error::new(Kind::Unsupported, "droidperf cannot probe on this architecture"))
 }
 
 /// The functions of a file, demangled, or else of the kernel.
 pub fn function_names(file: Option<&str>) -> Result<BTreeSet<String>> {
     let mut names = BTreeSet::new();
     if let Some(path) = file {
-        open(path)?.0.for_each_function(|function| {
+        ProbedFile::open(path)?.elf.for_each_function(|function| {
             _ = names.insert(demangle(&String::from_utf8_lossy(function.name)).into_owned())
         });
     } else {
@@ -75,40 +132,11 @@ pub(super) fn no_such_function(function: &str, file: Option<&str>) -> Error {
     Error::new(Kind::Other, format!("{} has no function '{function}'{near}", file.unwrap_or("the kernel")))
 }
 
-/// One site for each function of that name: C++ overloads and static functions may be several.
+/// One site for each function of that name in `file`, or the one in the kernel.
 pub fn sites(probe: &Definition, file: Option<&str>) -> Result<Vec<Site>> {
-    let Some(kernel) = kernel_arch() else { fail!(Unsupported, "droidperf cannot probe on this architecture") };
-    let Some(path) = file else { return Ok(vec![Site { in_file: None, arch: kernel }]) };
-    let (elf, start) = open(path)?;
-    let Some(arch) = elf.arch.filter(|&arch| arch == kernel || arch == kernel.narrowed()) else {
-        fail!(Other, "{path} is for another architecture than this kernel");
-    };
-    let squeezed = |name: &str| name.replace(' ', "");
-    let (wanted, mut found) = (squeezed(&probe.function), Vec::<Function<'_>>::new());
-    elf.for_each_function(|function| {
-        let stored = String::from_utf8_lossy(function.name);
-        let shown = demangle(&stored);
-        if stored == probe.function || squeezed(&shown) == wanted || squeezed(without_parameters(&shown)) == wanted {
-            found.push(function);
-        }
-    });
-    if found.iter().any(|function| !function.is_superseded) {
-        found.retain(|function| !function.is_superseded);
-    }
-    found.sort_by_key(|function| (function.address, !function.is_indirect));
-    found.dedup_by_key(|function| function.address);
-    if found.is_empty() {
-        return Err(no_such_function(&probe.function, file));
-    }
-    let holder = path.split(apk::SEPARATOR).next().filter(|holder| Path::new(holder).is_file()).unwrap_or(path);
-    let site = |function: &Function<'_>| {
-        check(probe, function, path, arch, kernel)?;
-        let Some(offset) = elf.layout.offset_of(function.address.plus(probe.offset)).filter(|_| elf.has_code()) else {
-            fail!(Other, "{path} does not hold the code of {}; name the file that the process runs", probe.function);
-        };
-        Ok(Site { in_file: Some((holder.to_owned(), FileOffset(start.0.wrapping_add(offset.0)))), arch })
-    };
-    found.iter().map(site).collect()
+    let Some(path) = file else { return Ok(vec![Site { in_file: None, arch: probing_kernel()? }]) };
+    let file = ProbedFile::open(path)?;
+    file.functions_for(probe)?.iter().map(|function| file.site(function.address.plus(probe.offset))).collect()
 }
 
 fn check(probe: &Definition, function: &Function<'_>, path: &str, arch: Arch, kernel: Arch) -> Result<()> {

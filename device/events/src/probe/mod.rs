@@ -1,10 +1,14 @@
 //! kprobes and uprobes: their syntax, where they go, and their place in tracefs.
 
+mod files;
 mod locate;
 mod registry;
+mod slowdown;
 pub mod syntax;
 mod transient;
 
-pub use locate::{Site, find_file, function_names, sites};
+pub use files::find_file;
+pub use locate::{ProbedFile, Site, function_names, sites};
 pub use registry::{Defined, Registry};
+pub use slowdown::slowdown;
 pub use transient::Transient;

@@ -7,12 +7,12 @@ use std::path::PathBuf;
 
 use nix::errno::Errno;
 
-use super::Site;
-use super::locate::no_such_function;
+use super::locate::{Site, no_such_function};
 use super::syntax::Definition;
 use crate::tracefs::{Tracefs, Tracepoint, forbidden};
 use crate::{Error, Result, fail};
 
+/// A probe that tracefs lists.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Defined {
     pub event: Tracepoint,
@@ -22,6 +22,7 @@ pub struct Defined {
     pub detail: String,
 }
 
+/// Adds, lists and deletes probes through tracefs.
 #[derive(Clone, Debug)]
 pub struct Registry(pub Tracefs);
 
@@ -66,8 +67,8 @@ impl Registry {
     }
 
     pub fn add(&self, event: &Tracepoint, probe: &Definition, site: &Site) -> Result<Defined> {
-        let ((group, name), is_user) = (event, site.in_file.is_some());
-        let mut control = self.open(is_user)?;
+        let (group, name) = event;
+        self.open(site.in_file.is_some())?;
         // The kernel would silently add to the existing event.
         if self.list()?.iter().any(|defined| defined.event == *event) {
             fail!(
@@ -75,6 +76,19 @@ impl Registry {
                 "{group}:{name} exists already; delete it with `probe -d {group}:{name}`, or choose a name with NAME="
             );
         }
+        self.extend(event, probe, site)
+    }
+
+    /// Whether one event can have several probes, as from Linux 5.4.
+    pub(super) fn can_extend(&self) -> bool {
+        std::fs::read_to_string(self.0.root.join("README")).is_ok_and(|text| text.contains("Create/append/"))
+    }
+
+    /// Adds a probe to an event, which it creates if need be.
+    pub(super) fn extend(&self, event: &Tracepoint, probe: &Definition, site: &Site) -> Result<Defined> {
+        let (group, name) = event;
+        let is_user = site.in_file.is_some();
+        let mut control = self.open(is_user)?;
         let mut opened = None;
         let place = match &site.in_file {
             // The kernel splits the line at spaces and drops what follows a #.
@@ -90,8 +104,15 @@ impl Registry {
             None => format!("{}+{}", probe.function, probe.offset),
         };
         let detail = place + &probe.fetches(site.arch, !is_user)?;
-        let line = format!("{}:{group}/{name} {detail}\n", if probe.is_return { 'r' } else { 'p' });
-        control.write_all(line.as_bytes()).map_err(|error| rejection(probe, is_user, &detail, &error))?;
+        let mut write = |kind: &str| control.write_all(format!("{kind}:{group}/{name} {detail}\n").as_bytes());
+        let written = match (probe.is_return, is_user) {
+            (false, _) => write("p"),
+            (true, true) => write("r"),
+            // By default the kernel follows only a few calls at a time, and misses the returns of the others.
+            // Before Linux 4.12 there is no other choice.
+            (true, false) => write("r1024").or_else(|_| write("r")),
+        };
+        written.map_err(|error| rejection(probe, is_user, &detail, &error))?;
         Ok(Defined { event: event.clone(), is_user, is_return: probe.is_return, detail })
     }
 

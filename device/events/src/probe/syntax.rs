@@ -5,6 +5,7 @@ use dp_symbols::Arch;
 use crate::syntax::parse_number;
 use crate::{Result, fail};
 
+/// A probe as the user writes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Definition {
     pub group: Option<String>,

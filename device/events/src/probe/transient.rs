@@ -9,10 +9,12 @@ use std::ffi::CString;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::locate::no_such_function;
+use super::files::find_file;
+use super::locate::{Site, function_names, no_such_function, sites};
+use super::registry::{Defined, Registry};
 use super::syntax::Definition;
-use super::{Defined, Registry, Site, find_file, function_names, sites};
 use crate::pmu::{self, SYSFS};
 use crate::resolve::tracepoint;
 use crate::tracefs::Tracefs;
@@ -25,6 +27,10 @@ while [ $# -gt 0 ]; do
   n=0; while grep -q ":$2 " "$1" && ! echo "-:$2" >>"$1" && [ $((n += 1)) -lt 100 ]; do sleep 0.1; done; shift 2
 done"#;
 
+/// How many events this process has defined.
+static EVENTS_DEFINED: AtomicUsize = AtomicUsize::new(0);
+
+/// The probes that this process has defined for itself. Dropping it deletes them.
 #[derive(Debug, Default)]
 pub struct Transient {
     defined: Vec<Defined>,
@@ -48,7 +54,8 @@ impl Transient {
         };
         let mut probe = Definition::parse(function)?;
         probe.is_return |= kind.contains("ret");
-        let (sites, mut specs) = (sites(&probe, file.as_deref())?, Vec::new());
+        let sites = sites(&probe, file.as_deref())?;
+        let mut specs = Vec::new();
         for (index, site) in sites.iter().enumerate() {
             let by_pmu = targets.is_system_wide && probe.arguments.is_empty() && !is_filtered;
             let spec = match by_pmu.then(|| on_pmu(&probe, site, targets)).flatten() {
@@ -61,14 +68,32 @@ impl Transient {
         Ok(specs)
     }
 
+    /// Puts `probe` at each of `sites`, with as few events as this kernel allows: each costs a descriptor for every
+    /// thread and CPU, and a pause when it is closed.
+    pub fn add_at(&mut self, probe: &Definition, sites: &[Site]) -> Result<Vec<Spec>> {
+        let registry = Registry(Tracefs::find()?);
+        let sites_an_event = if registry.can_extend() { usize::MAX } else { 1 };
+        let mut specs = Vec::new();
+        for group in sites.chunks(sites_an_event) {
+            let spec = self.in_tracefs(probe, &group[0])?;
+            if let Some(event) = &spec.tracepoint {
+                group[1..].iter().try_for_each(|site| registry.extend(event, probe, site).map(drop))?;
+            }
+            specs.push(spec);
+        }
+        Ok(specs)
+    }
+
     fn in_tracefs(&mut self, probe: &Definition, site: &Site) -> Result<Spec> {
-        let (registry, is_user) = (Registry(Tracefs::find()?), site.in_file.is_some());
+        let registry = Registry(Tracefs::find()?);
+        let is_user = site.in_file.is_some();
         registry.open(is_user)?;
         let (_, janitor) = match &mut self.janitor {
             Some(running) => running,
             none => none.insert((registry.clone(), start_janitor(&registry)?)),
         };
-        let event = (format!("{GROUP_PREFIX}{}", std::process::id()), format!("transient{}", self.defined.len()));
+        let number = EVENTS_DEFINED.fetch_add(1, Ordering::Relaxed);
+        let event = (format!("{GROUP_PREFIX}{}", std::process::id()), format!("transient{number}"));
         if let Some(input) = &mut janitor.stdin {
             writeln!(input, "{} {}/{}", registry.control_file(is_user).display(), event.0, event.1)
                 .map_err(|error| Error::cannot("arrange the removal of a probe", error))?;
@@ -98,7 +123,8 @@ fn on_pmu(probe: &Definition, site: &Site, targets: &Targets) -> Option<Result<S
 
 /// Also deletes what a run left whose janitor was killed with it.
 fn start_janitor(registry: &Registry) -> Result<Child> {
-    let is_stale = |pid: i32| pid as u32 == std::process::id() || procfs::start_time(pid).is_none();
+    let has_defined_any = EVENTS_DEFINED.load(Ordering::Relaxed) != 0;
+    let is_stale = |pid: i32| pid as u32 == std::process::id() && !has_defined_any || procfs::start_time(pid).is_none();
     registry
         .list()?
         .iter()

@@ -3,6 +3,9 @@
 use crate::protobuf::{Value, fields, put_bytes, put_number};
 use crate::{Cursor, Put};
 
+/// Far from simpleperf's own numbers. It skips fields that it does not know.
+const IDENTITY_FIELD: u64 = 100;
+
 /// What holds the code, which decides what its symbols' addresses mean. The numbers are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FileKind {
@@ -40,6 +43,8 @@ pub struct FileSymbols {
     /// Where that address lies in the file or, for a module, in its memory. Old files lack it.
     pub min_offset: Option<u64>,
     pub symbols: Vec<StoredSymbol>,
+    /// droidperf's addition: that of the [`BinaryNote`](super::BinaryNote) of the same path that this belongs to.
+    pub identity: Option<Vec<u8>>,
 }
 
 impl FileSymbols {
@@ -52,7 +57,7 @@ impl FileSymbols {
             .map(|_| Some(StoredSymbol { address: c.u64()?, size: c.u32()?.into(), name: c.text().into_owned() }))
             .collect::<Option<_>>()?;
         let min_offset = c.u64().filter(|&offset| kind != FileKind::Dex && offset != u64::MAX);
-        Some(Self { path, kind, min_address, min_offset, symbols })
+        Some(Self { path, kind, min_address, min_offset, symbols, identity: None })
     }
 
     pub(crate) fn parse_file2(entry: &[u8]) -> Self {
@@ -63,6 +68,7 @@ impl FileSymbols {
                 (2, Value::Number(kind)) => file.kind = FileKind::from_number(kind),
                 (3, Value::Number(address)) => file.min_address = address,
                 (4, Value::Bytes(message)) => file.symbols.push(parse_symbol(message)),
+                (IDENTITY_FIELD, Value::Bytes(identity)) => file.identity = Some(identity.to_vec()),
                 (6 | 7, Value::Bytes(message)) => {
                     file.min_offset = match fields(message).next() {
                         Some((1, Value::Number(offset))) => Some(offset).filter(|&offset| offset != u64::MAX),
@@ -92,6 +98,9 @@ impl FileSymbols {
         if self.kind == FileKind::Elf {
             put_number(&mut inner, 1, self.min_offset.unwrap_or(0));
             put_bytes(&mut entry, 6, &inner);
+        }
+        if let Some(identity) = &self.identity {
+            put_bytes(&mut entry, IDENTITY_FIELD, identity);
         }
         out.put_counted(&entry);
     }

@@ -109,6 +109,7 @@ impl Description {
             min_address,
             min_offset: Some(min_offset),
             symbols,
+            identity: Some(self.note.identity.clone()),
         }
     }
 }

@@ -209,6 +209,22 @@ impl Elf {
         Some((segment.address, self.loaded_bytes(segment.address)?.get(..usize::try_from(segment.size).ok()?)?))
     }
 
+    /// The libraries that the dynamic linker loads for it.
+    pub fn needed_libraries(&self) -> Vec<String> {
+        let bytes_of = |name| self.section(name).and_then(|section| self.section_bytes(section)).unwrap_or_default();
+        let word_size = self.arch.map_or(8, |arch| arch.word_size().into());
+        let mut names = Vec::new();
+        for entry in bytes_of(".dynamic").chunks_exact(2 * word_size) {
+            let low_half = |at: usize| dp_perfdata::Cursor(&entry[at..]).u32().unwrap_or(0);
+            const DT_NEEDED: u32 = 1;
+            if low_half(0) == DT_NEEDED {
+                let name = bytes_of(".dynstr").get(low_half(word_size) as usize..).unwrap_or_default();
+                names.push(dp_perfdata::Cursor(name).text().into_owned());
+            }
+        }
+        names
+    }
+
     /// The file name in `.gnu_debuglink`.
     pub fn debug_link(&self) -> Option<String> {
         Some(dp_perfdata::Cursor(self.section_bytes(self.section(".gnu_debuglink")?)?).text().into_owned())

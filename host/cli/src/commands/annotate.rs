@@ -2,14 +2,15 @@ use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
 use dp_annotate::{Annotation, Subject, Syntax};
-use dp_args::note;
-use dp_profile::{Detail, Profile, Quality};
+use dp_args::{Spelling, note};
+use dp_perfdata::attr::field;
+use dp_profile::{Detail, Profile, Quality, Recording};
 use dp_views::layout::{Figure, Listing, ListingStyle, PercentType};
 use dp_views::{json, tui};
 use serde_json::{Value, json};
 
-use crate::command::{Command, Setting};
-use crate::flags::command;
+use crate::command::{Command, SHARED_SPELLING, Setting};
+use crate::flags::{command, percentage};
 use crate::load::Finished;
 use crate::terminal;
 use crate::usage::usage;
@@ -43,6 +44,27 @@ command! {
         /// show each instruction's bytes
         #[argh(switch)]
         pub asm_raw: bool,
+        /// list every source line with samples, and put its number beside its instructions
+        #[argh(switch, short = 'l')]
+        pub print_line: bool,
+        /// show the whole path of source files
+        #[argh(switch, short = 'P')]
+        pub full_paths: bool,
+        /// show every function with at least this share of the first event, and no other
+        #[argh(option, arg_name = "percent", from_str_fn(percentage))]
+        pub percent_limit: Option<f64>,
+        /// leave out functions that cannot be annotated, without a word
+        #[argh(switch)]
+        pub skip_missing: bool,
+        /// print only the listings: no verdict, and no word of functions left out
+        #[argh(switch, short = 'q')]
+        pub quiet: bool,
+        /// also list where each binary was looked for
+        #[argh(switch, short = 'v')]
+        pub verbose: bool,
+        /// open the browser (default on a terminal)
+        #[argh(switch)]
+        pub tui: bool,
         /// print text, even on a terminal
         #[argh(switch)]
         pub stdio: bool,
@@ -58,7 +80,8 @@ const HOTTEST: usize = 5;
 
 /// Those that can be annotated, and why each of the others cannot.
 pub fn annotate_all(profile: &Profile, subjects: Vec<Subject>, syntax: Syntax) -> (Vec<Annotation>, Vec<String>) {
-    let (mut annotations, mut failures) = (Vec::new(), Vec::new());
+    let mut annotations = Vec::new();
+    let mut failures = Vec::new();
     for subject in subjects {
         match Annotation::new(profile, subject, syntax) {
             Ok(annotation) => annotations.push(annotation),
@@ -80,49 +103,122 @@ fn style(flags: &Annotate) -> Result<ListingStyle> {
         (false, true) => Figure::Period,
         (false, false) => Figure::Percent,
     };
-    let (percent_type, source, bytes) = (flags.percent_type, !flags.no_source, flags.asm_raw);
-    Ok(ListingStyle { figure, percent_type, source, bytes, ..ListingStyle::default() })
+    Ok(ListingStyle {
+        figure,
+        percent_type: flags.percent_type,
+        source: !flags.no_source,
+        bytes: flags.asm_raw,
+        line_numbers: flags.print_line,
+        full_paths: flags.full_paths,
+        ..ListingStyle::default()
+    })
+}
+
+impl Annotate {
+    fn read(&self, recording: &Recording, detail: Detail) -> Result<Profile> {
+        self.places().read_recording(recording, Detail { thread_ids: false, ..detail }, &self.selection()?)
+    }
+
+    /// The profile, and the functions in it that were asked for.
+    fn choose(&self) -> Result<(Profile, Vec<Subject>)> {
+        let recording = Recording::open(&self.input)?;
+        let profile = self.read(&recording, Detail::FLAT)?;
+        let Some(name) = self.symbol.as_ref().or(self.symbol_flag.as_ref()) else {
+            let takes_all = !profile.selection().filter.symbols.is_empty() || self.percent_limit.is_some();
+            let subjects = hottest(&profile, 0, if takes_all { usize::MAX } else { HOTTEST });
+            return Ok((profile, subjects));
+        };
+        match Subject::find(&profile, name.trim()) {
+            Ok(subjects) => Ok((profile, subjects)),
+            // An inlined function that only calls others shows in the stacks alone.
+            Err(_) if profile.events().iter().any(|event| event.attr.samples(field::CALLCHAIN)) => {
+                let profile = self.read(&recording, Detail { inlined: false, ..Detail::STACKS })?;
+                Subject::find(&profile, name.trim()).map(|subjects| (profile, subjects))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.symbol.is_some() && self.symbol_flag.is_some() {
+            Err(usage("name one symbol; --symbols takes several"))
+        } else if self.tui && (self.stdio || self.json) {
+            Err(usage("choose one of --tui, --stdio and --json"))
+        } else {
+            self.selection().map(drop)
+        }
+    }
+
+    fn print(
+        &self,
+        profile: &Profile,
+        annotations: &[Annotation],
+        quality: &Quality,
+        mut how: tui::Disassembly,
+    ) -> Result<()> {
+        let mut printer = terminal::printer();
+        for annotation in annotations {
+            printer.annotation(Listing { profile, annotation, style: how.style }, &mut how.sources)?;
+        }
+        if self.verbose {
+            printer.binaries(profile)?;
+        }
+        if !self.quiet {
+            printer.verdict(quality)?;
+        }
+        Ok(printer.out.flush()?)
+    }
 }
 
 impl Command for Annotate {
     const NAME: &str = "annotate";
     const SUMMARY: &str = "show a function's instructions and source, with their samples";
+    const SPELLING: Spelling = Spelling {
+        refused: &[
+            ("--objdump --addr2line", "droidperf has its own disassembler and reader of debug information"),
+            ("--prefix --prefix-strip", "use --source-dir DIR, or --prefix-map OLD=NEW"),
+            ("-m --modules", "kernel modules are always read; pass --symfs with their .ko files"),
+            ("--ignore-vmlinux", "a vmlinux is only used if its build id matches"),
+            ("--demangle --demangle-kernel", "names are demangled unless you pass --no-demangle"),
+            ("-D --dump-raw-trace", "`droidperf script` prints each sample"),
+            ("--group", "all events are always shown side by side"),
+            ("-f --force", "droidperf reads a file whoever owns it"),
+            ("--gtk", "`droidperf export -o FILE.html` makes a page with the annotations"),
+            ("--stdio-color", "text has colour on a terminal, unless NO_COLOR is set"),
+            ("--itrace --data-type --type-stat --insn-stat", "droidperf reads no hardware traces or data types"),
+        ],
+        rare: "--kallsyms --no-demangle --prefix-map --syntax --skip-missing --tui --source",
+        ..SHARED_SPELLING
+    };
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
-        let selection = self.selection()?;
-        let mut disassembly = tui::Disassembly { style: style(self)?, ..self.disassembly()? };
-        if self.symbol.is_some() && self.symbol_flag.is_some() {
-            return Err(usage("name one symbol; --symbols takes several"));
-        }
-        let profile = self.places().read(&self.input, Detail { thread_ids: false, ..Detail::FLAT }, &selection)?;
-        let subjects = match self.symbol.as_ref().or(self.symbol_flag.as_ref()) {
-            Some(name) => Subject::find(&profile, name.trim())?,
-            None => hottest(&profile, 0, if selection.filter.symbols.is_empty() { HOTTEST } else { usize::MAX }),
-        };
+        self.check()?;
+        let disassembly = tui::Disassembly { style: style(self)?, ..self.disassembly()? };
+        let (profile, mut subjects) = self.choose()?;
         ensure!(!subjects.is_empty(), "no sample fell in a function with a name; `droidperf report` says why");
+        if let Some(limit) = self.percent_limit {
+            Subject::keep_above(&profile, &mut subjects, limit);
+            ensure!(!subjects.is_empty(), "no function has {limit}% of the samples; lower --percent-limit");
+        }
         let syntax = disassembly.syntax;
         let ((annotations, failures), quality) = Quality::beside(&profile, || annotate_all(&profile, subjects, syntax));
-        if annotations.is_empty() {
+        if annotations.is_empty() && !self.skip_missing {
             bail!("{}", failures[0]);
+        } else if !self.skip_missing && !self.quiet {
+            failures.iter().for_each(|failure| note!("warning: {failure}"));
         }
-        failures.iter().for_each(|failure| note!("warning: {failure}"));
         if self.json {
             let functions: Value =
                 annotations.iter().map(|annotation| json::annotation(&profile, annotation)).collect();
             Ok(terminal::print_json(&json!({"functions": functions, "quality": json::quality(&quality)}))?)
-        } else if terminal::is_interactive() && !self.stdio {
+        } else if terminal::is_interactive() && !self.stdio && !annotations.is_empty() {
             let mut browser = tui::Browser::new(None, disassembly, terminal::has_colour());
             annotations.into_iter().rev().for_each(|annotation| browser.open(&profile, annotation));
             tui::browse(&mut Finished(profile), browser)
         } else {
-            let mut printer = terminal::printer();
-            for annotation in &annotations {
-                let listing = Listing { profile: &profile, annotation, style: disassembly.style };
-                printer.annotation(listing, &mut disassembly.sources)?;
-            }
-            printer.verdict(&quality)?;
+            self.print(&profile, &annotations, &quality, disassembly)?;
             profile.abandon();
-            Ok(printer.out.flush()?)
+            Ok(())
         }
     }
 }

@@ -6,6 +6,7 @@ mod completions;
 mod deploy;
 mod diff;
 mod export;
+mod latency;
 pub mod measure;
 mod pull;
 mod report;
@@ -22,6 +23,7 @@ pub const HOST_COMMANDS: &[Entry] = &[
     Entry::of::<report::Report>(),
     Entry::of::<annotate::Annotate>(),
     Entry::of::<timeline::Timeline>(),
+    Entry::of::<latency::Latency>(),
     Entry::of::<script::Script>(),
     Entry::of::<diff::Diff>(),
     Entry::of::<export::Export>(),

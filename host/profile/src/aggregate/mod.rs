@@ -5,6 +5,7 @@ mod diff;
 mod forest;
 mod groups;
 mod key;
+mod latency;
 mod paths;
 mod shape;
 mod spikes;
@@ -15,7 +16,9 @@ mod timeline;
 mod tree;
 
 pub use diff::{Change, FunctionWeights, compare};
+pub use dp_latency::Summary as CallSummary;
 pub use key::{Group, Key};
+pub use latency::summarise_calls;
 pub use paths::{PathId, Paths, Step};
 pub use shape::Shape;
 pub use spikes::{Spike, spikes};

@@ -17,7 +17,7 @@ mod stored;
 mod twins;
 
 pub use cache::Cache;
-pub use debug::{DebugInfo, SourceFile, SourceFrame, SourcePlace};
+pub use debug::{DebugInfo, SourceFile, SourcePlace};
 pub use files::{Attempt, Files, Outcome};
 pub use library::Library;
 pub use module::{FunctionCode, Module};

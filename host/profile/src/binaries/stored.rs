@@ -104,7 +104,8 @@ impl<'a> Stored<'a> {
         let Some(note) = note_for(binary, notes) else { return Self { identity: binary.build_id, ..Self::default() } };
         let mut symbols = Vec::new();
         for (position, list) in lists.into_iter().enumerate() {
-            let owner = notes.get(position).map(|note| &note.identity);
+            // The first release's lists have no key, and follow the order of the notes.
+            let owner = list.identity.as_ref().or(notes.get(position).map(|note| &note.identity));
             if owner == Some(&note.identity) {
                 symbols.push(list);
             }

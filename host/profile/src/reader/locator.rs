@@ -85,6 +85,9 @@ impl Locator {
             let libraries = self.archives.entry(map.path.to_string()).or_insert_with_key(read);
             apk::narrow(&mut map, libraries);
         }
+        if library.counts_from_mapping(&map.path) {
+            map.offset = 0;
+        }
         self.machine.map(&map);
         library.catch_up(&self.machine.binaries);
         if self.machine.is_overfull() {
@@ -115,7 +118,7 @@ impl Locator {
             cpu: if profile.detail.cpus { sample.cpu.and_then(|cpu| cpu.try_into().ok()) } else { None },
             stack: StackId::empty(end),
             context: fields.context(sample.raw).map_or(ContextId::NONE, |context| profile.intern_context(context)),
-            is_exact: sample.misc & misc::EXACT_IP != 0 || attr.precision() >= 2,
+            is_exact: sample.misc & misc::EXACT_IP != 0,
         };
         Located { origin, frames, end, period: fields.weigh(sample.raw, sample.period) }
     }

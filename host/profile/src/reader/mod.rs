@@ -15,6 +15,7 @@ use dp_perfdata::{Damage, Events, Header, Raw, Record, Sample};
 
 use crate::binaries::{Library, Search};
 use crate::detail::Detail;
+use crate::follow::TimedFunctions;
 use crate::input::Recording;
 use crate::origin::Origin;
 use crate::profile::Profile;
@@ -35,15 +36,17 @@ pub struct Reader {
     events: Events,
     locator: Locator,
     periods: Periods,
+    timed_functions: Option<TimedFunctions>,
 }
 
 impl Reader {
     pub fn new(header: Header, search: Search, detail: Detail) -> Self {
         let events = header.events.clone();
         let periods = Periods::new(&header);
+        let timed_functions = TimedFunctions::of(&header);
         let mut profile = Profile::new(Library::new(header, search), detail);
         let locator = Locator::new(&mut profile);
-        Self { profile, events, locator, periods }
+        Self { profile, events, locator, periods, timed_functions }
     }
 
     /// Reads a whole recording.
@@ -58,6 +61,7 @@ impl Reader {
             None => self.read_in_batches(recording, progress)?,
         };
         let mut profile = self.profile;
+        profile.calls.extend(self.timed_functions.into_iter().flat_map(TimedFunctions::finish));
         profile.damage = recording.damage.or((unread != 0).then_some(Damage::Truncated));
         profile.lost = profile.lost.saturating_add(losses::lost_by_simpleperf(&recording.header));
         profile.name_frames();
@@ -66,8 +70,12 @@ impl Reader {
 
     /// Takes in one record, and counts its sample at once.
     pub fn absorb(&mut self, raw: Raw<'_>, observer: Observer<'_>) -> io::Result<()> {
+        let record = self.events.parse(raw);
+        if self.times_a_call(record.as_ref()) {
+            return Ok(());
+        }
         let profile = &mut self.profile;
-        let (event, sample) = match self.events.parse(raw) {
+        let (event, sample) = match record {
             Some(Record::Sample(event, sample)) => (event, sample),
             Some(other) => return self.locator.apply(&other, profile),
             None => {
@@ -84,6 +92,16 @@ impl Reader {
             observer(profile, &origin, &Sample { period: share.period, ..sample })?;
         }
         Ok(())
+    }
+
+    /// Returns whether the record only serves to time a function.
+    #[inline]
+    fn times_a_call(&mut self, record: Option<&Record<'_>>) -> bool {
+        let (Some(functions), Some(record)) = (&mut self.timed_functions, record) else { return false };
+        functions.follow(record, |sample| {
+            self.profile.reach(sample.time);
+            self.locator.thread(sample.pid, sample.tid, &mut self.profile)
+        })
     }
 
     /// This thread locates the samples, and another counts them.
@@ -115,8 +133,12 @@ impl Reader {
 
     #[inline]
     fn add_to_batch(&mut self, raw: Raw<'_>, batch: &mut Batch) -> io::Result<()> {
+        let record = self.events.parse(raw);
+        if self.times_a_call(record.as_ref()) {
+            return Ok(());
+        }
         let profile = &mut self.profile;
-        match self.events.parse(raw) {
+        match record {
             Some(Record::Sample(event, ref sample)) => {
                 let located = self.locator.locate(&self.events, event, sample, profile);
                 for share in self.periods.shares(&self.events, event, sample, located.period) {

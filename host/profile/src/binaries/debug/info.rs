@@ -17,12 +17,6 @@ pub struct SourcePlace<'a> {
     pub line: u32,
 }
 
-/// One of the functions that an address lies in.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct SourceFrame {
-    pub function: Option<String>,
-}
-
 /// What has been read of one unit.
 #[derive(Debug, Default)]
 struct UnitContents {
@@ -98,12 +92,6 @@ impl DebugInfo {
     /// The functions that were inlined at `address`, innermost first, mangled where the language does that.
     pub fn inlined_at(&self, address: ElfAddress) -> Vec<&str> {
         self.body_at(address).map(|body| body.inlined_at(address.0)).unwrap_or_default()
-    }
-
-    /// Innermost first. The last is the function that the others were inlined into.
-    pub fn frames_at(&self, address: ElfAddress) -> Vec<SourceFrame> {
-        let names = self.inlined_at(address).into_iter().map(Some).chain([self.function_at(address)]);
-        names.map(|name| SourceFrame { function: name.map(str::to_owned) }).collect()
     }
 
     fn dwarf(&self) -> Dwarf<'_> {

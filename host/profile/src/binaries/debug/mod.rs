@@ -12,5 +12,5 @@ mod ranges;
 mod unpack;
 
 pub(super) use companions::Companions;
-pub use info::{DebugInfo, SourceFrame, SourcePlace};
+pub use info::{DebugInfo, SourcePlace};
 pub use lines::SourceFile;

@@ -35,11 +35,13 @@ fn is_needed(id: SectionId) -> bool {
 /// Empty where the file has no such section, or we have no use for it. `is_split` asks for the `.dwo` form.
 pub(super) fn section(elf: &Elf, id: SectionId, is_split: bool) -> Result<Bytes, &'static str> {
     let name = if is_split { id.dwo_name() } else { Some(id.name()) };
+    // A package's index has a range in every section, and gimli checks them all.
+    let is_needed = is_split || is_needed(id);
     let bytes = match name.and_then(|name| elf.section(name)) {
-        Some(section) if is_needed(id) && section.is_compressed => {
+        Some(section) if is_needed && section.is_compressed => {
             elf.compressed(section).and_then(decompress).map(Bytes::new)
         }
-        Some(section) if is_needed(id) => section.offset.and_then(|offset| elf.bytes().slice(offset.0, section.size)),
+        Some(section) if is_needed => section.offset.and_then(|offset| elf.bytes().slice(offset.0, section.size)),
         _ => Some(Bytes::new([])),
     };
     bytes.ok_or(UNUSABLE)

@@ -1,0 +1,279 @@
+//! Pairs the entries of timed functions with their returns.
+//!
+//! A call is known by its thread and by the stack pointer at its entry, which is the same at its return. That
+//! tells recursive calls apart, and shows when `longjmp` or an exception has left one without a return.
+
+use dp_perfdata::{Cursor, Record, Sample};
+use rustc_hash::FxHashMap;
+
+use crate::probes::{Probe, Role, Timed};
+
+/// Of one function on one thread. Entries past this are counted as unpaired.
+const MAX_OPEN_CALLS: usize = 1 << 16;
+
+/// A call whose entry and return were both seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Call {
+    /// An index into the list that [`Pairing::new`] was given.
+    pub function: usize,
+    pub start: u64,
+    pub duration: u64,
+}
+
+/// What a sample turned out to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hit {
+    /// Not of a probe that times a function.
+    Other,
+    /// A probe's hit that changed nothing, so that it need not be stored.
+    Irrelevant,
+    Noted,
+    Ended(Call),
+}
+
+/// Where a call stands on its thread's stack. All 0 in the kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Frame {
+    stack_pointer: u64,
+    return_address: u32,
+}
+
+impl Frame {
+    fn of(sample: &Sample<'_>, probe: &Probe) -> Option<Self> {
+        let Some(offset) = probe.fields_at else { return Some(Self::default()) };
+        let mut fields = Cursor(sample.raw.get(offset..)?);
+        let stack_pointer = fields.u64()?.wrapping_add_signed(probe.to_entry.into());
+        // Bit 0 may or may not say Thumb.
+        Some(Self { stack_pointer, return_address: fields.u32()? & !1 })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct OpenCall {
+    frame: Frame,
+    start: u64,
+    /// How often records had been lost when it started.
+    losses: u32,
+    has_jumped_to_entry: bool,
+}
+
+/// The open calls of one function on one thread, outermost first.
+#[derive(Debug, Default)]
+struct Stack(Vec<OpenCall>);
+
+impl Stack {
+    /// How many calls lie at or outside `frame`. Stacks grow downwards.
+    fn depth_of(&self, frame: Frame) -> usize {
+        self.0.partition_point(|call| call.frame.stack_pointer >= frame.stack_pointer)
+    }
+
+    /// Forgets the calls inside `frame`, which cannot return any more, and returns how many they were.
+    fn unwind_to(&mut self, frame: Frame) -> u64 {
+        let depth = self.depth_of(frame);
+        self.0.drain(depth..).len() as u64
+    }
+
+    fn call_at(&mut self, frame: Frame) -> Option<&mut OpenCall> {
+        let index = self.depth_of(frame).checked_sub(1)?;
+        Some(&mut self.0[index]).filter(|call| call.frame.stack_pointer == frame.stack_pointer)
+    }
+}
+
+/// Follows the hits of every timed function, in time order.
+#[derive(Debug, Default)]
+pub struct Pairing {
+    /// Each with the index of its function.
+    probes: Vec<(usize, Probe)>,
+    /// By thread, then by function.
+    threads: FxHashMap<i64, Vec<Stack>>,
+    /// By function.
+    unpaired: Vec<u64>,
+    losses: u32,
+}
+
+/// Every CPU has an idle task, and they all have the id 0.
+fn thread_of(sample: &Sample<'_>) -> i64 {
+    if sample.tid == 0 { -1 - i64::from(sample.cpu.unwrap_or(0)) } else { sample.tid.into() }
+}
+
+impl Pairing {
+    pub fn new(functions: &[Timed]) -> Self {
+        let mut probes = Vec::new();
+        for (index, function) in functions.iter().enumerate() {
+            probes.extend(function.probes.iter().map(|&probe| (index, probe)));
+        }
+        Self { probes, unpaired: vec![0; functions.len()], ..Self::default() }
+    }
+
+    /// Takes any record.
+    pub fn follow(&mut self, record: &Record<'_>) -> Hit {
+        match record {
+            Record::Sample(event, sample) => return self.sample(*event, sample),
+            // A new thread's id may be one whose end was not seen.
+            Record::Exit(task) | Record::Fork(task) => self.end_thread(task.tid),
+            Record::Comm(comm) if comm.is_exec => self.end_thread(comm.tid),
+            Record::Lost(_) | Record::LostSamples(_) => self.lose_records(),
+            _ => {}
+        }
+        Hit::Other
+    }
+
+    /// An open call's return and the next call's entry may both be among the lost, which would make one call of two.
+    pub fn lose_records(&mut self) {
+        self.losses = self.losses.wrapping_add(1);
+    }
+
+    pub fn end_thread(&mut self, tid: i32) {
+        for (unpaired, stack) in self.unpaired.iter_mut().zip(self.threads.remove(&tid.into()).unwrap_or_default()) {
+            *unpaired += stack.0.len() as u64;
+        }
+    }
+
+    pub fn sample(&mut self, event: usize, sample: &Sample<'_>) -> Hit {
+        let Some(&(function, probe)) = self.probes.iter().find(|(_, probe)| probe.event == event) else {
+            return Hit::Other;
+        };
+        let Some(frame) = Frame::of(sample, &probe) else { return Hit::Irrelevant };
+        let stacks = self.threads.entry(thread_of(sample)).or_default();
+        stacks.resize_with(self.unpaired.len(), Stack::default);
+        let stack = &mut stacks[function];
+        let unpaired = &mut self.unpaired[function];
+
+        // Such code runs for other callers too, even at the same depth.
+        if matches!(probe.role, Role::CalleeReturn | Role::JumpToEntry)
+            && stack.call_at(frame).is_none_or(|call| call.frame != frame)
+        {
+            return Hit::Irrelevant;
+        }
+        *unpaired += stack.unwind_to(frame);
+        match (probe.role, stack.call_at(frame)) {
+            (Role::JumpToEntry, Some(call)) => call.has_jumped_to_entry = true,
+            (Role::Entry, Some(call)) if call.has_jumped_to_entry && call.frame == frame => {
+                call.has_jumped_to_entry = false;
+            }
+            (Role::Entry, earlier) => {
+                let call = OpenCall { frame, start: sample.time, losses: self.losses, has_jumped_to_entry: false };
+                if let Some(abandoned) = earlier
+                    && probe.fields_at.is_some()
+                {
+                    *abandoned = call;
+                    *unpaired += 1;
+                } else if stack.0.len() < MAX_OPEN_CALLS {
+                    stack.0.push(call);
+                } else {
+                    // Later returns could otherwise be taken for those of the wrong calls.
+                    *unpaired += 1 + stack.0.drain(..).len() as u64;
+                }
+            }
+            (_, Some(&mut call)) => {
+                stack.0.pop();
+                if call.losses == self.losses {
+                    let duration = sample.time.saturating_sub(call.start);
+                    return Hit::Ended(Call { function, start: call.start, duration });
+                }
+                *unpaired += 1;
+            }
+            (_, None) => *unpaired += 1,
+        }
+        Hit::Noted
+    }
+
+    /// The entries and returns of a function that have no other half, counting the calls that are still open.
+    pub fn unpaired(&self, function: usize) -> u64 {
+        let open = self.threads.values().filter_map(|stacks| stacks.get(function));
+        self.unpaired[function] + open.map(|stack| stack.0.len() as u64).sum::<u64>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ROLES: [Role; 4] = [Role::Entry, Role::Return, Role::CalleeReturn, Role::JumpToEntry];
+
+    /// Hits happen at the times 1, 2, 3 and so on.
+    struct Trial {
+        pairing: Pairing,
+        time: u64,
+        /// (start, end)
+        calls: Vec<(u64, u64)>,
+    }
+
+    impl Trial {
+        fn new(fields_at: Option<usize>) -> Self {
+            let probe = |(event, role)| Probe { event, role, fields_at, to_entry: 0 };
+            let function = Timed { probes: ROLES.into_iter().enumerate().map(probe).collect(), ..Timed::default() };
+            Self { pairing: Pairing::new(&[function]), time: 0, calls: Vec::new() }
+        }
+
+        fn on(&mut self, tid: i32, role: Role, stack_pointer: u64, caller: u32) -> &mut Self {
+            self.time += 1;
+            let raw = [&[0][..], &stack_pointer.to_le_bytes(), &caller.to_le_bytes()].concat();
+            let sample = Sample { tid, time: self.time, raw: &raw, ..Sample::default() };
+            let event = ROLES.iter().position(|&it| it == role).unwrap();
+            if let Hit::Ended(call) = self.pairing.sample(event, &sample) {
+                self.calls.push((call.start, call.start + call.duration));
+            }
+            self
+        }
+
+        fn enter(&mut self, stack_pointer: u64) -> &mut Self {
+            self.on(7, Role::Entry, stack_pointer, 0x40)
+        }
+
+        fn leave(&mut self, stack_pointer: u64) -> &mut Self {
+            self.on(7, Role::Return, stack_pointer, 0x40)
+        }
+
+        #[track_caller]
+        fn gives(&self, calls: &[(u64, u64)], unpaired: u64) {
+            assert_eq!((&self.calls[..], self.pairing.unpaired(0)), (calls, unpaired));
+        }
+    }
+
+    fn user() -> Trial {
+        Trial::new(Some(1))
+    }
+
+    #[test]
+    fn recursion_and_threads_are_kept_apart() {
+        user().enter(900).enter(800).leave(800).leave(900).gives(&[(2, 3), (1, 4)], 0);
+        user().enter(900).on(8, Role::Entry, 900, 0x40).leave(900).gives(&[(1, 3)], 1);
+        Trial::new(None).enter(0).enter(0).leave(0).leave(0).gives(&[(2, 3), (1, 4)], 0);
+    }
+
+    #[test]
+    fn a_call_left_by_longjmp_or_an_exception_is_unpaired() {
+        user().enter(900).enter(900).leave(900).gives(&[(2, 3)], 1);
+        user().enter(900).enter(800).enter(700).leave(900).gives(&[(1, 4)], 2);
+        user().enter(800).enter(900).leave(900).gives(&[(2, 3)], 1);
+    }
+
+    #[test]
+    fn calls_open_at_either_end_or_at_a_threads_exit_are_unpaired() {
+        user().leave(900).enter(900).leave(900).enter(900).gives(&[(2, 3)], 2);
+        let mut trial = user();
+        trial.enter(900).pairing.end_thread(7);
+        trial.leave(900).gives(&[], 2);
+    }
+
+    #[test]
+    fn a_tail_call_ends_with_its_callee_and_with_no_other_call_of_that() {
+        let mut trial = user();
+        trial.on(7, Role::CalleeReturn, 900, 0x40).enter(900).on(7, Role::CalleeReturn, 800, 0x50);
+        trial.on(7, Role::CalleeReturn, 900, 0x40).gives(&[(2, 4)], 0);
+        user().enter(900).on(7, Role::CalleeReturn, 900, 0x50).gives(&[], 1);
+    }
+
+    #[test]
+    fn a_loop_to_the_first_instruction_is_one_call() {
+        user().enter(900).on(7, Role::JumpToEntry, 900, 0x40).enter(900).leave(900).gives(&[(1, 4)], 0);
+    }
+
+    #[test]
+    fn no_call_is_timed_across_lost_records() {
+        let mut trial = user();
+        trial.enter(900).pairing.lose_records();
+        trial.leave(900).enter(900).leave(900).gives(&[(3, 4)], 1);
+    }
+}

@@ -1,0 +1,109 @@
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use dp_args::duration::readable;
+use dp_args::spelling::suggestion;
+use dp_profile::aggregate::{CallSummary as Summary, summarise_calls};
+use dp_profile::{Detail, Profile, Quality, Selection};
+use dp_symbols::pattern::glob_matches;
+use dp_views::json;
+use serde_json::Value;
+
+use crate::command::{Command, Setting};
+use crate::flags::command;
+use crate::terminal;
+use crate::usage::usage;
+
+const SLOWEST_IN_TEXT: usize = 5;
+const SLOWEST_IN_JSON: usize = 10;
+
+command! {
+    /// Show how long the calls of `record --latency` and `--binder` took: percentiles, a histogram and the slowest.
+    #[argh(
+        example = "droidperf record --wall --latency libui.so:android::Fence::wait -p surfaceflinger",
+        example = "droidperf latency",
+        example = "droidperf latency --slowest 20 'binder:*'"
+    )]
+    Latency: input filter places {
+        /// how many of the slowest calls to list (default: 5, or 10 in JSON)
+        #[argh(option, short = 'n', arg_name = "count")]
+        pub slowest: Option<usize>,
+        /// print text (default)
+        #[argh(switch)]
+        pub stdio: bool,
+        /// print JSON
+        #[argh(switch)]
+        pub json: bool,
+        /// only the calls with these names, which may hold wildcards
+        #[argh(positional)]
+        pub names: Vec<String>,
+    }
+}
+
+/// How to see what the unusually slow calls did, if there are any.
+fn next_step(profile: &Profile, summaries: &[Summary]) -> Option<String> {
+    let times = summaries.iter().map(|summary| summary.percentiles).max_by_key(|times| times.max)?;
+    // Between the usual and the worst, on the histogram's scale.
+    let middle = (u128::from(times.p50) * u128::from(times.max)).isqrt() as u64;
+    let limit = Summary::bucket_start(Summary::bucket_of(middle));
+    if limit < 2 * times.p50 || limit == 0 {
+        return None;
+    }
+    let waits = if profile.wall_event.is_some() { "" } else { "; for their waits too, record with --wall" };
+    let limit = readable(limit).replace(".00 ", " ").replace(".0 ", " ").replace(' ', "");
+    Some(format!("What the slow calls did: droidperf report --slower-than {limit}{waits}"))
+}
+
+impl Latency {
+    fn summaries(&self, profile: &Profile, patterns: &[String]) -> Result<Vec<Summary>> {
+        let matches = |pattern: &str, name: &str| name == pattern.trim() || glob_matches(pattern.trim(), name);
+        let names = || profile.calls.iter().map(|calls| calls.name.as_str());
+        for pattern in patterns {
+            let nearest = suggestion(pattern, names());
+            ensure!(names().any(|name| matches(pattern, name)), "no timed call is named '{pattern}'{nearest}");
+        }
+        let kept = self.slowest.unwrap_or(if self.json { SLOWEST_IN_JSON } else { SLOWEST_IN_TEXT });
+        let mut summaries = Vec::new();
+        for calls in &profile.calls {
+            if patterns.is_empty() || patterns.iter().any(|pattern| matches(pattern, &calls.name)) {
+                summaries.push(summarise_calls(profile, calls, kept));
+            }
+        }
+        Ok(summaries)
+    }
+}
+
+impl Command for Latency {
+    const NAME: &str = "latency";
+    const SUMMARY: &str = "show how long timed calls took, and which were the slowest";
+
+    fn run(&self, _: &Setting<'_>) -> Result<()> {
+        let mut selection = self.selection()?;
+        if self.json && self.stdio {
+            return Err(usage("choose one of --stdio and --json"));
+        } else if !selection.states.is_empty() || !selection.filter.dsos.is_empty() || selection.weight.is_some() {
+            return Err(usage("--state, --dsos and --weight choose samples, not calls; use them with report"));
+        }
+        let patterns = [self.names.clone(), std::mem::take(&mut selection.filter.symbols)].concat();
+        let detail = selection.widen(Detail { thread_ids: true, ..Detail::FLAT });
+        let mut profile = self.places().read(&self.input, detail, &Selection::default())?;
+        ensure!(!profile.calls.is_empty(), "this recording has no timed calls; record with --latency FUNC or --binder");
+        profile.select(&selection)?;
+        let summaries = self.summaries(&profile, &patterns)?;
+        let quality = Quality::of(&profile);
+        if self.json {
+            let mut value: Value = serde_json::from_str(&Summary::json(&summaries))?;
+            value["quality"] = json::quality(&quality);
+            return Ok(terminal::print_json(&value)?);
+        }
+        let mut printer = terminal::printer();
+        for summary in &summaries {
+            writeln!(printer.out, "{}", summary.text())?;
+        }
+        if let Some(advice) = next_step(&profile, &summaries) {
+            writeln!(printer.out, "{advice}\n")?;
+        }
+        printer.verdict(&quality)?;
+        Ok(printer.out.flush()?)
+    }
+}

@@ -1,0 +1,44 @@
+//! The calls of the functions that `record --latency` timed.
+
+use dp_latency::{Hit, Pairing};
+use dp_perfdata::{Header, Record, Sample};
+
+use crate::calls::{Calls, TimedCall};
+use crate::thread::ThreadId;
+
+/// Turns the hits of a recording's latency probes into calls.
+#[derive(Debug)]
+pub(crate) struct TimedFunctions {
+    pairing: Pairing,
+    /// By function.
+    calls: Vec<Calls>,
+}
+
+impl TimedFunctions {
+    /// `None` if the recording timed no function.
+    pub fn of(header: &Header) -> Option<Self> {
+        let functions = dp_latency::decode(header.meta.get(dp_latency::FACT)?);
+        let pairing = Pairing::new(&functions);
+        let calls = functions.into_iter().map(|it| Calls { name: it.name, probe_cost: it.cost, ..Calls::default() });
+        Some(Self { pairing, calls: calls.collect() })
+    }
+
+    /// Returns whether the record was the hit of one of the probes, which is no sample to count.
+    pub fn follow(&mut self, record: &Record<'_>, thread_of: impl FnOnce(&Sample<'_>) -> ThreadId) -> bool {
+        let hit = self.pairing.follow(record);
+        if let Hit::Ended(call) = hit
+            && let Record::Sample(_, sample) = record
+        {
+            let timed = TimedCall { thread: thread_of(sample), start: call.start, duration: call.duration };
+            self.calls[call.function].timed.push(timed);
+        }
+        hit != Hit::Other
+    }
+
+    pub fn finish(mut self) -> Vec<Calls> {
+        for (function, calls) in self.calls.iter_mut().enumerate() {
+            calls.unpaired = self.pairing.unpaired(function);
+        }
+        self.calls
+    }
+}
