@@ -7,7 +7,7 @@ use dp_args::shell::shell_quote;
 use dp_args::{ByteSize, Record, Selection, note};
 use dp_events::{Error, Result, Targets};
 use dp_perfdata::Writer;
-use dp_recorder::{Catalog, Flow, Recorded, Recorder, Sink, Wishes, early_features, plan};
+use dp_recorder::{Catalog, Flow, Recorded, Recorder, Sink, Totals, Wishes, early_features, plan};
 
 use crate::context::{Context, keep_old};
 use crate::future_tasks::check_future_tasks;
@@ -56,12 +56,33 @@ pub fn run(flags: &Record, selection: &Selection, words: &[String], context: Con
         catalog.include_every_file();
     }
     let size = sink.writer.finish(catalog.take_news()).map_err(|error| sink.failure(error))?;
+    let ring_size = recorder.sampler.rings.size();
     let status = recorder.finish();
+    warn_of_shortfalls(&totals, ring_size);
+    let place = if context.is_supervised { String::new() } else { format!(" in {}", shell_quote(path)) };
+    note!(
+        "Recorded {} samples, {} lost, {}{place}",
+        with_commas(totals.samples),
+        with_commas(totals.lost),
+        ByteSize(size)
+    );
+    Ok(status)
+}
+
+fn warn_of_shortfalls(totals: &Totals, ring_size: u64) {
     if totals.is_full {
         note!("note: stopped at the size limit");
     }
+    // Records wait in their rings while the recorder is behind, so larger rings help with any burst.
+    let remedy = format!("lower -F, record fewer tasks or events, or for bursts raise -m from {}", ByteSize(ring_size));
     if totals.lost > 0 {
-        note!("warning: samples were lost; lower -F, raise -m, or record fewer tasks");
+        note!("warning: samples were lost; {remedy}");
+    }
+    if totals.thinned > 0 {
+        note!(
+            "warning: {} samples keep their time but not their stack, as the recorder could not keep up; {remedy}",
+            with_commas(totals.thinned)
+        );
     }
     if totals.throttles > 0 {
         note!(
@@ -73,12 +94,4 @@ pub fn run(flags: &Record, selection: &Selection, words: &[String], context: Con
     if totals.samples == 0 {
         note!("warning: no samples: the target did not run for long enough, or the event did not occur");
     }
-    let place = if context.is_supervised { String::new() } else { format!(" in {}", shell_quote(path)) };
-    note!(
-        "Recorded {} samples, {} lost, {}{place}",
-        with_commas(totals.samples),
-        with_commas(totals.lost),
-        ByteSize(size)
-    );
-    Ok(status)
 }

@@ -4,11 +4,11 @@ use std::fmt::Write as _;
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::AsFd;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use dp_args::message::printable;
-use dp_args::{Selection, Top};
-use dp_events::{Error, Result, terminal_size};
+use dp_args::{Clock, Selection, Top};
+use dp_events::{Error, Result, read_clock, terminal_size};
 use dp_perfdata::features::Sections;
 use dp_perfdata::{Event, Sample, stream};
 use dp_recorder::{Catalog, Flow, PerfMaps, Recorded, Recorder, Sink, early_features};
@@ -72,15 +72,15 @@ struct Table<'a> {
     in_kernel: u64,
     lost: u64,
     /// The time that the samples since the last refresh cover.
-    since: Instant,
-    until: Instant,
+    since: u64,
+    until: u64,
     shown: u32,
 }
 
 impl<'a> Table<'a> {
     fn new(flags: &'a Top, events: &[Event], title: String, out: File) -> Self {
         let events = events.iter().map(|event| (event.name.clone(), FxHashMap::default())).collect();
-        let (recent, since) = (FxHashMap::default(), Instant::now());
+        let (recent, since) = (FxHashMap::default(), read_clock(Clock::Monotonic));
         Self { flags, title, out, events, recent, samples: 0, in_kernel: 0, lost: 0, since, until: since, shown: 0 }
     }
 
@@ -106,7 +106,7 @@ impl<'a> Table<'a> {
         let (width, height) = screen.unwrap_or((usize::MAX, 20 * self.events.len() + 5));
         let count =
             self.flags.entries.unwrap_or((height.saturating_sub(2) / self.events.len()).saturating_sub(3).max(1));
-        let rate = self.samples as f64 / (self.until - self.since).as_secs_f64().max(1e-3);
+        let rate = self.samples as f64 / Duration::from_nanos(self.until - self.since).as_secs_f64().max(1e-3);
         let kernel = 100.0 * self.in_kernel as f64 / self.samples.max(1) as f64;
         let mut text = format!("{rate:.0} samples/sec  kernel: {kernel:.1}%  lost: {}  {}\n", self.lost, self.title);
         for (event, weights) in &self.events {
@@ -138,12 +138,12 @@ impl Sink for Table<'_> {
         self.lost += count;
     }
 
-    fn caught_up_to(&mut self, moment: Instant) {
-        self.until = moment;
+    fn caught_up_to(&mut self, time: u64) {
+        self.until = time;
     }
 
     fn round(&mut self, _: &[u8], catalog: &mut Catalog) -> Result<Flow> {
-        let is_due = self.until - self.since >= self.flags.delay.map_or(Duration::from_secs(2), |seconds| seconds.0);
+        let is_due = Duration::from_nanos(self.until - self.since) >= self.flags.delay.map_or(Duration::from_secs(2), |seconds| seconds.0);
         Ok(if is_due { self.refresh(catalog) } else { Flow::Continue })
     }
 }

@@ -10,6 +10,7 @@ use crate::pmu::{self, Pmu, SYSFS};
 use crate::probe::Transient;
 use crate::syntax::{self, Modifiers};
 use crate::system::kernel_arch;
+use crate::terms::Terms;
 use crate::tracefs::{Tracefs, Tracepoint};
 use crate::{Error, Kind, Result, Spec, Targets, catalogue, fail};
 
@@ -28,7 +29,8 @@ pub fn resolve(lists: &[(String, Option<String>)], targets: &Targets) -> Result<
         for group in syntax::parse(list)? {
             let leader = resolved.specs.len();
             for member in group.members {
-                let (base, own) = split_modifiers(member);
+                let (event, terms) = Terms::split_off(member)?;
+                let (base, own) = split_modifiers(&event);
                 let letters = [own, group.modifiers.unwrap_or_default()].concat();
                 let found = match syntax::split_probe(base) {
                     Some((kind, point)) => resolved.probes.add(kind, point, targets, filter.is_some())?,
@@ -42,6 +44,10 @@ pub fn resolve(lists: &[(String, Option<String>)], targets: &Targets) -> Result<
                         spec.set_modifiers(modifiers);
                         spec.add_suffix(&letters);
                     }
+                    if let Some(name) = &terms.name {
+                        spec.name = name.clone();
+                    }
+                    spec.terms = terms.clone();
                     spec.is_member = group.modifiers.is_some() && resolved.specs.len() > leader;
                     resolved.specs.push(spec);
                 }
@@ -91,7 +97,7 @@ fn look_up(name: &str) -> Result<Vec<Spec>> {
     if let Some((pmu_name, terms)) = name.strip_suffix('/').and_then(|name| name.split_once('/')) {
         let Some(pmu) = pmus.iter().find(|pmu| pmu.name.eq_ignore_ascii_case(pmu_name)) else {
             if catalogue::find(pmu_name, kernel_arch()).is_some() {
-                fail!(Usage, "{pmu_name} takes no terms; set the rate of all events with -F or -c");
+                fail!(Usage, "{pmu_name} takes only the terms period, freq, call-graph, stack-size and name");
             }
             fail!(
                 Other,

@@ -16,6 +16,7 @@ use crate::system::page_size;
 const HEAD_OFFSET: usize = 1024;
 const TAIL_OFFSET: usize = 1032;
 
+/// A mapped ring, and the event that it belongs to.
 #[derive(Debug)]
 pub struct Ring {
     pub owner: EventFd,
@@ -29,7 +30,8 @@ pub struct Ring {
 impl Ring {
     /// `pages` is a power of two.
     pub fn map(owner: EventFd, pages: usize) -> nix::Result<Self> {
-        let (header_size, data_size) = (page_size(), pages.checked_mul(page_size()).ok_or(Errno::ENOMEM)?);
+        let header_size = page_size();
+        let data_size = pages.checked_mul(page_size()).ok_or(Errno::ENOMEM)?;
         let length = NonZeroUsize::new(header_size + data_size).ok_or(Errno::EINVAL)?;
         // SAFETY: a new mapping, at an address that the kernel chooses.
         let base = unsafe {
@@ -45,38 +47,60 @@ impl Ring {
         unsafe { AtomicUsize::from_ptr(self.base.as_ptr().byte_add(offset).cast()) }
     }
 
-    /// Hands out each waiting record in place, then gives its space back to the kernel.
-    pub fn drain(&mut self, mut visit: impl FnMut(Raw<'_>)) {
-        let head = self.position(HEAD_OFFSET).load(Ordering::Acquire);
-        let mut tail = self.position(TAIL_OFFSET).load(Ordering::Relaxed);
+    /// Where the kernel will write its next record.
+    fn head(&self) -> usize {
+        self.position(HEAD_OFFSET).load(Ordering::Acquire)
+    }
+
+    fn tail(&self) -> usize {
+        self.position(TAIL_OFFSET).load(Ordering::Relaxed)
+    }
+
+    pub fn size(&self) -> usize {
+        self.data_size
+    }
+
+    /// The bytes of the records that wait.
+    pub fn waiting(&self) -> usize {
+        self.head().wrapping_sub(self.tail()).min(self.data_size)
+    }
+
+    /// The oldest record, in place unless it wraps around the end. `waiting` is the result of an earlier
+    /// call of [`Ring::waiting`], less what has been released since.
+    #[inline]
+    pub fn peek(&mut self, waiting: usize) -> Option<Raw<'_>> {
+        let waiting = waiting.min(self.data_size);
+        let start = self.tail() & (self.data_size - 1);
+        let before_end = waiting.min(self.data_size - start);
         let data = self.base.as_ptr().cast::<u8>().wrapping_add(self.header_size);
-        while tail != head {
-            let (start, waiting) = (tail & (self.data_size - 1), head.wrapping_sub(tail).min(self.data_size));
-            let before_end = waiting.min(self.data_size - start);
-            // SAFETY: both parts lie between tail and head, which the kernel leaves alone until tail moves.
-            let (first, second) = unsafe {
-                (
-                    std::slice::from_raw_parts(data.add(start), before_end),
-                    std::slice::from_raw_parts(data, waiting - before_end),
-                )
-            };
-            let record = Raw::first(first).or_else(|| {
-                let size = usize::from(u16::from_le_bytes(*first.get(6..)?.first_chunk()?));
-                self.joined.clear();
-                self.joined.extend_from_slice(first);
-                self.joined.extend_from_slice(second.get(..size.checked_sub(first.len())?)?);
-                Raw::first(&self.joined)
-            });
-            tail = record.map_or(head, |record| tail.wrapping_add(record.bytes.len()));
-            record.into_iter().for_each(&mut visit);
-            self.position(TAIL_OFFSET).store(tail, Ordering::Release);
+        // SAFETY: both parts lie in the mapping, between tail and head. The kernel leaves them alone
+        // until the tail moves, which takes `&mut self`.
+        let (first, second) = unsafe {
+            (
+                std::slice::from_raw_parts(data.add(start), before_end),
+                std::slice::from_raw_parts(data, waiting - before_end),
+            )
+        };
+        if let Some(record) = Raw::first(first) {
+            return Some(record);
         }
+        let size = usize::from(u16::from_le_bytes(*first.get(6..)?.first_chunk()?));
+        self.joined.clear();
+        self.joined.extend_from_slice(first);
+        self.joined.extend_from_slice(second.get(..size.checked_sub(first.len())?)?);
+        Raw::first(&self.joined)
+    }
+
+    /// Gives the oldest bytes back to the kernel.
+    #[inline]
+    pub fn release(&mut self, bytes: usize) {
+        self.position(TAIL_OFFSET).store(self.tail().wrapping_add(bytes), Ordering::Release);
     }
 }
 
 impl Drop for Ring {
     fn drop(&mut self) {
-        // SAFETY: this is the mapping made in `map`, and no slice of it outlives `drain`.
+        // SAFETY: this is the mapping made in `map`, and no slice of it outlives `self`.
         let _ = unsafe { munmap(self.base, self.header_size + self.data_size) };
     }
 }

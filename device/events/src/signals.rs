@@ -10,15 +10,19 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use crate::process::reset_signal;
 use crate::{Error, Result};
 
+/// What ended a wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wake {
     /// A request to stop, and whether a terminal sent it to our children as well.
     Stop(Signal, bool),
     Child,
+    /// SIGUSR2, which asks `record` for a snapshot.
+    Snapshot,
     /// The time is up, or a descriptor is ready.
     Other,
 }
 
+/// The signals that this process acts on.
 #[derive(Debug)]
 pub struct Signals {
     signals: SignalFd,
@@ -29,7 +33,7 @@ pub struct Signals {
 impl Signals {
     /// Call this before any thread starts, so that all of them block the signals.
     pub fn catch(watches_input: bool) -> Result<Self> {
-        let mut caught = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGCHLD]);
+        let mut caught = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGCHLD, Signal::SIGUSR2]);
         // While SIGCHLD is ignored, children are reaped unseen. An ignored SIGHUP is `nohup`.
         reset_signal(Signal::SIGCHLD, false);
         if !reset_signal(Signal::SIGHUP, true) {
@@ -52,6 +56,7 @@ impl Signals {
         if let Some(Ok(Some(info))) = (fds[0].any() == Some(true)).then(|| self.signals.read_signal()) {
             return match Signal::try_from(info.ssi_signo as i32) {
                 Ok(Signal::SIGCHLD) | Err(_) => Wake::Child,
+                Ok(Signal::SIGUSR2) => Wake::Snapshot,
                 Ok(signal) => Wake::Stop(signal, info.ssi_code == SENT_BY_KERNEL),
             };
         }
@@ -60,6 +65,9 @@ impl Signals {
         }
         let mut byte = [0];
         self.watches_input = nix::unistd::read(&input, &mut byte) == Ok(1);
-        Wake::Stop(Signal::try_from(i32::from(byte[0])).unwrap_or(Signal::SIGHUP), false)
+        match Signal::try_from(i32::from(byte[0])) {
+            Ok(Signal::SIGUSR2) => Wake::Snapshot,
+            signal => Wake::Stop(signal.unwrap_or(Signal::SIGHUP), false),
+        }
     }
 }

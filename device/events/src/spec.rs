@@ -6,6 +6,7 @@ use dp_symbols::Arch;
 
 use crate::syntax::Modifiers;
 use crate::system::kernel_arch;
+use crate::terms::Terms;
 use crate::tracefs::Tracepoint;
 
 /// ARM's PMU driver accepts any precision and delivers none, so there it is no use asking.
@@ -23,9 +24,12 @@ pub struct Spec {
     pub is_uncore: bool,
     /// Sampled in every task on every CPU, whatever the targets are.
     pub is_cpu_wide: bool,
+    /// Its samples go with the switch records, where stack copies cannot crowd them out.
+    pub is_timing: bool,
     /// In a group with the event before it.
     pub is_member: bool,
     pub modifiers: Modifiers,
+    pub terms: Terms,
     pub filter: Option<CString>,
     pub tracepoint: Option<Tracepoint>,
     /// The function or file of a probe that lives only as long as its descriptor.

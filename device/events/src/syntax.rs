@@ -1,5 +1,6 @@
 //! The syntax of `-e`: lists, groups and modifiers. What a name means is settled elsewhere.
 
+use crate::terms::starts_with_term;
 use crate::{Result, fail};
 
 pub const PROBE_KINDS: [&str; 4] = ["kprobe", "kretprobe", "uprobe", "uretprobe"];
@@ -33,7 +34,8 @@ fn split_list(list: &str) -> Result<Vec<&str>> {
             ':' if at - event_start < 16 => {
                 in_probe |= split_probe(list[event_start..=at].trim_start_matches(['{', ' '])).is_some()
             }
-            '/' if !in_probe => in_terms = !in_terms,
+            // In a probe, most slashes belong to a path.
+            '/' if !in_probe || in_terms || starts_with_term(&list[at + 1..]) => in_terms = !in_terms,
             ',' if !in_terms => {
                 (event_start, in_probe) = (at + 1, false);
                 if depth == 0 {

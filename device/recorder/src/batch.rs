@@ -1,37 +1,91 @@
-//! What the draining thread hands to the worker.
+//! Batches of records, and the queue in which they go from the draining thread to the worker.
 
-use std::time::Instant;
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use dp_perfdata::record::{Trailer, encode_lost};
-use dp_perfdata::{Events, Raw, Record};
+/// Buffers beyond these are freed, so that memory goes back down after a burst.
+const SPARE_BUFFERS: usize = 2;
 
-/// The records of one round, with the ids that the file will have.
+/// Records in time order, with the ids that the file will have.
 #[derive(Debug, Default)]
 pub struct Batch {
-    pub drained_at: Option<Instant>,
     pub records: Vec<u8>,
     /// Processes that were running before their events were opened.
     pub attached: Vec<i32>,
-    pub lacks_stacks: bool,
+    /// Its samples go without their stack copies.
+    pub is_thinned: bool,
+    /// No record from before this time is still to come. Unknown if the rings were not emptied.
+    pub complete_until: Option<u64>,
+    /// The user has asked for a snapshot that ends with this batch.
+    pub wants_snapshot: bool,
 }
 
-impl Batch {
-    /// Returns false for a sample that is left out.
-    pub fn add(&mut self, events: &Events, raw: Raw<'_>, has_room: bool) -> bool {
-        let trailer = || Trailer { time: events.time_of(raw), id: Events::stored_id(0) };
-        match events.parse(raw) {
-            Some(Record::Sample(index, mut sample)) if has_room => {
-                sample.id = Events::stored_id(index);
-                sample.stack = if self.lacks_stacks { &[] } else { sample.stack };
-                sample.encode(&events.list[index].attr, &mut self.records);
-            }
-            Some(Record::Sample(..)) | None => return false,
-            Some(Record::Lost(count) | Record::LostSamples(count)) => encode_lost(count, trailer(), &mut self.records),
-            Some(_) => {
-                self.records.extend_from_slice(&raw.bytes[..raw.bytes.len() - 8]);
-                self.records.extend_from_slice(&Events::stored_id(0).to_le_bytes());
-            }
+#[derive(Debug, Default)]
+struct State {
+    batches: VecDeque<Batch>,
+    /// The bytes in `batches`.
+    backlog: usize,
+    spare: Vec<Vec<u8>>,
+    is_closed: bool,
+}
+
+/// Connects the two threads. Either may close it.
+#[derive(Debug, Default)]
+pub struct Queue {
+    state: Mutex<State>,
+    has_news: Condvar,
+}
+
+/// Closes a queue when a thread leaves, however it does.
+pub struct Closer<'a>(pub &'a Queue);
+
+impl Drop for Closer<'_> {
+    fn drop(&mut self) {
+        self.0.state().is_closed = true;
+        self.0.has_news.notify_one();
+    }
+}
+
+impl Queue {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The bytes that wait for the worker, without the batch that it has in hand.
+    pub fn backlog(&self) -> usize {
+        self.state().backlog
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.state().is_closed
+    }
+
+    pub fn empty_buffer(&self) -> Vec<u8> {
+        self.state().spare.pop().unwrap_or_default()
+    }
+
+    pub fn push(&self, batch: Batch) {
+        let mut state = self.state();
+        state.backlog += batch.records.len();
+        state.batches.push_back(batch);
+        drop(state);
+        self.has_news.notify_one();
+    }
+
+    /// Waits for the next batch. `None` once the queue is closed and empty.
+    pub fn pop(&self) -> Option<Batch> {
+        let is_idle = |state: &mut State| state.batches.is_empty() && !state.is_closed;
+        let mut state = self.has_news.wait_while(self.state(), is_idle).unwrap_or_else(PoisonError::into_inner);
+        let batch = state.batches.pop_front()?;
+        state.backlog -= batch.records.len();
+        Some(batch)
+    }
+
+    pub fn recycle(&self, mut buffer: Vec<u8>) {
+        buffer.clear();
+        let mut state = self.state();
+        if state.spare.len() < SPARE_BUFFERS {
+            state.spare.push(buffer);
         }
-        true
     }
 }

@@ -7,6 +7,7 @@ use dp_perfdata::attr::flag;
 
 use crate::plan::Plan;
 use crate::sampling::{Payload, Rate, Sampling};
+use crate::screen::WithoutProcess;
 use crate::wishes::Wishes;
 
 const DEFAULT_HERTZ: u64 = 4000;
@@ -14,18 +15,20 @@ const DEFAULT_HERTZ: u64 = 4000;
 const NAMED: usize = 4;
 
 pub fn add_events(plan: &mut Plan, selection: &Selection, targets: &Targets) -> Result<()> {
-    let hertz = allowed_hertz(plan.wishes.frequency);
     if selection.events.is_empty() {
-        add_default(plan, hertz, targets)?;
+        add_default(plan, targets)?;
     } else {
-        add_lists(plan, &selection.events, hertz, targets)?;
+        add_lists(plan, &selection.events, targets)?;
     }
     warn_of_shortfalls(&plan.specs);
+    if plan.wishes.excludes_self {
+        plan.screens.push(Box::new(WithoutProcess(std::process::id() as i32)));
+    }
     Ok(())
 }
 
-fn add_default(plan: &mut Plan, hertz: u64, targets: &Targets) -> Result<()> {
-    let Err(refusal) = add_lists(plan, &[("cycles:P".into(), None)], hertz, targets) else {
+fn add_default(plan: &mut Plan, targets: &Targets) -> Result<()> {
+    let Err(refusal) = add_lists(plan, &[("cycles:P".into(), None)], targets) else {
         for spec in &mut plan.specs {
             let granted = spec.name.replace('P', &"p".repeat(spec.attr.precision().into()));
             spec.name = granted.trim_end_matches(':').to_owned();
@@ -33,7 +36,7 @@ fn add_default(plan: &mut Plan, hertz: u64, targets: &Targets) -> Result<()> {
         plan.description = describe(&plan.specs);
         return Ok(());
     };
-    add_lists(plan, &[("cpu-clock".into(), None)], hertz, targets)?;
+    add_lists(plan, &[("cpu-clock".into(), None)], targets)?;
     plan.description += match refusal.kind {
         Kind::Denied => " (cycles is refused)",
         _ => " (no cycle counter can sample here)",
@@ -41,21 +44,32 @@ fn add_default(plan: &mut Plan, hertz: u64, targets: &Targets) -> Result<()> {
     Ok(())
 }
 
-fn add_lists(plan: &mut Plan, lists: &[(String, Option<String>)], hertz: u64, targets: &Targets) -> Result<()> {
-    for spec in plan.resolve(lists, targets)? {
-        let sampling = sampling_of(&spec, &plan.wishes, hertz);
+fn add_lists(plan: &mut Plan, lists: &[(String, Option<String>)], targets: &Targets) -> Result<()> {
+    let specs = plan.resolve(lists, targets)?;
+    let wishes = plan.wishes.clone();
+    let asked_rate = match (wishes.period, wishes.frequency) {
+        (Some(period), _) => Some(Rate::Period(period)),
+        (None, Some(frequency)) => Some(Rate::Hertz(allowed_hertz(frequency))),
+        (None, None) => None,
+    };
+    // A rate is meant for counters and clocks. Only where there are none can it be meant for the rest.
+    let is_all_traced = specs.iter().all(Spec::is_probe_or_tracepoint);
+    for spec in specs {
+        let rate = match (spec.terms.period, spec.terms.frequency, asked_rate) {
+            (Some(period), ..) => Rate::Period(period),
+            (_, Some(hertz), _) => Rate::Hertz(allowed_hertz(Frequency::Hertz(hertz))),
+            (.., Some(rate)) if is_all_traced || !spec.is_probe_or_tracepoint() => rate,
+            _ if spec.is_probe_or_tracepoint() => Rate::EVERY_EVENT,
+            _ => Rate::Hertz(DEFAULT_HERTZ.min(hertz_limit())),
+        };
+        let sampling = sampling_of(&spec, rate, &wishes);
         plan.add(spec, sampling, targets)?;
     }
     plan.description = describe(&plan.specs);
     Ok(())
 }
 
-fn sampling_of(spec: &Spec, wishes: &Wishes, hertz: u64) -> Sampling {
-    let rate = match wishes.period {
-        Some(period) => Rate::Period(period),
-        None if spec.is_probe_or_tracepoint() && wishes.frequency.is_none() => Rate::EVERY_EVENT,
-        None => Rate::Hertz(hertz),
-    };
+fn sampling_of(spec: &Spec, rate: Rate, wishes: &Wishes) -> Sampling {
     let payload = if wishes.insists_on_payloads {
         Payload::Required
     } else if wishes.keeps_payloads && spec.tracepoint.is_some() {
@@ -63,20 +77,22 @@ fn sampling_of(spec: &Spec, wishes: &Wishes, hertz: u64) -> Sampling {
     } else {
         Payload::None
     };
-    Sampling { rate, call_graph: wishes.call_graph, payload }
+    Sampling { rate, call_graph: spec.terms.call_graph.unwrap_or(wishes.call_graph), payload }
 }
 
-fn allowed_hertz(wanted: Option<Frequency>) -> u64 {
-    let limit = kernel_setting("perf_event_max_sample_rate").map_or(100_000, |limit| limit.max(1) as u64);
+fn hertz_limit() -> u64 {
+    kernel_setting("perf_event_max_sample_rate").map_or(100_000, |limit| limit.max(1) as u64)
+}
+
+fn allowed_hertz(wanted: Frequency) -> u64 {
+    let limit = hertz_limit();
     match wanted {
-        None => DEFAULT_HERTZ.min(limit),
-        Some(Frequency::Max) => limit,
-        Some(Frequency::Hertz(hertz)) => {
-            if hertz > limit {
-                note!("warning: sampling at {limit} Hz, which is kernel.perf_event_max_sample_rate");
-            }
-            hertz.min(limit)
+        Frequency::Hertz(hertz) if hertz <= limit => hertz,
+        Frequency::Hertz(_) => {
+            note!("warning: sampling at {limit} Hz, which is kernel.perf_event_max_sample_rate");
+            limit
         }
+        Frequency::Max => limit,
     }
 }
 
@@ -89,13 +105,21 @@ fn warn_of_shortfalls(specs: &[Spec]) {
     }
 }
 
-fn describe(specs: &[Spec]) -> String {
-    let names: Vec<_> = specs.iter().take(NAMED).map(|spec| spec.name.as_str()).collect();
-    let more = if specs.len() > NAMED { format!(" and {} more", specs.len() - NAMED) } else { String::new() };
-    let rate = match specs.first().map(|spec| (spec.attr.has(flag::FREQ), spec.attr.sample_period)) {
-        Some((true, hertz)) => format!("at {hertz} Hz"),
-        Some((false, period @ 2..)) => format!("once in {period} events"),
+fn describe_rate(spec: &Spec) -> String {
+    match spec.attr.sample_period {
+        hertz if spec.attr.has(flag::FREQ) => format!("at {hertz} Hz"),
+        period @ 2.. => format!("once in {period} events"),
         _ => "at every event".to_owned(),
+    }
+}
+
+/// Such as `cycles, instructions at 4000 Hz; sched:sched_switch at every event`.
+fn describe(specs: &[Spec]) -> String {
+    let describe_run = |run: &[Spec]| {
+        let names: Vec<_> = run.iter().take(NAMED).map(|spec| spec.name.as_str()).collect();
+        let more = if run.len() > NAMED { format!(" and {} more", run.len() - NAMED) } else { String::new() };
+        format!("{}{more} {}", names.join(", "), describe_rate(&run[0]))
     };
-    format!("{}{more} {rate}", names.join(", "))
+    let runs: Vec<_> = specs.chunk_by(|a, b| describe_rate(a) == describe_rate(b)).map(describe_run).collect();
+    runs.join("; ")
 }

@@ -1,48 +1,143 @@
-//! Empties the rings into batches, and never waits for the worker.
+//! Moves records from the rings into batches, and decides what gives way when the worker falls behind.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::{Receiver, Sender};
-use std::time::Instant;
+use dp_args::Clock;
+use dp_events::{Lane, Sampler, free_memory, read_clock, time_of};
+use dp_perfdata::record::{Trailer, encode_lost, kind, misc};
+use dp_perfdata::{Events, Raw, Record};
 
-use dp_events::Sampler;
-use dp_perfdata::Events;
-use dp_perfdata::record::{Trailer, encode_lost};
+use crate::batch::{Batch, Queue};
 
-use crate::batch::Batch;
+const LARGEST_BACKLOG: u64 = 24 << 20;
+const LARGEST_BATCH: usize = 4 << 20;
 
-/// With this many bytes waiting for the worker, samples go without their stack copies.
-pub const STACKS_DROPPED_AT: usize = 24 << 20;
-/// With this many, they are only counted, as lost.
-const SAMPLES_DROPPED_AT: usize = 32 << 20;
-
-/// The main thread's end of the connection to the worker.
-pub struct Feed<'a> {
-    pub batches: Sender<Batch>,
-    pub spare: Receiver<Vec<u8>>,
-    pub backlog: &'a AtomicUsize,
-    pub unwinds: bool,
+/// How much of each sample a batch takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Share {
+    Whole,
+    /// All but its stack copy, so that times and totals stay right.
+    Thinned,
+    /// It is only counted, as lost.
+    Nothing,
 }
 
-impl Feed<'_> {
-    /// Returns false once the worker has stopped.
-    pub fn round(&self, sampler: &mut Sampler, attached: Vec<i32>) -> bool {
-        let backlog = self.backlog.load(Relaxed);
-        let mut batch = Batch {
-            drained_at: Some(Instant::now()),
-            records: self.spare.try_recv().unwrap_or_default(),
-            attached,
-            lacks_stacks: self.unwinds && backlog > STACKS_DROPPED_AT,
+/// How far one round got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Emptied,
+    /// The batch was full before the rings were empty.
+    Partial,
+    /// The worker is behind, and the records are better off in their rings for now.
+    Postponed,
+}
+
+/// The draining thread's end of the queue.
+pub struct Feed<'a> {
+    queue: &'a Queue,
+    clock: Clock,
+    /// Stacks are unwound here, so a sample can say that it lacks its own.
+    may_thin: bool,
+    backlog_limit: usize,
+    /// These go with the next batch.
+    pub attached: Vec<i32>,
+    pub wants_snapshot: bool,
+    pub has_seen_exec: bool,
+}
+
+impl<'a> Feed<'a> {
+    pub fn new(queue: &'a Queue, clock: Clock, may_thin: bool) -> Self {
+        let backlog_limit = (free_memory() / 8).clamp(1 << 20, LARGEST_BACKLOG) as usize;
+        Self { queue, clock, may_thin, backlog_limit, attached: Vec::new(), wants_snapshot: false, has_seen_exec: false }
+    }
+
+    /// Sends one batch, unless it can wait. While the events run, it can only until a ring is half full.
+    pub fn round(&mut self, sampler: &mut Sampler, are_events_running: bool) -> Progress {
+        let backlog = self.queue.backlog();
+        let share = if backlog < self.backlog_limit {
+            Share::Whole
+        } else if !are_events_running || !sampler.rings.is_any_half_full() {
+            return Progress::Postponed;
+        } else if backlog >= self.backlog_limit * 3 / 2 {
+            Share::Nothing
+        } else if self.may_thin {
+            Share::Thinned
+        } else {
+            Share::Whole
         };
-        let (mut dropped, mut time) = (0, 0);
-        sampler.drain(|events, raw| {
-            if !batch.add(events, raw, backlog < SAMPLES_DROPPED_AT) {
-                (dropped, time) = (dropped + 1, events.time_of(raw).max(time));
-            }
+
+        let now = read_clock(self.clock);
+        let mut copier = Copier {
+            events: &sampler.events,
+            timing_id: Events::stored_id(sampler.switch_event.unwrap_or(0)),
+            share,
+            out: self.queue.empty_buffer(),
+            dropped: 0,
+            last_dropped_at: 0,
+        };
+        let budget = LARGEST_BATCH.min(self.backlog_limit / 4);
+        let is_emptied = sampler.rings.drain(budget, |lane, raw| {
+self.has_seen_exec |= raw.kind == kind::COMM && raw.misc & misc::EXEC != 0;
+copier.add(lane, raw);
+});
+        self.queue.push(Batch {
+            records: copier.finish(),
+            attached: std::mem::take(&mut self.attached),
+            is_thinned: share == Share::Thinned,
+            complete_until: is_emptied.then_some(now),
+            wants_snapshot: is_emptied && std::mem::take(&mut self.wants_snapshot),
         });
-        if dropped > 0 {
-            encode_lost(dropped, Trailer { time, id: Events::stored_id(0) }, &mut batch.records);
+        if is_emptied { Progress::Emptied } else { Progress::Partial }
+    }
+}
+
+/// Copies records into one batch, and gives them the ids that the file will have.
+struct Copier<'a> {
+    events: &'a Events,
+    /// Records that came through the timing ring carry this id, so a reader can tell lost times from lost stacks.
+    timing_id: u64,
+    share: Share,
+    out: Vec<u8>,
+    dropped: u64,
+    last_dropped_at: u64,
+}
+
+impl Copier<'_> {
+    #[inline]
+    fn add(&mut self, lane: Lane, raw: Raw<'_>) {
+        if raw.kind == kind::SAMPLE {
+            return self.add_sample(lane, raw);
         }
-        self.backlog.fetch_add(batch.records.len(), Relaxed);
-        self.batches.send(batch).is_ok()
+        let id = if lane == Lane::Timing { self.timing_id } else { Events::stored_id(0) };
+        if matches!(raw.kind, kind::LOST | kind::LOST_SAMPLES)
+            && let Some(Record::Lost(count) | Record::LostSamples(count)) = self.events.parse(raw)
+        {
+            return encode_lost(count, Trailer { time: time_of(raw), id }, &mut self.out);
+        }
+        self.out.extend_from_slice(&raw.bytes[..raw.bytes.len() - 8]);
+        self.out.extend_from_slice(&id.to_le_bytes());
+    }
+
+    fn add_sample(&mut self, lane: Lane, raw: Raw<'_>) {
+        let is_wanted = self.share != Share::Nothing || lane == Lane::Timing;
+        match self.events.parse(raw) {
+            Some(Record::Sample(index, mut sample)) if is_wanted => {
+                sample.id = Events::stored_id(index);
+                if self.share == Share::Thinned {
+                    sample.stack = &[];
+                }
+                sample.encode(&self.events.list[index].attr, &mut self.out);
+            }
+            _ => {
+                self.dropped += 1;
+                self.last_dropped_at = time_of(raw);
+            }
+        }
+    }
+
+    fn finish(mut self) -> Vec<u8> {
+        if self.dropped > 0 {
+            let trailer = Trailer { time: self.last_dropped_at, id: Events::stored_id(0) };
+            encode_lost(self.dropped, trailer, &mut self.out);
+        }
+        self.out
     }
 }

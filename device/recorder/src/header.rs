@@ -2,9 +2,10 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use dp_events::Result;
+use dp_args::Clock;
 use dp_events::system::{boot_id, identity, online_cpus};
 use dp_events::tracefs::Tracefs;
+use dp_events::{Result, read_clock};
 use dp_perfdata::features::{self, FORMAT_VERSION, Sections, encode_text, meta};
 use dp_perfdata::{Event, Put};
 
@@ -23,6 +24,7 @@ pub fn early_features(plan: &Plan, words: &[String]) -> Result<Sections> {
         (features::CPU_COUNT, cpu_counts()),
         (features::CMDLINE, features::encode_cmdline(&[&["droidperf".to_owned()], words].concat())),
         (features::EVENT_DESC, features::encode_event_desc(&events)),
+        (features::CLOCK_DATA, clock_data(plan.wishes.clock)),
         (features::META_INFO, meta_info(plan, &events)),
     ]);
     let mut tracepoints = plan.specs.iter().filter_map(|spec| spec.tracepoint.as_ref()).peekable();
@@ -40,6 +42,17 @@ fn cpu_counts() -> Vec<u8> {
     section
 }
 
+/// One moment on both the recording's clock and the wall's, from which perf prints the time of day.
+fn clock_data(clock: Clock) -> Vec<u8> {
+    const VERSION: u32 = 1;
+    let mut section = Vec::new();
+    section.put_u32(VERSION);
+    section.put_u32(clock.id());
+    section.put_u64(read_clock(Clock::Realtime));
+    section.put_u64(read_clock(clock));
+    section
+}
+
 fn meta_info(plan: &Plan, events: &[Event]) -> Vec<u8> {
     let describe =
         |event: &Event| format!("{},{},{}", event.name.replace(',', ";"), event.attr.kind, event.attr.config);
@@ -49,6 +62,7 @@ fn meta_info(plan: &Plan, events: &[Event]) -> Vec<u8> {
         (meta::FORMAT, FORMAT_VERSION.to_string()),
         (meta::UNWOUND, if plan.unwinds() { "true" } else { "" }.to_owned()),
         (meta::EVENT_TYPES, event_types.join("\n")),
+        (meta::CLOCK, plan.wishes.clock.name().to_owned()),
         (meta::BOOT_ID, boot_id()),
         (meta::TIMESTAMP, now.to_string()),
     ];

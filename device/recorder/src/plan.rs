@@ -45,6 +45,8 @@ impl Plan {
     /// Adds an event if the kernel grants it, and returns its index.
     pub fn add(&mut self, mut spec: Spec, sampling: Sampling, targets: &Targets) -> Result<usize> {
         sampling.apply(&mut spec.attr)?;
+        spec.attr.flags |= flag::USE_CLOCKID;
+        spec.attr.clockid = self.wishes.clock.id();
         let task = if spec.is_cpu_wide { None } else { targets.trial_task() };
         if let Err(refusal) = try_open(&mut spec, task, &targets.cpus) {
             if sampling.payload != Payload::IfAllowed {

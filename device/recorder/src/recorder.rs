@@ -1,27 +1,30 @@
 //! One recording, from the opening of its events to the end of its workload.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
 use dp_args::Selection;
-use dp_events::{Error, Kind, Result, Sampler, Session, Supervision, Targets, procfs};
+use dp_events::{Error, Instrument, Kind, Result, Sampler, Session, Supervision, Targets, procfs};
 use dp_perfdata::{Event, Events};
 
-use crate::feed::{Feed, STACKS_DROPPED_AT};
+use crate::batch::{Closer, Queue};
+use crate::feed::{Feed, Progress};
 use crate::plan::Plan;
 use crate::planning::plan;
 use crate::sink::Sink;
 use crate::wishes::Wishes;
 use crate::worker::{Recorded, Worker};
 
-/// The longest time between rounds. A record is in the file two rounds after it was made.
-const ROUND: Duration = Duration::from_millis(300);
+/// The time between rounds doubles from the first of these to the second, and starts again with each
+/// exec: short-lived processes come in runs, and their files must be read before they change.
+const FIRST_ROUND: Duration = Duration::from_millis(25);
+const LONGEST_ROUND: Duration = Duration::from_millis(300);
+/// How soon to look again whether the worker has caught up.
+const POSTPONEMENT: Duration = Duration::from_millis(2);
 
 /// Open events, and the session that they measure.
 pub struct Recorder {
     // Dropped in this order: the kernel keeps a probe while an event has it open.
-    sampler: Sampler,
+    pub sampler: Sampler,
     pub session: Session,
     pub plan: Plan,
     duration: Option<Duration>,
@@ -33,51 +36,97 @@ impl Recorder {
         let targets = Targets::find(selection)?;
         let plan = plan(selection, &targets, wishes)?;
         let mut session = Session::new(targets, supervision)?;
-        let mut sampler = Sampler::new(plan.specs.clone(), session.targets.cpus.clone(), plan.wishes.ring)?;
-        session.attach(&mut sampler, false)?;
-        Ok(Self { sampler, session, plan, duration: selection.duration.map(|seconds| seconds.0) })
+        let wait = session.raise_priority();
+        // If memory runs out, let it be us that the kernel kills, and not adbd or the target.
+        let _ = std::fs::write("/proc/self/oom_score_adj", "900");
+        let mut sampler = Sampler::new(plan.specs.clone(), &session.targets, plan.wishes.ring, wait)?;
+        session.attach(&mut sampler, !plan.wishes.delay.is_zero())?;
+        let duration = selection.duration.map(|seconds| plan.wishes.delay + seconds.0);
+        Ok(Self { sampler, session, plan, duration })
     }
 
     /// Samples until the session ends or the sink has had enough.
-    pub fn run<S: Sink + Send>(&mut self, open_sink: impl FnOnce(&[Event]) -> Result<S>) -> Result<Recorded<S>> {
-        self.sampler.start_cpu_wide_events()?;
+    pub fn run<S: Sink + Send>(
+        &mut self,
+        open_sink: impl FnOnce(&[Event]) -> Result<S>,
+    ) -> Result<Recorded<S>> {
+        self.sampler.set_cpus_enabled(self.plan.wishes.delay.is_zero());
         self.session.start(self.duration)?;
         let sampled = Events::with_stored_ids(self.sampler.events.list.clone());
         let stored: Vec<_> = sampled.list.iter().map(|event| self.plan.stored(event)).collect();
-        let worker = Worker::new(&mut self.plan, open_sink(&stored)?, &sampled);
-        let ((batches, received), (returned, spare), backlog) = (channel(), channel(), AtomicUsize::new(0));
-        let feed = Feed { batches, spare, backlog: &backlog, unwinds: self.plan.unwinds() };
+        let worker = Worker::new(&mut self.plan, open_sink(&stored)?, sampled);
+        let queue = Queue::default();
         std::thread::scope(|scope| {
-            let recycle = |mut records: Vec<u8>| {
-                // Buffers from a burst are freed, so that memory goes back down after it.
-                if backlog.fetch_sub(records.len(), Relaxed) < STACKS_DROPPED_AT / 3 {
-                    records.clear();
-                    let _ = returned.send(records);
-                }
-            };
-            let worker = scope.spawn(move || worker.run(&sampled, received, recycle));
-            self.drain(feed);
+            let worker = scope.spawn(|| worker.run(&queue));
+            self.drain(&queue);
             worker.join().map_err(|_| Error::new(Kind::Other, "the recorder's worker has failed"))?
         })
     }
 
-    fn drain(&mut self, feed: Feed<'_>) {
-        let (session, sampler) = (&mut self.session, &mut self.sampler);
-        let mut attached = if session.targets.is_system_wide || sampler.has_cpu_wide_events() {
-            procfs::processes()
+    fn drain(&mut self, queue: &Queue) {
+        let _closer = Closer(queue);
+        let mut feed = Feed::new(queue, self.plan.wishes.clock, self.plan.unwinds());
+        feed.attached = if self.plan.wishes.delay.is_zero() {
+            self.running_processes()
         } else {
-            session.targets.pids()
+            self.sit_out_delay();
+            self.session.processes()
         };
-        while feed.round(sampler, attached) && !session.is_over() {
-            let due = Instant::now() + ROUND;
-            session.sleep(&sampler.descriptors(), Some(due));
-            attached = session.follow(sampler);
+        self.drain_while_running(&mut feed, queue);
+        self.set_enabled(false);
+        self.drain_the_rest(&mut feed, queue);
+        self.sampler.rings.flush_losses();
+        self.drain_the_rest(&mut feed, queue);
+    }
+
+    fn running_processes(&self) -> Vec<i32> {
+        if self.sampler.watches_cpus() { procfs::processes() } else { self.session.targets.pids() }
+    }
+
+    fn set_enabled(&mut self, is_enabled: bool) {
+        self.session.set_enabled(&mut self.sampler, is_enabled);
+        self.sampler.set_cpus_enabled(is_enabled);
+    }
+
+    fn sit_out_delay(&mut self) {
+        let end = Instant::now() + self.plan.wishes.delay;
+        while !self.session.is_over() && Instant::now() < end {
+            self.session.sleep(&[], Some(end));
+            self.session.follow(&mut self.sampler);
         }
-        session.set_enabled(sampler, false);
-        sampler.stop_cpu_wide_events();
-        feed.round(sampler, Vec::new());
-        sampler.flush_losses();
-        feed.round(sampler, Vec::new());
+        self.set_enabled(!self.session.is_over());
+    }
+
+    fn drain_while_running(&mut self, feed: &mut Feed<'_>, queue: &Queue) {
+        let mut interval = FIRST_ROUND;
+        let mut due = Instant::now();
+        while !self.session.is_over() && !queue.is_closed() {
+            let has_errand = !feed.attached.is_empty() || feed.wants_snapshot;
+            if has_errand || Instant::now() >= due || self.sampler.rings.needs_draining() {
+                let progress = feed.round(&mut self.sampler, true);
+                interval = if std::mem::take(&mut feed.has_seen_exec) { FIRST_ROUND } else { (interval * 2).min(LONGEST_ROUND) };
+                due = Instant::now()
+                    + match progress {
+                        Progress::Emptied => interval,
+                        Progress::Partial => Duration::ZERO,
+                        Progress::Postponed => POSTPONEMENT,
+                    };
+            }
+            self.session.sleep(&self.sampler.rings.descriptors(), Some(due));
+            feed.attached.extend(self.session.follow(&mut self.sampler));
+            feed.wants_snapshot |= self.session.take_snapshot_request();
+        }
+    }
+
+    /// With the events stopped, nothing is lost by waiting for the worker.
+    fn drain_the_rest(&mut self, feed: &mut Feed<'_>, queue: &Queue) {
+        while !queue.is_closed() {
+            match feed.round(&mut self.sampler, false) {
+                Progress::Emptied => break,
+                Progress::Partial => {}
+                Progress::Postponed => std::thread::sleep(POSTPONEMENT),
+            }
+        }
     }
 
     /// Ends the workload, and returns its exit status.

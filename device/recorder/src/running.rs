@@ -44,12 +44,14 @@ impl Running {
         if let Some(description) = self.0.remove(&pid) {
             return description;
         }
-        match record {
-            // The records of its start were lost.
-            Record::Sample(_, sample) if pid > 0 && !machine.knows_thread(sample.tid) => match machine.space(pid) {
-                Some(_) => name_of(pid, sample.tid).into_iter().collect(),
-                None => describe(pid),
-            },
+        // The records of its start were lost, or it is no target and was only seen by an event on a whole CPU.
+        let starts_afresh = matches!(record, Record::Comm(comm) if comm.is_exec);
+        match (record, machine.space(pid)) {
+            _ if pid <= 0 || starts_afresh => Vec::new(),
+            (_, None) => describe(pid),
+            (Record::Sample(_, sample), _) if !machine.knows_thread(sample.tid) => {
+                name_of(pid, sample.tid).into_iter().collect()
+            }
             _ => Vec::new(),
         }
     }

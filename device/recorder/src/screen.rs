@@ -16,3 +16,15 @@ pub trait Screen: Send {
     /// A sample's event is known by the index that [`Plan::add`](crate::Plan::add) returned.
     fn judge(&mut self, record: &Record<'_>, time: u64) -> Verdict;
 }
+
+/// Leaves out the samples of the process with this id.
+pub struct WithoutProcess(pub i32);
+
+impl Screen for WithoutProcess {
+    fn judge(&mut self, record: &Record<'_>, _: u64) -> Verdict {
+        match record {
+            Record::Sample(_, sample) if sample.pid == self.0 => Verdict::Drop,
+            _ => Verdict::Keep,
+        }
+    }
+}

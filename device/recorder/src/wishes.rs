@@ -1,6 +1,8 @@
 //! The flags of `record` and `top`, in the one form that the pipeline reads.
 
-use dp_args::{CallGraph, Frequency, Record, RingSize, Top};
+use std::time::Duration;
+
+use dp_args::{CallGraph, Clock, Frequency, Record, RingSize, Top};
 
 /// How the user asked for samples to be taken.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +17,11 @@ pub struct Wishes {
     /// Every event comes with its raw data, or the recording fails.
     pub insists_on_payloads: bool,
     pub ring: Option<RingSize>,
+    pub clock: Clock,
+    /// Sampling starts only after this long.
+    pub delay: Duration,
+    /// Samples of droidperf itself are left out.
+    pub excludes_self: bool,
     pub size_limit: Option<u64>,
 }
 
@@ -28,6 +35,9 @@ impl From<&Record> for Wishes {
             keeps_payloads: true,
             insists_on_payloads: flags.raw_samples,
             ring: flags.mmap_pages,
+            clock: flags.clockid.unwrap_or_default(),
+            delay: Duration::from_millis(flags.delay.into()),
+            excludes_self: flags.exclude_perf,
             size_limit: flags.size_limit.map(|size| size.0),
         }
     }

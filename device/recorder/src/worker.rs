@@ -1,14 +1,14 @@
-//! The second thread's part: puts records in time order, unwinds stacks, and notes what was hit.
+//! The second thread's part: unwinds stacks, notes what was hit, and hands the records to the sink.
 
-use std::sync::mpsc::Receiver;
+use std::sync::Arc;
 use std::time::SystemTime;
 
-use dp_events::{Result, procfs};
+use dp_events::{Result, procfs, time_of};
 use dp_perfdata::record::{self, Comm, Trailer, kind};
-use dp_perfdata::{Attr, Events, Raw, Record, Records, Sample, Sorter};
+use dp_perfdata::{Attr, Events, Raw, Record, Records, Sample};
 use dp_symbols::apk;
 
-use crate::batch::Batch;
+use crate::batch::{Batch, Closer, Queue};
 use crate::catalog::{Catalog, kernel_maps};
 use crate::plan::Plan;
 use crate::running::Running;
@@ -21,6 +21,8 @@ use crate::stacks::Stacks;
 pub struct Totals {
     pub samples: u64,
     pub lost: u64,
+    /// Samples that went without their user stack, because the recorder could not keep up.
+    pub thinned: u64,
     pub throttles: u64,
     /// The size limit was reached.
     pub is_full: bool,
@@ -42,6 +44,8 @@ struct Storage {
 /// The state of the second thread.
 pub struct Worker<S> {
     sink: S,
+    /// The events as their samples arrive.
+    sampled: Arc<Events>,
     /// By event.
     storage: Vec<Storage>,
     screens: Vec<Box<dyn Screen>>,
@@ -60,11 +64,12 @@ pub struct Worker<S> {
 
 impl<S: Sink> Worker<S> {
     /// Takes the plan's screens.
-    pub fn new(plan: &mut Plan, sink: S, sampled: &Events) -> Self {
+    pub fn new(plan: &mut Plan, sink: S, sampled: Events) -> Self {
         let storage_of = |event| Storage { attr: plan.stored(event).attr, is_unwound: plan.unwinds_event(&event.attr) };
         Self {
             sink,
             storage: sampled.list.iter().map(storage_of).collect(),
+            sampled: Arc::new(sampled),
             screens: std::mem::take(&mut plan.screens),
             catalog: Catalog::new(SystemTime::now()),
             running: Running::default(),
@@ -77,32 +82,39 @@ impl<S: Sink> Worker<S> {
         }
     }
 
-    pub fn run(mut self, sampled: &Events, batches: Receiver<Batch>, recycle: impl Fn(Vec<u8>)) -> Result<Recorded<S>> {
+    pub fn run(mut self, queue: &Queue) -> Result<Recorded<S>> {
+        let _closer = Closer(queue);
         if self.samples_kernel {
             kernel_maps().into_iter().for_each(|map| self.emit(Record::Mmap(map), 0));
         }
-        // A record waits one round at most, so it lies in the latest batch or in the one before.
-        let (mut sorter, mut held) = (Sorter::default(), [Batch::default(), Batch::default()]);
-        for (round, batch) in batches.iter().chain([Batch::default()]).enumerate() {
-            batch.attached.iter().for_each(|&pid| self.running.add(pid));
-            let mut offset = 0;
-            for raw in Records::new(&batch.records, false) {
-                sorter.push(sampled.time_of(raw), (round % 2, offset));
-                offset += raw.bytes.len();
+        while let Some(batch) = queue.pop() {
+            if self.process_batch(&batch)? == Flow::Stop {
+                break;
             }
-            held[round % 2] = batch;
-            for (time, (slot, offset)) in sorter.end_round() {
-                if let Some(raw) = Raw::first(&held[slot].records[offset..]) {
-                    self.process(sampled, raw, time, held[slot].lacks_stacks);
-                }
-            }
-            held[(round + 1) % 2].drained_at.into_iter().for_each(|moment| self.sink.caught_up_to(moment));
-            recycle(std::mem::take(&mut held[(round + 1) % 2].records));
-            if self.end_round()? == Flow::Stop {
+            queue.recycle(batch.records);
+        }
+        Ok(Recorded { sink: self.sink, catalog: self.catalog, totals: self.totals })
+    }
+
+    fn process_batch(&mut self, batch: &Batch) -> Result<Flow> {
+        batch.attached.iter().for_each(|&pid| self.running.add(pid));
+        let sampled = self.sampled.clone();
+        let mut complete_until = batch.complete_until;
+        for raw in Records::new(&batch.records, false) {
+            self.process(&sampled, raw, time_of(raw), batch.is_thinned);
+            if self.has_stopped {
+                complete_until = Some(time_of(raw));
                 break;
             }
         }
-        Ok(Recorded { sink: self.sink, catalog: self.catalog, totals: self.totals })
+        if let Some(time) = complete_until {
+            self.sink.caught_up_to(time);
+        }
+        let flow = self.end_round()?;
+        if batch.wants_snapshot {
+            self.sink.snapshot(&mut self.catalog)?;
+        }
+        Ok(flow)
     }
 
     fn end_round(&mut self) -> Result<Flow> {
@@ -116,7 +128,7 @@ impl<S: Sink> Worker<S> {
     }
 
     fn process(&mut self, events: &Events, raw: Raw<'_>, time: u64, is_thinned: bool) {
-        if !self.has_stopped && self.out.len() as u64 >= self.room {
+        if self.out.len() as u64 >= self.room {
             self.totals.is_full = true;
             self.has_stopped = true;
         }
@@ -179,5 +191,6 @@ impl<S: Sink> Worker<S> {
         sample.encode(&storage.attr, &mut self.out);
         self.sink.sample(event, &sample, self.catalog.note_hits(&sample));
         self.totals.samples += 1;
+        self.totals.thinned += u64::from(is_thinned && unwound.is_some());
     }
 }

@@ -6,6 +6,7 @@ use super::rules::{SPELLING, check_rate, refuse};
 use super::selection::{Selection, measuring_command};
 use crate::flags::Spelling;
 use crate::parse::{Exit, parse};
+use crate::recording_values::Clock;
 use crate::values::{ByteSize, CallGraph, CpuList, Frequency, Recorder, RingSize, Seconds};
 
 measuring_command! {
@@ -43,6 +44,15 @@ measuring_command! {
         /// stop when the samples reach this size, such as 100M
         #[argh(option, arg_name = "size")]
         pub size_limit: Option<ByteSize>,
+        /// start sampling after this many milliseconds
+        #[argh(option, short = 'D', default = "0", arg_name = "ms")]
+        pub delay: u32,
+        /// the clock of the samples' times: monotonic (default), monotonic_raw, boottime or realtime
+        #[argh(option, short = 'k', arg_name = "clock")]
+        pub clockid: Option<Clock>,
+        /// leave out the samples of droidperf itself
+        #[argh(switch)]
+        pub exclude_perf: bool,
         /// droidperf, or simpleperf to drive the system's own, which can name Java frames
         #[argh(option)]
         pub recorder: Option<Recorder>,

@@ -1,7 +1,10 @@
 //! The tasks to measure: found by id or name, attached without a gap, and followed through restarts.
 
+mod hold;
+mod renames;
 mod service;
 
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use dp_args::spelling::suggestion;
@@ -9,11 +12,13 @@ use dp_args::{CpuList, Selection, note};
 use dp_perfdata::attr::flag;
 use service::Watcher;
 
+use crate::hotplug::present_cpus;
 use crate::system::online_cpus;
 use crate::{Result, fail, procfs};
 
 const ATTACH_ATTEMPTS: usize = 5;
 
+/// A thread, and the process that it is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Task {
     pub pid: i32,
@@ -28,13 +33,26 @@ pub trait Instrument {
     fn mark(&self) -> usize;
     fn close_from(&mut self, mark: usize);
     fn set_enabled_from(&mut self, mark: usize, is_enabled: bool);
+    /// Whether it has events on whole CPUs, and so needs [`Instrument::cpu_came_online`].
+    fn watches_cpus(&self) -> bool {
+        false
+    }
+    /// The events on the whole of this CPU have died, or could not be opened until now.
+    fn cpu_came_online(&mut self, _cpu: u32) -> Result<()> {
+        Ok(())
+    }
+    /// A process of a service has exited. Children that inherited its events may live on.
+    fn release(&mut self, _pid: i32) {}
 }
 
+/// What is measured: a workload, running tasks, services, or whole CPUs.
 #[derive(Debug)]
 pub struct Targets {
     /// Everything on `cpus`, instead of particular tasks.
     pub is_system_wide: bool,
     pub cpus: Vec<u32>,
+    /// CPUs that are wanted too, but were offline at the start. A task's events can be opened there.
+    pub offline_cpus: Vec<u32>,
     pub workload: Vec<String>,
     processes: Vec<i32>,
     threads: Vec<Task>,
@@ -70,16 +88,17 @@ fn processes_called(name: &str) -> Result<Vec<i32>> {
     Ok(found)
 }
 
-fn chosen_cpus(wanted: Option<&CpuList>) -> Result<Vec<u32>> {
-    let online = online_cpus();
-    let Some(wanted) = wanted else { return Ok(online) };
-    let (usable, offline): (Vec<u32>, Vec<u32>) = wanted.0.iter().partition(|cpu| online.contains(cpu));
-    if usable.is_empty() {
-        fail!(Other, "none of the CPUs {wanted} is online; these are: {}", CpuList(online));
-    } else if !offline.is_empty() {
-        note!("note: leaving out the CPUs that are not online: {}", CpuList(offline));
+fn chosen_cpus(wanted: Option<&CpuList>, online: &[u32]) -> Result<Vec<u32>> {
+    let present = present_cpus();
+    let Some(wanted) = wanted else { return Ok(present) };
+    if !wanted.0.iter().any(|cpu| online.contains(cpu)) {
+        fail!(Other, "none of the CPUs {wanted} is online; these are: {}", CpuList(online.to_vec()));
     }
-    Ok(usable)
+    let offline: Vec<_> = wanted.0.iter().copied().filter(|cpu| !online.contains(cpu)).collect();
+    if !offline.is_empty() {
+        note!("note: leaving out the CPUs that are not online, until they are: {}", CpuList(offline));
+    }
+    Ok(present.into_iter().filter(|cpu| wanted.0.contains(cpu)).collect())
 }
 
 impl Targets {
@@ -98,9 +117,12 @@ impl Targets {
         }
         let ids = processes.iter().copied().chain(threads.iter().map(|task| task.tid));
         let is_wide = selection.all_cpus || selection.cpus.is_some() || selection.workload.is_empty();
+        let online = online_cpus();
+        let (cpus, offline_cpus) = chosen_cpus(selection.cpus.as_ref(), &online)?.into_iter().partition(|cpu| online.contains(cpu));
         Ok(Self {
             is_system_wide: is_wide && !selection.names_tasks(),
-            cpus: chosen_cpus(selection.cpus.as_ref())?,
+            cpus,
+            offline_cpus,
             workload: selection.workload.clone(),
             alive: ids.filter_map(|id| Some((id, procfs::start_time(id)?))).collect(),
             watcher: Watcher::new(selection, &processes),
@@ -161,16 +183,36 @@ impl Targets {
         Ok(())
     }
 
-    /// Attaches to services that have started, and returns their pids.
-    pub(crate) fn follow(&mut self, instrument: &mut dyn Instrument, is_enabled: bool) -> Result<Vec<i32>> {
-        let started = self.watcher.poll(self.inherit != 0);
-        for &(pid, _) in &started {
+    /// Attaches to services that have started, and returns their pids. Unless a look `is_due`, it
+    /// acts only on what the kernel has reported.
+    pub(crate) fn follow(&mut self, instrument: &mut dyn Instrument, is_due: bool, is_enabled: bool) -> Result<Vec<i32>> {
+        let changes = self.watcher.poll(is_due, self.inherit != 0);
+        for &pid in &changes.exited {
+            instrument.release(pid);
+        }
+        for started in &changes.started {
             let mark = instrument.mark();
-            self.attach_process(pid, instrument)?;
+            self.attach_process(started.pid, instrument)?;
             instrument.set_enabled_from(mark, is_enabled);
         }
-        started.iter().for_each(|(_, news)| note!("{news}"));
-        Ok(started.into_iter().map(|(pid, _)| pid).collect())
+        drop(changes.holds);
+        changes.started.iter().for_each(|started| note!("{}", started.news));
+        Ok(changes.started.iter().map(|started| started.pid).collect())
+    }
+
+    /// Whether the kernel wakes us when a service starts, by making one of [`Targets::descriptors`] readable.
+    pub(crate) fn is_told_of_starts(&self) -> bool {
+        self.watcher.renames.is_watching()
+    }
+
+    pub(crate) fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.watcher.descriptors()
+    }
+
+    pub(crate) fn cpu_came_online(&mut self, cpu: u32) {
+        if self.is_told_of_starts() {
+            self.watcher.renames.watch_cpu(cpu);
+        }
     }
 
     /// Whether tasks were named, and all of them have exited for good.

@@ -1,17 +1,32 @@
-//! Watches /proc for the processes of services and apps.
+//! Watches for the processes of services and apps.
 
 use std::collections::BTreeMap;
+use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use dp_args::spelling::suggestion;
 use dp_args::{Selection, note};
+use dp_symbols::file_name;
 
+use super::hold::Hold;
+use super::renames::Renames;
 use crate::{android, procfs};
 
 /// A new process gets its final name within this time: init execs, and zygote renames.
 const YOUTH: Duration = Duration::from_secs(5);
 /// Asking init runs a program, so it is done only when a process has appeared, and no more often than this.
 const INIT_INTERVAL: Duration = Duration::from_millis(50);
+/// While every service runs, /proc is searched for more of their processes no more often than this.
+const SCAN_INTERVAL: Duration = Duration::from_millis(50);
+/// The longest name that the kernel keeps for a thread.
+const COMM_LENGTH: usize = 15;
+
+/// One run of a service.
+#[derive(Debug)]
+struct Instance {
+    pid: i32,
+    start_time: u64,
+}
 
 #[derive(Debug)]
 struct Service {
@@ -19,9 +34,9 @@ struct Service {
     is_app: bool,
     /// Whether init knows the name. Its process may be called something else.
     is_init_service: bool,
-    /// (pid, start time)
-    running: Vec<(i32, u64)>,
-    has_run: bool,
+    running: Vec<Instance>,
+    /// The kernel's name for its latest process, if it has had one.
+    last_comm: Option<String>,
 }
 
 /// zygote keeps a pool of processes, which become apps long after their birth.
@@ -30,14 +45,67 @@ fn is_pooled(pid: i32) -> bool {
 }
 
 impl Service {
+    /// Finds its processes among `everyone`. Those in `covered` are left out, and the rest added to it.
+    fn find(name: &str, is_app: bool, everyone: &[i32], covered: &mut Vec<i32>) -> Self {
+        let mut service =
+            Self { name: name.to_owned(), is_app, is_init_service: false, running: Vec::new(), last_comm: None };
+        let from_init = if is_app { None } else { service.pid_from_init() };
+        service.is_init_service =
+            from_init.is_some() || !is_app && android::property(&format!("init.svc.{name}")).is_some();
+        let pids = match from_init {
+            Some(pid) if procfs::start_time(pid).is_some() => vec![pid],
+            _ => everyone.iter().copied().filter(|&pid| procfs::is_called(pid, name)).collect(),
+        };
+        for pid in pids {
+            if !covered.contains(&pid) && service.adopt(pid) {
+                covered.push(pid);
+            }
+        }
+        service
+    }
+
     fn pid_from_init(&self) -> Option<i32> {
         android::property(&format!("init.svc_debug_pid.{}", self.name))?.parse().ok()
     }
+
+    /// False if the process has exited already.
+    fn adopt(&mut self, pid: i32) -> bool {
+        let Some(start_time) = procfs::start_time(pid) else { return false };
+        self.running.push(Instance { pid, start_time });
+        self.last_comm = Some(procfs::comm(pid).unwrap_or_default());
+        true
+    }
+
+    /// Whether a process that the kernel calls `comm` may be this service's. An exec keeps the start of
+    /// a long name, and zygote its end.
+    fn may_be_called(&self, comm: &str) -> bool {
+        let name = file_name(&self.name);
+        let is_cut = comm.len() == COMM_LENGTH && (name.starts_with(comm) || name.ends_with(comm));
+        comm == name || is_cut || self.last_comm.as_deref() == Some(comm)
+    }
 }
 
+/// A process of a service that needs events.
+pub(super) struct Started {
+    pub pid: i32,
+    /// What to tell the user.
+    pub news: String,
+}
+
+/// What has happened to the services since the last look.
+#[derive(Default)]
+pub(super) struct Changes {
+    pub exited: Vec<i32>,
+    pub started: Vec<Started>,
+    /// New processes stand still as long as these live.
+    pub holds: Vec<Hold>,
+}
+
+/// Follows services through their restarts.
 #[derive(Debug)]
 pub(super) struct Watcher {
     services: Vec<Service>,
+    pub renames: Renames,
     /// When each process was first seen, while its name may still change.
     seen: BTreeMap<i32, Option<Instant>>,
     /// Processes that have the events, their own or inherited.
@@ -46,39 +114,28 @@ pub(super) struct Watcher {
     last_question: Instant,
 }
 
+fn other_processes() -> Vec<i32> {
+    let mut pids = procfs::processes();
+    pids.retain(|&pid| pid as u32 != std::process::id());
+    pids
+}
+
 impl Watcher {
     pub fn new(selection: &Selection, attached: &[i32]) -> Self {
-        let mut names: Vec<_> = selection
-            .services
-            .iter()
-            .map(|name| (name, false))
-            .chain(selection.app.iter().map(|name| (name, true)))
-            .collect();
-        names.sort_unstable();
-        names.dedup();
-        let mut everyone = if names.is_empty() { Vec::new() } else { procfs::processes() };
-        everyone.retain(|&pid| pid as u32 != std::process::id());
+        let has_work = !selection.services.is_empty() || selection.app.is_some();
+        let renames = if has_work { Renames::watch() } else { Renames::default() };
+        let everyone = if has_work { other_processes() } else { Vec::new() };
         let mut covered = attached.to_vec();
-        let find = |(name, is_app): (&String, bool)| {
-            let mut service =
-                Service { name: name.clone(), is_app, is_init_service: false, running: Vec::new(), has_run: false };
-            let from_init = (!is_app).then(|| service.pid_from_init()).flatten();
-            service.is_init_service =
-                from_init.is_some() || !is_app && android::property(&format!("init.svc.{name}")).is_some();
-            let by_name = || everyone.iter().copied().filter(|&pid| procfs::is_called(pid, name)).collect();
-            let pids = from_init.filter(|&pid| procfs::start_time(pid).is_some()).map_or_else(by_name, |pid| vec![pid]);
-            service.running.extend(
-                pids.iter()
-                    .filter(|pid| !covered.contains(pid))
-                    .filter_map(|&pid| Some((pid, procfs::start_time(pid)?))),
-            );
-            covered.extend(pids);
-            service.has_run = !service.running.is_empty();
-            service
-        };
-        let (services, now) = (names.into_iter().map(find).collect(), Instant::now());
+        let mut services: Vec<Service> = Vec::new();
+        for name in &selection.services {
+            if !services.iter().any(|service| service.name == *name) {
+                services.push(Service::find(name, false, &everyone, &mut covered));
+            }
+        }
+        services.extend(selection.app.iter().map(|name| Service::find(name, true, &everyone, &mut covered)));
+        let now = Instant::now();
         let seen = everyone.into_iter().map(|pid| (pid, is_pooled(pid).then_some(now))).collect();
-        Self { services, seen, covered, last_scan: now, last_question: now }
+        Self { services, renames, seen, covered, last_scan: now, last_question: now }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -90,11 +147,23 @@ impl Watcher {
     }
 
     pub fn running(&self) -> impl Iterator<Item = i32> {
-        self.services.iter().flat_map(|service| &service.running).map(|&(pid, _)| pid)
+        self.services.iter().flat_map(|service| &service.running).map(|instance| instance.pid)
     }
 
+    /// One of these becomes readable when it is time to [`Watcher::poll`].
+    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.renames.descriptors()
+    }
+
+    /// How soon to poll again in any case.
     pub fn patience(&self) -> Option<Duration> {
-        (!self.is_empty()).then(|| Duration::from_millis(if self.is_waiting() { 1 } else { 10 }))
+        let milliseconds = match (self.renames.is_watching(), self.is_waiting()) {
+            (true, false) => 250,
+            (true, true) => 20,
+            (false, false) => 10,
+            (false, true) => 1,
+        };
+        (!self.is_empty()).then(|| Duration::from_millis(milliseconds))
     }
 
     pub fn announce(&self) {
@@ -108,61 +177,84 @@ impl Watcher {
         }
     }
 
-    /// The processes that have started and need events, each with the news of it.
-    pub fn poll(&mut self, children_inherit: bool) -> Vec<(i32, String)> {
-        for service in &mut self.services {
-            for (pid, _) in service.running.extract_if(.., |(pid, started)| procfs::start_time(*pid) != Some(*started))
-            {
-                note!("{} (pid {pid}) has exited; waiting for it to restart", service.name);
+    /// Unless it `is_due`, only news from the kernel makes it look.
+    pub fn poll(&mut self, is_due: bool, children_inherit: bool) -> Changes {
+        let mut changes = Changes::default();
+        let mut has_news = false;
+        for rename in self.renames.take() {
+            if self.covered.contains(&rename.pid) {
+                continue;
+            }
+            if self.services.iter().any(|service| service.may_be_called(&rename.name)) {
+                changes.holds.extend(Hold::new(rename.pid));
+                has_news = true;
+            }
+            if let Some(first_seen) = self.seen.get_mut(&rename.pid) {
+                *first_seen = Some(Instant::now());
             }
         }
-        if self.is_empty() || !self.is_waiting() && self.last_scan.elapsed() < Duration::from_millis(50) {
-            return Vec::new();
+        if self.is_empty() || !is_due && !has_news {
+            return changes;
         }
+        self.collect_exits(&mut changes.exited);
+        if has_news || self.is_waiting() || self.last_scan.elapsed() >= SCAN_INTERVAL {
+            self.collect_starts(has_news, children_inherit, &mut changes.started);
+        }
+        changes
+    }
+
+    fn collect_exits(&mut self, exited: &mut Vec<i32>) {
+        for service in &mut self.services {
+            let has_exited = |it: &mut Instance| procfs::start_time(it.pid) != Some(it.start_time);
+            for Instance { pid, .. } in service.running.extract_if(.., has_exited) {
+                note!("{} (pid {pid}) has exited; waiting for it to restart", service.name);
+                exited.push(pid);
+            }
+        }
+    }
+
+    fn collect_starts(&mut self, is_urgent: bool, children_inherit: bool, started: &mut Vec<Started>) {
         let young = self.scan(children_inherit);
-        let asks_init = !young.is_empty() && self.last_question.elapsed() >= INIT_INTERVAL;
-        let mut started = Vec::new();
+        let may_ask_init = !young.is_empty() && (is_urgent || self.last_question.elapsed() >= INIT_INTERVAL);
         for service in &mut self.services {
             let mut pids: Vec<_> = young.iter().copied().filter(|&pid| procfs::is_called(pid, &service.name)).collect();
-            if asks_init && service.is_init_service && service.running.is_empty() && pids.is_empty() {
+            if may_ask_init && service.is_init_service && service.running.is_empty() && pids.is_empty() {
                 pids.extend(service.pid_from_init());
                 self.last_question = Instant::now();
             }
-            for (pid, time) in pids.into_iter().filter_map(|pid| Some((pid, procfs::start_time(pid)?))) {
-                if !self.covered.contains(&pid) {
-                    let verb = if service.has_run && !service.is_app { "restarted" } else { "started" };
-                    started.push((pid, format!("{} has {verb} as pid {pid}; following it", service.name)));
-                    service.running.push((pid, time));
-                    service.has_run = true;
+            for pid in pids {
+                let verb = if service.last_comm.is_some() && !service.is_app { "restarted" } else { "started" };
+                if !self.covered.contains(&pid) && service.adopt(pid) {
                     self.covered.push(pid);
+                    started.push(Started { pid, news: format!("{} has {verb} as pid {pid}; following it", service.name) });
                 }
             }
         }
-        started
     }
 
     /// The young processes that have no events yet.
     fn scan(&mut self, children_inherit: bool) -> Vec<i32> {
         self.last_scan = Instant::now();
         let before = std::mem::take(&mut self.seen);
-        for pid in procfs::processes().into_iter().filter(|&pid| pid as u32 != std::process::id()) {
-            let first_seen = before.get(&pid).copied().unwrap_or_else(|| {
-                if children_inherit
-                    && procfs::status_number(pid, "PPid").is_some_and(|parent| self.covered.contains(&parent))
-                {
-                    self.covered.push(pid);
+        let mut young = Vec::new();
+        for pid in other_processes() {
+            let first_seen = match before.get(&pid) {
+                Some(Some(time)) if time.elapsed() >= YOUTH => is_pooled(pid).then_some(self.last_scan),
+                Some(&first_seen) => first_seen,
+                None => {
+                    let parent = procfs::status_number(pid, "PPid");
+                    if children_inherit && parent.is_some_and(|parent| self.covered.contains(&parent)) {
+                        self.covered.push(pid);
+                    }
+                    Some(self.last_scan)
                 }
-                Some(self.last_scan)
-            });
+            };
             self.seen.insert(pid, first_seen);
-        }
-        self.covered.retain(|pid| self.seen.contains_key(pid));
-        for (&pid, first_seen) in &mut self.seen {
-            if first_seen.is_some_and(|time| time.elapsed() >= YOUTH) {
-                *first_seen = is_pooled(pid).then_some(self.last_scan);
+            if first_seen.is_some() && !self.covered.contains(&pid) {
+                young.push(pid);
             }
         }
-        let young = self.seen.iter().filter(|(_, first_seen)| first_seen.is_some());
-        young.map(|(&pid, _)| pid).filter(|pid| !self.covered.contains(pid)).collect()
+        self.covered.retain(|pid| self.seen.contains_key(pid));
+        young
     }
 }
