@@ -90,6 +90,7 @@ impl<'a> Table<'a> {
             weights.retain(|_, weight| *weight > floor && !self.flags.zero);
             weights.values_mut().for_each(|weight| *weight *= DECAY);
         }
+        catalog.forget_overwritten_files();
         let mut perf_maps = PerfMaps::default();
         for ((event, location), period) in self.recent.drain() {
             let name = catalog.name_of(location, &mut perf_maps);
@@ -143,7 +144,8 @@ impl Sink for Table<'_> {
     }
 
     fn round(&mut self, _: &[u8], catalog: &mut Catalog) -> Result<Flow> {
-        let is_due = Duration::from_nanos(self.until - self.since) >= self.flags.delay.map_or(Duration::from_secs(2), |seconds| seconds.0);
+        let is_due = Duration::from_nanos(self.until - self.since)
+            >= self.flags.delay.map_or(Duration::from_secs(2), |seconds| seconds.0);
         Ok(if is_due { self.refresh(catalog) } else { Flow::Continue })
     }
 }

@@ -46,7 +46,15 @@ pub struct Feed<'a> {
 impl<'a> Feed<'a> {
     pub fn new(queue: &'a Queue, clock: Clock, may_thin: bool) -> Self {
         let backlog_limit = (free_memory() / 8).clamp(1 << 20, LARGEST_BACKLOG) as usize;
-        Self { queue, clock, may_thin, backlog_limit, attached: Vec::new(), wants_snapshot: false, has_seen_exec: false }
+        Self {
+            queue,
+            clock,
+            may_thin,
+            backlog_limit,
+            attached: Vec::new(),
+            wants_snapshot: false,
+            has_seen_exec: false,
+        }
     }
 
     /// Sends one batch, unless it can wait. While the events run, it can only until a ring is half full.
@@ -75,9 +83,9 @@ impl<'a> Feed<'a> {
         };
         let budget = LARGEST_BATCH.min(self.backlog_limit / 4);
         let is_emptied = sampler.rings.drain(budget, |lane, raw| {
-self.has_seen_exec |= raw.kind == kind::COMM && raw.misc & misc::EXEC != 0;
-copier.add(lane, raw);
-});
+            self.has_seen_exec |= raw.kind == kind::COMM && raw.misc & misc::EXEC != 0;
+            copier.add(lane, raw);
+        });
         self.queue.push(Batch {
             records: copier.finish(),
             attached: std::mem::take(&mut self.attached),

@@ -46,10 +46,7 @@ impl Recorder {
     }
 
     /// Samples until the session ends or the sink has had enough.
-    pub fn run<S: Sink + Send>(
-        &mut self,
-        open_sink: impl FnOnce(&[Event]) -> Result<S>,
-    ) -> Result<Recorded<S>> {
+    pub fn run<S: Sink + Send>(&mut self, open_sink: impl FnOnce(&[Event]) -> Result<S>) -> Result<Recorded<S>> {
         self.sampler.set_cpus_enabled(self.plan.wishes.delay.is_zero());
         self.session.start(self.duration)?;
         let sampled = Events::with_stored_ids(self.sampler.events.list.clone());
@@ -104,7 +101,11 @@ impl Recorder {
             let has_errand = !feed.attached.is_empty() || feed.wants_snapshot;
             if has_errand || Instant::now() >= due || self.sampler.rings.needs_draining() {
                 let progress = feed.round(&mut self.sampler, true);
-                interval = if std::mem::take(&mut feed.has_seen_exec) { FIRST_ROUND } else { (interval * 2).min(LONGEST_ROUND) };
+                interval = if std::mem::take(&mut feed.has_seen_exec) {
+                    FIRST_ROUND
+                } else {
+                    (interval * 2).min(LONGEST_ROUND)
+                };
                 due = Instant::now()
                     + match progress {
                         Progress::Emptied => interval,

@@ -1,15 +1,14 @@
 //! The second thread's part: unwinds stacks, notes what was hit, and hands the records to the sink.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use dp_events::{Result, procfs, time_of};
+use dp_args::Clock;
+use dp_events::{Result, procfs, read_clock, time_of};
 use dp_perfdata::record::{self, Comm, Trailer, kind};
 use dp_perfdata::{Attr, Events, Raw, Record, Records, Sample};
-use dp_symbols::apk;
 
 use crate::batch::{Batch, Closer, Queue};
-use crate::catalog::{Catalog, kernel_maps};
+use crate::catalog::{Catalog, WallTime, kernel_maps};
 use crate::plan::Plan;
 use crate::running::Running;
 use crate::screen::{Screen, Verdict};
@@ -50,6 +49,9 @@ pub struct Worker<S> {
     storage: Vec<Storage>,
     screens: Vec<Box<dyn Screen>>,
     catalog: Catalog,
+    clock: Clock,
+    /// Added to a record's time, it gives the wall clock's. That may be set at any moment.
+    wall_offset: u64,
     running: Running,
     stacks: Stacks,
     samples_kernel: bool,
@@ -71,7 +73,9 @@ impl<S: Sink> Worker<S> {
             storage: sampled.list.iter().map(storage_of).collect(),
             sampled: Arc::new(sampled),
             screens: std::mem::take(&mut plan.screens),
-            catalog: Catalog::new(SystemTime::now()),
+            catalog: Catalog::new(WallTime(read_clock(Clock::Realtime))),
+            clock: plan.wishes.clock,
+            wall_offset: 0,
             running: Running::default(),
             stacks: Stacks::new(),
             samples_kernel: plan.samples_kernel(),
@@ -85,7 +89,7 @@ impl<S: Sink> Worker<S> {
     pub fn run(mut self, queue: &Queue) -> Result<Recorded<S>> {
         let _closer = Closer(queue);
         if self.samples_kernel {
-            kernel_maps().into_iter().for_each(|map| self.emit(Record::Mmap(map), 0));
+            kernel_maps().into_iter().for_each(|map| self.store(&Record::Mmap(map), 0));
         }
         while let Some(batch) = queue.pop() {
             if self.process_batch(&batch)? == Flow::Stop {
@@ -97,6 +101,7 @@ impl<S: Sink> Worker<S> {
     }
 
     fn process_batch(&mut self, batch: &Batch) -> Result<Flow> {
+        self.wall_offset = read_clock(Clock::Realtime).wrapping_sub(read_clock(self.clock));
         batch.attached.iter().for_each(|&pid| self.running.add(pid));
         let sampled = self.sampled.clone();
         let mut complete_until = batch.complete_until;
@@ -141,7 +146,12 @@ impl<S: Sink> Worker<S> {
         }
         match record {
             Record::Sample(event, sample) => return self.store_sample(event, sample, is_thinned),
-            Record::Mmap(ref map) if apk::is_archive(&map.path) => return self.emit(record, time),
+            Record::Mmap(ref map) => {
+                let mut refined = map.clone();
+                if self.catalog.refine_map(&mut refined, self.wall_time(time)) {
+                    return self.store(&Record::Mmap(refined), time);
+                }
+            }
             Record::Comm(ref comm) if comm.pid == comm.tid && !comm.is_exec => {
                 if let Some(name) = procfs::long_name(comm.pid, &comm.name) {
                     return self.emit(Record::Comm(Comm { name: name.into(), ..*comm }), time);
@@ -169,18 +179,26 @@ impl<S: Sink> Worker<S> {
         true
     }
 
-    /// Stores a record that was made or changed here.
+    fn wall_time(&self, time: u64) -> WallTime {
+        WallTime(time.wrapping_add(self.wall_offset))
+    }
+
+    /// Stores a record that was made here.
     fn emit(&mut self, mut record: Record<'_>, time: u64) {
+        if let Record::Mmap(map) = &mut record {
+            self.catalog.refine_map(map, self.wall_time(time));
+        }
+        self.store(&record, time);
+    }
+
+    fn store(&mut self, record: &Record<'_>, time: u64) {
         let trailer = Trailer { time, id: Events::stored_id(0) };
-        match &mut record {
-            Record::Mmap(map) => {
-                self.catalog.narrow_to_library(map);
-                map.encode(trailer, &mut self.out);
-            }
+        match record {
+            Record::Mmap(map) => map.encode(trailer, &mut self.out),
             Record::Comm(comm) => comm.encode(trailer, &mut self.out),
             _ => {}
         }
-        self.catalog.apply(&record);
+        self.catalog.apply(record);
     }
 
     fn store_sample(&mut self, event: usize, sample: Sample<'_>, is_thinned: bool) {

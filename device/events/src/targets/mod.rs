@@ -118,7 +118,8 @@ impl Targets {
         let ids = processes.iter().copied().chain(threads.iter().map(|task| task.tid));
         let is_wide = selection.all_cpus || selection.cpus.is_some() || selection.workload.is_empty();
         let online = online_cpus();
-        let (cpus, offline_cpus) = chosen_cpus(selection.cpus.as_ref(), &online)?.into_iter().partition(|cpu| online.contains(cpu));
+        let (cpus, offline_cpus) =
+            chosen_cpus(selection.cpus.as_ref(), &online)?.into_iter().partition(|cpu| online.contains(cpu));
         Ok(Self {
             is_system_wide: is_wide && !selection.names_tasks(),
             cpus,
@@ -185,7 +186,12 @@ impl Targets {
 
     /// Attaches to services that have started, and returns their pids. Unless a look `is_due`, it
     /// acts only on what the kernel has reported.
-    pub(crate) fn follow(&mut self, instrument: &mut dyn Instrument, is_due: bool, is_enabled: bool) -> Result<Vec<i32>> {
+    pub(crate) fn follow(
+        &mut self,
+        instrument: &mut dyn Instrument,
+        is_due: bool,
+        is_enabled: bool,
+    ) -> Result<Vec<i32>> {
         let changes = self.watcher.poll(is_due, self.inherit != 0);
         for &pid in &changes.exited {
             instrument.release(pid);

@@ -1,12 +1,12 @@
 //! Watches for the processes of services and apps.
 
-use std::collections::BTreeMap;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use dp_args::spelling::suggestion;
 use dp_args::{Selection, note};
 use dp_symbols::file_name;
+use rustc_hash::FxHashMap;
 
 use super::hold::Hold;
 use super::renames::Renames;
@@ -107,7 +107,7 @@ pub(super) struct Watcher {
     services: Vec<Service>,
     pub renames: Renames,
     /// When each process was first seen, while its name may still change.
-    seen: BTreeMap<i32, Option<Instant>>,
+    seen: FxHashMap<i32, Option<Instant>>,
     /// Processes that have the events, their own or inherited.
     covered: Vec<i32>,
     last_scan: Instant,
@@ -226,7 +226,8 @@ impl Watcher {
                 let verb = if service.last_comm.is_some() && !service.is_app { "restarted" } else { "started" };
                 if !self.covered.contains(&pid) && service.adopt(pid) {
                     self.covered.push(pid);
-                    started.push(Started { pid, news: format!("{} has {verb} as pid {pid}; following it", service.name) });
+                    started
+                        .push(Started { pid, news: format!("{} has {verb} as pid {pid}; following it", service.name) });
                 }
             }
         }

@@ -3,14 +3,15 @@
 use std::cell::OnceCell;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use dp_perfdata::record::Mmap;
-use dp_symbols::{Binaries, BinaryId, BinaryKind, Bytes, Elf, FileOffset, apk};
+use dp_symbols::{Binaries, Binary, BinaryId, BinaryKind, Bytes, Elf, FileOffset, apk};
 use dp_unwind::Tables;
 use rustc_hash::FxHashMap;
 
-use super::mapped;
+use super::mapped::{self, Found};
+use super::steady::{Keeper, Watched};
+use super::versions::{Versions, WallTime};
 
 /// A binary's file.
 #[derive(Debug)]
@@ -19,6 +20,8 @@ pub struct Opened {
     /// Where it starts in its APK, or 0 if it is a file of its own.
     pub start_in_apk: FileOffset,
     tables: OnceCell<Tables>,
+    /// Present where `elf` is mapped from a file, and is no copy.
+    watched: Option<Watched>,
 }
 
 impl Opened {
@@ -39,7 +42,9 @@ struct Entry {
 /// The files of all binaries that have one.
 #[derive(Debug)]
 pub struct Files {
-    recording_start: SystemTime,
+    recording_start: WallTime,
+    versions: Versions,
+    keeper: Keeper,
     /// By [`BinaryId`].
     entries: Vec<Entry>,
     /// The libraries in each APK, by its path and inode.
@@ -47,8 +52,14 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn new(recording_start: SystemTime) -> Self {
-        Self { recording_start, entries: Vec::new(), archives: FxHashMap::default() }
+    pub fn new(recording_start: WallTime) -> Self {
+        Self {
+            recording_start,
+            versions: Versions::default(),
+            keeper: Keeper::new(),
+            entries: Vec::new(),
+            archives: FxHashMap::default(),
+        }
     }
 
     /// Call this when `binaries` may have grown.
@@ -62,10 +73,27 @@ impl Files {
         if !matches!(binary.kind, BinaryKind::File | BinaryKind::Vdso { .. }) {
             return None;
         }
-        Some(self.entries.get(id.index())?.file.get_or_init(|| {
-            let (elf, start_in_apk) = mapped::open(binary, self.recording_start)?;
-            Ok(Opened { elf: elf.into(), start_in_apk, tables: OnceCell::new() })
-        }))
+        Some(self.entries.get(id.index())?.file.get_or_init(|| self.attempt(binary)))
+    }
+
+    fn attempt(&self, binary: &Binary) -> Attempt {
+        let Found { elf, start_in_apk, path } = mapped::open(binary, self.versions.of(binary), self.recording_start)?;
+        let (elf, watched) = match path {
+            Some(path) => self.keeper.keep(elf, &binary.path, &path, start_in_apk),
+            None => (elf, None),
+        };
+        Ok(Opened { elf: elf.into(), start_in_apk, tables: OnceCell::new(), watched })
+    }
+
+    /// Call this before reading names: they would be another file's, or no longer there.
+    pub fn forget_overwritten(&mut self) {
+        for entry in &mut self.entries {
+            if let Some(Ok(Opened { watched: Some(watched), .. })) = entry.file.get()
+                && watched.was_overwritten()
+            {
+                entry.file = OnceCell::from(Err(mapped::REPLACED.to_owned()));
+            }
+        }
     }
 
     pub fn if_opened(&self, id: BinaryId) -> Option<&Attempt> {
@@ -80,11 +108,13 @@ impl Files {
         }
     }
 
-    pub fn narrow_to_library(&mut self, map: &mut Mmap<'_>) {
+    /// Makes a map say which bytes it mapped: which library of an APK, and which version of a file.
+    pub fn refine(&mut self, map: &mut Mmap<'_>, mapped_at: WallTime) {
         if apk::is_archive(&map.path) {
             let read = || Bytes::open(Path::new(&*map.path)).map(|bytes| apk::libraries(&bytes)).unwrap_or_default();
             let libraries = self.archives.entry((map.path.to_string(), map.inode)).or_insert_with(read);
             apk::narrow(map, libraries);
         }
+        self.versions.identify(map, mapped_at);
     }
 }

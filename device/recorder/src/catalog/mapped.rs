@@ -1,46 +1,78 @@
 //! Opens the very file that a process has mapped, which need not be the one now at that path.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::time::{SystemTime, UNIX_EPOCH};
 
-use dp_events::procfs;
+use dp_args::Clock;
+use dp_events::{procfs, read_clock};
 use dp_symbols::{Binary, BinaryKind, Bytes, Elf, FileOffset, apk};
 
-/// The file, and where it starts in its APK if it lies in one. Else why it cannot be had.
-pub fn open(binary: &Binary, recording_start: SystemTime) -> Result<(Elf, FileOffset), String> {
-    let range = format!("{:x}-{:x}", binary.start.0, binary.start.0.wrapping_add(binary.length));
+use super::versions::{Version, WallTime, metadata};
+
+pub const REPLACED: &str = "the file was replaced after it was mapped";
+
+/// A file with the bytes that a process has mapped.
+pub struct Found {
+    pub elf: Elf,
+    /// Where it starts in its APK, or 0 if it is a file of its own.
+    pub start_in_apk: FileOffset,
+    /// Where it was found. The vdso has no path.
+    pub path: Option<String>,
+}
+
+/// Says whether a file has the content that was mapped, for a map that has no build id.
+type Test<'a> = &'a dyn Fn(&Metadata) -> bool;
+
+/// Fails with the reason why the file cannot be had.
+pub fn open(binary: &Binary, version: Version, recording_start: WallTime) -> Result<Found, String> {
     if let BinaryKind::Vdso { is_32_bit } = binary.kind {
         let bytes = vdso(binary, is_32_bit).ok_or("no process let its vdso be read")?;
-        return Ok((Elf::parse(Bytes::new(bytes))?, FileOffset(0)));
+        return Ok(Found { elf: Elf::parse(Bytes::new(bytes))?, start_in_apk: FileOffset(0), path: None });
     }
-    let at = |path: &str| {
-        let (bytes, offset) = apk::open(path).map_err(|error| error.to_string())?;
-        let elf = Elf::parse(bytes)?;
-        let is_same = match binary.build_id {
-            Some(id) => elf.build_id == Some(id),
-            None => is_same_file(path.split(apk::SEPARATOR).next().unwrap_or(path), binary, recording_start),
-        };
-        if is_same { Ok((elf, offset)) } else { Err("the file was replaced after it was mapped".to_owned()) }
+    let is_unchanged = |file: &Metadata| {
+        let last_change = WallTime::of_last_change(file);
+        // On overlayfs the inodes of one file can differ. It is then the same if it is older than the recording.
+        let is_old = binary.path == binary.live_path() && last_change < recording_start;
+        version.last_change == Some(last_change) && (file.ino() == version.inode || is_old)
     };
-    at(binary.live_path()).or_else(|error| {
-        let elsewhere = [format!("map_files/{range}"), format!("root{}", binary.live_path()), "exe".to_owned()];
-        let is_checkable = binary.build_id.is_some() || binary.inode != 0;
-        let found = elsewhere.iter().filter(|_| is_checkable).map(|path| format!("/proc/{}/{path}", binary.pid));
-        let mut found = found.filter(|path| binary.build_id.is_some() || inode_of(path) == Some(binary.inode));
-        found.find_map(|path| at(&path).ok()).ok_or(error)
-    })
+    let problem = match open_if(binary.live_path(), binary, &is_unchanged) {
+        Ok(found) => return Ok(found),
+        Err(problem) => problem,
+    };
+
+    // The process may still have it, under another name or none.
+    let is_unwritten = |file: &Metadata| {
+        let since_mapped = version.mapped_at..=WallTime(read_clock(Clock::Realtime));
+        file.ino() == version.inode && !since_mapped.contains(&WallTime::of_last_write(file))
+    };
+    let is_older_than_map =
+        |file: &Metadata| file.ino() == version.inode && WallTime::of_last_change(file) <= version.mapped_at;
+    let range = format!("{:x}-{:x}", binary.start.0, binary.start.0.wrapping_add(binary.length));
+    let links: [(String, Test<'_>); 3] = [
+        (format!("map_files/{range}"), &is_unwritten),
+        (format!("root{}", binary.live_path()), &is_older_than_map),
+        ("exe".to_owned(), &is_unwritten),
+    ];
+    for (link, is_same) in links {
+        if let Ok(found) = open_if(&format!("/proc/{}/{link}", binary.pid), binary, is_same) {
+            return Ok(found);
+        }
+    }
+    Err(problem)
 }
 
-fn inode_of(path: &str) -> Option<u64> {
-    std::fs::metadata(path).ok().map(|file| file.ino())
-}
-
-/// On overlayfs the inodes of one file can differ. It is then the same if it is older than the recording.
-fn is_same_file(path: &str, binary: &Binary, recording_start: SystemTime) -> bool {
-    let start = recording_start.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as i64;
-    let is_linked = binary.path == binary.live_path();
-    std::fs::metadata(path).is_ok_and(|file| file.ino() == binary.inode || is_linked && file.ctime() < start)
+fn open_if(path: &str, binary: &Binary, is_same: Test<'_>) -> Result<Found, String> {
+    let (bytes, start_in_apk) = apk::open(path).map_err(|error| error.to_string())?;
+    if binary.build_id.is_none() && !metadata(path).is_some_and(|file| is_same(&file)) {
+        return Err(REPLACED.into());
+    }
+    match Elf::parse(bytes) {
+        Ok(elf) if binary.build_id.is_none() || elf.build_id == binary.build_id => {
+            Ok(Found { elf, start_in_apk, path: Some(path.to_owned()) })
+        }
+        Err(problem) if binary.build_id.is_none() => Err(problem.into()),
+        _ => Err(REPLACED.into()),
+    }
 }
 
 /// All processes of one word size share a vdso, so any that lets us look will do.

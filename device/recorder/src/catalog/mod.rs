@@ -11,9 +11,9 @@ mod kcore;
 mod kernel;
 mod mapped;
 mod perf_maps;
+mod steady;
 mod symbols;
-
-use std::time::SystemTime;
+mod versions;
 
 use description::Descriptions;
 use dp_perfdata::features::Sections;
@@ -27,6 +27,7 @@ pub use kallsyms::{maps as kernel_maps, text_start as kernel_text_start};
 use kernel::Kernel;
 pub use perf_maps::PerfMaps;
 use symbols::in_memory;
+pub use versions::WallTime;
 
 /// The recorded machine's tasks and binaries, and what samples have hit in them.
 #[derive(Debug)]
@@ -38,7 +39,7 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn new(recording_start: SystemTime) -> Self {
+    pub fn new(recording_start: WallTime) -> Self {
         Self {
             machine: Machine::default(),
             files: Files::new(recording_start),
@@ -60,9 +61,11 @@ impl Catalog {
         }
     }
 
-    /// Makes a map of an APK into one of the library that it holds there.
-    pub(crate) fn narrow_to_library(&mut self, map: &mut Mmap<'_>) {
-        self.files.narrow_to_library(map);
+    /// Call this before a map is stored or applied. Returns whether it has changed the map.
+    pub(crate) fn refine_map(&mut self, map: &mut Mmap<'_>, mapped_at: WallTime) -> bool {
+        let original = map.clone();
+        self.files.refine(map, mapped_at);
+        *map != original
     }
 
     /// Notes every address of a sample, and returns the location of the sampled one.
@@ -110,6 +113,11 @@ impl Catalog {
         }
     }
 
+    /// Call this before a series of [`Catalog::name_of`].
+    pub fn forget_overwritten_files(&mut self) {
+        self.files.forget_overwritten();
+    }
+
     pub fn name_of(&self, location: Location, perf_maps: &mut PerfMaps) -> Option<String> {
         let symbol = match self.machine.binaries[location.binary].kind {
             BinaryKind::Kernel | BinaryKind::Module => {
@@ -129,6 +137,7 @@ impl Catalog {
     /// Features for all that was first hit since the last call.
     pub fn take_news(&mut self) -> Sections {
         let mut sections = Sections::new();
+        self.files.forget_overwritten();
         let mut descriptions = Descriptions::default();
         let mut kernel_addresses = Vec::new();
         for (index, binary) in self.machine.binaries.list().iter().enumerate() {
