@@ -6,7 +6,7 @@ use object::read::elf::{FileHeader, Rel, Rela, SectionHeader};
 use object::{LittleEndian as LE, SymbolIndex, elf};
 use rustc_hash::FxHashMap;
 
-use super::{Elf, Section, by_class};
+use super::file::{Elf, Section, by_class};
 use crate::{Arch, ElfAddress};
 
 pub(super) struct Stub<'a> {

@@ -3,7 +3,7 @@
 use object::read::elf::{FileHeader, Sym};
 use object::{LittleEndian as LE, elf};
 
-use super::{Elf, by_class};
+use super::file::{Elf, by_class};
 use crate::{Arch, ElfAddress, SymbolTable, TableBuilder};
 
 /// What the bytes from a mapping symbol onwards are.

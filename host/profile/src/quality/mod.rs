@@ -5,6 +5,7 @@ mod files;
 mod names;
 mod recording;
 mod shares;
+mod twins;
 
 use crate::profile::Profile;
 use crate::weight::percent;
@@ -73,6 +74,7 @@ impl Quality {
         };
         quality.findings = recording::findings(profile, quality.lost_share());
         quality.findings.extend(unnamed.findings(profile, samples));
+        quality.findings.extend(twins::findings(profile, &by_function));
         quality.findings.extend(cuts.findings(profile, samples));
         quality.findings.extend(unnamed.finding_on_java(profile, samples));
         quality
