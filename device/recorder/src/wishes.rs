@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use dp_args::{CallGraph, Clock, Frequency, Record, RingSize, Top};
 
+use crate::timings::Timings;
+
 /// How the user asked for samples to be taken.
 #[derive(Clone, Debug, Default)]
 pub struct Wishes {
@@ -23,6 +25,12 @@ pub struct Wishes {
     /// Samples of droidperf itself are left out.
     pub excludes_self: bool,
     pub size_limit: Option<u64>,
+    /// The functions whose calls are timed, as `[LIB:]FUNC`.
+    pub latency: Vec<String>,
+    /// A timed call that takes longer ends the recording.
+    pub stop_above: Option<Duration>,
+    /// For `stat`: nothing is sampled or stored, and the timed calls are summed up here.
+    pub timings: Option<Timings>,
 }
 
 impl From<&Record> for Wishes {
@@ -38,6 +46,9 @@ impl From<&Record> for Wishes {
             clock: flags.clockid.unwrap_or_default(),
             delay: Duration::from_millis(flags.delay.into()),
             excludes_self: flags.exclude_perf,
+            latency: flags.latency.clone(),
+            stop_above: flags.stop_above.map(|limit| limit.0),
+            timings: None,
             size_limit: flags.size_limit.map(|size| size.0),
         }
     }

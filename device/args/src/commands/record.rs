@@ -35,6 +35,12 @@ measuring_command! {
         /// fp, dwarf or dwarf,SIZE (default size: 16384 bytes of stack)
         #[argh(option, arg_name = "method")]
         pub call_graph: Option<CallGraph>,
+        /// time each call of this function; without LIB, one of the kernel's
+        #[argh(option, arg_name = "[lib:]func")]
+        pub latency: Vec<String>,
+        /// stop just after a --latency call that took longer, such as 50ms
+        #[argh(option, arg_name = "duration")]
+        pub stop_above: Option<Seconds>,
         /// store raw stacks, and leave the unwinding to the host
         #[argh(switch)]
         pub no_unwind: bool,
@@ -89,6 +95,7 @@ impl Record {
                 self.no_unwind && !matches!(self.method(), Some(CallGraph::Dwarf { .. })),
                 "--no-unwind needs -g or --call-graph dwarf",
             ),
+            (self.stop_above.is_some() && self.latency.is_empty(), "--stop-above needs --latency"),
             (matches!(self.output(), "-" | ""), "-o needs the name of a file; record cannot write to a pipe"),
         ])
     }

@@ -1,0 +1,8 @@
+//! `--latency`: puts probes on a function's entry and on its ways out, and follows their hits.
+
+mod cost;
+mod placing;
+mod setup;
+mod timer;
+
+pub(crate) use setup::add_events;

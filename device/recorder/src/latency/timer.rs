@@ -1,0 +1,93 @@
+//! Follows the timed calls while recording: to stop after a slow one, and for `stat` to sum them up.
+
+use dp_args::duration::readable;
+use dp_args::note;
+use dp_events::procfs;
+use dp_latency::{Call, Hit, Pairing, SlowCall, Tally, Timed};
+use dp_perfdata::{Record, Sample};
+use dp_symbols::Machine;
+
+use crate::screen::{Screen, Verdict};
+use crate::timings::Timings;
+use crate::wishes::Wishes;
+
+const SLOWEST_KEPT: usize = 5;
+
+/// What `stat` keeps of the calls, which is bounded.
+struct Sums {
+    /// By function.
+    tallies: Vec<Tally>,
+    /// It is told only of threads and their names.
+    threads: Machine,
+    results: Timings,
+}
+
+impl Sums {
+    fn add(&mut self, Call { function, start, duration }: Call, sample: &Sample<'_>) {
+        let threads = &mut self.threads;
+        self.tallies[function].add(duration, || {
+            let from_proc = if threads.knows_thread(sample.tid) { None } else { procfs::comm(sample.tid) };
+            let comm = from_proc.unwrap_or_else(|| {
+                let name = threads.thread_name(sample.pid, sample.tid);
+                threads.name(name).to_owned()
+            });
+            SlowCall { tid: sample.tid, comm, start, duration }
+        });
+    }
+}
+
+/// The screen that pairs the probes' hits.
+pub(super) struct Timer {
+    functions: Vec<Timed>,
+    pairing: Pairing,
+    stop_above: u64,
+    sums: Option<Sums>,
+}
+
+impl Timer {
+    pub fn new(functions: Vec<Timed>, wishes: &Wishes) -> Self {
+        let sums = wishes.timings.clone().map(|results| Sums {
+            tallies: functions.iter().map(|it| Tally::new(&it.name, it.cost, SLOWEST_KEPT)).collect(),
+            threads: Machine::default(),
+            results,
+        });
+        let stop_above = wishes.stop_above.map_or(u64::MAX, |limit| limit.as_nanos() as u64);
+        Self { pairing: Pairing::new(&functions), functions, stop_above, sums }
+    }
+}
+
+impl Screen for Timer {
+    fn judge(&mut self, record: &Record<'_>, _: u64) -> Verdict {
+        let is_loss = matches!(record, Record::Lost(_) | Record::LostSamples(_));
+        // In a recording most losses are of other samples, and the slow call must not be missed for them.
+        if is_loss && self.sums.is_none() {
+            return Verdict::Keep;
+        }
+        let hit = self.pairing.follow(record);
+        if let Some(sums) = &mut self.sums {
+            match (hit, record) {
+                (Hit::Ended(call), Record::Sample(_, sample)) => sums.add(call, sample),
+                (_, Record::Comm(_) | Record::Fork(_) | Record::Exit(_)) => sums.threads.apply(record),
+                _ => {}
+            }
+        }
+        match hit {
+            Hit::Ended(call) if call.duration > self.stop_above => {
+                note!("Stopping: a call of {} took {}", self.functions[call.function].name, readable(call.duration));
+                Verdict::Stop
+            }
+            Hit::Irrelevant => Verdict::Drop,
+            _ if self.sums.is_some() && !is_loss => Verdict::Drop,
+            _ => Verdict::Keep,
+        }
+    }
+}
+
+impl Drop for Timer {
+    fn drop(&mut self) {
+        if let Some(Sums { tallies, results, .. }) = &self.sums {
+            let summary = |(function, tally): (usize, &Tally)| tally.summary(self.pairing.unpaired(function));
+            results.set(tallies.iter().enumerate().map(summary).collect());
+        }
+    }
+}
