@@ -1,6 +1,7 @@
 //! Processes, threads and memory maps, from /proc.
 
 use std::fs;
+use std::io::ErrorKind;
 
 use dp_perfdata::record::{Mmap, PROT_EXEC};
 use dp_symbols::file_name;
@@ -87,8 +88,15 @@ fn parse_map(pid: i32, line: &str) -> Option<Mmap<'static>> {
     })
 }
 
+/// The folder that has a process's memory and files. Once its main thread has exited, only the others' do.
+pub fn folder_of(pid: i32) -> String {
+    let is_gone = |id: i32| fs::read_link(format!("/proc/{id}/root")).is_err_and(|it| it.kind() == ErrorKind::NotFound);
+    let live_thread = if is_gone(pid) { threads(pid).into_iter().find(|&tid| !is_gone(tid)) } else { None };
+    format!("/proc/{}", live_thread.unwrap_or(pid))
+}
+
 pub fn code_maps(pid: i32) -> Vec<Mmap<'static>> {
-    let text = fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+    let text = fs::read(format!("{}/maps", folder_of(pid))).unwrap_or_default();
     String::from_utf8_lossy(&text).lines().filter_map(|line| parse_map(pid, line)).collect()
 }
 

@@ -9,6 +9,8 @@ use crate::{Cursor, Put, Sample};
 pub const PROT_EXEC: u32 = 4;
 /// simpleperf's mark on a map that stands for JIT-compiled code.
 pub const PROT_JIT: u32 = 0x4000;
+/// droidperf's mark on the map of a memfd that holds an ELF file.
+pub const PROT_FILE: u32 = 0x8000;
 
 /// A file, or anonymous memory, that a process has mapped.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -1,10 +1,13 @@
 //! Libraries that are stored uncompressed in an APK, and mapped straight from it.
 
+use std::path::{Path, PathBuf};
+
 use crate::{Bytes, FileOffset};
 
 /// Separates the APK from the library in a path, as in `base.apk!/lib/arm64-v8a/libx.so`.
 pub const SEPARATOR: &str = "!/";
 
+/// One library in an APK.
 #[derive(Clone, Debug)]
 pub struct Library {
     pub name: String,
@@ -19,13 +22,33 @@ impl Library {
     }
 }
 
+/// The archive and the library in it.
+fn split(path: &str) -> Option<(&str, &str)> {
+    path.split_once(SEPARATOR).filter(|(archive, _)| is_archive(archive))
+}
+
+/// The file that holds what a map calls `path`: itself, or its APK. Bytes of its name that are not UTF-8 were
+/// replaced when the map was read, and are found again by listing the folder.
+pub fn file_on_disk(path: &str) -> PathBuf {
+    let path = split(path).map_or(path, |(archive, _)| archive);
+    if !path.contains(char::REPLACEMENT_CHARACTER) {
+        return path.into();
+    }
+    let mut found = PathBuf::new();
+    for part in Path::new(path) {
+        let mut names = std::fs::read_dir(&found).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let original = names.find(|name| name.to_string_lossy() == part.to_string_lossy());
+        found.push(original.as_deref().unwrap_or(part));
+    }
+    found
+}
+
 /// Maps a file, or the library that a path with [`SEPARATOR`] names. Also returns where the bytes
 /// start in the file.
 pub fn open(path: &str) -> std::io::Result<(Bytes, FileOffset)> {
-    let Some((archive, name)) = path.split_once(SEPARATOR).filter(|(archive, _)| is_archive(archive)) else {
-        return Ok((Bytes::open(path.as_ref())?, FileOffset(0)));
-    };
-    let library = libraries(&Bytes::open(archive.as_ref())?).into_iter().find(|library| library.name == name);
+    let bytes = Bytes::open(&file_on_disk(path))?;
+    let Some((_, name)) = split(path) else { return Ok((bytes, FileOffset(0))) };
+    let library = libraries(&bytes).into_iter().find(|library| library.name == name);
     let library = library.ok_or_else(|| std::io::Error::other("the archive stores no such library uncompressed"))?;
     Ok((library.bytes, library.offset))
 }

@@ -1,6 +1,6 @@
 //! The binaries that a recording maps, each stored once.
 
-use dp_perfdata::record::{Mmap, PROT_JIT};
+use dp_perfdata::record::{Mmap, PROT_FILE, PROT_JIT};
 use rustc_hash::FxHashMap;
 
 use crate::{BuildId, FileOffset, RuntimeAddress};
@@ -108,6 +108,9 @@ fn kind_of(map: &Mmap<'_>) -> BinaryKind {
         "[vdso]" => BinaryKind::Vdso { is_32_bit: map.start < 1 << 32 },
         // simpleperf names such dex files by their offset, like any other.
         _ if path.contains("extracted in memory from") => BinaryKind::File,
+        _ if map.prot & PROT_FILE != 0 || path.starts_with("/memfd:") && BuildId::new(map.build_id).is_some() => {
+            BinaryKind::File
+        }
         _ if path.is_empty() || is_anonymous || is_device => BinaryKind::Anonymous { pid: map.pid },
         _ => BinaryKind::File,
     }

@@ -20,6 +20,8 @@ pub struct BinaryNote {
     /// With `has_symtab`, these tell whether a copy with the same identity is as good as this file.
     pub richness: u8,
     pub edition: u64,
+    /// When the file was last written, in nanoseconds since 1970, or 0.
+    pub modified: u64,
 }
 
 impl BinaryNote {
@@ -35,6 +37,7 @@ impl BinaryNote {
             problem: c.text().into_owned(),
             richness: c.u8().unwrap_or(0),
             edition: c.u64().unwrap_or(0),
+            modified: c.u64().unwrap_or(0),
         })
     }
 
@@ -49,11 +52,12 @@ impl BinaryNote {
         entry.put_text(&self.problem, 1);
         entry.push(self.richness);
         entry.put_u64(self.edition);
+        entry.put_u64(self.modified);
         out.put_counted(&entry);
     }
 }
 
-/// Code copied from memory: a whole vdso, or one kernel function at its runtime address.
+/// Code copied from memory: a whole file such as the vdso, at address 0, or one kernel function at its runtime address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CodeImage {
     pub name: String,

@@ -1,36 +1,52 @@
-//! A file's entries in the features: its note, its build id, its hit symbols, and for the vdso its code.
+//! A file's entries in the features: its note, its build id, its hit symbols, and its code if no path leads to that.
 
 use std::sync::Arc;
 
 use dp_perfdata::features::{self, BinaryNote, CodeImage, FileKind, FileSymbols, Sections};
-use dp_symbols::{Binary, BinaryKind, Elf, Position};
+use dp_symbols::{Binary, BinaryKind, Bytes, Elf, Position};
+use rustc_hash::FxHashMap;
 
 use super::files::{Attempt, Opened};
 use super::symbols::symbols_at;
 
+const MAX_STORED: u64 = 128 << 20;
+
 /// The files that are about to be described.
-#[derive(Default)]
-pub struct Descriptions(Vec<Description>);
+pub struct Descriptions {
+    list: Vec<Description>,
+    /// The positions in `list` of each path's files.
+    by_path: FxHashMap<String, Vec<usize>>,
+    /// How many more bytes of whole files may be stored.
+    room: u64,
+}
 
 impl Descriptions {
+    pub fn new() -> Self {
+        Self { list: Vec::new(), by_path: FxHashMap::default(), room: MAX_STORED.min(dp_events::free_memory() / 8) }
+    }
+
     /// `is_first` says that this binary has not been described before.
     pub fn add(&mut self, binary: &Binary, file: &Attempt, positions: Vec<Position>, is_first: bool) {
-        let is_vdso = matches!(binary.kind, BinaryKind::Vdso { .. });
-        let new = Description {
-            note: note_on(binary, file),
-            elf: file.as_ref().ok().map(|file| file.elf.clone()),
-            positions,
-            stores_code: is_vdso && is_first,
-        };
+        let elf = file.as_ref().ok().map(|file| file.elf.clone());
+        let mut new = Description { note: note_on(binary, file), elf, positions, code: None };
         // simpleperf keeps one symbol list a path, so two mappings of one file share theirs.
-        match self.0.iter_mut().find(|old| old.is_same_file(&new)) {
-            Some(old) => old.absorb(new),
-            None => self.0.push(new),
+        let namesakes = self.by_path.entry(new.note.path.clone()).or_default();
+        if let Some(&index) = namesakes.iter().find(|&&index| self.list[index].is_same_file(&new)) {
+            return self.list[index].absorb(new);
         }
+        if is_first && let Ok(Opened { elf, source, start_in_apk, .. }) = file {
+            new.code = match source {
+                _ if matches!(binary.kind, BinaryKind::Vdso { .. }) => Some(elf.bytes().clone()),
+                Some(source) => source.keepsake(binary, elf, start_in_apk.0, &mut self.room),
+                None => None,
+            };
+        }
+        namesakes.push(self.list.len());
+        self.list.push(new);
     }
 
     pub fn encode(self, sections: &mut Sections) {
-        for description in self.0 {
+        for description in self.list {
             description.encode(sections);
         }
     }
@@ -40,7 +56,8 @@ fn note_on(binary: &Binary, file: &Attempt) -> BinaryNote {
     let path = if matches!(binary.kind, BinaryKind::Vdso { .. }) { binary.image_name() } else { &binary.path };
     let mut note = BinaryNote { path: path.to_owned(), inode: binary.inode, ..BinaryNote::default() };
     match file {
-        Ok(Opened { elf, start_in_apk, .. }) => {
+        Ok(Opened { elf, start_in_apk, source, .. }) => {
+            note.modified = source.as_ref().map_or(0, |source| source.last_write().0);
             note.identity = elf.identity().map(|id| id.bytes().to_vec()).unwrap_or_default();
             note.segments = elf.layout.0.iter().map(|it| [it.offset.0, it.address.0, it.size]).collect();
             if start_in_apk.0 != 0 {
@@ -62,8 +79,8 @@ struct Description {
     note: BinaryNote,
     elf: Option<Arc<Elf>>,
     positions: Vec<Position>,
-    /// The host could get its bytes from no file.
-    stores_code: bool,
+    /// The whole file, if the host could not fetch it.
+    code: Option<Bytes>,
 }
 
 impl Description {
@@ -87,8 +104,8 @@ impl Description {
             let section = sections.entry(features::BUILD_ID).or_default();
             features::encode_build_id(&self.note.path, id.bytes(), false, section);
         }
-        if self.stores_code {
-            let image = CodeImage { name: self.note.path, address: 0, bytes: elf.bytes().to_vec() };
+        if let Some(code) = self.code {
+            let image = CodeImage { name: self.note.path, address: 0, bytes: code.to_vec() };
             image.encode(sections.entry(features::IMAGES).or_default());
         }
     }

@@ -1,7 +1,6 @@
 //! The files behind the mapped binaries, each opened once, when it is first needed.
 
 use std::cell::OnceCell;
-use std::path::Path;
 use std::sync::Arc;
 
 use dp_perfdata::record::Mmap;
@@ -9,8 +8,10 @@ use dp_symbols::{Binaries, Binary, BinaryId, BinaryKind, Bytes, Elf, FileOffset,
 use dp_unwind::Tables;
 use rustc_hash::FxHashMap;
 
+use super::disguised;
+use super::keepsake::Source;
 use super::mapped::{self, Found};
-use super::steady::{Keeper, Watched};
+use super::steady::{self, Keeper, Watched};
 use super::versions::{Versions, WallTime};
 
 /// A binary's file.
@@ -19,6 +20,8 @@ pub struct Opened {
     pub elf: Arc<Elf>,
     /// Where it starts in its APK, or 0 if it is a file of its own.
     pub start_in_apk: FileOffset,
+    /// The vdso has none.
+    pub source: Option<Source>,
     tables: OnceCell<Tables>,
     /// Present where `elf` is mapped from a file, and is no copy.
     watched: Option<Watched>,
@@ -78,11 +81,13 @@ impl Files {
 
     fn attempt(&self, binary: &Binary) -> Attempt {
         let Found { elf, start_in_apk, path } = mapped::open(binary, self.versions.of(binary), self.recording_start)?;
-        let (elf, watched) = match path {
-            Some(path) => self.keeper.keep(elf, &binary.path, &path, start_in_apk),
+        let (elf, watched) = match &path {
+            Some(path) => self.keeper.keep(elf, &binary.path, path, start_in_apk),
             None => (elf, None),
         };
-        Ok(Opened { elf: elf.into(), start_in_apk, tables: OnceCell::new(), watched })
+        let is_copied_in_part = watched.is_none() && steady::needed_parts(&elf).len() > 1;
+        let source = path.and_then(|path| Source::new(&path, is_copied_in_part));
+        Ok(Opened { elf: elf.into(), start_in_apk, source, tables: OnceCell::new(), watched })
     }
 
     /// Call this before reading names: they would be another file's, or no longer there.
@@ -111,10 +116,12 @@ impl Files {
     /// Makes a map say which bytes it mapped: which library of an APK, and which version of a file.
     pub fn refine(&mut self, map: &mut Mmap<'_>, mapped_at: WallTime) {
         if apk::is_archive(&map.path) {
-            let read = || Bytes::open(Path::new(&*map.path)).map(|bytes| apk::libraries(&bytes)).unwrap_or_default();
+            let read =
+                || Bytes::open(&apk::file_on_disk(&map.path)).map(|bytes| apk::libraries(&bytes)).unwrap_or_default();
             let libraries = self.archives.entry((map.path.to_string(), map.inode)).or_insert_with(read);
             apk::narrow(map, libraries);
         }
+        disguised::unmask(map);
         self.versions.identify(map, mapped_at);
     }
 }

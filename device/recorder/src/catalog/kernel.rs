@@ -2,15 +2,18 @@
 
 use std::cell::OnceCell;
 
+use dp_events::system::kernel_arch;
 use dp_events::{Error, Kind, Result};
 use dp_perfdata::features::{self, CodeImage, FileKind, FileSymbols, Sections, meta};
 use dp_symbols::elf::build_id_in_notes;
 use dp_symbols::{Binary, BinaryKind, ElfAddress, KERNEL, RuntimeAddress, SymbolTable};
 use rustc_hash::FxHashSet;
 
-use super::kallsyms;
 use super::kcore::Core;
 use super::symbols::symbols_at;
+use super::{call_targets, kallsyms};
+
+const ROOM_FOR_WHOLE_TABLE: u64 = 64 << 20;
 
 /// What has been stored about the kernel so far, and what is still to be.
 #[derive(Debug, Default)]
@@ -59,7 +62,10 @@ impl Kernel {
     /// Stores the names at `addresses`, and the code of the functions that were sampled.
     pub fn describe_functions(&mut self, addresses: &[ElfAddress], sections: &mut Sections) {
         // `record` asks once, and needs no more than an excerpt. `top` goes on asking.
-        let needs_whole_table = self.has_stored_names || self.symbols.get().is_some();
+        // What copied code calls is only known once the table has given the code's extent.
+        let core = if self.sampled.is_empty() { None } else { Core::open() };
+        let names_callees = core.is_some() && dp_events::free_memory() > ROOM_FOR_WHOLE_TABLE;
+        let needs_whole_table = self.has_stored_names || self.symbols.get().is_some() || names_callees;
         self.has_stored_names = true;
         let excerpt;
         let table = if needs_whole_table {
@@ -71,10 +77,16 @@ impl Kernel {
         let sampled: Vec<_> = self.sampled.drain().collect();
         match table {
             Ok(table) => {
-                let symbols = symbols_at(table, addresses);
+                let mut named = addresses.to_vec();
+                for image in core.iter().flat_map(|core| copy_code(core, table, &sampled, &mut self.copied)) {
+                    if needs_whole_table && let Some(arch) = kernel_arch() {
+                        named.extend(call_targets::of(&image, arch, table));
+                    }
+                    image.encode(sections.entry(features::IMAGES).or_default());
+                }
+                let symbols = symbols_at(table, &named);
                 let file = FileSymbols { path: KERNEL.into(), kind: FileKind::Kernel, symbols, ..Default::default() };
                 file.encode(sections.entry(features::FILE2).or_default());
-                copy_code(table, &sampled, &mut self.copied, sections);
             }
             Err(error) => {
                 let problem = features::encode_meta([(meta::KERNEL_PROBLEM, error.message.as_str())]);
@@ -84,15 +96,20 @@ impl Kernel {
     }
 }
 
-/// Stores the code of the functions that hold `sampled`, but for those in `copied`.
-fn copy_code(table: &SymbolTable, sampled: &[ElfAddress], copied: &mut FxHashSet<ElfAddress>, sections: &mut Sections) {
-    let Some(core) = Core::open() else { return };
+/// The code of the functions that hold `sampled`, but for those in `copied`.
+fn copy_code(
+    core: &Core,
+    table: &SymbolTable,
+    sampled: &[ElfAddress],
+    copied: &mut FxHashSet<ElfAddress>,
+) -> Vec<CodeImage> {
+    let mut images = Vec::new();
     for function in symbols_at(table, sampled) {
         if copied.insert(ElfAddress(function.address))
             && let Some(bytes) = core.read(function.address, function.size)
         {
-            let image = CodeImage { name: function.name, address: function.address, bytes };
-            image.encode(sections.entry(features::IMAGES).or_default());
+            images.push(CodeImage { name: function.name, address: function.address, bytes });
         }
     }
+    images
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{File, Metadata};
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
 
 use dp_args::Clock;
 use dp_events::{procfs, read_clock};
@@ -48,17 +49,30 @@ pub fn open(binary: &Binary, version: Version, recording_start: WallTime) -> Res
     let is_older_than_map =
         |file: &Metadata| file.ino() == version.inode && WallTime::of_last_change(file) <= version.mapped_at;
     let range = format!("{:x}-{:x}", binary.start.0, binary.start.0.wrapping_add(binary.length));
+    let folder = procfs::folder_of(binary.pid);
     let links: [(String, Test<'_>); 3] = [
-        (format!("map_files/{range}"), &is_unwritten),
-        (format!("root{}", binary.live_path()), &is_older_than_map),
-        ("exe".to_owned(), &is_unwritten),
+        (format!("{folder}/map_files/{range}"), &is_unwritten),
+        (format!("{folder}/root{}", binary.live_path()), &is_older_than_map),
+        (format!("{folder}/exe"), &is_unwritten),
     ];
     for (link, is_same) in links {
-        if let Ok(found) = open_if(&format!("/proc/{}/{link}", binary.pid), binary, is_same) {
+        if let Ok(found) = open_if(&link, binary, is_same) {
             return Ok(found);
         }
     }
-    Err(problem)
+    // Only root may follow map_files, but a process often keeps a memfd or a deleted file open.
+    let by_descriptor = descriptor_of(&folder, &binary.path);
+    by_descriptor.and_then(|link| open_if(&link, binary, &is_unwritten).ok()).ok_or(problem)
+}
+
+/// The link to a descriptor that the process with this folder in /proc has for the file that it calls `path`.
+pub fn descriptor_of(folder: &str, path: &str) -> Option<String> {
+    let is_same = |link: &PathBuf| {
+        let target = std::fs::read_link(link).unwrap_or_default();
+        target.to_string_lossy().trim_end_matches(" (deleted)") == path.trim_end_matches(" (deleted)")
+    };
+    let mut links = std::fs::read_dir(format!("{folder}/fd")).ok()?.flatten().map(|entry| entry.path());
+    Some(links.find(is_same)?.to_string_lossy().into_owned())
 }
 
 fn open_if(path: &str, binary: &Binary, is_same: Test<'_>) -> Result<Found, String> {

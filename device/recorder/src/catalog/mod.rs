@@ -3,11 +3,14 @@
 //! `hits` remembers where samples fell, `files` opens what they fell in, and `description`, `kernel`
 //! and `perf_maps` turn both into feature sections.
 
+mod call_targets;
 mod description;
+mod disguised;
 mod files;
 mod hits;
 mod kallsyms;
 mod kcore;
+mod keepsake;
 mod kernel;
 mod mapped;
 mod perf_maps;
@@ -138,7 +141,7 @@ impl Catalog {
     pub fn take_news(&mut self) -> Sections {
         let mut sections = Sections::new();
         self.files.forget_overwritten();
-        let mut descriptions = Descriptions::default();
+        let mut descriptions = Descriptions::new();
         let mut kernel_addresses = Vec::new();
         for (index, binary) in self.machine.binaries.list().iter().enumerate() {
             let id = BinaryId(index as u32);

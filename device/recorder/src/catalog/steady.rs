@@ -43,7 +43,7 @@ impl Watched {
 
 /// The parts of a file that the recorder may read: all but the debug information, which is often most
 /// of it. Without a build id, the whole file is hashed.
-fn needed_parts(elf: &Elf) -> Vec<Range<usize>> {
+pub fn needed_parts(elf: &Elf) -> Vec<Range<usize>> {
     let size = elf.bytes().len();
     let mut parts = Vec::new();
     let mut start = 0;
@@ -81,7 +81,7 @@ impl Keeper {
     }
 
     fn copy(&self, elf: &Elf, path: &str, start: FileOffset) -> Option<Elf> {
-        let file = File::open(path.split(dp_symbols::apk::SEPARATOR).next()?).ok()?;
+        let file = File::open(dp_symbols::apk::file_on_disk(path)).ok()?;
         let parts = needed_parts(elf);
         let size: usize = parts.iter().map(Range::len).sum();
         self.room.set(self.room.get().checked_sub(size as u64)?);

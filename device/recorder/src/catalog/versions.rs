@@ -35,7 +35,7 @@ impl WallTime {
 
 /// The file on disk that holds a binary: itself, or its APK.
 pub fn metadata(path: &str) -> Option<Metadata> {
-    std::fs::metadata(path.split(apk::SEPARATOR).next().unwrap_or(path)).ok()
+    std::fs::metadata(apk::file_on_disk(path)).ok()
 }
 
 /// One content of a file.

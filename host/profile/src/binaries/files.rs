@@ -51,10 +51,10 @@ impl Files {
         self.code.iter().chain(second)
     }
 
-    /// The paths at which this binary was found.
-    pub(super) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+    /// The attempts that found this binary.
+    pub(super) fn matches(&self) -> impl Iterator<Item = &Attempt> {
         let is_match = |it: &&Attempt| matches!(it.outcome, Outcome::Used | Outcome::Unverified | Outcome::Redundant);
-        self.attempts.iter().filter(is_match).map(|attempt| &attempt.path)
+        self.attempts.iter().filter(is_match)
     }
 
     pub fn debug_info(&self) -> Option<&DebugInfo> {

@@ -112,15 +112,11 @@ impl Library {
     }
 
     fn files_of(&self, binary: &Binary, identity: Option<BuildId>) -> Arc<Files> {
-        let mut path = binary.live_path();
-        let mut image = None;
-        if matches!(binary.kind, BinaryKind::Vdso { .. }) {
-            path = binary.image_name();
-            image = self.header.images.iter().find(|image| image.name == path).map(|image| &*image.bytes);
-        }
+        let path = if matches!(binary.kind, BinaryKind::Vdso { .. }) { binary.image_name() } else { &binary.path };
+        let images = self.index.whole_files(path, &self.header);
         let key = FileKey { path: path.to_owned(), identity, inode: if identity.is_some() { 0 } else { binary.inode } };
         let found = self.files.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
-        found.get_or_init(|| self.search.find(binary, identity, image).into()).clone()
+        found.get_or_init(|| self.search.find(binary, identity, &images).into()).clone()
     }
 
     /// All that was read from outside the recording, by its name in an archive.

@@ -1,7 +1,8 @@
 //! One binary: what the recording stores about it, joined with the files that were found.
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use dp_perfdata::features::meta;
 use dp_perfdata::{Dialect, Header};
@@ -55,6 +56,8 @@ pub struct Module {
     pub(super) problem: String,
     /// Whether the file that the recorder saw had a full symbol table.
     pub(super) had_symtab: Option<bool>,
+    /// When that file was last written, in nanoseconds since 1970, or 0.
+    modified: u64,
     unwind_tables: OnceLock<Tables>,
 }
 
@@ -130,6 +133,7 @@ impl Module {
             listed_names: listed_names(binary, stored, slide.unwrap_or(0), origins),
             problem: problem.cloned().unwrap_or_default(),
             had_symtab: stored.note.map(|note| note.has_symtab),
+            modified: stored.note.map_or(0, |note| note.modified),
             unwind_tables: OnceLock::new(),
             files,
         }
@@ -190,9 +194,19 @@ impl Module {
         self.debug_info().map(|info| info.inlined_at(address)).unwrap_or_default()
     }
 
-    /// The latest time at which the binary can have been built: that of its oldest copy.
+    /// The latest time at which the binary can have been built: that of the file that ran, or of the user's copy.
     pub fn built_by(&self) -> Option<SystemTime> {
-        self.files.paths().filter_map(|path| path.metadata().ok()?.modified().ok()).min()
+        // Android's images give all their files a date in 2009.
+        const FIRST_PLAUSIBLE: Duration = Duration::from_secs(1_420_000_000);
+        let of_copy = |path: &Path| path.metadata().ok()?.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok();
+        let mut times = vec![Duration::from_nanos(self.modified)];
+        // A copy in the cache may be from an earlier, equal build.
+        let copies = self.files.matches().filter(|copy| copy.was_offered || self.modified == 0);
+        times.extend(copies.filter_map(|copy| of_copy(&copy.path)));
+        let oldest = times.into_iter().filter(|&time| time > FIRST_PLAUSIBLE).min()?;
+        // adb keeps only whole seconds.
+        let rounding = Duration::from_secs((oldest.subsec_nanos() == 0).into());
+        SystemTime::UNIX_EPOCH.checked_add(oldest + rounding)
     }
 
     pub(super) fn tables(&self) -> Result<&Tables, End> {

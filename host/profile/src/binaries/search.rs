@@ -52,11 +52,11 @@ impl Search {
         roots.find_map(|root| Bytes::open(&in_build_id_tree(root, kernel, "/kallsyms")).ok())
     }
 
-    /// `image` is a copy that the recording itself holds.
-    pub(super) fn find(&self, binary: &Binary, identity: Option<BuildId>, image: Option<&[u8]>) -> Files {
+    /// `images` are the files with its path that the recording itself holds.
+    pub(super) fn find(&self, binary: &Binary, identity: Option<BuildId>, images: &[&[u8]]) -> Files {
         let mut hunt = Hunt { identity, files: Files::default() };
         let stem = packed::stem(binary, identity);
-        if let Some(elf) = image.and_then(|image| Elf::parse(Bytes::new(image.to_vec())).ok()) {
+        for elf in images.iter().filter_map(|image| Elf::parse(Bytes::new(image.to_vec())).ok()) {
             hunt.judge("(in the recording)".into(), elf.into(), false);
         }
         for member in [stem.clone(), format!("{stem}.debug")] {
@@ -68,7 +68,7 @@ impl Search {
             return hunt.files;
         }
         self.search_disk(&mut hunt, binary);
-        let mut paths: Vec<_> = hunt.files.paths().cloned().collect();
+        let mut paths: Vec<_> = hunt.files.matches().map(|attempt| attempt.path.clone()).collect();
         paths.push(binary.live_path().into());
         hunt.files.companions = Arc::new(Companions::new(self.places.clone(), paths, stem));
         hunt.files

@@ -21,6 +21,7 @@ pub(super) struct Stored<'a> {
 struct Positions {
     notes: Vec<usize>,
     lists: Vec<usize>,
+    whole_files: Vec<usize>,
 }
 
 /// Finds the entries of a header by path.
@@ -56,7 +57,16 @@ impl Index {
                 index.kernel_lists.push(position);
             }
         }
+        for (position, image) in header.images.iter().enumerate().filter(|(_, image)| image.address == 0) {
+            index.by_path.entry(image.name.clone()).or_default().whole_files.push(position);
+        }
         index
+    }
+
+    /// The files with this path that the recording holds, because the host could not have fetched them.
+    pub fn whole_files<'a>(&self, path: &str, header: &'a Header) -> Vec<&'a [u8]> {
+        let positions = self.by_path.get(path).into_iter().flat_map(|it| &it.whole_files);
+        positions.filter_map(|&position| Some(&*header.images.get(position)?.bytes)).collect()
     }
 
     fn lists<'a>(&self, path: &str, header: &'a Header) -> Vec<&'a FileSymbols> {
