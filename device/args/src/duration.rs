@@ -1,5 +1,7 @@
 //! Lengths of time as people type and read them, in whole nanoseconds, so that no digit is lost to a float.
 
+use crate::decimal;
+
 const UNITS: [(&str, u64); 9] = [
     ("ns", 1),
     ("us", 1_000),
@@ -15,24 +17,10 @@ const UNITS: [(&str, u64); 9] = [
 /// Reads `50ms`, `1.5 s` or `2`, which is in seconds. What is finer than a nanosecond is dropped.
 pub fn nanoseconds(text: &str) -> Option<u64> {
     let text = text.trim();
-    let (number, unit_name) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let number = text.trim_end_matches(|letter: char| letter.is_ascii_alphabetic() || letter == 'µ');
+    let unit_name = &text[number.len()..];
     let (_, unit) = UNITS.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(unit_name))?;
-    let number = number.trim_end();
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    if whole.is_empty() && fraction.is_empty() {
-        return None;
-    }
-    let mut total = 0u64;
-    for digit in whole.chars() {
-        total = total.checked_mul(10)?.checked_add(digit.to_digit(10)?.into())?;
-    }
-    total = total.checked_mul(unit)?;
-    let mut place = unit;
-    for digit in fraction.chars() {
-        place /= 10;
-        total = total.checked_add(place * u64::from(digit.to_digit(10)?))?;
-    }
-    Some(total)
+    decimal::times(number.trim_end(), unit)
 }
 
 /// Three digits and a unit, such as `1.50 ms`.

@@ -2,6 +2,8 @@
 //! call fails before any device is touched; nothing here needs Linux.
 
 mod commands;
+pub mod csv;
+pub mod decimal;
 pub mod duration;
 mod flags;
 mod help;

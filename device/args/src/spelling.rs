@@ -41,11 +41,16 @@ fn nearness(wanted: &str, candidate: &str) -> Option<usize> {
 
 /// `; did you mean A or B?`, or nothing if no candidate is near.
 pub fn suggestion<S: AsRef<str>>(wanted: &str, candidates: impl IntoIterator<Item = S>) -> String {
-    let wanted = wanted.to_lowercase();
+    suggest_among(wanted, &mut candidates.into_iter().map(|candidate| candidate.as_ref().to_owned()))
+}
+
+/// Not generic, so that the device binary has it once.
+fn suggest_among(wanted: &str, candidates: &mut dyn Iterator<Item = String>) -> String {
+    let wanted = wanted.to_ascii_lowercase();
     let mut best: Vec<(usize, String)> = Vec::new();
     for candidate in candidates {
-        let Some(distance) = nearness(&wanted, &candidate.as_ref().to_lowercase()) else { continue };
-        let entry = (distance, candidate.as_ref().to_owned());
+        let Some(distance) = nearness(&wanted, &candidate.to_ascii_lowercase()) else { continue };
+        let entry = (distance, candidate);
         if let Err(place) = best.binary_search(&entry) {
             best.insert(place, entry);
             best.truncate(3);

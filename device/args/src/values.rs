@@ -3,6 +3,10 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use crate::decimal::{self, BILLION};
+use crate::duration::nanoseconds;
+
+/// A length of time above zero: seconds, or a number with a unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Seconds(pub Duration);
 
@@ -10,8 +14,10 @@ impl FromStr for Seconds {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let seconds = text.trim().parse().ok().filter(|&seconds: &f64| seconds > 0.0 && seconds < 1e9);
-        Ok(Self(Duration::from_secs_f64(seconds.ok_or("expected a positive number of seconds, such as 2.5")?)))
+        match nanoseconds(text) {
+            Some(length) if length > 0 && length < BILLION * BILLION => Ok(Self(Duration::from_nanos(length))),
+            _ => Err("expected a positive number of seconds, such as 2.5, or a time such as 50ms"),
+        }
     }
 }
 
@@ -32,14 +38,12 @@ impl FromStr for ByteSize {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.trim().to_ascii_lowercase();
-        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let (number, unit) = text.split_at(text.find(|it: char| it.is_ascii_alphabetic()).unwrap_or(text.len()));
         let power = ["", "k", "m", "g"].iter().position(|it| *it == unit.trim_end_matches("ib").trim_end_matches('b'));
-        let bytes =
-            number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * f64::from(1 << (10 * power)));
-        bytes
-            .filter(|&bytes| bytes >= 1.0)
-            .map(|bytes| Self(bytes as u64))
-            .ok_or("expected a size such as 500K, 20M or 1G")
+        match power.and_then(|power| decimal::times(number.trim(), 1 << (10 * power))) {
+            Some(bytes @ 1..) => Ok(Self(bytes)),
+            _ => Err("expected a size such as 500K, 20M or 1G"),
+        }
     }
 }
 

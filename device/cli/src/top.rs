@@ -6,6 +6,7 @@ use std::io::Write;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
+use dp_args::decimal::fixed;
 use dp_args::message::printable;
 use dp_args::{Clock, Selection, Top};
 use dp_events::{Error, Result, read_clock, terminal_size};
@@ -109,15 +110,26 @@ impl<'a> Table<'a> {
             self.flags.entries.unwrap_or((height.saturating_sub(2) / self.events.len()).saturating_sub(3).max(1));
         let rate = self.samples as f64 / Duration::from_nanos(self.until - self.since).as_secs_f64().max(1e-3);
         let kernel = 100.0 * self.in_kernel as f64 / self.samples.max(1) as f64;
-        let mut text = format!("{rate:.0} samples/sec  kernel: {kernel:.1}%  lost: {}  {}\n", self.lost, self.title);
+        let mut text = format!(
+            "{} samples/sec  kernel: {}%  lost: {}  {}\n",
+            fixed(rate, 0),
+            fixed(kernel, 1),
+            self.lost,
+            self.title
+        );
         for (event, weights) in &self.events {
             let total: f64 = weights.values().sum();
             let mut rows: Vec<_> = weights.iter().collect();
             rows.sort_by(|a, b| b.1.total_cmp(a.1).then(a.0.cmp(b.0)));
             let _ = writeln!(text, "\nOverhead  {:<24}  Symbol ({})", "Shared Object", printable(event));
             for ((dso, symbol), weight) in rows.into_iter().take(count) {
-                let _ =
-                    writeln!(text, "{:7.2}%  {:<24}  {}", 100.0 * weight / total, printable(dso), printable(symbol));
+                let _ = writeln!(
+                    text,
+                    "{:>7}%  {:<24}  {}",
+                    fixed(100.0 * weight / total, 2),
+                    printable(dso),
+                    printable(symbol)
+                );
             }
         }
         let fitted: String = text.lines().flat_map(|line| line.chars().take(width).chain(['\n'])).collect();
