@@ -69,8 +69,10 @@ fn normalize_by(info: &CommandInfoWithArgs, words: &[String], spelling: &Spellin
             } else {
                 Some(words.next().ok_or_else(|| format!("{name} needs a value"))?.clone())
             };
-            // As in perf, the last of a repeated option wins.
-            options.retain(|(long, _)| *long != flag.long || flag.optionality == Optionality::Repeating);
+            // As in perf, the last of a repeated option wins. A switch may count, as in `-dd`.
+            if value.is_some() && flag.optionality != Optionality::Repeating {
+                options.retain(|(long, _)| *long != flag.long);
+            }
             options.push((flag.long, value.into_iter().collect()));
         }
     }

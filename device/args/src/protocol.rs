@@ -8,6 +8,31 @@ const START: char = '\u{1e}';
 pub const WORK_FOLDER: &str = "/data/local/tmp";
 pub const DEVICE_BINARY: &str = "/data/local/tmp/droidperf";
 
+/// The endings of the files that a run keeps in the work folder while it lasts.
+pub const RECORDING_SUFFIX: &str = ".data";
+pub const COUNTS_SUFFIX: &str = ".counts";
+pub const TRACEFS_SUFFIX: &str = ".tracefs";
+const STAGED_PREFIX: &str = "droidperf-";
+const ID_DIGITS: usize = 12;
+
+/// A place for such a file. `id` must be that of no other run, here or on another host.
+pub fn staged_path(id: u64, suffix: &str) -> String {
+    format!("{WORK_FOLDER}/{STAGED_PREFIX}{:0ID_DIGITS$x}{suffix}", id % (1 << (4 * ID_DIGITS)))
+}
+
+/// `None` if [`staged_path`] gives no file this name. That of a binary being deployed has no ending.
+pub fn staged_suffix(name: &str) -> Option<&str> {
+    let (id, suffix) = name.strip_prefix(STAGED_PREFIX)?.split_at_checked(ID_DIGITS)?;
+    let is_known = ["", RECORDING_SUFFIX, COUNTS_SUFFIX, TRACEFS_SUFFIX].contains(&suffix);
+    (is_known && id.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(suffix)
+}
+
+pub fn is_staged_recording(path: &str) -> bool {
+    let name = path.strip_prefix(WORK_FOLDER).and_then(|rest| rest.strip_prefix('/'));
+    name.and_then(staged_suffix) == Some(RECORDING_SUFFIX)
+}
+
+/// What the supervisor says beside the job's own output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Message {
     /// Sent at the start and each second after, with the process to signal.

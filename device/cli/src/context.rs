@@ -1,8 +1,9 @@
 //! What the supervisor tells a process that it starts, and the output file that follows from that.
 
-use std::fs::{File, Permissions};
+use std::fs::{File, OpenOptions, Permissions};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 
+use dp_events::tracefs::Tracefs;
 use dp_events::{Error, Result, Supervision, inherited_file};
 
 /// How the supervisor has started this process. It says so in flags before the command.
@@ -23,6 +24,8 @@ impl Context {
                 ("--supervised", _) => context.is_supervised = true,
                 ("--check", _) => context.is_check = true,
                 ("--out-fd", number) => context.output = number.parse().ok(),
+                // An app may not read tracefs, so shell has copied the part that it needs.
+                ("--tracefs", folder) => Tracefs::use_copy(folder),
                 _ => break,
             }
             words = rest;
@@ -39,16 +42,28 @@ impl Context {
     }
 
     pub fn create_output(self, path: &str, mode: u32) -> Result<File> {
+        self.open_output(path, File::options().write(true).create(true).truncate(true).mode(mode))
+    }
+
+    pub fn append_to_output(self, path: &str) -> Result<File> {
+        self.open_output(path, File::options().append(true).create(true))
+    }
+
+    fn open_output(self, path: &str, options: &OpenOptions) -> Result<File> {
         let cannot = |error| Error::cannot(&format!("write {path}"), error);
         if let Some(number) = self.output {
             return inherited_file(number).map_err(cannot);
         }
-        let file = File::options().write(true).create(true).truncate(true).mode(mode).open(path).map_err(cannot)?;
-        if self.is_supervised {
-            // Written under su, it must still be readable by the adbd that sends it to the host.
-            let _ = file.set_permissions(Permissions::from_mode(0o644));
-        }
+        let file = options.open(path).map_err(cannot)?;
+        self.let_adbd_read(path);
         Ok(file)
+    }
+
+    /// Written under su, the output must still be readable by the adbd that sends it to the host.
+    pub fn let_adbd_read(self, path: &str) {
+        if self.is_supervised {
+            let _ = std::fs::set_permissions(path, Permissions::from_mode(0o644));
+        }
     }
 }
 

@@ -1,15 +1,14 @@
 //! `doctor`: finds out what this device allows by trying, as no setting tells under SELinux.
 
-use std::fmt::Write;
+use std::path::Path;
 
 use dp_args::CpuList;
 use dp_args::message::printable;
 use dp_events::android::{is_android, property, root_remedy};
-use dp_events::pmu::{self, SYSFS};
 use dp_events::probe::Registry;
-use dp_events::system::{identity, is_root, online_cpus, page_size};
+use dp_events::system::{identity, is_root, online_cpus, page_size, read_line};
 use dp_events::tracefs::Tracefs;
-use dp_events::{Result, Spec, fail, highest_precision, try_open};
+use dp_events::{Processor, Result, Spec, fail, highest_precision, try_open};
 use dp_perfdata::Attr;
 use dp_perfdata::attr::{CPU_CLOCK, CPU_CYCLES, flag, kind};
 use dp_recorder::kernel_text_start;
@@ -34,13 +33,35 @@ fn require(is_met: bool, otherwise: &str) -> Result<()> {
     Ok(())
 }
 
+/// Such as `CPUs 0-3 (Cortex-A55) and 4 (Cortex-X3)`.
+fn clusters() -> String {
+    let processor = Processor::here();
+    let mut clusters = Vec::new();
+    for cpus in processor.clusters(&online_cpus()) {
+        let name = processor.core_name(cpus[0]).map(|name| format!(" ({name})")).unwrap_or_default();
+        clusters.push(format!("{}{name}", CpuList(cpus)));
+    }
+    format!("CPUs {}", clusters.join(" and "))
+}
+
+fn selinux() -> String {
+    let mode = match read_line("/sys/fs/selinux/enforce").as_deref() {
+        Some("0") => "permissive",
+        // Android lets few domains read that file.
+        _ if Path::new("/sys/fs/selinux/enforce").exists() => "enforcing",
+        _ => return "off".to_owned(),
+    };
+    let domain = read_line("/proc/self/attr/current").unwrap_or_default();
+    format!("{mode}, as {}", domain.trim_end_matches('\0'))
+}
+
 pub fn run() -> Result<()> {
-    let (system, cpus, remedy) = (identity(), online_cpus(), root_remedy());
+    let system = identity();
+    let remedy = root_remedy();
     let clock = |task| sampling("cpu-clock", kind::SOFTWARE, CPU_CLOCK, task);
     let cycles = sampling("cycles", kind::HARDWARE, CPU_CYCLES, Some(0));
     let probes = |is_user| verdict(Tracefs::find().and_then(|tracefs| Registry(tracefs).open(is_user)));
-    let pmus: Vec<_> = pmu::all(SYSFS.as_ref()).into_iter().filter(|pmu| pmu.is_core()).map(|pmu| pmu.name).collect();
-    let clusters: Vec<_> = pmu::clusters(SYSFS.as_ref(), &cpus).into_iter().map(|it| CpuList(it).to_string()).collect();
+    let pmus = Processor::here().pmu_names();
     let in_kernel = |spec: Spec| require(!spec.attr.has(flag::EXCLUDE_KERNEL), &format!("refused; {remedy}"));
     let precise = |spec: Spec| require(spec.attr.precision() > 0, "samples skid; read annotate's `blamed` column");
     let unknown = if is_android() { "unknown" } else { "not Android" };
@@ -49,8 +70,9 @@ pub fn run() -> Result<()> {
         ("kernel", format!("{} {}, {} KiB pages", system.release, system.machine, page_size() / 1024)),
         ("build type", property("ro.build.type").unwrap_or_else(|| unknown.into())),
         ("root", verdict(require(is_root(), remedy))),
+        ("SELinux", selinux()),
         ("PMUs", if pmus.is_empty() { "none".into() } else { pmus.join(", ") }),
-        ("clusters", format!("CPUs {}", clusters.join(" and "))),
+        ("clusters", clusters()),
         ("own workloads", verdict(clock(Some(0)))),
         ("system services", verdict(clock(Some(1)))),
         ("whole CPUs", verdict(clock(None))),
@@ -65,7 +87,5 @@ pub fn run() -> Result<()> {
         ("uprobes", probes(true)),
         ("kernel symbols", verdict(kernel_text_start())),
     ];
-    let mut out = String::new();
-    rows.iter().for_each(|(name, value)| _ = writeln!(out, "{name:<18}{}", printable(value)));
-    print(&out)
+    print(&rows.iter().map(|(name, value)| format!("{name:<18}{}\n", printable(value))).collect::<String>())
 }

@@ -3,14 +3,14 @@
 use std::io::Write;
 
 use dp_args::spelling::suggestion;
-use dp_args::{COMMANDS, Command, Exit};
+use dp_args::{COMMANDS, Command, Exit, Recorder, Selection};
 use dp_events::tracefs::Tracefs;
 use dp_events::{Error, Kind, Result};
 use dp_symbols::{apk, fingerprint};
 
 use crate::context::Context;
 use crate::output::print;
-use crate::{doctor, list, probe, record, stat, top};
+use crate::{doctor, list, probe, record, simpleperf, stat, top};
 
 /// A user's command, or an errand for the host.
 #[derive(Debug)]
@@ -80,6 +80,11 @@ impl Job {
         }
     }
 
+    pub fn recorder(&self) -> Option<Recorder> {
+        let Command::Record(flags, _) = self.command()? else { return None };
+        flags.recorder
+    }
+
     pub fn output(&self) -> Option<&str> {
         match self.command()? {
             Command::Record(record, _) => Some(record.output()),
@@ -92,7 +97,12 @@ impl Job {
     pub fn is_denied(&self) -> bool {
         let trial = match self {
             Self::User(command) => match &**command {
-                Command::Stat(_, selection) => stat::check(selection),
+                Command::Stat(flags, selection) => stat::check(flags, selection),
+                Command::Record(flags, Selection { app: Some(app), .. })
+                    if flags.recorder == Some(Recorder::Simpleperf) =>
+                {
+                    simpleperf::check_app(flags, app)
+                }
                 Command::Record(flags, selection) => record::check(selection, flags.into()),
                 Command::Top(flags, selection) => record::check(selection, flags.into()),
                 Command::Probe(flags) => probe::check(flags),
@@ -115,6 +125,9 @@ impl Job {
         let done = match self {
             Self::User(command) => match &**command {
                 Command::Stat(flags, selection) => return stat::run(flags, selection, context),
+                Command::Record(flags, selection) if flags.recorder == Some(Recorder::Simpleperf) => {
+                    return simpleperf::run(flags, selection, context);
+                }
                 Command::Record(flags, selection) => return record::run(flags, selection, words, context),
                 Command::Top(flags, selection) => top::run(flags, selection, context),
                 Command::Probe(flags) => probe::run(flags),

@@ -5,11 +5,13 @@ mod context;
 mod doctor;
 mod future_tasks;
 mod job;
+mod leftovers;
 mod list;
 mod output;
 mod privilege;
 mod probe;
 mod record;
+mod simpleperf;
 mod stat;
 mod top;
 

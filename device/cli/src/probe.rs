@@ -42,9 +42,9 @@ pub fn run(flags: &Probe) -> Result<()> {
     let typed = typed_probes(&flags.words);
     let additions = flags.add.iter().chain(&typed).map(|text| Definition::parse(text)).collect::<Result<Vec<_>>>()?;
     for pattern in flags.del.iter().flat_map(|list| list.split(',')) {
-        delete(&registry, pattern, &is_in_file)?;
+        delete(&registry, pattern, &is_in_file, flags)?;
     }
-    add(&registry, &additions, file.as_deref())
+    add(&registry, &additions, file.as_deref(), flags)
 }
 
 /// As in perf, a probe's arguments may be words of their own. Any other word starts another probe.
@@ -90,21 +90,34 @@ fn describe(probe: &Defined) -> String {
 }
 
 /// The probes that a running droidperf made for itself are not the user's to match.
-fn delete(registry: &Registry, pattern: &str, is_in_file: &dyn Fn(&Defined) -> bool) -> Result<()> {
+fn delete(registry: &Registry, pattern: &str, is_in_file: &dyn Fn(&Defined) -> bool, flags: &Probe) -> Result<()> {
     let mut doomed = registry.list()?;
     doomed.retain(|probe| matches(pattern, probe) && is_in_file(probe) && probe.owner().is_none());
     if doomed.is_empty() {
         fail!(Other, "no probe matches '{pattern}'; `droidperf probe -l` lists them");
     }
-    doomed.iter().try_for_each(|probe| registry.delete(probe).map(|()| note!("Removed event: {}", event_name(probe))))
+    for probe in &doomed {
+        if flags.dry_run {
+            note!("Would remove: {}", event_name(probe));
+            continue;
+        }
+        registry.delete(probe)?;
+        if !flags.quiet {
+            note!("Removed event: {}", event_name(probe));
+        }
+    }
+    Ok(())
 }
 
 /// Adds all of the probes or none.
-fn add(registry: &Registry, probes: &[Definition], file: Option<&str>) -> Result<()> {
+fn add(registry: &Registry, probes: &[Definition], file: Option<&str>, flags: &Probe) -> Result<()> {
     let mut added = Vec::new();
-    if let Err(error) = probes.iter().try_for_each(|probe| add_one(registry, probe, file, &mut added)) {
+    if let Err(error) = probes.iter().try_for_each(|probe| add_one(registry, probe, file, flags, &mut added)) {
         added.iter().for_each(|probe| _ = registry.delete(probe));
         return Err(error);
+    }
+    if flags.quiet {
+        return Ok(());
     }
     added.iter().for_each(|probe| note!("Added new event: {}", describe(probe).trim()));
     if let Some(last) = added.last() {
@@ -113,7 +126,13 @@ fn add(registry: &Registry, probes: &[Definition], file: Option<&str>) -> Result
     Ok(())
 }
 
-fn add_one(registry: &Registry, probe: &Definition, file: Option<&str>, added: &mut Vec<Defined>) -> Result<()> {
+fn add_one(
+    registry: &Registry,
+    probe: &Definition,
+    file: Option<&str>,
+    flags: &Probe,
+    added: &mut Vec<Defined>,
+) -> Result<()> {
     let group =
         probe.group.clone().unwrap_or_else(|| match file.and_then(|it| file_name(it).split(['.', '-']).next()) {
             Some(stem) => identifier(&format!("probe_{stem}")),
@@ -122,10 +141,16 @@ fn add_one(registry: &Registry, probe: &Definition, file: Option<&str>, added: &
     let suffix = if probe.is_return { "__return" } else { "" };
     let base = probe.name.clone().unwrap_or_else(|| identifier(without_parameters(&probe.function)) + suffix);
 
-    for (index, site) in sites(probe, file)?.iter().enumerate() {
-        let event = (group.clone(), if index == 0 { base.clone() } else { format!("{base}_{index}") });
-
-        added.push(registry.add(&event, probe, site)?);
+    let taken = if flags.force { registry.list()? } else { Vec::new() };
+    let names = (0..).map(|number| if number == 0 { base.clone() } else { format!("{base}_{number}") });
+    let events =
+        names.map(|name| (group.clone(), name)).filter(|event| taken.iter().all(|probe| probe.event != *event));
+    for (site, event) in sites(probe, file)?.iter().zip(events) {
+        if flags.dry_run {
+            note!("Would add: {}:{}", event.0, event.1);
+        } else {
+            added.push(registry.add(&event, probe, site)?);
+        }
     }
     Ok(())
 }

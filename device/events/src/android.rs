@@ -36,9 +36,31 @@ pub fn property(name: &str) -> Option<String> {
     is_android().then(|| output_of(&[GETPROP, name])).flatten()
 }
 
+pub fn succeeds(words: &[&str]) -> bool {
+    Command::new(words[0]).args(&words[1..]).stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
+}
+
 pub fn set_property(name: &str, value: &str) -> bool {
-    let mut command = Command::new("/system/bin/setprop");
-    command.args([name, value]).stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
+    succeeds(&["/system/bin/setprop", name, value])
+}
+
+/// How far an app lets shell profile it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AppType {
+    Debuggable,
+    Profileable,
+    Closed,
+    /// Before Android 12, nothing tells.
+    Unknown,
+}
+
+pub fn app_type(package: &str) -> AppType {
+    match output_of(&["simpleperf_app_runner", package, "--show-app-type"]).as_deref() {
+        Some("debuggable") => AppType::Debuggable,
+        Some("profileable") => AppType::Profileable,
+        Some(_) => AppType::Closed,
+        None => AppType::Unknown,
+    }
 }
 
 /// How to become root here.

@@ -8,7 +8,7 @@ use nix::sys::resource::{Resource, getrlimit};
 use crate::android::{is_android, root_remedy};
 use crate::sys::EventFd;
 use crate::system::{is_root, kernel_setting};
-use crate::{Error, Kind, Place, Spec, procfs};
+use crate::{Error, Kind, Spec, procfs};
 
 /// Whether the mildest form of an event opens on ourselves.
 fn opens_on_self(kind: u32, config: u64) -> bool {
@@ -16,7 +16,7 @@ fn opens_on_self(kind: u32, config: u64) -> bool {
     EventFd::open(&attr, Some(0), None, None).is_ok()
 }
 
-fn refusal(spec: &Spec, place: Place) -> String {
+fn refusal(spec: &Spec, task: Option<i32>) -> String {
     let (level, remedy) = (kernel_setting("perf_event_paranoid").unwrap_or(-1), root_remedy());
     let lower_to = |needed: i64| {
         let command = match (is_android(), needed) {
@@ -27,8 +27,8 @@ fn refusal(spec: &Spec, place: Place) -> String {
         format!("perf_event_paranoid is {level}, and this needs {needed} or less; {command}{remedy}")
     };
     let uid = nix::unistd::geteuid().as_raw() as i32;
-    let owner = place.tid.and_then(|tid| procfs::status_number(tid, "Uid")).filter(|&owner| owner != uid);
-    match (place.tid, owner) {
+    let owner = task.and_then(|tid| procfs::status_number(tid, "Uid")).filter(|&owner| owner != uid);
+    match (task, owner) {
         _ if is_root() => "the kernel's security policy (SELinux, seccomp or lockdown) refuses it even to root".into(),
         (None, _) if level > 0 => lower_to(0),
         (None, _) => format!("the security policy keeps whole CPUs from this user; name a workload, or {remedy}"),
@@ -38,15 +38,19 @@ fn refusal(spec: &Spec, place: Place) -> String {
         _ if level > 2 && !opens_on_self(kind::SOFTWARE, CPU_CLOCK) => lower_to(2),
         _ if level > -1 && spec.attr.samples(field::RAW) => lower_to(-1),
         _ if level > 1 && !spec.attr.has(flag::EXCLUDE_KERNEL) => lower_to(1),
+        _ if spec.attr.kind == kind::TRACEPOINT && spec.attr.samples(field::RAW) => {
+            format!("the security policy keeps the fields of tracepoints from this user; {remedy}")
+        }
         _ => format!("the security policy refuses it to this user; {remedy}"),
     }
 }
 
-pub(crate) fn explain(errno: Errno, spec: &Spec, place: Place) -> Error {
+/// `task` is `None` for whole CPUs.
+pub(crate) fn explain(errno: Errno, spec: &Spec, task: Option<i32>) -> Error {
     let is_invalid = matches!(errno, Errno::ENOENT | Errno::EOPNOTSUPP | Errno::ENODEV | Errno::EINVAL | Errno::ENXIO);
     let unsupported = |reason: &str| (Kind::Unsupported, reason.to_owned());
     let (kind, reason) = match errno {
-        Errno::EACCES | Errno::EPERM => (Kind::Denied, format!("permission denied: {}", refusal(spec, place))),
+        Errno::EACCES | Errno::EPERM => (Kind::Denied, format!("permission denied: {}", refusal(spec, task))),
         Errno::EMFILE | Errno::ENFILE => {
             let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft);
             let remedy = "raise it with `ulimit -Hn` as root, or name fewer events or threads";
@@ -59,7 +63,7 @@ pub(crate) fn explain(errno: Errno, spec: &Spec, place: Place) -> Error {
         }
         Errno::ENOSYS => unsupported("this kernel was built without perf events"),
         _ if !is_invalid => (Kind::Other, errno.desc().to_owned()),
-        _ if spec.is_uncore && place.tid.is_some() => unsupported("it counts for the whole chip; use -a"),
+        _ if spec.is_uncore && task.is_some() => unsupported("it counts for the whole chip; use -a"),
         _ if !spec.is_hardware() => unsupported("this kernel does not support it"),
         _ if spec.attr.kind <= kind::RAW && !opens_on_self(kind::HARDWARE, CPU_CYCLES) => unsupported(
             "this device has no PMU (hardware counters), as is usual in an emulator; use cpu-clock or task-clock",

@@ -2,25 +2,28 @@
 #![cfg(target_os = "linux")]
 
 pub mod android;
+mod arm_events;
 mod barrier;
 pub mod catalogue;
 mod clock;
-mod counters;
+mod cores;
+mod counting;
 mod error;
 mod hotplug;
+mod lookup;
 mod merge;
 mod open;
 pub mod pmu;
 mod priority;
 pub mod probe;
 mod process;
+mod processor;
 pub mod procfs;
 mod resolve;
 mod ring;
 mod ring_size;
 mod rings;
 mod sampler;
-pub mod scaling;
 mod session;
 mod signals;
 mod spec;
@@ -33,10 +36,12 @@ pub mod tracefs;
 mod workload;
 
 pub use clock::read_clock;
-pub use counters::{Counters, Tally};
+pub use counting::{Count, Counters, Detail, Tally};
 pub use error::{Error, Kind, Result};
+pub use lookup::look_up;
 pub use open::{Place, try_open};
-pub use process::{inherited_file, pass_to_children, spawn_with_signals, terminal_size};
+pub use process::{exit_status, inherited_file, pass_to_children, spawn_with_signals, terminal_size};
+pub use processor::Processor;
 pub use resolve::{Resolved, resolve};
 pub use ring_size::{Wait, free_memory};
 pub use rings::{Lane, Rings, time_of};

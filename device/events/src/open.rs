@@ -1,13 +1,11 @@
 //! Opens events, and settles beforehand what form of each the kernel grants.
 
 use dp_perfdata::attr::{CONTEXT_SWITCHES, CPU_MIGRATIONS, flag, kind};
-use dp_symbols::Arch;
 use nix::errno::Errno;
 
 use crate::barrier::explain;
 use crate::sys::EventFd;
-use crate::system::kernel_arch;
-use crate::{Error, Kind, Result, Spec, fail, pmu};
+use crate::{Error, Kind, Result, Spec, fail};
 
 /// `None` stands for every task, or for any CPU. Thread 0 is ourselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +23,7 @@ pub(crate) fn open(spec: &Spec, extra_flags: u64, place: Place, leader: Option<&
         Ok(event) => event,
         Err(Errno::ESRCH | Errno::ENODEV) => return Ok(None),
         Err(Errno::ENOENT | Errno::EOPNOTSUPP) if spec.is_hardware() && place.cpu.is_some() => return Ok(None),
-        Err(errno) => return Err(explain(errno, spec, place)),
+        Err(errno) => return Err(explain(errno, spec, place.tid)),
     };
     if let Some(filter) = spec.filter.as_ref().filter(|filter| event.set_filter(filter).is_err()) {
         let filter = filter.to_string_lossy();
@@ -72,8 +70,7 @@ fn attempt(spec: &Spec, tid: Option<i32>, cpus: &[u32]) -> std::result::Result<(
 /// Tries `spec` on a task, or on whole CPUs, and gives up what the user did not insist on: precision
 /// under `:P`, and the kernel's share where that is refused. Its name then says what is left.
 pub fn try_open(spec: &mut Spec, tid: Option<i32>, cpus: &[u32]) -> Result<()> {
-    let is_arms = spec.attr.kind == kind::RAW && kernel_arch() == Some(Arch::Arm64);
-    if is_arms && pmu::lack_common_event(pmu::SYSFS.as_ref(), spec.attr.config) {
+    if spec.attr.kind == kind::RAW && cpus.iter().all(|&cpu| spec.attr_on(Some(cpu)).is_none()) {
         fail!(Unsupported, "no core here implements {}; `droidperf list` shows the events that one does", spec.name);
     }
     let mut trial = spec.clone();
@@ -91,7 +88,7 @@ pub fn try_open(spec: &mut Spec, tid: Option<i32>, cpus: &[u32]) -> Result<()> {
             }
             Err(_) if spec.modifiers.best_precision && precision > 0 => trial.attr.set_precision(precision - 1),
             Err(errno) => {
-                let error = explain(errno, &trial, Place { tid, cpu: None });
+                let error = explain(errno, &trial, tid);
                 return Err(if errno == Errno::ENODEV { Error { kind: Kind::Unsupported, ..error } } else { error });
             }
         }

@@ -1,4 +1,4 @@
-//! The PMUs and the clusters of CPUs that sysfs describes.
+//! The PMUs that sysfs describes.
 
 use std::path::{Path, PathBuf};
 
@@ -6,12 +6,14 @@ use dp_args::CpuList;
 use dp_args::spelling::suggestion;
 use dp_perfdata::Attr;
 
+use crate::android::root_remedy;
 use crate::syntax::parse_number;
 use crate::system::{names_in, read_line};
 use crate::{Result, fail};
 
 pub const SYSFS: &str = "/sys";
 
+/// A source of events, with its folder in sysfs.
 #[derive(Clone, Debug)]
 pub struct Pmu {
     pub name: String,
@@ -38,6 +40,11 @@ impl Pmu {
         self.folder.join("cpumask").exists()
     }
 
+    /// Arm's driver has had this folder since it has had names for all of the first 64 common events.
+    pub fn has_capabilities(&self) -> bool {
+        self.folder.join("caps").exists()
+    }
+
     pub fn cpus(&self) -> Option<Vec<u32>> {
         cpu_list(&self.folder.join("cpus")).or_else(|| cpu_list(&self.folder.join("cpumask")))
     }
@@ -49,7 +56,8 @@ impl Pmu {
     /// The attr for terms such as `event=0x11,long` or `inst_retired`.
     pub fn encode(&self, terms: &str) -> Result<Attr> {
         let Some(kind) = read_line(self.folder.join("type")).and_then(|kind| kind.parse().ok()) else {
-            fail!(Denied, "cannot read {}/type; {}", self.folder.display(), crate::android::root_remedy());
+            let folder = self.folder.display();
+            fail!(Denied, "this user may not read {folder}; name the event without its PMU, or {}", root_remedy());
         };
         let mut attr = Attr::new(kind, 0);
         for term in terms.split(',').map(str::trim).filter(|term| !term.is_empty()) {
@@ -88,40 +96,12 @@ impl Pmu {
     }
 }
 
-/// An arm64 kernel opens any raw number, and an event that the core lacks then counts 0. It does list
-/// which of the architecture's first common events a core has, apart from SW_INCR and CHAIN.
-pub fn lack_common_event(sysfs: &Path, number: u64) -> bool {
-    let lacks = |pmu: &Pmu| {
-        let number_of =
-            |name: &String| parse_number(read_line(pmu.folder.join("events").join(name))?.strip_prefix("event=")?);
-        let numbers: Option<Vec<_>> = pmu.events().iter().map(number_of).collect();
-        numbers.is_some_and(|numbers| !numbers.is_empty() && !numbers.contains(&number))
-    };
-    let cores: Vec<_> = all(sysfs).into_iter().filter(Pmu::is_core).collect();
-    matches!(number, 1..=0x1d | 0x1f..=0x30) && !cores.is_empty() && cores.iter().all(lacks)
-}
-
-/// `cpus`, grouped by core type: by PMU where there are several, else by frequency domain and capacity.
-pub fn clusters(sysfs: &Path, cpus: &[u32]) -> Vec<Vec<u32>> {
-    let by_pmu: Vec<_> = all(sysfs).iter().filter(|pmu| pmu.is_core()).filter_map(Pmu::cpus).collect();
-    let mut groups: Vec<(_, Vec<u32>)> = Vec::new();
-    for &cpu in cpus {
-        let fact = |name: &str| read_line(sysfs.join(format!("devices/system/cpu/cpu{cpu}/{name}")));
-        let pmu = by_pmu.iter().position(|list| list.contains(&cpu));
-        let key = (pmu, (by_pmu.len() < 2).then(|| (fact("cpu_capacity"), fact("cpufreq/cpuinfo_max_freq"))));
-        match groups.iter_mut().find(|(other, _)| *other == key) {
-            Some((_, members)) => members.push(cpu),
-            None => groups.push((key, vec![cpu])),
-        }
-    }
-    groups.into_iter().map(|(_, members)| members).collect()
-}
-
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use super::*;
 
-    fn sysfs(files: &[(&str, &str)]) -> tempfile::TempDir {
+    /// `PMU` and `CPU` in the paths stand for the folders of those.
+    pub fn sysfs(files: &[(&str, &str)]) -> tempfile::TempDir {
         let root = tempfile::tempdir().unwrap();
         for (path, text) in files {
             let path =
@@ -130,24 +110,6 @@ mod tests {
             std::fs::write(path, format!("{text}\n")).unwrap();
         }
         root
-    }
-
-    #[test]
-    fn clusters_follow_the_pmus_and_skip_an_offline_cpu() {
-        let root =
-            sysfs(&[("PMU/a55/cpus", "0-3"), ("PMU/a78/cpus", "4-6"), ("PMU/x1/cpus", "7"), ("PMU/dsu/cpumask", "0")]);
-        assert_eq!(clusters(root.path(), &[0, 1, 3, 4, 6, 7]), [vec![0, 1, 3], vec![4, 6], vec![7]]);
-    }
-
-    #[test]
-    fn with_one_pmu_clusters_follow_capacity() {
-        let root = sysfs(&[
-            ("PMU/v8/cpus", "0-2"),
-            ("CPU/cpu0/cpu_capacity", "160"),
-            ("CPU/cpu1/cpu_capacity", "160"),
-            ("CPU/cpu2/cpu_capacity", "1024"),
-        ]);
-        assert_eq!(clusters(root.path(), &[0, 1, 2]), [vec![0, 1], vec![2]]);
     }
 
     #[test]

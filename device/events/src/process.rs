@@ -3,9 +3,9 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
@@ -15,6 +15,11 @@ use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 pub fn spawn_with_signals(command: &mut Command) -> io::Result<Child> {
     // SAFETY: the closure makes one system call, which is safe between fork and exec.
     unsafe { command.pre_exec(|| Ok(SigSet::empty().thread_set_mask()?)) }.spawn()
+}
+
+/// As a shell gives it: 128 and the signal's number for a death by signal.
+pub fn exit_status(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
 /// Gives a signal its default action, unless it `stays_ignored`. Returns whether it was ignored.
@@ -29,9 +34,9 @@ pub(crate) fn reset_signal(which: Signal, stays_ignored: bool) -> bool {
 }
 
 /// Returns the descriptor that a child will find the file at.
-pub fn pass_to_children(file: &File) -> io::Result<i32> {
+pub fn pass_to_children(file: &impl AsFd) -> io::Result<i32> {
     fcntl(file, FcntlArg::F_SETFD(FdFlag::empty()))?;
-    Ok(file.as_raw_fd())
+    Ok(file.as_fd().as_raw_fd())
 }
 
 pub fn inherited_file(descriptor: i32) -> io::Result<File> {

@@ -2,17 +2,13 @@
 
 use std::ffi::CString;
 
-use dp_args::spelling::suggestion;
-use dp_perfdata::Attr;
-use dp_perfdata::attr::kind;
-
-use crate::pmu::{self, Pmu, SYSFS};
+use crate::lookup::look_up;
 use crate::probe::Transient;
 use crate::syntax::{self, Modifiers};
 use crate::system::kernel_arch;
 use crate::terms::Terms;
-use crate::tracefs::{Tracefs, Tracepoint};
-use crate::{Error, Kind, Result, Spec, Targets, catalogue, fail};
+use crate::tracefs::Tracefs;
+use crate::{Result, Spec, Targets, catalogue, fail};
 
 #[derive(Debug)]
 pub struct Resolved {
@@ -83,70 +79,4 @@ fn split_modifiers(event: &str) -> (&str, &str) {
         }
     };
     if is_split { (base, last) } else { (event, "") }
-}
-
-fn look_up(name: &str) -> Result<Vec<Spec>> {
-    if let Some(attr) = catalogue::find(name, kernel_arch()) {
-        let known = catalogue::all(kernel_arch())
-            .into_iter()
-            .flat_map(|event| event.names)
-            .find(|it| it.eq_ignore_ascii_case(name));
-        return Ok(vec![Spec::new(known.as_deref().unwrap_or(name), attr)]);
-    }
-    let mut pmus = pmu::all(SYSFS.as_ref());
-    if let Some((pmu_name, terms)) = name.strip_suffix('/').and_then(|name| name.split_once('/')) {
-        let Some(pmu) = pmus.iter().find(|pmu| pmu.name.eq_ignore_ascii_case(pmu_name)) else {
-            if catalogue::find(pmu_name, kernel_arch()).is_some() {
-                fail!(Usage, "{pmu_name} takes only the terms period, freq, call-graph, stack-size and name");
-            }
-            fail!(
-                Other,
-                "this device has no PMU '{pmu_name}'{}",
-                suggestion(pmu_name, pmus.iter().map(|pmu| &pmu.name))
-            );
-        };
-        return Ok(vec![on_pmus(name, terms, std::slice::from_ref(pmu))?]);
-    }
-    if let Some((system, event)) = name.split_once(':') {
-        let tracefs = Tracefs::find()?;
-        let found = tracefs.matching(system.trim(), event.trim());
-        return if found.is_empty() {
-            Err(unknown(name))
-        } else {
-            found.into_iter().map(|it| tracepoint(&tracefs, it)).collect()
-        };
-    }
-    pmus.retain(|pmu| pmu.events().iter().any(|event| event.eq_ignore_ascii_case(name)));
-    if pmus.iter().any(Pmu::is_core) {
-        pmus.retain(Pmu::is_core);
-    } else if pmus.len() > 1 {
-        fail!(Usage, "several PMUs have '{name}'; name one, as in {}/{name}/", pmus[0].name);
-    }
-    if pmus.is_empty() { Err(unknown(name)) } else { Ok(vec![on_pmus(name, name, &pmus)?]) }
-}
-
-pub(crate) fn tracepoint(tracefs: &Tracefs, tracepoint: Tracepoint) -> Result<Spec> {
-    let spec =
-        Spec::new(&format!("{}:{}", tracepoint.0, tracepoint.1), Attr::new(kind::TRACEPOINT, tracefs.id(&tracepoint)?));
-    Ok(Spec { tracepoint: Some(tracepoint), ..spec })
-}
-
-fn on_pmus(name: &str, terms: &str, pmus: &[Pmu]) -> Result<Spec> {
-    let mut spec = Spec::new(name, Attr::default());
-    for pmu in pmus {
-        (spec.attr, spec.is_uncore) = (pmu.encode(terms)?, pmu.is_uncore());
-        spec.per_pmu.extend(pmu.cpus().map(|cpus| (cpus, spec.attr)));
-    }
-    Ok(spec)
-}
-
-fn unknown(name: &str) -> Error {
-    let mut known: Vec<_> = catalogue::all(kernel_arch()).into_iter().flat_map(|event| event.names).collect();
-    known.extend(pmu::all(SYSFS.as_ref()).iter().flat_map(Pmu::events));
-    let tracepoints = Tracefs::find().map(|tracefs| tracefs.matching("*", "*")).unwrap_or_default();
-    known.extend(tracepoints.into_iter().map(|(system, event)| format!("{system}:{event}")));
-    Error::new(
-        Kind::Usage,
-        format!("unknown event '{name}'{} (`droidperf list` shows them all)", suggestion(name, known)),
-    )
 }

@@ -4,6 +4,7 @@ use dp_perfdata::Attr;
 use dp_perfdata::attr::{flag, kind};
 use dp_symbols::Arch;
 
+use crate::processor::Processor;
 use crate::syntax::Modifiers;
 use crate::system::kernel_arch;
 use crate::terms::Terms;
@@ -55,7 +56,7 @@ impl Spec {
         self.modifiers.user || self.modifiers.kernel || self.modifiers.hypervisor
     }
 
-    pub(crate) fn set_modifiers(&mut self, modifiers: Modifiers) {
+    pub fn set_modifiers(&mut self, modifiers: Modifiers) {
         self.modifiers = modifiers;
         self.attr.set_precision(if modifiers.best_precision { highest_precision() } else { modifiers.precision });
         let modes = [
@@ -85,8 +86,16 @@ impl Spec {
         if let Some(text) = &self.probed {
             attr.config1 = text.as_ptr() as usize as u64;
         }
-        let Some(cpu) = cpu.filter(|_| !self.per_pmu.is_empty()) else { return Some(attr) };
-        let (_, own) = self.per_pmu.iter().find(|(cpus, _)| cpus.contains(&cpu))?;
-        Some(Attr { kind: own.kind, config: own.config, config1: own.config1, config2: own.config2, ..attr })
+        if !self.is_hardware() {
+            return Some(attr);
+        }
+        if let Some(cpu) = cpu
+            && !self.per_pmu.is_empty()
+        {
+            let (_, own) = self.per_pmu.iter().find(|(cpus, _)| cpus.contains(&cpu))?;
+            attr = Attr { kind: own.kind, config: own.config, config1: own.config1, config2: own.config2, ..attr };
+        }
+        // An event for any CPU is opened only where all are alike.
+        Processor::here().adapt(attr, cpu.unwrap_or(0))
     }
 }

@@ -1,14 +1,18 @@
 //! Facts about the running system, and the two settings that a measurement changes.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::Path;
-use std::sync::{Once, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use dp_args::{CpuList, note};
 use dp_symbols::Arch;
 use nix::sys::resource::{Resource, getrlimit, rlim_t, setrlimit};
 use nix::sys::utsname::uname;
 use nix::unistd::{SysconfVar, geteuid, sysconf};
+
+use crate::android::is_android;
 
 pub fn read_line(path: impl AsRef<Path>) -> Option<String> {
     Some(String::from_utf8_lossy(&fs::read(path).ok()?).trim().to_owned())
@@ -44,6 +48,7 @@ pub fn online_cpus() -> Vec<u32> {
     listed.map_or_else(|| (0..count()).collect(), |list| list.0)
 }
 
+/// What `uname` says.
 #[derive(Debug, Default)]
 pub struct Identity {
     pub hostname: String,
@@ -65,7 +70,8 @@ pub fn identity() -> Identity {
 }
 
 pub fn kernel_arch() -> Option<Arch> {
-    Arch::from_name(&identity().machine)
+    static ARCH: OnceLock<Option<Arch>> = OnceLock::new();
+    *ARCH.get_or_init(|| Arch::from_name(&identity().machine))
 }
 
 /// The limit on open files that we started with, which a workload gets back.
@@ -81,21 +87,81 @@ pub(crate) fn raise_file_limit() {
     }
 }
 
+/// The path of this binary. If a deploy has replaced it meanwhile, that of its successor.
+pub fn own_path() -> String {
+    let path = std::env::current_exe().unwrap_or_default().to_string_lossy().into_owned();
+    path.trim_end_matches(" (deleted)").to_owned()
+}
+
+const KPTR_RESTRICT: &str = "/proc/sys/kernel/kptr_restrict";
+
+/// While the setting is lowered, this file has the boot's id and the value to restore.
+fn kptr_marker() -> &'static str {
+    if is_android() { "/data/local/tmp/droidperf.kptr" } else { "/run/droidperf.kptr" }
+}
+
+/// Without it, a second run could take the lowered value for the one to restore.
+fn lock_kptr_restrict() -> Option<File> {
+    File::open(KPTR_RESTRICT).ok().filter(|file| is_root() && file.lock().is_ok())
+}
+
+/// Returns the value that it has restored.
+fn restore_from_marker() -> Option<i64> {
+    let marker = read_line(kptr_marker())?;
+    let _ = fs::remove_file(kptr_marker());
+    // Shell could have written the marker, so it can only ever raise the setting.
+    let value: i64 = marker.strip_prefix(&boot_id())?.trim().parse().ok().filter(|&value| value >= 2)?;
+    fs::write(KPTR_RESTRICT, value.to_string()).ok().map(|()| value)
+}
+
+/// Undoes what a run that was killed inside [`with_kernel_addresses`] has left.
+pub fn restore_kptr_restrict() {
+    if Path::new(kptr_marker()).exists()
+        && let Some(_lock) = lock_kptr_restrict()
+        && let Some(value) = restore_from_marker()
+    {
+        note!("note: restored kptr_restrict to {value}, which a killed run had left lowered");
+    }
+}
+
 /// Runs `read` while the kernel shows its addresses to root, if we may arrange that.
 pub fn with_kernel_addresses<T>(read: impl FnOnce() -> T) -> T {
-    const SETTING: &str = "/proc/sys/kernel/kptr_restrict";
-    static SAID: Once = Once::new();
-    // Without the lock, a second run could take the lowered value for the one to restore.
-    let _lock = File::open(SETTING).ok().filter(|file| is_root() && file.lock().is_ok());
-    let is_lowered = kernel_setting("kptr_restrict") == Some(2) && fs::write(SETTING, "1").is_ok();
-    let result = read();
-    if is_lowered {
-        match fs::write(SETTING, "2") {
-            Ok(()) => {
-                SAID.call_once(|| note!("note: lowered kptr_restrict to read the kernel's symbols, and restored it"))
-            }
-            Err(error) => note!("warning: cannot restore {SETTING} to 2: {error}"),
+    let _lowered = LoweredKptrRestrict::arrange();
+    read()
+}
+
+struct LoweredKptrRestrict {
+    original: i64,
+    _lock: File,
+}
+
+impl LoweredKptrRestrict {
+    fn arrange() -> Option<Self> {
+        let lock = lock_kptr_restrict()?;
+        restore_from_marker();
+        // Some Android kernels go up to 4.
+        let original = kernel_setting("kptr_restrict").filter(|&value| value >= 2)?;
+        if let Ok(mut marker) = File::create_new(kptr_marker()) {
+            let _ = marker.write_all(format!("{} {original}", boot_id()).as_bytes());
+        }
+        if fs::write(KPTR_RESTRICT, "1").is_err() {
+            let _ = fs::remove_file(kptr_marker());
+            return None;
+        }
+        Some(Self { original, _lock: lock })
+    }
+}
+
+impl Drop for LoweredKptrRestrict {
+    fn drop(&mut self) {
+        static HAS_SAID: AtomicBool = AtomicBool::new(false);
+        if let Err(error) = fs::write(KPTR_RESTRICT, self.original.to_string()) {
+            note!("warning: cannot restore {KPTR_RESTRICT} to {}: {error}", self.original);
+            return;
+        }
+        let _ = fs::remove_file(kptr_marker());
+        if !HAS_SAID.swap(true, Ordering::Relaxed) {
+            note!("note: lowered kptr_restrict to read the kernel's symbols, and restored it");
         }
     }
-    result
 }

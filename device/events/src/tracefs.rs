@@ -2,7 +2,8 @@
 
 use std::fs;
 use std::io::{ErrorKind, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use dp_perfdata::tracing;
 use dp_symbols::pattern::{glob_matches, is_glob};
@@ -12,6 +13,8 @@ use crate::system::{kernel_arch, names_in, page_size};
 use crate::{Error, Kind, Result, fail};
 
 const PLACES: [&str; 2] = ["/sys/kernel/tracing", "/sys/kernel/debug/tracing"];
+
+static COPY: OnceLock<PathBuf> = OnceLock::new();
 
 #[derive(Clone, Debug)]
 pub struct Tracefs {
@@ -26,7 +29,40 @@ pub(crate) fn forbidden(what: &str) -> Error {
 }
 
 impl Tracefs {
+    /// From now on, a folder that [`Self::copy_to`] has filled stands in for tracefs.
+    pub fn use_copy(folder: &str) {
+        let _ = COPY.set(folder.into());
+    }
+
+    /// Copies what it takes to open and to decode some tracepoints, as far as we may read it.
+    pub fn copy_to(&self, folder: &Path, tracepoints: &[Tracepoint]) {
+        let mut files = vec!["header_page".to_owned(), "header_event".to_owned()];
+        for (system, name) in tracepoints {
+            files.extend(["id", "format"].map(|file| format!("{system}/{name}/{file}")));
+        }
+        for file in files {
+            let copy = folder.join("events").join(&file);
+            let text = if file.contains('/') {
+                fs::read(self.root.join("events").join(&file))
+            } else {
+                Ok(self.header(&file))
+            };
+            let _ = fs::create_dir_all(copy.parent().unwrap_or(folder)).and_then(|()| fs::write(copy, text?));
+        }
+    }
+
+    /// These files answer only the first read, and `fs::read` starts with a small one.
+    fn header(&self, name: &str) -> Vec<u8> {
+        let mut text = vec![0; 4096];
+        let length = fs::File::open(self.root.join("events").join(name)).and_then(|mut it| it.read(&mut text));
+        text.truncate(length.unwrap_or(0));
+        text
+    }
+
     pub fn find() -> Result<Self> {
+        if let Some(copy) = COPY.get() {
+            return Ok(Self { root: copy.clone() });
+        }
         let attempts =
             PLACES.map(|place| (place, fs::read_dir(format!("{place}/events")).err().map(|error| error.kind())));
         if let Some((place, _)) = attempts.iter().find(|(_, error)| error.is_none()) {
@@ -77,18 +113,11 @@ impl Tracefs {
 
     /// What a recording needs so that its tracepoints can be decoded elsewhere.
     pub fn tracing_data<'a>(&self, tracepoints: impl Iterator<Item = &'a Tracepoint>) -> Result<Vec<u8>> {
-        // These answer only the first read, and `fs::read` starts with a small one.
-        let header = |name: &str| {
-            let mut text = vec![0; 4096];
-            let length = fs::File::open(self.root.join("events").join(name)).and_then(|mut it| it.read(&mut text));
-            text.truncate(length.unwrap_or(0));
-            text
-        };
         Ok(tracing::encode(&tracing::Sources {
             long_size: kernel_arch().map_or(8, |arch| arch.word_size()),
             page_size: page_size() as u32,
-            header_page: header("header_page"),
-            header_event: header("header_event"),
+            header_page: self.header("header_page"),
+            header_event: self.header("header_event"),
             formats: tracepoints.map(|it| Ok((it.0.clone(), self.read(it, "format")?))).collect::<Result<_>>()?,
         }))
     }

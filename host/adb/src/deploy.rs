@@ -1,10 +1,15 @@
 //! Puts the device binary in place, unless it is there already.
 
 use anyhow::{Result, bail};
-use dp_args::protocol::{DEVICE_BINARY, WORK_FOLDER};
+use dp_args::protocol::DEVICE_BINARY;
 use dp_symbols::fingerprint;
 
-use crate::{Device, unique_name};
+use crate::device::{Device, staged_file};
+
+/// A shell that adbd has just forked for another run holds the pushed file open until it execs, and for
+/// that moment the file cannot be run.
+const ATTEMPTS: usize = 20;
+const BUSY: &str = "Text file busy";
 
 fn abi_named(name: &str) -> Option<&'static str> {
     match name {
@@ -29,14 +34,23 @@ impl Device {
             return Ok((abi, false));
         }
         // Under another name first, so that a run beside this one never starts half a file.
-        let staged = format!("{WORK_FOLDER}/{}", unique_name());
+        let staged = staged_file("");
         self.push(binary, &staged).inspect_err(|_| _ = self.remove(&staged))?;
+        // With the device's own time, it is not taken for a stale file.
         let install = format!(
-            "chmod 755 {staged} && [ \"$({staged} fingerprint)\" = {expected} ] && mv -f {staged} {DEVICE_BINARY} || ! rm -f {staged}"
+            "touch {staged}; chmod 755 {staged} && [ \"$({staged} fingerprint)\" = {expected} ] && mv -f {staged} {DEVICE_BINARY}"
         );
-        match self.shell(&install)? {
-            (true, _) => Ok((abi, true)),
-            (false, reason) => bail!("the device binary does not run on {}, which is {abi}: {reason}", self.serial),
+        let mut reason = String::new();
+        for _ in 0..ATTEMPTS {
+            match self.shell(&install)? {
+                (true, _) => return Ok((abi, true)),
+                (false, output) => reason = output,
+            }
+            if !reason.contains(BUSY) {
+                break;
+            }
         }
+        self.remove(&staged)?;
+        bail!("the device binary does not run on {}, which is {abi}: {reason}", self.serial)
     }
 }

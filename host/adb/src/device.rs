@@ -6,6 +6,7 @@ use std::net::SocketAddrV4;
 use adb_client::ADBDeviceExt;
 use adb_client::server_device::ADBServerDevice;
 use anyhow::{Context, Result, bail, ensure};
+use dp_args::protocol::staged_path;
 use dp_args::shell::shell_line;
 
 use crate::server;
@@ -14,6 +15,12 @@ use crate::watchdog::{Event, Pipe, watch};
 /// adb's requests state their length in four hex digits.
 const MAX_COMMAND: usize = 65_000;
 
+/// A path in the device's work folder that no other run of droidperf uses.
+pub fn staged_file(suffix: &str) -> String {
+    staged_path(fastrand::u64(..), suffix)
+}
+
+/// A device that the adb server knows.
 #[derive(Clone, Debug)]
 pub struct Device {
     pub serial: String,

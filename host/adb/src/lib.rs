@@ -7,10 +7,5 @@ mod server;
 mod supervised;
 mod watchdog;
 
-pub use device::Device;
+pub use device::{Device, staged_file};
 pub use supervised::{Disconnected, Streams};
-
-/// A name that no other run of droidperf uses, here or on another host.
-pub fn unique_name() -> String {
-    format!("droidperf-{:012x}", fastrand::u64(..1 << 48))
-}

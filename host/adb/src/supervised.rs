@@ -2,21 +2,20 @@
 
 use std::io::{self, Write};
 use std::sync::mpsc::RecvTimeoutError;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use adb_client::ADBDeviceExt;
 use anyhow::{Result, anyhow};
 use dp_args::protocol::{DEVICE_BINARY, Filter, Message};
 use dp_args::shell::shell_line;
 
-use crate::device::check_length;
-use crate::watchdog::{self, Event};
-use crate::{Device, unique_name};
+use crate::device::{Device, check_length};
+use crate::watchdog::{self, Event, Silence};
 
-const POLL: Duration = Duration::from_millis(50);
 /// A workload's child may keep the connection open after the end.
 const LINGER: Duration = Duration::from_millis(500);
 
+/// Where a command's output goes, and how it learns that it should stop.
 pub struct Streams<'a> {
     pub out: &'a mut dyn Write,
     pub errors: &'a mut dyn Write,
@@ -36,10 +35,18 @@ impl std::fmt::Display for Disconnected {
 
 impl std::error::Error for Disconnected {}
 
+/// Returns whether anyone still reads.
+fn deliver(out: &mut dyn Write, bytes: &[u8]) -> io::Result<bool> {
+    match out.write_all(bytes).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        other => other.map(|()| true),
+    }
+}
+
 impl Device {
     /// Returns the exit status.
     pub fn run(&self, words: &[String], streams: Streams<'_>) -> Result<u8> {
-        let session = unique_name();
+        let session = format!("droidperf-{:016x}", fastrand::u64(..));
         let line = format!("exec {DEVICE_BINARY} supervise {session} {}", shell_line(words));
         check_length(&line)?;
         let client = self.client();
@@ -47,8 +54,14 @@ impl Device {
             let mut errors = pipe.carrying(Event::Errors);
             Ok(client.shell_command(&line, Some(pipe), Some(&mut errors))?)
         });
-        let (mut filter, mut pid, mut status) = (Filter::new(&session), None, None);
-        let (mut stops_sent, mut is_unread, mut heard) = (0, false, Instant::now());
+        // `stat` prints its results to stderr. For other commands, a closed stderr is no reason to stop.
+        let errors_are_results = words.first().is_some_and(|command| command == "stat");
+        let mut filter = Filter::new(&session);
+        let mut silence = Silence::default();
+        let mut pid = None;
+        let mut status = None;
+        let mut stops_sent = 0;
+        let mut is_unread = false;
         let failure = loop {
             let stops = (streams.stops)() + usize::from(is_unread);
             if let Some(pid) = pid.filter(|_| stops_sent < stops && status.is_none()) {
@@ -57,14 +70,11 @@ impl Device {
                     break error;
                 }
             }
-            match events.recv_timeout(POLL) {
-                Ok(Event::Output(bytes)) => match streams.out.write_all(&bytes).and_then(|()| streams.out.flush()) {
-                    Err(error) if error.kind() == io::ErrorKind::BrokenPipe => is_unread = true,
-                    other => other?,
-                },
+            match silence.listen(&events) {
+                Ok(Event::Output(bytes)) => is_unread |= !deliver(streams.out, &bytes)?,
                 Ok(Event::Errors(bytes)) => {
                     let (text, messages) = filter.feed(&bytes);
-                    let _ = streams.errors.write_all(&text);
+                    is_unread |= matches!(deliver(streams.errors, &text), Ok(false)) && errors_are_results;
                     for message in messages {
                         match message {
                             Message::Alive(supervisor) => pid = Some(supervisor),
@@ -72,16 +82,11 @@ impl Device {
                         }
                     }
                 }
-                Err(RecvTimeoutError::Timeout)
-                    if heard.elapsed() < status.map_or_else(watchdog::patience, |_| LINGER) =>
-                {
-                    continue;
-                }
-                Err(RecvTimeoutError::Timeout) => break watchdog::silence(),
+                Err(RecvTimeoutError::Timeout) if silence.0 < status.map_or_else(watchdog::patience, |_| LINGER) => {}
+                Err(RecvTimeoutError::Timeout) => break watchdog::no_answer(),
                 Ok(Event::Done(Err(error))) if pid.is_none() => break error,
                 _ => break anyhow!("the connection to {} was lost", self.serial),
             }
-            heard = Instant::now();
         };
         status.ok_or_else(|| if pid.is_some() { Disconnected(failure).into() } else { failure })
     }

@@ -14,13 +14,30 @@ pub(crate) fn patience() -> Duration {
     seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or(DEFAULT_PATIENCE)
 }
 
-pub(crate) fn silence() -> anyhow::Error {
+/// How long the device has said nothing. It is counted in short waits and not by the clock, which also
+/// runs while this process is stopped by Ctrl-Z.
+#[derive(Debug, Default)]
+pub(crate) struct Silence(pub Duration);
+
+impl Silence {
+    const STEP: Duration = Duration::from_millis(50);
+
+    /// Waits one step.
+    pub fn listen<T>(&mut self, events: &Receiver<Event<T>>) -> Result<Event<T>, RecvTimeoutError> {
+        let event = events.recv_timeout(Self::STEP);
+        self.0 = if event.is_ok() { Duration::ZERO } else { self.0 + Self::STEP };
+        event
+    }
+}
+
+pub(crate) fn no_answer() -> anyhow::Error {
     let seconds = patience().as_secs_f64();
     anyhow!(
         "no answer from adb or the device for {seconds} s; check the cable, or set DROIDPERF_TIMEOUT to wait longer"
     )
 }
 
+/// What a call on its own thread reports.
 pub(crate) enum Event<T> {
     Output(Vec<u8>),
     Errors(Vec<u8>),
@@ -72,12 +89,14 @@ pub(crate) fn watch<T: Send + 'static>(
     call: impl FnOnce(&mut Pipe<T>) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let events = start(call);
+    let mut silence = Silence::default();
     loop {
-        match events.recv_timeout(patience()) {
+        match silence.listen(&events) {
             Ok(Event::Output(bytes) | Event::Errors(bytes)) => out.write_all(&bytes)?,
             Ok(Event::Progress) => {}
             Ok(Event::Done(result)) => return result,
-            Err(RecvTimeoutError::Timeout) => return Err(silence()),
+            Err(RecvTimeoutError::Timeout) if silence.0 < patience() => {}
+            Err(RecvTimeoutError::Timeout) => return Err(no_answer()),
             Err(RecvTimeoutError::Disconnected) => return Err(anyhow!("adb gave an answer that could not be read")),
         }
     }

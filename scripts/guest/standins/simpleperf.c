@@ -10,7 +10,7 @@
 #include <sys/time.h>
 
 #define SWITCHES " -a -b -g --exclude-perf --exit-with-parent --no-callchain-joiner --no-inherit --no-unwind --trace-offcpu -z "
-#define NUMBERS " -c -f -m --cpu-percent --delay "
+#define NUMBERS " -c -f -m --cpu-percent --delay --start_profiling_fd "
 #define TEXTS \
     " -e -j -o -p -t --add-counter --app --call-graph --clockid --cpu --duration --exclude-uid --group --include-uid" \
     " --kprobe --size-limit --symfs --tp-filter "
@@ -143,6 +143,8 @@ static void wait_for_the_end(char **workload) {
         refuse("simpleperf: cannot run %s", *workload);
     }
     fputs("simpleperf: recording\n", stderr);
+    if (value_of("--start_profiling_fd"))
+        dprintf(atoi(value_of("--start_profiling_fd")), "STARTED");
     sigwait(&endings, &signal);
 }
 

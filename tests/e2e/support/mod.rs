@@ -1,3 +1,4 @@
+mod apps;
 mod guest;
 mod output;
 mod terminal;
@@ -6,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+pub use apps::install_app;
 pub use guest::Guest;
 pub use output::{Output, Report, Running};
 use serde_json::Value;

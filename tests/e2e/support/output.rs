@@ -81,6 +81,11 @@ impl Running {
         String::from_utf8_lossy(&std::fs::read(&self.streams[index]).unwrap()).into_owned()
     }
 
+    /// What it has written to stderr so far.
+    pub fn errors(&self) -> String {
+        self.stream(1)
+    }
+
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) {
         wait_until(text, || self.stream(1).contains(text) || self.child.try_wait().unwrap().is_some());

@@ -48,7 +48,7 @@ impl Command {
             "record" => Record::read(words).map(|(flags, selection)| Self::Record(flags, selection)),
             "top" => Top::read(words).map(|(flags, selection)| Self::Top(flags, selection)),
             "probe" => Probe::read(words).map(Self::Probe),
-            "list" => parse(name, words, SPELLING).map(Self::List),
+            "list" => parse(name, words, List::SPELLING).map(Self::List),
             "doctor" => parse::<Doctor>(name, words, SPELLING).map(|_| Self::Doctor),
             _ => return None,
         })
@@ -68,7 +68,7 @@ impl Command {
             Self::Record(..) => ("record", normalize::<Record>(words, Record::SPELLING)),
             Self::Top(..) => ("top", normalize::<Top>(words, Top::SPELLING)),
             Self::Probe(_) => ("probe", normalize::<Probe>(words, Probe::SPELLING)),
-            Self::List(_) => ("list", normalize::<List>(words, SPELLING)),
+            Self::List(_) => ("list", normalize::<List>(words, List::SPELLING)),
             Self::Doctor => ("doctor", Ok(Vec::new())),
         };
         let kept = without_option(&normalized.unwrap_or_default(), dropped);
@@ -96,7 +96,7 @@ mod tests {
         assert_eq!(selection.duration.unwrap().0.as_millis(), 1500);
         assert_eq!(selection.workload, ["ls", "-l", "--help", "--", "$(x)"]);
         let Ok(Command::Stat(stat, selection)) = command("stat -x, -C0,2-3 -- help") else { panic!() };
-        assert_eq!((stat.field_separator.as_deref(), selection.cpus.unwrap().to_string()), (Some(","), "0,2-3".into()));
+        assert_eq!((stat.separator().as_deref(), selection.cpus.unwrap().to_string()), (Some(","), "0,2-3".into()));
     }
 
     #[test]

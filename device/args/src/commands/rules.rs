@@ -5,7 +5,12 @@ use crate::parse::Exit;
 use crate::values::Frequency;
 
 pub const SPELLING: Spelling = Spelling {
-    aliases: &[("-f", "--freq"), ("--max-size", "--size-limit"), ("--json-output", "--json")],
+    aliases: &[
+        ("-f", "--freq"),
+        ("--max-size", "--size-limit"),
+        ("--json-output", "--json"),
+        ("--tp-filter", "--filter"),
+    ],
     groups: &[("What to measure", "--pid --tid --service --app --all-cpus --cpu --no-inherit --duration")],
     ..Spelling::PLAIN
 };

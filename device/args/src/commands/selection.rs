@@ -17,6 +17,8 @@ pub struct Selection {
     pub inherit: bool,
     pub duration: Option<Seconds>,
     pub workload: Vec<String>,
+    /// The long name of every flag that the command was given.
+    pub flags: Vec<&'static str>,
 }
 
 impl Selection {
@@ -41,18 +43,21 @@ pub fn has_blank(options: &[&[String]]) -> bool {
     values.any(|value| split_commas(std::slice::from_ref(value)).is_empty())
 }
 
-/// Gives each `-e` the `--filter` that follows it. Only `flags` knows their order.
+/// Gives each `-e` and `--group` the `--filter` that follows it. Only `flags` knows their order.
 pub fn pair_filters(
     flags: &[(&str, Vec<String>)],
     names: &[String],
+    groups: &[String],
     filters: &[String],
 ) -> Result<Vec<(String, Option<String>)>, Exit> {
     let mut events: Vec<(String, Option<String>)> = Vec::new();
     let mut names = names.iter().cloned();
+    let mut groups = groups.iter();
     let mut filters = filters.iter().cloned();
     for (flag, _) in flags {
         match (*flag, events.last_mut()) {
             ("--event", _) => events.extend(names.next().map(|name| (name, None))),
+            ("--group", _) => events.extend(groups.next().map(|members| (format!("{{{members}}}"), None))),
             ("--filter", Some((_, filter @ None))) => *filter = filters.next(),
             ("--filter", _) => return Err(Exit::Usage("each --filter must follow its own -e".into())),
             _ => {}
@@ -71,6 +76,9 @@ macro_rules! measuring_command {
             /// events, comma-separated; see `droidperf list`
             #[argh(option, short = 'e')]
             event: Vec<String>,
+            /// events, comma-separated, that are to be counted at the same times
+            #[argh(option, arg_name = "events")]
+            group: Vec<String>,
             /// a filter for the tracepoints of the -e before it
             #[argh(option)]
             filter: Vec<String>,
@@ -110,7 +118,7 @@ macro_rules! measuring_command {
 
                 let flags = $crate::parse::normalize::<Self>(words, Self::SPELLING).map_err(Exit::Usage)?;
                 let selection = Selection {
-                    events: pair_filters(&flags, &self.event, &self.filter)?,
+                    events: pair_filters(&flags, &self.event, &self.group, &self.filter)?,
                     processes: split_commas(&self.pid),
                     threads: split_commas(&self.tid),
                     services: split_commas(&self.service),
@@ -120,6 +128,7 @@ macro_rules! measuring_command {
                     inherit: !self.no_inherit,
                     duration: self.duration,
                     workload: self.workload.clone(),
+                    flags: flags.iter().map(|&(flag, _)| flag).collect(),
                 };
                 refuse([
                     (

@@ -2,62 +2,27 @@
 
 mod app;
 mod harden;
-mod simpleperf;
+mod route;
 mod supervisor;
-
-use std::process::{Command as Process, Stdio};
 
 use app::App;
 use dp_args::protocol::Message;
-use dp_args::shell::shell_line;
-use dp_args::{Command, Recorder, note};
-use dp_events::android::{is_android, output_of};
-use dp_events::system::is_root;
-use dp_events::{Error, Result, pass_to_children};
-use harden::Unhardened;
-use supervisor::{Signalling, Supervisor};
+use dp_args::{Command, Frequency, Recorder, RingSize, note};
+use dp_events::android::{AppType, app_type, is_android, root_remedy};
+use dp_events::system::{is_root, kernel_setting, page_size, restore_kptr_restrict};
+use dp_events::{Error, Result, fail, pass_to_children};
+use harden::{Limit, Unhardened, is_hardened};
+use route::Route;
+use supervisor::Supervisor;
 
 use crate::context::{Context, keep_old};
 use crate::job::{Job, parse};
 use crate::output::conclude;
+use crate::{leftovers, simpleperf};
 
-/// As whom this binary is run again.
-enum Route {
-    Plain,
-    /// AOSP's `su 0 WORDS`.
-    SuUser,
-    /// `su -c LINE`, as root managers have it.
-    SuLine,
-    App(App),
-}
-
-impl Route {
-    fn process(&self, flags: &[String], words: &[String]) -> Process {
-        let own = std::env::current_exe().unwrap_or_default().to_string_lossy().into_owned();
-        let with = |start: Vec<String>| [&start, flags, words].concat();
-        let line = match self {
-            Self::Plain => with(vec![own]),
-            Self::SuUser => with(vec!["su".into(), "0".into(), own]),
-            Self::SuLine => vec!["su".into(), "-c".into(), format!("exec {}", shell_line(&with(vec![own])))],
-            Self::App(app) => with(app.own_copy()),
-        };
-        let mut process = Process::new(&line[0]);
-        process.args(&line[1..]);
-        process
-    }
-
-    fn allows(&self, words: &[String]) -> bool {
-        let mut check = self.process(&["--check".into()], words);
-        let status = check.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status();
-        status.is_ok_and(|status| status.success())
-    }
-
-    fn root() -> Option<Self> {
-        let gives_root = |words: &[&str]| output_of(words).is_some_and(|id| id == "0");
-        let by_line = || gives_root(&["su", "-c", "id -u"]).then_some(Self::SuLine);
-        gives_root(&["su", "0", "id", "-u"]).then_some(Self::SuUser).or_else(by_line)
-    }
-}
+const USUAL_HERTZ: u64 = 4000;
+/// What the rings of one CPU take at most, unless `-m` asks for more.
+const USUAL_RING_BYTES: u64 = 16 << 20;
 
 /// Runs a job for the host, which reads a heartbeat and the exit status from stderr.
 pub fn serve_host(session: &str, words: &[String]) -> u8 {
@@ -68,68 +33,117 @@ pub fn serve_host(session: &str, words: &[String]) -> u8 {
 
 /// Only the host, whose `session` this is, goes as far as `su` by itself.
 pub fn run(job: &Job, words: &[String], session: Option<&str>) -> Result<u8> {
-    let recorder = match job.command() {
-        Some(Command::Record(flags, _)) => flags.recorder,
-        _ => None,
-    };
-    let may_need_more = is_android() && !is_root();
-    if session.is_none() && !may_need_more && recorder != Some(Recorder::Simpleperf) {
-        return job.run(words, Context::default());
-    }
-    let mut supervisor = Supervisor::start(session)?;
-    if recorder == Some(Recorder::Simpleperf) {
-        let needs_root = may_need_more && job.app().is_none() && !Route::Plain.allows(words);
-        return simpleperf::run(
-            job,
-            needs_root.then(|| session.and_then(|_| Route::root())).flatten(),
-            &mut supervisor,
-        );
-    }
-    let (mut route, mut unhardened) = (Route::Plain, may_need_more.then(Unhardened::join).flatten());
-    if may_need_more && !route.allows(words) {
-        unhardened = job.command().and_then(Command::selection).and_then(|_| Unhardened::arrange()).or(unhardened);
-        if unhardened.is_none() || !route.allows(words) {
-            match escalate(job, words, session.is_some()) {
-                Some(found) => route = found,
-                None if recorder.is_none() && app::needs_simpleperf(job)? => {
-                    note!("note: only the system's simpleperf may record a profileable app, so that is what runs");
-                    return simpleperf::run(job, None, &mut supervisor);
-                }
-                None => {}
+    let supervisor = Supervisor::start(session)?;
+    restore_kptr_restrict();
+    let mut words = words.to_vec();
+    let mut route = Route::Plain;
+    // These restore the properties when the job is done.
+    let mut _unhardened = [None, None];
+    if is_android() {
+        if let Some(command) = job.command() {
+            leftovers::tidy(!matches!(command, Command::Stat(flags, _) if !flags.is_text()));
+            _unhardened[0] = Unhardened::join();
+            if !is_root() && !matches!(command, Command::Probe(_)) {
+                _unhardened[1] = Unhardened::arrange(&limits(command));
+            }
+        }
+        if !is_root() && !needs_no_trial(job) && !route.allows(&words) {
+            if let Some(better) = escalate(job, &words, session.is_some()) {
+                route = better;
+            } else if needs_simpleperf(job)? {
+                note!("note: only the system's simpleperf may record a profileable app, so that is what runs");
+                words.splice(1..1, ["--recorder".to_owned(), "simpleperf".to_owned()]);
+                return run_again(job, &words, &route, supervisor);
             }
         }
     }
-    let status = match route {
-        Route::Plain if session.is_none() => job.run(words, Context::default()),
-        route => run_again(job, words, &route, &mut supervisor),
+    match route {
+        Route::Plain if session.is_none() => job.run(&words, Context::default()),
+        route => run_again(job, &words, &route, supervisor),
+    }
+}
+
+/// Shell may count the usual events of its own workload, and a trial would double the time of a short one.
+fn needs_no_trial(job: &Job) -> bool {
+    let Some(Command::Stat(_, selection)) = job.command() else { return false };
+    selection.flags == ["--"] && !selection.workload.is_empty() && !is_hardened()
+}
+
+/// What a command that samples needs of the kernel's limits.
+fn limits(command: &Command) -> Vec<Limit> {
+    let (frequency, ring_size) = match command {
+        Command::Record(flags, _) => (flags.freq, flags.mmap_pages),
+        Command::Top(flags, _) => (flags.freq, None),
+        _ => return Vec::new(),
     };
-    drop(unhardened);
-    status
+    let hertz = if let Some(Frequency::Hertz(hertz)) = frequency { hertz } else { USUAL_HERTZ };
+    let mut limits = vec![Limit { setting: "perf_event_max_sample_rate", least: hertz.min(i32::MAX as u64) }];
+    // At -1, locked memory is not limited.
+    if kernel_setting("perf_event_paranoid") != Some(-1) {
+        let asked = match ring_size {
+            Some(RingSize::Pages(pages)) => pages * page_size() as u64,
+            Some(RingSize::Bytes(bytes)) => bytes,
+            None => 0,
+        };
+        let bytes = asked.next_power_of_two() + USUAL_RING_BYTES;
+        limits.push(Limit { setting: "perf_event_mlock_kb", least: bytes >> 10 });
+    }
+    limits
 }
 
 fn escalate(job: &Job, words: &[String], may_use_su: bool) -> Option<Route> {
-    let as_app = job.app().and_then(App::enter).map(Route::App).filter(|route| route.allows(words));
-    let route = as_app.or_else(|| may_use_su.then(Route::root).flatten())?;
-    if job.command().is_some() {
-        let way = match route {
-            Route::App(_) => "as the app, through run-as",
-            Route::SuUser => "as root, through `su 0`",
-            _ => "as root, through `su -c`",
-        };
-        note!("note: shell may not do this, so it runs {way}");
+    let mut route = None;
+    // simpleperf enters an app by itself.
+    if let Some(package) = job.app()
+        && job.recorder() != Some(Recorder::Simpleperf)
+    {
+        let app = App::enter(package, job.command().and_then(Command::selection));
+        route = app.map(Route::App).filter(|route| route.allows(words));
     }
-    Some(route)
+    if route.is_none() && may_use_su {
+        route = Route::root();
+    }
+    if let (Some(route), Some(_)) = (&route, job.command()) {
+        note!("note: shell may not do this, so it runs {}", route.description());
+    }
+    route
 }
 
-fn run_again(job: &Job, words: &[String], route: &Route, supervisor: &mut Supervisor) -> Result<u8> {
-    let (mut flags, mut output) = (vec!["--supervised".to_owned()], None);
-    if let (Route::App(_), Some(path)) = (route, job.output()) {
-        if matches!(job.command(), Some(Command::Record(..))) {
-            keep_old(path)?;
+/// For a job that neither `run-as` nor root can do. Fails if it is an app's, and nothing else can.
+fn needs_simpleperf(job: &Job) -> Result<bool> {
+    let (Some(package), Some(command)) = (job.app(), job.command()) else { return Ok(false) };
+    let is_record = matches!(command, Command::Record(..));
+    match app_type(package) {
+        AppType::Profileable | AppType::Unknown if is_record && simpleperf::is_present() => match job.recorder() {
+            Some(Recorder::Droidperf) => {
+                fail!(Denied, "{package} is not debuggable, so only simpleperf may record it; leave out --recorder")
+            }
+            recorder => Ok(recorder.is_none()),
+        },
+        AppType::Profileable => {
+            fail!(Denied, "{package} is profileable but not debuggable, which allows only `record`")
         }
-        let file = output.insert(Context::default().create_output(path, 0o600)?);
+        AppType::Debuggable => Ok(false),
+        AppType::Closed | AppType::Unknown => fail!(
+            Denied,
+            "{package} is not installed, or neither debuggable nor profileable; add <profileable \
+             android:shell=\"true\"/> to its manifest, or {}",
+            root_remedy()
+        ),
+    }
+}
+
+fn run_again(job: &Job, words: &[String], route: &Route, supervisor: Supervisor) -> Result<u8> {
+    let mut flags = vec!["--supervised".to_owned()];
+    let mut output = None;
+    if let (Route::App(_), Some(path)) = (route, job.output()) {
+        let file = output.insert(match job.command() {
+            Some(Command::Stat(stat, _)) if stat.append => Context::default().append_to_output(path)?,
+            Some(Command::Stat(..)) => Context::default().create_output(path, 0o600)?,
+            _ => keep_old(path).and_then(|()| Context::default().create_output(path, 0o600))?,
+        });
         let number = pass_to_children(file).map_err(|error| Error::cannot("pass the output to the app", error))?;
         flags.push(format!("--out-fd={number}"));
     }
-    supervisor.run(route.process(&flags, words), Signalling::ByInput)
+    supervisor.run(route.command(&flags, words))
 }

@@ -15,8 +15,8 @@ use super::files::find_file;
 use super::locate::{Site, function_names, no_such_function, sites};
 use super::registry::{Defined, Registry};
 use super::syntax::Definition;
+use crate::lookup::tracepoint;
 use crate::pmu::{self, SYSFS};
-use crate::resolve::tracepoint;
 use crate::tracefs::Tracefs;
 use crate::{Error, Result, Spec, Targets, fail, procfs, try_open};
 

@@ -1,12 +1,14 @@
 //! The commands that run where the measuring is. Files that they name are the host's.
 
+use std::fs::File;
+use std::io::{self, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use dp_adb::{Device, Disconnected, unique_name};
-use dp_args::Command;
-use dp_args::protocol::WORK_FOLDER;
+use dp_adb::{Device, Disconnected, staged_file};
+use dp_args::protocol::{COUNTS_SUFFIX, RECORDING_SUFFIX};
 use dp_args::shell::shell_quote;
+use dp_args::{Command, Stat};
 use dp_profile::Recording;
 
 use super::top;
@@ -34,11 +36,14 @@ pub fn run(command: &Command, words: &[String], choice: &Choice) -> Result<u8> {
         (Some(device), None, _) => return run_on(device, words),
         (Some(device), Some(staged), _) => (device, staged),
     };
-    let remote = format!("{WORK_FOLDER}/{}.data", unique_name());
+    let remote = staged_file(if matches!(command, Command::Record(..)) { RECORDING_SUFFIX } else { COUNTS_SUFFIX });
     let words = command.rewrite(&words[1..], "--output", &["--output", &remote]);
     match command {
         Command::Record(flags, _) => record(device, &origin, &words, &remote, staged, flags.output()),
-        _ => stat(device, &origin, &words, &remote, staged),
+        Command::Stat(Stat { append: true, output: Some(path), .. }, _) => {
+            stat(device, &origin, &words, &remote, staged, Some(path))
+        }
+        _ => stat(device, &origin, &words, &remote, staged, None),
     }
 }
 
@@ -67,11 +72,25 @@ fn record(device: &Device, origin: &Origin, words: &[String], remote: &str, stag
     device.remove(remote).map(|()| status)
 }
 
-fn stat(device: &Device, origin: &Origin, words: &[String], remote: &str, mut staged: Output) -> Result<u8> {
+fn stat(
+    device: &Device,
+    origin: &Origin,
+    words: &[String],
+    remote: &str,
+    mut staged: Output,
+    appended_to: Option<&str>,
+) -> Result<u8> {
     let status = run_on(device, words)?;
     if device.has_content(remote)? {
         origin.copy(remote, staged.file()).with_context(|| format!("cannot pull the counts in {remote}"))?;
-        staged.commit(false)?;
+        if let Some(path) = appended_to {
+            let mut file =
+                File::options().append(true).create(true).open(path).with_context(|| format!("cannot write {path}"))?;
+            staged.file().rewind()?;
+            io::copy(staged.file(), &mut file)?;
+        } else {
+            staged.commit(false)?;
+        }
     }
     device.remove(remote).map(|()| status)
 }

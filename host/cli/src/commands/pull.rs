@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use dp_args::protocol::is_staged_recording;
 
 use crate::command::{Command, Setting};
 use crate::flags::command;
@@ -27,7 +28,13 @@ impl Command for Pull {
 
     fn run(&self, setting: &Setting<'_>) -> Result<()> {
         let output = Output::create(&self.output)?;
-        let origin = Origin { device: Some(setting.choice.connect()?), app: self.app.clone(), shows_progress: true };
-        cache_libraries(&origin, &origin.pull_recording(&self.device_file, output)?.header)
+        let device = setting.choice.connect()?;
+        let origin = Origin { device: Some(device.clone()), app: self.app.clone(), shows_progress: true };
+        cache_libraries(&origin, &origin.pull_recording(&self.device_file, output)?.header)?;
+        // It was to be fetched and removed by a run that did not get that far.
+        if is_staged_recording(&self.device_file) {
+            device.remove(&self.device_file)?;
+        }
+        Ok(())
     }
 }

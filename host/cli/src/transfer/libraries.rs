@@ -7,9 +7,10 @@ use dp_perfdata::{Dialect, Header};
 use dp_profile::binaries::Cache;
 use dp_symbols::BuildId;
 
-use super::Origin;
+use super::origin::Origin;
 use crate::terminal;
 
+/// A binary that a recording describes, and that the cache should have.
 pub struct Wanted {
     note: BinaryNote,
     identity: BuildId,

@@ -1,0 +1,11 @@
+//! Counting events, in threads or on whole CPUs.
+
+mod counters;
+mod descriptor;
+mod lineage;
+mod scaling;
+mod site;
+
+pub use counters::{Counters, Detail};
+pub use scaling::Count;
+pub use site::Tally;
