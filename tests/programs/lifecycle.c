@@ -61,9 +61,9 @@ int main(int argc, char **argv) {
     } else if (!strcmp(mode, "deleted")) {
         load_and_run(argv[2], "exported", 1, 60000);
     } else if (!strcmp(mode, "apk")) {
-        /* APK OFFSET_OF_LIBRARY OFFSET_OF_FUNCTION */
+        /* APK OFFSET_OF_LIBRARY OFFSET_OF_FUNCTION [MILLISECONDS] */
         char *start = mmap(NULL, 16384, code, MAP_PRIVATE, open(argv[2], O_RDONLY), atoi(argv[3]));
-        repeat((void (*)(void))(start + strtol(argv[4], NULL, 16)), 300);
+        repeat((void (*)(void))(start + strtol(argv[4], NULL, 16)), argc > 5 ? atoi(argv[5]) : 300);
     } else if (!strcmp(mode, "jit")) {
         char *page = mmap(NULL, 4096, code | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), path[40];
         memcpy(page, spin, 128);

@@ -76,7 +76,11 @@ impl Setup<'_> {
     fn add_from_file(&mut self, library: &str, name: &str) -> Result<()> {
         let file = self.open(library)?;
         let arch = file.arch()?;
-        let found = file.functions_for(&Definition { function: name.to_owned(), ..Definition::default() })?;
+        let mut found = file.functions_for(&Definition { function: name.to_owned(), ..Definition::default() })?;
+        // A function's cold part demangles to the same name, but is jumped into and never called.
+        if found.len() > 1 {
+            found.retain(|function| !function.name.windows(5).any(|part| part == b".cold"));
+        }
         for function in &found {
             let entry = file.site(function.address)?;
             if self.entries.iter().any(|known| known.in_file == entry.in_file) {

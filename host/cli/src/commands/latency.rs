@@ -90,7 +90,7 @@ impl Command for Latency {
         ensure!(!profile.calls.is_empty(), "this recording has no timed calls; record with --latency FUNC or --binder");
         profile.select(&selection)?;
         let summaries = self.summaries(&profile, &patterns)?;
-        let quality = Quality::of(&profile);
+        let quality = Quality::of_recording(&profile);
         if self.json {
             let mut value: Value = serde_json::from_str(&Summary::json(&summaries))?;
             value["quality"] = json::quality(&quality);
@@ -100,10 +100,9 @@ impl Command for Latency {
         for summary in &summaries {
             writeln!(printer.out, "{}", summary.text())?;
         }
-        if let Some(advice) = next_step(&profile, &summaries) {
-            writeln!(printer.out, "{advice}\n")?;
+        for line in quality.findings.into_iter().chain(next_step(&profile, &summaries)) {
+            writeln!(printer.out, "{line}")?;
         }
-        printer.verdict(&quality)?;
         Ok(printer.out.flush()?)
     }
 }

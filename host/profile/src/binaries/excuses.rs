@@ -1,6 +1,6 @@
 //! Why a module lacks its file, names or source lines, each with the remedy.
 
-use dp_symbols::{BinaryKind, SymbolTable, perf_map};
+use dp_symbols::{BinaryKind, PROBE_TRAMPOLINE, SymbolTable, perf_map};
 
 use super::files::Outcome;
 use super::module::Module;
@@ -62,6 +62,7 @@ impl Module {
                 "no kernel symbol covers these addresses, as with BPF programs and trampolines".into()
             }
             BinaryKind::Unmapped { .. } => UNMAPPED.into(),
+            _ if self.name == PROBE_TRAMPOLINE => "the kernel runs probed instructions there; it is their cost".into(),
             BinaryKind::Anonymous { pid } => format!(
                 "code generated at run time; have its JIT write {}, or for Java record with --recorder simpleperf",
                 perf_map::file_name(pid)

@@ -7,28 +7,23 @@ use dp_symbols::{ElfAddress, demangle, without_parameters};
 
 use super::module::Module;
 
-/// A name without what tells its aliases apart: `__libc_malloc` and `malloc`, `f.localalias` and `f`, or the
-/// variants of a constructor.
-fn core_of(name: &str) -> String {
+/// A name without what tells its aliases apart: `open64` and `open`, `f.localalias` and `f`, or the variants of a
+/// constructor. `None` for a C library's reserved names, which are nearly all aliases, like `__libc_malloc`.
+fn core_of(name: &str) -> Option<String> {
     let demangled = demangle(name);
-    let plain = without_parameters(&demangled);
     if demangled != name {
-        return plain.split(" [clone").next().unwrap_or(plain).to_owned();
+        return Some(without_parameters(&demangled).to_owned());
     }
-    let mut core = plain.split('.').next().unwrap_or(plain).trim_start_matches('_');
-    for prefix in ["GI_", "EI_", "libc_", "IO_", "new_", "dl_"] {
-        core = core.strip_prefix(prefix).map_or(core, |rest| rest.trim_start_matches('_'));
-    }
-    core.strip_suffix("64").unwrap_or(core).to_owned()
+    let without_suffix = name.split('.').next().unwrap_or(name);
+    (!name.starts_with('_')).then(|| without_suffix.replace("64", ""))
 }
 
 /// One name for each distinct function among `names`, sorted. Empty if they all stand for one.
 fn distinct(names: Vec<String>) -> Vec<String> {
-    let mut by_core = BTreeMap::<String, String>::new();
+    let mut by_core = BTreeMap::new();
     for name in names {
-        let kept = by_core.entry(core_of(&name)).or_insert_with(|| name.clone());
-        if name.len() < kept.len() {
-            *kept = name;
+        if let Some(core) = core_of(&name) {
+            by_core.entry(core).or_insert(name);
         }
     }
     if by_core.len() > 1 { by_core.into_values().collect() } else { Vec::new() }
@@ -44,6 +39,7 @@ impl Module {
         {
             richest.for_each_function(|function| {
                 if function.size != 0
+                    && !function.is_superseded
                     && let Some(index) = starts.iter().position(|&start| start == function.address)
                 {
                     names[index].push(String::from_utf8_lossy(function.name).into_owned());
@@ -63,7 +59,7 @@ mod tests {
         let twins = |names: &[&str]| distinct(names.iter().map(|&name| name.to_owned()).collect());
         assert!(twins(&["malloc", "__libc_malloc", "__GI___libc_malloc", "__malloc"]).is_empty());
         assert!(twins(&["_ZN3FooC1Ev", "_ZN3FooC2Ev"]).is_empty());
-        assert!(twins(&["fib", "fib.localalias"]).is_empty());
+        assert!(twins(&["fib", "fib.localalias"]).is_empty() && twins(&["pread64", "pread"]).is_empty());
         assert_eq!(twins(&["zz_decode", "encode", "decode", "__encode"]), ["decode", "encode", "zz_decode"]);
     }
 }

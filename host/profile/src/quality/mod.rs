@@ -36,6 +36,15 @@ impl Quality {
         quality
     }
 
+    /// Only what was lost or damaged, for a view that shows no samples.
+    pub fn of_recording(profile: &Profile) -> Self {
+        let hits: usize = profile.calls.iter().map(|calls| 2 * calls.timed.len()).sum();
+        let recorded = hits as u64 + profile.tally.weights().iter().map(|weight| weight.samples).sum::<u64>();
+        let mut quality = Self { lost: profile.lost, recorded, ..Self::default() };
+        quality.findings = recording::findings(profile, quality.lost_share());
+        quality
+    }
+
     /// Judges the profile on another core while `work` runs.
     pub fn beside<T>(profile: &Profile, work: impl FnOnce() -> T) -> (T, Self) {
         let (result, mut quality) = std::thread::scope(|scope| {
