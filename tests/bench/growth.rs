@@ -1,49 +1,54 @@
-//! Time and memory as recordings get longer.
+//! Time and memory as recordings grow, in one way at a time.
 
-use std::io::Write;
+use std::path::Path;
 
-use crate::measure::{DEVICE, HOST, cost, heap, mebibytes_of, median_costs, samples_in, verdict};
+use crate::measure::{Cost, DEVICE, HOST, heap, json, median_costs, verdict};
 use crate::recorder::Target;
-use crate::reports::{CHAINS, STACKS, make_recordings};
+use crate::synthetic::Shape;
 
-const LONG: &str = "long.data";
+const FILE: &str = "grown.data";
+/// Ten times the input may cost this many times as much, since larger tables miss the caches more.
+const MOST_GROWTH: f64 = 12.0;
 
-/// Writes a perf.data file with the records of another, `times` over.
-fn repeat(file: &str, times: u64) {
-    let mut bytes = std::fs::read(file).unwrap();
-    let word = |bytes: &[u8], at: usize| u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap());
-    let (start, size) = (word(&bytes, 40) as usize, word(&bytes, 48));
-    let (end, features) = (start + size as usize, bytes[72..104].iter().map(|it| it.count_ones() as usize).sum());
-    for at in (end..).step_by(16).take(features).chain([48]) {
-        let moved = word(&bytes, at) + (times - 1) * size;
-        bytes[at..at + 8].copy_from_slice(&moved.to_le_bytes());
-    }
-    let mut out = std::fs::File::create(LONG).unwrap();
-    let records = std::iter::repeat_n(&bytes[start..end], times as usize);
-    [&bytes[..start]].into_iter().chain(records).chain([&bytes[end..]]).for_each(|part| out.write_all(part).unwrap());
-    out.sync_all().unwrap();
-    assert_eq!(samples_in(LONG), times * samples_in(file));
+/// Of the `--children` report, once it is seen to count and name every sample.
+fn cost_of(shape: Shape) -> Cost {
+    shape.write(Path::new(FILE));
+    let report = json(&format!("report --sort dso -i {FILE}"));
+    assert_eq!(report["events"][0]["samples"], shape.samples);
+    assert_eq!(report["quality"]["unnamed"], 0);
+    median_costs(&[format!("{HOST} report --stdio --children -i {FILE}")], 1)[0]
+}
+
+fn compare(what: &str, small: Shape, large: Shape) {
+    let before = cost_of(small);
+    let after = cost_of(large);
+    let time = after.seconds / before.seconds;
+    let memory = after.memory / before.memory;
+    println!(
+        "| {what} | {:.2} s to {:.2} s: {time:.1}x | {:.0} to {:.0} MiB: {memory:.1}x | {} |",
+        before.seconds,
+        after.seconds,
+        before.memory,
+        after.memory,
+        verdict(time <= MOST_GROWTH && memory <= MOST_GROWTH)
+    );
 }
 
 pub fn run() {
-    make_recordings();
-    repeat(CHAINS, 10);
-    let lines = [CHAINS, LONG].map(|file| format!("{HOST} report --stdio --children -i {file}"));
-    let (costs, heaps) = (median_costs(&lines, 3), lines.each_ref().map(|line| heap(line)));
-    let ratio = costs[1].seconds / costs[0].seconds;
-    print!("Ten times the samples: {ratio:.1} times the time (at most 12: {}); ", verdict(ratio <= 12.0));
-    println!("the heap goes from {:.0} to {:.0} MiB.", heaps[0], heaps[1]);
-
-    repeat(STACKS, (4200.0 / mebibytes_of(STACKS)).ceil() as u64);
-    let line = format!("{HOST} report --stdio --no-inline -i {LONG}");
-    let (size, seconds) = (mebibytes_of(LONG) / 1024.0, cost(&line).seconds);
-    println!(
-        "{size:.1} GiB of raw stacks: every sample counted, in {seconds:.1} s with {:.0} MiB of heap.",
-        heap(&line)
-    );
+    let base = Shape { samples: 200_000, stacks: 200_000, threads: 10, binaries: 10, mappings: 10 };
+    let with_stacks = |stacks| Shape { samples: stacks, stacks, ..base };
+    let with_threads = |threads| Shape { threads, ..base };
+    let with_binaries = |binaries| Shape { binaries, mappings: binaries, ..base };
+    let with_mappings = |mappings| Shape { mappings, ..base };
+    println!("| Ten times the | Time | Memory | Target |\n|---|---|---|---|");
+    compare("Distinct stacks, to 10,000,000", with_stacks(1_000_000), with_stacks(10_000_000));
+    compare("Threads, to 5,000", with_threads(500), with_threads(5000));
+    compare("Binaries, to 5,000", with_binaries(500), with_binaries(5000));
+    compare("Mappings, to 50,000", with_mappings(5000), with_mappings(50_000));
+    compare("Length, to 2,000,000 samples", base, Shape { samples: 2_000_000, ..base });
 
     let target = Target::start();
-    let record = |seconds: u8| heap(&format!("{DEVICE} record -g -p {} --duration {seconds} -o {LONG}", target.pid()));
-    println!("The recorder's heap with `-g`: {:.0} MiB in 5 s, {:.0} MiB in 50 s.", record(5), record(50));
-    crate::measure::shell(&format!("rm -f {LONG} {LONG}.old"));
+    let record = |seconds: u8| heap(&format!("{DEVICE} record -g -p {} --duration {seconds} -o {FILE}", target.pid()));
+    println!("\nThe recorder's heap with `-g`: {:.0} MiB in 3 s, {:.0} MiB in 30 s.", record(3), record(30));
+    crate::measure::shell(&format!("rm -f {FILE} {FILE}.old"));
 }

@@ -5,6 +5,7 @@ mod measure;
 mod recorder;
 mod reports;
 mod skid;
+mod synthetic;
 
 fn main() {
     let parts: [(&str, fn()); 4] =

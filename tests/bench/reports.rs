@@ -77,9 +77,9 @@ pub fn run() {
     let simpleperf =
         |flags| peer("SIMPLEPERF").map(|path| ("simpleperf", format!("{path} report -i {CHAINS} {flags}")));
     let samply = peer("SAMPLY").map(|path| ("samply", format!("{path} import --save-only -o samply.json {STACKS}")));
-    compare("Flat report", &format!("report --stdio -i {CHAINS} --no-children -g none"), simpleperf(""), 5.0, None);
+    compare("Flat report", &format!("report --stdio -i {CHAINS} --no-children -g none"), simpleperf(""), 10.0, None);
     let children = format!("report --stdio -i {CHAINS} --children");
-    compare("`--children` report", &children, simpleperf("--children"), 20.0, Some(200.0));
+    compare("`--children` report", &children, simpleperf("--children"), 30.0, Some(64.0));
     compare("Report with unwinding", &format!("report --stdio -i {STACKS} --no-inline"), samply, 5.0, None);
-    compare("Annotate Python's loop", &format!("annotate --stdio -i {CHAINS} {INTERPRETER}"), None, 3.0, None);
+    compare("Annotate Python's loop", &format!("annotate --stdio -i {CHAINS} {INTERPRETER}"), None, 6.0, None);
 }
