@@ -63,7 +63,10 @@ fn a_thousand_calls_of_known_lengths() {
     guest.run("latency").says("handle: 1,000 calls").says("20.0 ms -  50.0 ms").says("report --slower-than");
     guest.sh("perf script >/dev/null");
     let in_spin: Vec<_> = guest.stacks("").into_iter().filter(|(stack, _)| stack.ends_with(";spin")).collect();
-    assert!(!in_spin.is_empty() && in_spin.iter().all(|(stack, _)| stack.ends_with(";main;handle;spin")), "{in_spin:?}");
+    assert!(
+        !in_spin.is_empty() && in_spin.iter().all(|(stack, _)| stack.ends_with(";main;handle;spin")),
+        "{in_spin:?}"
+    );
 
     let slow = guest.run("latency --json --slower-than 19ms").json();
     assert!((20..1000).contains(&number(calls_of(&slow, "handle"), "count")), "{slow}");

@@ -55,7 +55,9 @@ fn folded_functions_are_named_together_and_show_one_source() {
     let main = "int main(int c) { if (c > 5) aa_decode(c), zz_decode(c); encode(60000000); }";
     desk.write("twins.c", format!("volatile long sink;\n{}{main}", twins.concat()));
     for linker in ["lld", "gold"] {
-        desk.sh(&format!("cc -O1 -g -ffunction-sections -fuse-ld={linker} -Wl,--icf=all twins.c -o program && {RECORD}"));
+        desk.sh(&format!(
+            "cc -O1 -g -ffunction-sections -fuse-ld={linker} -Wl,--icf=all twins.c -o program && {RECORD}"
+        ));
         desk.run("report").says("may be any of aa_decode, encode, zz_decode");
         let listing = desk.run("annotate encode").says("shared by aa_decode, encode, zz_decode");
         let shown: Vec<_> = names.iter().filter(|name| listing.out.contains(&format!("/* in {name} */"))).collect();
@@ -175,7 +177,10 @@ fn sources_of_a_windows_build_are_found() {
 fn a_library_that_perf_saw_only_as_a_caller_gets_its_debug_file() {
     let desk = Desk::new();
     desk.write("lib.c", "static void hidden(void (*f)(void)) { f(); } void enter(void (*f)(void)) { hidden(f); }");
-    desk.write("main.c", "void enter(); volatile long s; void spin() { while (s < 40000000) s++; } int main() { enter(spin); }");
+    desk.write(
+        "main.c",
+        "void enter(); volatile long s; void spin() { while (s < 40000000) s++; } int main() { enter(spin); }",
+    );
     desk.sh("cc -g -shared -fPIC -nostartfiles -Wl,--build-id lib.c -o libl.so && cc main.c -L. -ll -Wl,-rpath,$PWD
          mkdir symbols && objcopy --only-keep-debug libl.so symbols/any-name && strip libl.so
          perf record -q -N -e cpu-clock:u -g ./a.out");
@@ -197,7 +202,10 @@ fn the_flags_of_perf_annotate_have_their_effect() {
     };
     let report = desk.report("--sort symbol");
     let between = 50 * (report.of("outer") + report.of("leaf")) / report.total();
-    assert_eq!(names(between as u32), [report.rows().iter().max_by_key(|row| row["samples"].as_u64()).unwrap()["symbol"].as_str().unwrap()]);
+    assert_eq!(
+        names(between as u32),
+        [report.rows().iter().max_by_key(|row| row["samples"].as_u64()).unwrap()["symbol"].as_str().unwrap()]
+    );
     assert!(names(0).contains(&"leaf".into()) && names(0).contains(&"outer".into()));
     desk.sh("rm -r program cache");
     desk.refuses("annotate outer", 1, "cannot annotate");

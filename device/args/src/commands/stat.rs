@@ -16,6 +16,7 @@ measuring_command! {
         example = "droidperf stat /data/local/tmp/fib 35",
         example = "droidperf stat -M cache,branch /data/local/tmp/fib 35",
         example = "droidperf stat -e 'kmem:*' -a sleep 20",
+        example = "droidperf stat --latency libc.so:fsync -p installd --duration 10",
         example = "droidperf stat --service surfaceflinger -I 1000"
     )]
     Stat {
@@ -25,6 +26,12 @@ measuring_command! {
         /// ratios that explain, comma-separated: ipc, cache, branch, tlb, topdown
         #[argh(option, short = 'M', arg_name = "groups")]
         metrics: Vec<String>,
+        /// in place of counts, time each call of this function; without LIB, one of the kernel's
+        #[argh(option, arg_name = "[lib:]func")]
+        pub latency: Vec<String>,
+        /// stop just after a --latency call that took longer, such as 50ms
+        #[argh(option, arg_name = "duration")]
+        pub stop_above: Option<Seconds>,
         /// the same as -M topdown
         #[argh(switch)]
         topdown: bool,
@@ -178,7 +185,17 @@ impl Stat {
             && !selection.all_cpus
             && selection.cpus.is_none();
         let names_events = !selection.events.is_empty() || self.detailed > 0 || !self.metrics().is_empty();
+        let shapes_counts = self.null || self.all_user || self.all_kernel || self.no_scale || self.no_big_num;
+        let shapes_runs =
+            self.interval_print.is_some() || self.repeat != 1 || self.pre.is_some() || self.post.is_some();
+        let is_for_counts =
+            names_events || shapes_counts || shapes_runs || modes.contains(&true) || self.separator().is_some();
         refuse([
+            (
+                !self.latency.is_empty() && is_for_counts,
+                "--latency counts no events, and takes only targets, --duration, -D, --stop-above, --json and -o",
+            ),
+            (self.stop_above.is_some() && self.latency.is_empty(), "--stop-above needs --latency"),
             (
                 modes.into_iter().filter(|&is_set| is_set).count() > 1,
                 "choose one of -A, --per-thread, --per-core and --per-cluster",

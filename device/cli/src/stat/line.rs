@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use dp_args::decimal::fixed;
-use dp_args::message::{printable, with_commas};
+use dp_args::message::{json_string, printable, with_commas};
 use dp_args::{CpuList, csv};
 use dp_events::Processor;
 
@@ -119,9 +119,8 @@ impl Line<'_> {
     pub fn json(&self) -> String {
         let mut members = Vec::new();
         for Field { key, value, is_text } in self.fields(true) {
-            let value = printable(if key == "cpu" { value.trim_start_matches("CPU") } else { &value });
-            let quote = if is_text { "\"" } else { "" };
-            members.push(format!("\"{key}\" : {quote}{}{quote}", value.replace('\\', "\\\\").replace('"', "\\\"")));
+            let value = if key == "cpu" { value.trim_start_matches("CPU") } else { &value };
+            members.push(format!("\"{key}\" : {}", if is_text { json_string(value) } else { value.to_owned() }));
         }
         format!("{{{}}}", members.join(", "))
     }

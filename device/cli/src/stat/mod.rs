@@ -2,6 +2,7 @@
 
 mod events;
 mod figure;
+mod latency;
 mod line;
 pub mod metrics;
 mod print;
@@ -14,6 +15,7 @@ use std::process::Command;
 
 use dp_args::{CpuList, Selection, Stat, note};
 use dp_events::{Counters, Error, Result, Session, Targets, fail, spawn_with_signals};
+use dp_recorder::Timings;
 use events::Events;
 use print::Printer;
 use run::Run;
@@ -22,9 +24,13 @@ use table::Table;
 
 use crate::context::Context;
 use crate::future_tasks::check_future_tasks;
+use crate::record;
 
 /// Whether this user may count what was asked for.
 pub fn check(flags: &Stat, selection: &Selection) -> Result<()> {
+    if !flags.latency.is_empty() {
+        return record::check(selection, latency::wishes(flags, Timings::default()));
+    }
     let targets = Targets::find(selection)?;
     Events::choose(flags, selection, &targets)?;
     check_future_tasks(selection, &targets)
@@ -40,17 +46,24 @@ fn run_hook(line: Option<&str>) -> Result<()> {
     Ok(())
 }
 
+fn open_output(flags: &Stat, context: Context) -> Result<Box<dyn Write>> {
+    Ok(match &flags.output {
+        Some(path) if flags.append => Box::new(context.append_to_output(path)?),
+        Some(path) => Box::new(context.create_output(path, 0o666)?),
+        None => Box::new(std::io::stderr()),
+    })
+}
+
 pub fn run(flags: &Stat, selection: &Selection, context: Context) -> Result<u8> {
+    if !flags.latency.is_empty() {
+        return latency::run(flags, selection, context.supervision(), &mut open_output(flags, context)?);
+    }
     let targets = Targets::find(selection)?;
     if flags.no_aggr && !targets.is_system_wide && selection.cpus.is_none() && !selection.names_tasks() {
         fail!(Usage, "-A needs -a, -C or running tasks; for a workload, use --per-core");
     }
     let events = Events::choose(flags, selection, &targets)?;
-    let out: Box<dyn Write> = match &flags.output {
-        Some(path) if flags.append => Box::new(context.append_to_output(path)?),
-        Some(path) => Box::new(context.create_output(path, 0o666)?),
-        None => Box::new(std::io::stderr()),
-    };
+    let out = open_output(flags, context)?;
     let mut printer = Printer::new(flags, selection, targets.is_system_wide, out);
     let mut table = Table::new(events.columns(), Grouping::new(flags, &targets.cpus), !flags.no_scale);
     let mut first_targets = Some(targets);

@@ -1,0 +1,48 @@
+//! `stat --latency`: the sampling pipeline, with nothing at its end but a summary of the timed calls.
+
+use std::io::Write;
+use std::time::Duration;
+
+use dp_args::message::with_commas;
+use dp_args::{Selection, Stat, note};
+use dp_events::{Error, Result, Supervision};
+use dp_recorder::{Catalog, Flow, Recorder, Sink, Summary, Timings, Wishes};
+
+struct Nowhere;
+
+impl Sink for Nowhere {
+    fn round(&mut self, _: &[u8], _: &mut Catalog) -> Result<Flow> {
+        Ok(Flow::Continue)
+    }
+}
+
+pub fn wishes(flags: &Stat, timings: Timings) -> Wishes {
+    Wishes {
+        latency: flags.latency.clone(),
+        stop_above: flags.stop_above.map(|limit| limit.0),
+        delay: Duration::from_millis(flags.delay.into()),
+        timings: Some(timings),
+        ..Wishes::default()
+    }
+}
+
+pub fn run(flags: &Stat, selection: &Selection, supervision: Supervision, out: &mut dyn Write) -> Result<u8> {
+    let timings = Timings::default();
+    let mut recorder = Recorder::attach(selection, wishes(flags, timings.clone()), supervision)?;
+    let lost = recorder.run(|_| Ok(Nowhere))?.totals.lost;
+    let status = recorder.finish();
+    let summaries = timings.take();
+    let text = if flags.json {
+        Summary::json(&summaries) + "\n"
+    } else {
+        summaries.iter().map(|summary| format!("\n{}", summary.text())).collect()
+    };
+    out.write_all(text.as_bytes()).map_err(|error| Error::cannot("write the summary", error))?;
+    if lost > 0 {
+        note!(
+            "warning: {} hits were lost, so calls are missing; time a function that runs less often",
+            with_commas(lost)
+        );
+    }
+    Ok(status)
+}
