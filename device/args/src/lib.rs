@@ -17,6 +17,6 @@ mod values;
 
 pub use commands::{COMMANDS, Command, Doctor, List, Probe, Record, Selection, Stat, Top};
 pub use flags::Spelling;
-pub use parse::{Exit, normalize, parse, without_option};
-pub use recording_values::{Clock, SwitchOutput};
+pub use parse::{Exit, normalize, parse, without_options};
+pub use recording_values::{Clock, SwitchOutput, ZstdLevel};
 pub use values::{ByteSize, CallGraph, CpuList, Frequency, Recorder, RingSize, Seconds};

@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
 
 /// Writes a line to stderr, made safe for a terminal. A closed stderr is no reason to stop.
 #[macro_export]
@@ -9,7 +12,15 @@ macro_rules! note {
     ($($format:tt)*) => { $crate::message::write_note(&format!($($format)*)) };
 }
 
+/// From now on, only warnings and errors are written.
+pub fn keep_quiet() {
+    IS_QUIET.store(true, Relaxed);
+}
+
 pub fn write_note(message: &str) {
+    if IS_QUIET.load(Relaxed) && !message.starts_with("warning:") && !message.starts_with("error:") {
+        return;
+    }
     let lines: String = message.lines().map(|line| printable(line) + "\n").collect();
     let _ = std::io::stderr().write_all(lines.as_bytes());
 }

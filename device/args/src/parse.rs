@@ -80,10 +80,10 @@ fn normalize_by(info: &CommandInfoWithArgs, words: &[String], spelling: &Spellin
     Ok(options)
 }
 
-/// Flat words again, less one option.
-pub fn without_option(normalized: &[(&str, Vec<String>)], dropped: &str) -> Vec<String> {
+/// Flat words again, less some options.
+pub fn without_options(normalized: &[(&str, Vec<String>)], dropped: &[&str]) -> Vec<String> {
     let mut words = Vec::new();
-    for (long, values) in normalized.iter().filter(|(long, _)| *long != dropped) {
+    for (long, values) in normalized.iter().filter(|(long, _)| !dropped.contains(long)) {
         words.push(long.to_string());
         words.extend_from_slice(values);
     }
@@ -110,7 +110,7 @@ fn prepare(
     let normalized = normalize_by(info, words, spelling).map_err(|message| wrong_call(command, info, &message))?;
     match normalized.iter().find(|(long, _)| matches!(*long, "--help" | "--help-all")) {
         Some((long, _)) => Err(Exit::Help(help(command, info, spelling, *long == "--help-all"))),
-        None => Ok(without_option(&normalized, "")),
+        None => Ok(without_options(&normalized, &[])),
     }
 }
 

@@ -32,6 +32,11 @@ pub fn is_staged_recording(path: &str) -> bool {
     name.and_then(staged_suffix) == Some(RECORDING_SUFFIX)
 }
 
+/// The name of a recording's snapshot. They count from 1.
+pub fn snapshot_name(output: &str, number: u32) -> String {
+    format!("{output}.{number}")
+}
+
 /// What the supervisor says beside the job's own output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Message {

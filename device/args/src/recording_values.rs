@@ -81,3 +81,19 @@ impl FromStr for SwitchOutput {
         }
     }
 }
+
+/// The value of `-z`: one of zstd's levels. Left out, it is 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ZstdLevel(pub u8);
+
+impl FromStr for ZstdLevel {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // simpleperf writes `-z=3`.
+        match text.trim().trim_start_matches('=') {
+            "" => Ok(Self(1)),
+            level => level.parse().ok().filter(|&level| level <= 22).map(Self).ok_or("expected a level up to 22"),
+        }
+    }
+}

@@ -6,6 +6,8 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use dp_events::tracefs::Tracefs;
 use dp_events::{Error, Result, Supervision, inherited_file};
 
+use crate::output_file::{put_aside, send_away};
+
 /// How the supervisor has started this process. It says so in flags before the command.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Context {
@@ -14,6 +16,8 @@ pub struct Context {
     pub is_check: bool,
     /// The output file, already open: an app may not create files where the host can fetch them.
     output: Option<i32>,
+    /// With that, the pipe to send snapshots through.
+    snapshots: Option<i32>,
 }
 
 impl Context {
@@ -23,6 +27,7 @@ impl Context {
             match word.split_once('=').unwrap_or((word, "")) {
                 ("--supervised", _) => context.is_supervised = true,
                 ("--check", _) => context.is_check = true,
+                ("--snapshot-fd", number) => context.snapshots = number.parse().ok(),
                 ("--out-fd", number) => context.output = number.parse().ok(),
                 // An app may not read tracefs, so shell has copied the part that it needs.
                 ("--tracefs", folder) => Tracefs::use_copy(folder),
@@ -45,6 +50,17 @@ impl Context {
         self.open_output(path, File::options().write(true).create(true).truncate(true).mode(mode))
     }
 
+    /// Puts a finished recording aside as snapshot `number`, and returns an empty output.
+    pub fn next_output(self, path: &str, number: u32) -> Result<File> {
+        if let (Some(output), Some(snapshots)) = (self.output, self.snapshots) {
+            let send = || send_away(inherited_file(output)?, inherited_file(snapshots)?);
+            return send().map_err(|error| Error::cannot("hand over a snapshot", error));
+        }
+        let file = put_aside(path, number)?;
+        self.let_adbd_read(path);
+        Ok(file)
+    }
+
     pub fn append_to_output(self, path: &str) -> Result<File> {
         self.open_output(path, File::options().append(true).create(true))
     }
@@ -65,13 +81,4 @@ impl Context {
             let _ = std::fs::set_permissions(path, Permissions::from_mode(0o644));
         }
     }
-}
-
-/// Renames an earlier recording to `PATH.old`, as perf does.
-pub fn keep_old(path: &str) -> Result<()> {
-    if std::fs::metadata(path).is_ok_and(|old| old.is_file() && old.len() > 0) {
-        std::fs::rename(path, format!("{path}.old"))
-            .map_err(|error| Error::cannot(&format!("rename {path}"), error))?;
-    }
-    Ok(())
 }

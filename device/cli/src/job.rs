@@ -38,7 +38,12 @@ fn help() -> String {
 /// `None` if the words only asked for help, which has been printed.
 pub fn parse(words: &[String]) -> Result<Option<Job>> {
     match Job::parse(words) {
-        Ok(job) => Ok(Some(job)),
+        Ok(job) => {
+            if matches!(job.command(), Some(Command::Record(flags, _)) if flags.quiet) {
+                dp_args::message::keep_quiet();
+            }
+            Ok(Some(job))
+        }
         Err(Exit::Help(text)) => print(&format!("{}\n", text.trim_end())).map(|()| None),
         Err(Exit::Usage(message)) => Err(Error::new(Kind::Usage, message)),
     }

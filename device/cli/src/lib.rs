@@ -8,6 +8,7 @@ mod job;
 mod leftovers;
 mod list;
 mod output;
+mod output_file;
 mod privilege;
 mod probe;
 mod record;

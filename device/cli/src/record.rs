@@ -1,16 +1,16 @@
 //! `record`: the sampling pipeline, with a file at its end.
 
-use std::fs::File;
-
 use dp_args::message::with_commas;
+use dp_args::protocol::snapshot_name;
 use dp_args::shell::shell_quote;
 use dp_args::{ByteSize, Record, Selection, note};
-use dp_events::{Error, Result, Targets};
-use dp_perfdata::Writer;
-use dp_recorder::{Catalog, Flow, Recorded, Recorder, Sink, Totals, Wishes, early_features, plan};
+use dp_events::{Result, Targets};
+use dp_perfdata::Event;
+use dp_recorder::{FileSink, Recorded, Recorder, Totals, Wishes, Written, early_features, plan};
 
-use crate::context::{Context, keep_old};
+use crate::context::Context;
 use crate::future_tasks::check_future_tasks;
+use crate::output_file::Claim;
 
 /// Whether this user may sample what `record` or `top` was asked to.
 pub fn check(selection: &Selection, wishes: Wishes) -> Result<()> {
@@ -19,54 +19,45 @@ pub fn check(selection: &Selection, wishes: Wishes) -> Result<()> {
     check_future_tasks(selection, &targets)
 }
 
-struct FileSink<'a> {
-    writer: Writer<File>,
-    path: &'a str,
-}
-
-impl FileSink<'_> {
-    fn failure(&self, error: std::io::Error) -> Error {
-        let mut error = Error::cannot(&format!("write {}", self.path), error);
-        error.message += "; the file keeps the samples up to there, and `droidperf pull` adds their names";
-        error
-    }
-}
-
-impl Sink for FileSink<'_> {
-    fn round(&mut self, records: &[u8], _: &mut Catalog) -> Result<Flow> {
-        self.writer.write_records(records).map(|()| Flow::Continue).map_err(|error| self.failure(error))
-    }
-}
-
 pub fn run(flags: &Record, selection: &Selection, words: &[String], context: Context) -> Result<u8> {
+    let path = flags.output();
+    let claim = if context.has_output() { None } else { Some(Claim::take(path)?) };
     let mut recorder = Recorder::attach(selection, flags.into(), context.supervision())?;
     note!("Sampling {}", recorder.plan.description);
-    let path = flags.output();
+    if flags.compression_level.is_some_and(|level| level.0 > 1) {
+        note!("note: compressing at level 1, which is all that the recorder has time for");
+    }
     let features = early_features(&recorder.plan, words)?;
-    // The file is made only once the workload runs, so that a mistyped command displaces no recording.
-    let open_sink = |events: &[dp_perfdata::Event]| {
-        if !context.has_output() {
-            keep_old(path)?;
-        }
-        let writer = Writer::new(context.create_output(path, 0o600)?, events, features);
-        Ok(FileSink { writer: writer.map_err(|error| Error::cannot(&format!("write {path}"), error))?, path })
+    let ring_size = recorder.sampler.rings.size();
+    let all_rings_size = recorder.sampler.rings.total_size();
+    let mut snapshots = 0;
+    let next_file = Box::new(move |written| {
+        snapshots += 1;
+        let file = context.next_output(path, snapshots)?;
+        note!("Snapshot {snapshots}: {}", summary(written, &snapshot_name(path, snapshots), context));
+        Ok(file)
+    });
+    // An earlier recording is displaced only once the workload runs, and not by a mistyped command.
+    let open_sink = |events: &[Event]| {
+        let file = match claim {
+            Some(claim) => claim.into_file().inspect(|_| context.let_adbd_read(path))?,
+            None => context.create_output(path, 0o600)?,
+        };
+        FileSink::new(flags, events, features, all_rings_size, file, next_file)
     };
     let Recorded { mut sink, mut catalog, totals } = recorder.run(open_sink)?;
-    if flags.no_unwind {
-        catalog.include_every_file();
-    }
-    let size = sink.writer.finish(catalog.take_news()).map_err(|error| sink.failure(error))?;
-    let ring_size = recorder.sampler.rings.size();
+    let written = sink.finish(&mut catalog)?;
     let status = recorder.finish();
     warn_of_shortfalls(&totals, ring_size);
-    let place = if context.is_supervised { String::new() } else { format!(" in {}", shell_quote(path)) };
-    note!(
-        "Recorded {} samples, {} lost, {}{place}",
-        with_commas(totals.samples),
-        with_commas(totals.lost),
-        ByteSize(size)
-    );
+    note!("Recorded {}", summary(written, path, context));
     Ok(status)
+}
+
+fn summary(written: Written, path: &str, context: Context) -> String {
+    // The host says where it has put the file.
+    let place = if context.is_supervised { String::new() } else { format!(" in {}", shell_quote(path)) };
+    let Written { samples, lost, bytes } = written;
+    format!("{} samples, {} lost, {}{place}", with_commas(samples), with_commas(lost), ByteSize(bytes))
 }
 
 fn warn_of_shortfalls(totals: &Totals, ring_size: u64) {

@@ -36,6 +36,12 @@ pub fn start_time(id: i32) -> Option<u64> {
     fields.get(19).filter(|_| !is_dead)?.parse().ok()
 }
 
+/// The address at which a process's main thread started its stack.
+pub fn stack_start(pid: i32) -> Option<u64> {
+    let stat = read_line(format!("/proc/{pid}/stat"))?;
+    stat.rsplit_once(')')?.1.split_whitespace().nth(25)?.parse().ok()
+}
+
 /// The kernel's name for a thread: at most 15 bytes.
 pub fn comm(tid: i32) -> Option<String> {
     read_line(format!("/proc/{tid}/comm"))

@@ -54,7 +54,8 @@ fn add_lists(plan: &mut Plan, lists: &[(String, Option<String>)], targets: &Targ
     };
     // A rate is meant for counters and clocks. Only where there are none can it be meant for the rest.
     let is_all_traced = specs.iter().all(Spec::is_probe_or_tracepoint);
-    for spec in specs {
+    for mut spec in specs {
+        restrict_modes(&mut spec, &wishes);
         let rate = match (spec.terms.period, spec.terms.frequency, asked_rate) {
             (Some(period), ..) => Rate::Period(period),
             (_, Some(hertz), _) => Rate::Hertz(allowed_hertz(Frequency::Hertz(hertz))),
@@ -67,6 +68,22 @@ fn add_lists(plan: &mut Plan, lists: &[(String, Option<String>)], targets: &Targ
     }
     plan.description = describe(&plan.specs);
     Ok(())
+}
+
+/// An event's own `:u` or `:k` comes first. A tracepoint or probe is in one mode by its nature.
+fn restrict_modes(spec: &mut Spec, wishes: &Wishes) {
+    if spec.names_modes() || spec.is_probe_or_tracepoint() {
+        return;
+    }
+    if wishes.excludes_kernel {
+        spec.modifiers.user = true;
+        spec.attr.flags |= flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV;
+        spec.add_suffix("u");
+    } else if wishes.excludes_user {
+        spec.modifiers.kernel = true;
+        spec.attr.flags |= flag::EXCLUDE_USER | flag::EXCLUDE_HV;
+        spec.add_suffix("k");
+    }
 }
 
 fn sampling_of(spec: &Spec, rate: Rate, wishes: &Wishes) -> Sampling {

@@ -2,10 +2,13 @@
 
 use dp_args::Clock;
 use dp_events::{Lane, Sampler, free_memory, read_clock, time_of};
+use dp_perfdata::attr::field;
 use dp_perfdata::record::{Trailer, encode_lost, kind, misc};
-use dp_perfdata::{Events, Raw, Record};
+use dp_perfdata::{Events, Raw, Record, Sample};
 
 use crate::batch::{Batch, Queue};
+use crate::counters::Readings;
+use crate::stack_tops::StackTops;
 
 const LARGEST_BACKLOG: u64 = 24 << 20;
 const LARGEST_BATCH: usize = 4 << 20;
@@ -37,6 +40,8 @@ pub struct Feed<'a> {
     /// Stacks are unwound here, so a sample can say that it lacks its own.
     may_thin: bool,
     backlog_limit: usize,
+    stack_tops: StackTops,
+    readings: Readings,
     /// These go with the next batch.
     pub attached: Vec<i32>,
     pub wants_snapshot: bool,
@@ -44,13 +49,15 @@ pub struct Feed<'a> {
 }
 
 impl<'a> Feed<'a> {
-    pub fn new(queue: &'a Queue, clock: Clock, may_thin: bool) -> Self {
+    pub fn new(queue: &'a Queue, clock: Clock, may_thin: bool, is_system_wide: bool) -> Self {
         let backlog_limit = (free_memory() / 8).clamp(1 << 20, LARGEST_BACKLOG) as usize;
         Self {
             queue,
             clock,
             may_thin,
             backlog_limit,
+            stack_tops: StackTops::new(),
+            readings: Readings::new(is_system_wide),
             attached: Vec::new(),
             wants_snapshot: false,
             has_seen_exec: false,
@@ -77,6 +84,8 @@ impl<'a> Feed<'a> {
             events: &sampler.events,
             timing_id: Events::stored_id(sampler.switch_event.unwrap_or(0)),
             share,
+            stack_tops: &mut self.stack_tops,
+            readings: &mut self.readings,
             out: self.queue.empty_buffer(),
             dropped: 0,
             last_dropped_at: 0,
@@ -103,6 +112,8 @@ struct Copier<'a> {
     /// Records that came through the timing ring carry this id, so a reader can tell lost times from lost stacks.
     timing_id: u64,
     share: Share,
+    stack_tops: &'a mut StackTops,
+    readings: &'a mut Readings,
     out: Vec<u8>,
     dropped: u64,
     last_dropped_at: u64,
@@ -115,10 +126,15 @@ impl Copier<'_> {
             return self.add_sample(lane, raw);
         }
         let id = if lane == Lane::Timing { self.timing_id } else { Events::stored_id(0) };
-        if matches!(raw.kind, kind::LOST | kind::LOST_SAMPLES)
-            && let Some(Record::Lost(count) | Record::LostSamples(count)) = self.events.parse(raw)
-        {
-            return encode_lost(count, Trailer { time: time_of(raw), id }, &mut self.out);
+        if matches!(raw.kind, kind::LOST | kind::LOST_SAMPLES | kind::COMM | kind::EXIT) {
+            match self.events.parse(raw) {
+                Some(Record::Lost(count) | Record::LostSamples(count)) => {
+                    return encode_lost(count, Trailer { time: time_of(raw), id }, &mut self.out);
+                }
+                Some(Record::Comm(comm)) if comm.is_exec => self.stack_tops.forget(comm.pid),
+                Some(Record::Exit(task)) => self.stack_tops.forget(task.tid),
+                _ => {}
+            }
         }
         self.out.extend_from_slice(&raw.bytes[..raw.bytes.len() - 8]);
         self.out.extend_from_slice(&id.to_le_bytes());
@@ -126,19 +142,35 @@ impl Copier<'_> {
 
     fn add_sample(&mut self, lane: Lane, raw: Raw<'_>) {
         let is_wanted = self.share != Share::Nothing || lane == Lane::Timing;
-        match self.events.parse(raw) {
-            Some(Record::Sample(index, mut sample)) if is_wanted => {
-                sample.id = Events::stored_id(index);
-                if self.share == Share::Thinned {
-                    sample.stack = &[];
-                }
-                sample.encode(&self.events.list[index].attr, &mut self.out);
-            }
-            _ => {
-                self.dropped += 1;
-                self.last_dropped_at = time_of(raw);
+        let event = if is_wanted { self.events.event_of(raw) } else { None };
+        let Some(index) = event else {
+            self.dropped += 1;
+            self.last_dropped_at = time_of(raw);
+            return;
+        };
+        let attr = &self.events.list[index].attr;
+        if !attr.samples(field::STACK_USER | field::READ) {
+            // Only its id changes, which follows the header.
+            let id_at = self.out.len() + 8;
+            self.out.extend_from_slice(raw.bytes);
+            self.out[id_at..id_at + 8].copy_from_slice(&Events::stored_id(index).to_le_bytes());
+            return;
+        }
+        let Some(mut sample) = Sample::parse(attr, raw.misc, raw.body()) else { return };
+        sample.stack = if self.share == Share::Thinned { &[] } else { self.stack_tops.trim(&sample) };
+        self.encode(index, sample);
+        for (id, total) in sample.group_counts(attr).skip(1) {
+            let period = self.readings.advance(id, &sample, total);
+            if let Some(counter) = self.events.index_of(id)
+                && period > 0
+            {
+                self.encode(counter, Sample { period, ..sample });
             }
         }
+    }
+
+    fn encode(&mut self, event: usize, sample: Sample<'_>) {
+        Sample { id: Events::stored_id(event), ..sample }.encode(&self.events.list[event].attr, &mut self.out);
     }
 
     fn finish(mut self) -> Vec<u8> {

@@ -1,16 +1,18 @@
 //! The sampling pipeline that `record` and `top` share.
 //!
-//! `planning` turns flags into a [`Plan`]. The main thread then only drains the rings (`recorder`,
-//! `feed`). A second thread (`worker`) puts the records in order, unwinds them (`stacks`), notes the
+//! `planning` turns flags into a [`Plan`]. The main thread then only drains the rings, in time order
+//! (`recorder`, `feed`). A second thread (`worker`) unwinds the samples (`stacks`), notes the
 //! binaries that they hit (`catalog`), and hands them to a [`Sink`].
 #![cfg(target_os = "linux")]
 
 mod batch;
 mod catalog;
 mod chosen;
+mod counters;
 mod feed;
 mod header;
 mod latency;
+mod output;
 mod plan;
 mod planning;
 mod recorder;
@@ -19,6 +21,7 @@ mod running;
 mod sampling;
 mod screen;
 mod sink;
+mod stack_tops;
 mod stacks;
 mod timings;
 mod wishes;
@@ -27,6 +30,7 @@ mod worker;
 pub use catalog::{Catalog, PerfMaps, kernel_text_start};
 pub use dp_latency::Summary;
 pub use header::early_features;
+pub use output::{FileSink, Written};
 pub use plan::Plan;
 pub use planning::plan;
 pub use recorder::Recorder;

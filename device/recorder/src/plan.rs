@@ -75,7 +75,7 @@ impl Plan {
 
     /// An event as it is stored: once unwound, its samples hold plain call chains.
     pub fn stored(&self, sampled: &Event) -> Event {
-        let mut attr = sampled.attr;
+        let mut attr = without_readings(sampled.attr);
         if self.unwinds_event(&attr) {
             attr = Attr { sample_regs_user: 0, sample_stack_user: 0, ..attr };
             attr.sample_type &= !(field::REGS_USER | field::STACK_USER);
@@ -83,4 +83,9 @@ impl Plan {
         }
         Event { name: sampled.name.clone(), attr }
     }
+}
+
+/// Counters that are read with a sample become samples of their own as soon as they leave the ring.
+pub fn without_readings(attr: Attr) -> Attr {
+    Attr { sample_type: attr.sample_type & !field::READ, read_format: 0, ..attr }
 }

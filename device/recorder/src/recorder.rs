@@ -8,7 +8,7 @@ use dp_perfdata::{Event, Events};
 
 use crate::batch::{Closer, Queue};
 use crate::feed::{Feed, Progress};
-use crate::plan::Plan;
+use crate::plan::{Plan, without_readings};
 use crate::planning::plan;
 use crate::sink::Sink;
 use crate::wishes::Wishes;
@@ -49,7 +49,8 @@ impl Recorder {
     pub fn run<S: Sink + Send>(&mut self, open_sink: impl FnOnce(&[Event]) -> Result<S>) -> Result<Recorded<S>> {
         self.sampler.set_cpus_enabled(self.plan.wishes.delay.is_zero());
         self.session.start(self.duration)?;
-        let sampled = Events::with_stored_ids(self.sampler.events.list.clone());
+        let mut sampled = Events::with_stored_ids(self.sampler.events.list.clone());
+        sampled.list.iter_mut().for_each(|event| event.attr = without_readings(event.attr));
         let stored: Vec<_> = sampled.list.iter().map(|event| self.plan.stored(event)).collect();
         let worker = Worker::new(&mut self.plan, open_sink(&stored)?, sampled);
         let queue = Queue::default();
@@ -62,7 +63,8 @@ impl Recorder {
 
     fn drain(&mut self, queue: &Queue) {
         let _closer = Closer(queue);
-        let mut feed = Feed::new(queue, self.plan.wishes.clock, self.plan.unwinds());
+        let mut feed =
+            Feed::new(queue, self.plan.wishes.clock, self.plan.unwinds(), self.session.targets.is_system_wide);
         feed.attached = if self.plan.wishes.delay.is_zero() {
             self.running_processes()
         } else {

@@ -17,6 +17,8 @@ pub enum Rate {
 
 impl Rate {
     pub const EVERY_EVENT: Self = Self::Period(1);
+    /// For an event that is only read, with the samples of another.
+    pub const NEVER: Self = Self::Period(0);
 }
 
 /// Whether samples hold the event's raw data, which for a tracepoint or probe is its fields.
@@ -49,7 +51,7 @@ impl Sampling {
             Rate::Period(period) => attr.sample_period = period,
         }
         // With PERIOD, the kernel samples a software event at every occurrence, whatever the period.
-        if matches!(self.rate, Rate::Hertz(_) | Rate::EVERY_EVENT) {
+        if matches!(self.rate, Rate::Hertz(_) | Rate::EVERY_EVENT | Rate::NEVER) {
             attr.sample_type |= field::PERIOD;
         }
         if self.payload != Payload::None {

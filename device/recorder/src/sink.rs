@@ -15,7 +15,7 @@ pub enum Flow {
 
 /// Where the records end up.
 pub trait Sink {
-    fn sample(&mut self, _event: usize, _sample: &Sample<'_>, _location: Location) {}
+    fn sample(&mut self, _event: usize, _sample: &Sample<'_>, _location: Location, _catalog: &mut Catalog) {}
     fn lost(&mut self, _count: u64) {}
     /// The coming round completes the records up to `time`, on the recording's clock.
     fn caught_up_to(&mut self, _time: u64) {}

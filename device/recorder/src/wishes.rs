@@ -25,6 +25,13 @@ pub struct Wishes {
     /// Samples of droidperf itself are left out.
     pub excludes_self: bool,
     pub size_limit: Option<u64>,
+    /// Events that are read with each sample, as `-e` lists.
+    pub counters: Vec<String>,
+    /// The user's events leave out the kernel, or user space.
+    pub excludes_kernel: bool,
+    pub excludes_user: bool,
+    /// Folders with unstripped copies of the target's binaries.
+    pub symfs: Vec<String>,
     /// The functions whose calls are timed, as `[LIB:]FUNC`.
     pub latency: Vec<String>,
     /// A timed call that takes longer ends the recording.
@@ -49,13 +56,26 @@ impl From<&Record> for Wishes {
             latency: flags.latency.clone(),
             stop_above: flags.stop_above.map(|limit| limit.0),
             timings: None,
-            size_limit: flags.size_limit.map(|size| size.0),
+            // For the flight recorder, it limits what is kept.
+            size_limit: if flags.is_flight_recorder() { None } else { flags.size_limit.map(|size| size.0) },
+            counters: flags.add_counter.clone(),
+            excludes_kernel: flags.all_user,
+            excludes_user: flags.all_kernel,
+            symfs: flags.symfs.clone(),
         }
     }
 }
 
 impl From<&Top> for Wishes {
     fn from(flags: &Top) -> Self {
-        Self { frequency: flags.freq, period: flags.count, ..Self::default() }
+        Self {
+            frequency: flags.freq,
+            period: flags.count,
+            call_graph: flags.method(),
+            ring: flags.mmap_pages,
+            excludes_kernel: flags.hide_kernel_symbols,
+            excludes_user: flags.hide_user_symbols,
+            ..Self::default()
+        }
     }
 }

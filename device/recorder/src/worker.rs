@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use dp_args::Clock;
+use dp_events::system::identity;
 use dp_events::{Result, procfs, read_clock, time_of};
 use dp_perfdata::record::{self, Comm, Trailer, kind};
-use dp_perfdata::{Attr, Events, Raw, Record, Records, Sample};
+use dp_perfdata::{Attr, ChainStyle, Events, Raw, Record, Records, Sample};
 
 use crate::batch::{Batch, Closer, Queue};
 use crate::catalog::{Catalog, WallTime, kernel_maps};
@@ -67,13 +68,16 @@ pub struct Worker<S> {
 impl<S: Sink> Worker<S> {
     /// Takes the plan's screens.
     pub fn new(plan: &mut Plan, sink: S, sampled: Events) -> Self {
+        let chain_style = if plan.unwinds() { ChainStyle::UNWOUND } else { ChainStyle::of_kernel(&identity().machine) };
+        let mut catalog = Catalog::new(WallTime(read_clock(Clock::Realtime)), chain_style);
+        catalog.symfs = plan.wishes.symfs.clone();
         let storage_of = |event| Storage { attr: plan.stored(event).attr, is_unwound: plan.unwinds_event(&event.attr) };
         Self {
             sink,
             storage: sampled.list.iter().map(storage_of).collect(),
             sampled: Arc::new(sampled),
             screens: std::mem::take(&mut plan.screens),
-            catalog: Catalog::new(WallTime(read_clock(Clock::Realtime))),
+            catalog,
             clock: plan.wishes.clock,
             wall_offset: 0,
             running: Running::default(),
@@ -207,7 +211,8 @@ impl<S: Sink> Worker<S> {
             if storage.is_unwound { self.stacks.unwind(&sample, is_thinned, &mut self.catalog) } else { None };
         let sample = Sample { callchain: unwound.unwrap_or(sample.callchain), ..sample };
         sample.encode(&storage.attr, &mut self.out);
-        self.sink.sample(event, &sample, self.catalog.note_hits(&sample));
+        let location = self.catalog.note_hits(&sample);
+        self.sink.sample(event, &sample, location, &mut self.catalog);
         self.totals.samples += 1;
         self.totals.thinned += u64::from(is_thinned && unwound.is_some());
     }

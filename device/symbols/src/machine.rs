@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use dp_perfdata::Record;
-use dp_perfdata::record::{Mmap, Task};
-use rustc_hash::FxHashMap;
+use dp_perfdata::record::{Comm, Mmap, PROT_EXEC, PROT_JIT, Task};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{AddressSpace, Binaries, BinaryId, BinaryKind, FileOffset, Location, Mapping, Position, RuntimeAddress};
 
@@ -151,6 +151,37 @@ impl Machine {
         &self.names[id.0 as usize]
     }
 
+    /// Makes the records from which another machine would learn this one's living threads and their maps.
+    pub fn describe(&self, visit: &mut dyn FnMut(&Record<'_>)) {
+        let mut described = FxHashSet::default();
+        for (&tid, thread) in self.threads.iter().filter(|(_, thread)| !thread.has_exited) {
+            let pid = thread.pid;
+            if let Some(name) = thread.name {
+                visit(&Record::Comm(Comm { pid, tid, name: self.name(name).into(), is_exec: false }));
+            }
+            if described.insert(pid)
+                && let Some(space) = self.space(pid)
+            {
+                space.mappings().iter().for_each(|mapping| visit(&Record::Mmap(self.record_of(pid, mapping))));
+            }
+        }
+    }
+
+    fn record_of(&self, pid: i32, mapping: &Mapping) -> Mmap<'_> {
+        let binary = &self.binaries[mapping.binary];
+        Mmap {
+            pid,
+            tid: pid,
+            start: mapping.start.0,
+            length: mapping.end.0 - mapping.start.0,
+            offset: mapping.offset.unwrap_or(binary.offset).0,
+            inode: binary.inode,
+            build_id: binary.build_id.as_ref().map_or(&[], |id| id.bytes()),
+            prot: if binary.kind == BinaryKind::Jit { PROT_EXEC | PROT_JIT } else { PROT_EXEC },
+            path: binary.path.as_str().into(),
+        }
+    }
+
     pub fn knows_thread(&self, tid: i32) -> bool {
         self.threads.contains_key(&tid)
     }
@@ -185,8 +216,6 @@ impl Machine {
 
 #[cfg(test)]
 mod tests {
-    use dp_perfdata::record::Comm;
-
     use super::*;
 
     fn map(pid: i32, path: &'static str) -> Record<'static> {

@@ -57,6 +57,10 @@ impl AddressSpace {
         self.version
     }
 
+    pub(crate) fn mappings(&self) -> &[Mapping] {
+        &self.mappings
+    }
+
     pub(crate) fn size(&self) -> usize {
         self.mappings.len()
     }

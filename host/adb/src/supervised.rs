@@ -21,6 +21,8 @@ pub struct Streams<'a> {
     pub errors: &'a mut dyn Write,
     /// How many times the user has asked to stop so far. Each is passed on as SIGINT.
     pub stops: &'a dyn Fn() -> usize,
+    /// Whether the user has asked for a snapshot since the last call. That is passed on as SIGUSR2.
+    pub wants_snapshot: &'a dyn Fn() -> bool,
 }
 
 /// The command had started when contact was lost. On the device it finishes its file and ends.
@@ -70,6 +72,12 @@ impl Device {
                     break error;
                 }
             }
+            if let Some(pid) = pid
+                && (streams.wants_snapshot)()
+                && let Err(error) = self.shell(&format!("kill -USR2 {pid}"))
+            {
+                break error;
+            }
             match silence.listen(&events) {
                 Ok(Event::Output(bytes)) => is_unread |= !deliver(streams.out, &bytes)?,
                 Ok(Event::Errors(bytes)) => {
@@ -94,7 +102,7 @@ impl Device {
     /// Runs one of the device binary's errands, with whatever privilege it needs, and copies its output to `out`.
     pub fn errand(&self, words: &[&str], out: &mut dyn Write) -> Result<()> {
         let (words, mut errors) = (words.iter().map(|&word| word.to_owned()).collect::<Vec<_>>(), Vec::new());
-        match self.run(&words, Streams { out, errors: &mut errors, stops: &|| 0 })? {
+        match self.run(&words, Streams { out, errors: &mut errors, stops: &|| 0, wants_snapshot: &|| false })? {
             0 => Ok(()),
             _ => Err(anyhow!("{}", String::from_utf8_lossy(&errors).trim().trim_start_matches("error: "))),
         }

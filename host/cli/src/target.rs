@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail};
 use dp_adb::{Device, Streams};
@@ -96,11 +98,22 @@ impl Choice {
     }
 }
 
+/// Returns a test of whether SIGUSR2 has come since the last test.
+fn watch_for_snapshot_requests() -> io::Result<impl Fn() -> bool> {
+    let has_come = Arc::new(AtomicBool::new(false));
+    #[cfg(unix)]
+    signal_hook::flag::register(signal_hook::consts::SIGUSR2, has_come.clone())?;
+    Ok(move || has_come.swap(false, Ordering::Relaxed))
+}
+
 /// Runs a command on the device as if it ran here.
 pub fn run_on(device: &Device, words: &[String]) -> Result<u8> {
     terminal::stops();
-    let status =
-        device.run(words, Streams { out: &mut io::stdout(), errors: &mut io::stderr(), stops: &terminal::stops });
+    let wants_snapshot = &watch_for_snapshot_requests()?;
+    let status = device.run(
+        words,
+        Streams { out: &mut io::stdout(), errors: &mut io::stderr(), stops: &terminal::stops, wants_snapshot },
+    );
     let _ = io::stdout().flush();
     status
 }

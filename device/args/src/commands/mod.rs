@@ -4,6 +4,7 @@ mod doctor;
 mod list;
 mod probe;
 mod record;
+mod refusals;
 mod rules;
 mod selection;
 mod stat;
@@ -18,7 +19,7 @@ pub use selection::Selection;
 pub use stat::Stat;
 pub use top::Top;
 
-use crate::parse::{Exit, normalize, parse, without_option};
+use crate::parse::{Exit, normalize, parse, without_options};
 
 pub const COMMANDS: [(&str, &str); 6] = [
     ("stat", "count events"),
@@ -61,8 +62,8 @@ impl Command {
         }
     }
 
-    /// The command line that `words` parsed to, with one option left out and others put first.
-    pub fn rewrite(&self, words: &[String], dropped: &str, added: &[&str]) -> Vec<String> {
+    /// The command line that `words` parsed to, with some options left out and others put first.
+    pub fn rewrite(&self, words: &[String], dropped: &[&str], added: &[&str]) -> Vec<String> {
         let (name, normalized) = match self {
             Self::Stat(..) => ("stat", normalize::<Stat>(words, Stat::SPELLING)),
             Self::Record(..) => ("record", normalize::<Record>(words, Record::SPELLING)),
@@ -71,7 +72,7 @@ impl Command {
             Self::List(_) => ("list", normalize::<List>(words, List::SPELLING)),
             Self::Doctor => ("doctor", Ok(Vec::new())),
         };
-        let kept = without_option(&normalized.unwrap_or_default(), dropped);
+        let kept = without_options(&normalized.unwrap_or_default(), dropped);
         [name].iter().chain(added).map(|&word| word.to_owned()).chain(kept).collect()
     }
 }

@@ -2,11 +2,12 @@
 
 use argh::{ArgsInfo, FromArgs};
 
+use super::refusals;
 use super::rules::{SPELLING, check_rate, refuse};
 use super::selection::{Selection, measuring_command};
 use crate::flags::Spelling;
 use crate::parse::{Exit, parse};
-use crate::recording_values::Clock;
+use crate::recording_values::{Clock, SwitchOutput, ZstdLevel};
 use crate::values::{ByteSize, CallGraph, CpuList, Frequency, Recorder, RingSize, Seconds};
 
 measuring_command! {
@@ -59,6 +60,36 @@ measuring_command! {
         /// leave out the samples of droidperf itself
         #[argh(switch)]
         pub exclude_perf: bool,
+        /// keep only this much of the latest time; write it at the end, and to FILE.N on SIGUSR2
+        #[argh(option, arg_name = "duration")]
+        pub last: Option<Seconds>,
+        /// like --last, but keep what fits in --size-limit or -m (default: 16M)
+        #[argh(switch)]
+        pub overwrite: bool,
+        /// move the output to FILE.N and go on: on SIGUSR2, and at each SIZE or TIME if one is given
+        #[argh(option, arg_name = "when")]
+        pub switch_output: Option<SwitchOutput>,
+        /// compress the samples with zstd
+        #[argh(option, short = 'z', arg_name = "level")]
+        pub compression_level: Option<ZstdLevel>,
+        /// read these events with each sample, to report them like sampled ones
+        #[argh(option, arg_name = "events")]
+        pub add_counter: Vec<String>,
+        /// take names and debug information from the unstripped binaries in this folder
+        #[argh(option, arg_name = "dir")]
+        pub symfs: Vec<String>,
+        /// sample only user space, as :u does
+        #[argh(switch)]
+        pub all_user: bool,
+        /// sample only the kernel, as :k does
+        #[argh(switch)]
+        pub all_kernel: bool,
+        /// store each sample's time, CPU and period, as is done anyway
+        #[argh(switch, short = 'T')]
+        pub timestamp: bool,
+        /// print only warnings and errors
+        #[argh(switch, short = 'q')]
+        pub quiet: bool,
         /// droidperf, or simpleperf to drive the system's own, which can name Java frames
         #[argh(option)]
         pub recorder: Option<Recorder>,
@@ -70,6 +101,22 @@ impl Record {
         released: "--event --filter --pid --tid --service --app --all-cpus --cpu --no-inherit --duration \
                    --freq --count --mmap-pages --output --callers --call-graph --no-unwind --raw-samples \
                    --size-limit --recorder",
+        aliases: &[
+            ("-f", "--freq"),
+            ("--max-size", "--size-limit"),
+            ("--tp-filter", "--filter"),
+            ("--symdir", "--symfs"),
+            ("--sample-cpu", "--timestamp"),
+            ("--period", "--timestamp"),
+            ("-P", "--timestamp"),
+        ],
+        optional_values: &[
+            ("--compression-level", |_| false),
+            ("--switch-output", |next| next.parse::<SwitchOutput>().is_ok()),
+        ],
+        refused: refusals::RECORD,
+        rare: "--mmap-pages --no-unwind --raw-samples --clockid --exclude-perf --overwrite --switch-output \
+               --add-counter --symfs --all-user --all-kernel --timestamp --recorder",
         ..SPELLING
     };
 
@@ -88,6 +135,19 @@ impl Record {
         self.output.as_deref().unwrap_or("perf.data")
     }
 
+    pub fn is_compressed(&self) -> bool {
+        self.compression_level.is_some_and(|level| level.0 > 0)
+    }
+
+    /// Whether only the latest records are kept.
+    pub fn is_flight_recorder(&self) -> bool {
+        self.last.is_some() || self.overwrite
+    }
+
+    pub fn makes_snapshots(&self) -> bool {
+        self.is_flight_recorder() || self.switch_output.is_some()
+    }
+
     fn check(&self) -> Result<(), Exit> {
         check_rate(self.freq, self.count)?;
         refuse([
@@ -96,6 +156,7 @@ impl Record {
                 "--no-unwind needs -g or --call-graph dwarf",
             ),
             (self.stop_above.is_some() && self.latency.is_empty(), "--stop-above needs --latency"),
+            (self.all_user && self.all_kernel, "choose one of --all-user and --all-kernel"),
             (matches!(self.output(), "-" | ""), "-o needs the name of a file; record cannot write to a pipe"),
         ])
     }

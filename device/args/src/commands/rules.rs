@@ -11,7 +11,7 @@ pub const SPELLING: Spelling = Spelling {
         ("--json-output", "--json"),
         ("--tp-filter", "--filter"),
     ],
-    groups: &[("What to measure", "--pid --tid --service --app --all-cpus --cpu --no-inherit --duration")],
+    groups: &[("What to measure", "--pid --tid --service --app --uid --all-cpus --cpu --no-inherit --duration")],
     ..Spelling::PLAIN
 };
 

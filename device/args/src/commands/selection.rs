@@ -12,6 +12,8 @@ pub struct Selection {
     pub threads: Vec<String>,
     pub services: Vec<String>,
     pub app: Option<String>,
+    /// Names or ids of users, whose running processes are all measured.
+    pub users: Vec<String>,
     pub all_cpus: bool,
     pub cpus: Option<CpuList>,
     pub inherit: bool,
@@ -23,7 +25,8 @@ pub struct Selection {
 
 impl Selection {
     pub fn names_tasks(&self) -> bool {
-        !(self.processes.is_empty() && self.threads.is_empty() && self.services.is_empty() && self.app.is_none())
+        let lists = [&self.processes, &self.threads, &self.services, &self.users];
+        self.app.is_some() || lists.iter().any(|list| !list.is_empty())
     }
 }
 
@@ -94,6 +97,9 @@ macro_rules! measuring_command {
             /// every process of an app: wait for it, and follow its restarts
             #[argh(option, arg_name = "package")]
             app: Option<String>,
+            /// every running process of these users, by name or id
+            #[argh(option, short = 'u', arg_name = "user")]
+            uid: Vec<String>,
             /// everything, on all CPUs
             #[argh(switch, short = 'a')]
             all_cpus: bool,
@@ -123,6 +129,7 @@ macro_rules! measuring_command {
                     threads: split_commas(&self.tid),
                     services: split_commas(&self.service),
                     app: self.app.as_deref().map(|app| app.trim().to_owned()),
+                    users: split_commas(&self.uid),
                     all_cpus: self.all_cpus,
                     cpus: self.cpu.clone(),
                     inherit: !self.no_inherit,
@@ -132,12 +139,12 @@ macro_rules! measuring_command {
                 };
                 refuse([
                     (
-                        has_blank(&[&self.pid, &self.tid, &self.service, self.app.as_slice()]),
-                        "-p, -t, --service or --app has an empty value; if it came from pidof, the process is not running",
+                        has_blank(&[&self.pid, &self.tid, &self.uid, &self.service, self.app.as_slice()]),
+                        "-p, -t, -u, --service or --app has an empty value; if it came from pidof, the process is not running",
                     ),
                     (
                         selection.all_cpus && selection.names_tasks(),
-                        "-a measures everything; leave out -p, -t, --service and --app",
+                        "-a measures everything; leave out -p, -t, -u, --service and --app",
                     ),
                 ])?;
                 Ok(selection)

@@ -2,11 +2,12 @@
 
 use argh::{ArgsInfo, FromArgs};
 
+use super::refusals;
 use super::rules::{SPELLING, check_rate, refuse};
 use super::selection::{Selection, measuring_command};
 use crate::flags::Spelling;
 use crate::parse::{Exit, parse};
-use crate::values::{CpuList, Frequency, Seconds};
+use crate::values::{CallGraph, CpuList, Frequency, RingSize, Seconds};
 
 measuring_command! {
     /// Show the hottest kernel and user functions, live. With no target, of the whole system.
@@ -33,6 +34,24 @@ measuring_command! {
         /// forget old samples at each refresh, instead of letting them decay
         #[argh(switch, short = 'z')]
         pub zero: bool,
+        /// what tells rows apart: comm, pid, tid, cpu, dso, symbol (default: dso,symbol)
+        #[argh(option, short = 's', arg_name = "keys")]
+        pub sort: Option<String>,
+        /// also count each function with all that it calls: the same as --call-graph dwarf
+        #[argh(switch, short = 'g')]
+        pub callers: bool,
+        /// fp, dwarf or dwarf,SIZE
+        #[argh(option, arg_name = "method")]
+        pub call_graph: Option<CallGraph>,
+        /// leave out the samples in the kernel
+        #[argh(switch, short = 'K')]
+        pub hide_kernel_symbols: bool,
+        /// leave out the samples in user space
+        #[argh(switch, short = 'U')]
+        pub hide_user_symbols: bool,
+        /// the ring buffer of each CPU: pages, or a size such as 4M
+        #[argh(option, short = 'm', arg_name = "pages")]
+        pub mmap_pages: Option<RingSize>,
         /// on the host, print the plain table instead of opening the browser
         #[argh(switch)]
         pub stdio: bool,
@@ -49,12 +68,31 @@ impl Top {
     pub(super) const SPELLING: Spelling = Spelling {
         released: "--event --filter --pid --tid --service --app --all-cpus --cpu --no-inherit --duration \
                    --freq --count --delay --batch --iterations --entries --zero --stdio --symfs",
+        aliases: &[
+            ("-f", "--freq"),
+            ("--hide_kernel_symbols", "--hide-kernel-symbols"),
+            ("--hide_user_symbols", "--hide-user-symbols"),
+            ("--children", "--callers"),
+        ],
+        refused: refusals::TOP,
+        rare: "--call-graph --mmap-pages",
         ..SPELLING
     };
 
+    pub fn method(&self) -> Option<CallGraph> {
+        self.call_graph.or(self.callers.then_some(CallGraph::DEFAULT))
+    }
+
+    pub fn sort_keys(&self) -> &str {
+        self.sort.as_deref().unwrap_or("dso,symbol")
+    }
+
     pub(super) fn read(words: &[String]) -> Result<(Self, Selection), Exit> {
         let flags: Self = parse("top", words, Self::SPELLING)?;
-        refuse([(flags.iterations == Some(0), "-n must be at least 1")])?;
+        refuse([
+            (flags.iterations == Some(0), "-n must be at least 1"),
+            (flags.hide_kernel_symbols && flags.hide_user_symbols, "-K and -U together leave nothing to show"),
+        ])?;
         check_rate(flags.freq, flags.count)?;
         let selection = flags.selection(words)?;
         Ok((flags, selection))

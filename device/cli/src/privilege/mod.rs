@@ -5,6 +5,9 @@ mod harden;
 mod route;
 mod supervisor;
 
+use std::fs::File;
+use std::os::fd::OwnedFd;
+
 use app::App;
 use dp_args::protocol::Message;
 use dp_args::{Command, Frequency, Recorder, RingSize, note};
@@ -15,9 +18,10 @@ use harden::{Limit, Unhardened, is_hardened};
 use route::Route;
 use supervisor::Supervisor;
 
-use crate::context::{Context, keep_old};
+use crate::context::Context;
 use crate::job::{Job, parse};
 use crate::output::conclude;
+use crate::output_file::{Claim, receive_snapshots};
 use crate::{leftovers, simpleperf};
 
 const USUAL_HERTZ: u64 = 4000;
@@ -140,10 +144,27 @@ fn run_again(job: &Job, words: &[String], route: &Route, supervisor: Supervisor)
         let file = output.insert(match job.command() {
             Some(Command::Stat(stat, _)) if stat.append => Context::default().append_to_output(path)?,
             Some(Command::Stat(..)) => Context::default().create_output(path, 0o600)?,
-            _ => keep_old(path).and_then(|()| Context::default().create_output(path, 0o600))?,
+            _ => Claim::take(path)?.into_file()?,
         });
         let number = pass_to_children(file).map_err(|error| Error::cannot("pass the output to the app", error))?;
         flags.push(format!("--out-fd={number}"));
+        if matches!(job.command(), Some(Command::Record(record, _)) if record.makes_snapshots()) {
+            return run_with_snapshots(path, flags, |flags| supervisor.run(route.command(flags, words)));
+        }
     }
     supervisor.run(route.command(&flags, words))
+}
+
+/// Stores the snapshots of an app's recording, which the app itself may not.
+fn run_with_snapshots(path: &str, mut flags: Vec<String>, run: impl FnOnce(&[String]) -> Result<u8>) -> Result<u8> {
+    let cannot = |error| Error::cannot("take snapshots from the app", error);
+    let (from_app, to_us) = std::io::pipe().map_err(cannot)?;
+    let to_us = File::from(OwnedFd::from(to_us));
+    flags.push(format!("--snapshot-fd={}", pass_to_children(&to_us).map_err(cannot)?));
+    std::thread::scope(|scope| {
+        scope.spawn(|| receive_snapshots(from_app, path).unwrap_or_else(|error| note!("warning: {error}")));
+        let status = run(&flags);
+        drop(to_us);
+        status
+    })
 }

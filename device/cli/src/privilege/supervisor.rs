@@ -57,7 +57,12 @@ impl Supervisor {
                 }
                 return Ok(exit_status(status));
             }
-            if let (Wake::Stop(signal, _), Some(input)) = (signals.wait(&[], HEARTBEAT), &mut input) {
+            let signal = match signals.wait(&[], HEARTBEAT) {
+                Wake::Stop(signal, _) => signal,
+                Wake::Snapshot => Signal::SIGUSR2,
+                Wake::Child | Wake::Other => continue,
+            };
+            if let Some(input) = &mut input {
                 let _ = input.write(&[signal as u8]);
             }
         }

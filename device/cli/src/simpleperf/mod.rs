@@ -120,7 +120,7 @@ pub fn run(flags: &Record, selection: &Selection, context: Context) -> Result<u8
         command.args(&selection.workload);
     }
     let mut signals = Signals::catch(context.is_supervised)?;
-    crate::context::keep_old(flags.output())?;
+    crate::output_file::keep_old(flags.output())?;
     let simpleperf = start(&mut command)?;
     drop(writer);
     let status = accompany(simpleperf, timer, &mut signals);

@@ -12,6 +12,7 @@ use dp_args::{CpuList, Selection, note};
 use dp_perfdata::attr::flag;
 use service::Watcher;
 
+use crate::android::output_of;
 use crate::hotplug::present_cpus;
 use crate::system::online_cpus;
 use crate::{Result, fail, procfs};
@@ -88,6 +89,23 @@ fn processes_called(name: &str) -> Result<Vec<i32>> {
     Ok(found)
 }
 
+fn processes_of(user: &str) -> Result<Vec<i32>> {
+    // Android has no /etc/passwd: only its own `id` knows names such as `system` and `u0_a123`.
+    let id = user.parse::<i32>().ok().or_else(|| output_of(&["id", "-u", "--", user])?.parse().ok());
+    let Some(id) = id else { fail!(Usage, "there is no user '{user}'; `ps -A -o user,name` lists them") };
+    let mut found = procfs::processes();
+    // Kernel threads have no program, and are no user's.
+    found.retain(|&pid| {
+        pid as u32 != std::process::id()
+            && procfs::status_number(pid, "Uid") == Some(id)
+            && procfs::program(pid).is_some()
+    });
+    if found.is_empty() {
+        fail!(Other, "user {user} has no running process; for an app, --app waits for one");
+    }
+    Ok(found)
+}
+
 fn chosen_cpus(wanted: Option<&CpuList>, online: &[u32]) -> Result<Vec<u32>> {
     let present = present_cpus();
     let Some(wanted) = wanted else { return Ok(present) };
@@ -106,6 +124,9 @@ impl Targets {
     pub fn find(selection: &Selection) -> Result<Self> {
         let mut processes =
             selection.processes.iter().map(|name| processes_called(name)).collect::<Result<Vec<_>>>()?.concat();
+        for user in &selection.users {
+            processes.extend(processes_of(user)?);
+        }
         processes.sort_unstable();
         processes.dedup();
         let mut threads: Vec<Task> = Vec::new();

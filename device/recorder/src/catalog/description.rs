@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::files::{Attempt, Opened};
 use super::symbols::symbols_at;
+use super::symfs::unstripped;
 
 const MAX_STORED: u64 = 128 << 20;
 
@@ -45,9 +46,9 @@ impl Descriptions {
         self.list.push(new);
     }
 
-    pub fn encode(self, sections: &mut Sections) {
+    pub fn encode(self, symfs: &[String], sections: &mut Sections) {
         for description in self.list {
-            description.encode(sections);
+            description.encode(symfs, sections);
         }
     }
 }
@@ -96,9 +97,9 @@ impl Description {
         self.positions.append(&mut other.positions);
     }
 
-    fn encode(self, sections: &mut Sections) {
+    fn encode(self, symfs: &[String], sections: &mut Sections) {
         self.note.encode(sections.entry(features::BINARIES).or_default());
-        self.hit_symbols().encode(sections.entry(features::FILE2).or_default());
+        self.hit_symbols(symfs).encode(sections.entry(features::FILE2).or_default());
         let Some(elf) = &self.elf else { return };
         if let Some(id) = elf.build_id {
             let section = sections.entry(features::BUILD_ID).or_default();
@@ -110,13 +111,14 @@ impl Description {
         }
     }
 
-    fn hit_symbols(&self) -> FileSymbols {
+    fn hit_symbols(&self, symfs: &[String]) -> FileSymbols {
         let [min_offset, min_address, _] = self.note.segments.first().copied().unwrap_or_default();
         let symbols = match &self.elf {
             // Reading the symbol table is the costly part.
             Some(elf) if !self.positions.is_empty() => {
                 let addresses: Vec<_> = self.positions.iter().filter_map(|&it| elf.layout.locate(it)).collect();
-                symbols_at(elf.symbols(), &addresses)
+                let unstripped = unstripped(elf, &self.note.path, symfs);
+                symbols_at(unstripped.as_ref().unwrap_or(elf).symbols(), &addresses)
             }
             _ => Vec::new(),
         };

@@ -105,6 +105,10 @@ impl Files {
         self.entries.get(id.index())?.file.get()
     }
 
+    pub fn forget_descriptions(&mut self) {
+        self.entries.iter_mut().for_each(|entry| entry.is_described = false);
+    }
+
     /// True once for each file, at the first call after it was opened.
     pub fn mark_described(&mut self, id: BinaryId) -> bool {
         match self.entries.get_mut(id.index()) {

@@ -58,6 +58,14 @@ impl Hits {
         self.epoch = self.epoch.wrapping_add(1);
     }
 
+    /// Makes every hit so far count as not yet described.
+    pub fn refresh(&mut self) {
+        self.fresh.iter_mut().for_each(Vec::clear);
+        for location in &self.all {
+            self.fresh[location.binary.index()].push(location.position);
+        }
+    }
+
     /// The positions in a binary that were first hit since the last call.
     pub fn take_fresh(&mut self, binary: BinaryId) -> Vec<Position> {
         self.fresh.get_mut(binary.index()).map(std::mem::take).unwrap_or_default()

@@ -42,6 +42,11 @@ impl Kernel {
         self.sampled.insert(address.as_stated());
     }
 
+    pub fn forget_descriptions(&mut self) {
+        self.identified.clear();
+        self.sampled.extend(self.copied.drain());
+    }
+
     /// Stores the build id of the kernel or of a module, once.
     pub fn describe_binary(&mut self, binary: &Binary, sections: &mut Sections) {
         if self.is_of_another_boot || self.identified.contains(&binary.path) {

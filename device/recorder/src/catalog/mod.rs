@@ -16,12 +16,13 @@ mod mapped;
 mod perf_maps;
 mod steady;
 mod symbols;
+mod symfs;
 mod versions;
 
 use description::Descriptions;
 use dp_perfdata::features::Sections;
-use dp_perfdata::record::{Mmap, context};
-use dp_perfdata::{Record, Sample};
+use dp_perfdata::record::Mmap;
+use dp_perfdata::{ChainStyle, Link, Record, Sample};
 use dp_symbols::{BinaryId, BinaryKind, Location, Machine, PROBE_TRAMPOLINE, RuntimeAddress};
 use dp_unwind::{End, Modules, Tables};
 use files::Files;
@@ -39,15 +40,20 @@ pub struct Catalog {
     files: Files,
     hits: Hits,
     kernel: Kernel,
+    chain_style: ChainStyle,
+    /// Folders with unstripped copies of the binaries.
+    pub(crate) symfs: Vec<String>,
 }
 
 impl Catalog {
-    pub fn new(recording_start: WallTime) -> Self {
+    pub fn new(recording_start: WallTime, chain_style: ChainStyle) -> Self {
         Self {
             machine: Machine::default(),
             files: Files::new(recording_start),
             hits: Hits::default(),
             kernel: Kernel::default(),
+            chain_style,
+            symfs: Vec::new(),
         }
     }
 
@@ -73,19 +79,11 @@ impl Catalog {
 
     /// Notes every address of a sample, and returns the location of the sampled one.
     pub(crate) fn note_hits(&mut self, sample: &Sample<'_>) -> Location {
-        let mut in_kernel = sample.in_kernel();
-        let mut is_return_address = false;
-        for word in sample.callchain.iter() {
-            if word >= context::FIRST {
-                in_kernel = word == context::KERNEL;
-                is_return_address = false;
-                continue;
-            }
-            // A return address lies after its call, which may be the last instruction of its function.
-            let address = RuntimeAddress(word.wrapping_sub(is_return_address.into()));
-            is_return_address = true;
-            if !self.hits.was_just_seen(sample.pid, address) {
-                self.note_hit(sample.pid, address, in_kernel);
+        for link in sample.callers(self.chain_style) {
+            if let Link::Frame { address, in_kernel } = link
+                && !self.hits.was_just_seen(sample.pid, RuntimeAddress(address))
+            {
+                self.note_hit(sample.pid, RuntimeAddress(address), in_kernel);
             }
         }
         let ip = RuntimeAddress(sample.ip);
@@ -95,13 +93,21 @@ impl Catalog {
         self.note_hit(sample.pid, ip, sample.in_kernel()).unwrap_or_else(|| self.machine.unmapped(sample.pid, ip))
     }
 
+    /// Where a sample's callers are, innermost first. Those in no mapping are left out.
+    pub fn callers_of(&self, sample: &Sample<'_>) -> impl Iterator<Item = Location> {
+        sample.callers(self.chain_style).filter_map(|link| match link {
+            Link::Frame { address, in_kernel } => self.locate(sample.pid, RuntimeAddress(address), in_kernel),
+            Link::Mark(_) => None,
+        })
+    }
+
     /// `None` for an address in no mapping.
+    fn locate(&self, pid: i32, address: RuntimeAddress, in_kernel: bool) -> Option<Location> {
+        if in_kernel { Some(self.machine.locate_in_kernel(address)) } else { self.machine.space(pid)?.locate(address) }
+    }
+
     fn note_hit(&mut self, pid: i32, address: RuntimeAddress, in_kernel: bool) -> Option<Location> {
-        let location = if in_kernel {
-            self.machine.locate_in_kernel(address)
-        } else {
-            self.machine.space(pid)?.locate(address)?
-        };
+        let location = self.locate(pid, address, in_kernel)?;
         if self.hits.add(location) {
             // By the end of the recording, the file may be gone.
             self.files.open(location.binary, &self.machine.binaries);
@@ -137,6 +143,13 @@ impl Catalog {
         Some(symbol?.name.into())
     }
 
+    /// Makes the next [`Catalog::take_news`] tell everything, for a file that starts afresh.
+    pub(crate) fn forget_descriptions(&mut self) {
+        self.hits.refresh();
+        self.files.forget_descriptions();
+        self.kernel.forget_descriptions();
+    }
+
     /// Features for all that was first hit since the last call.
     pub fn take_news(&mut self) -> Sections {
         let mut sections = Sections::new();
@@ -159,7 +172,7 @@ impl Catalog {
                 perf_maps::describe(pid, &positions, &mut sections);
             }
         }
-        descriptions.encode(&mut sections);
+        descriptions.encode(&self.symfs, &mut sections);
         if !kernel_addresses.is_empty() {
             self.kernel.describe_functions(&kernel_addresses, &mut sections);
         }

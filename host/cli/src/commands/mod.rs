@@ -9,6 +9,7 @@ mod export;
 mod latency;
 pub mod measure;
 mod pull;
+mod record;
 mod report;
 mod script;
 mod timeline;

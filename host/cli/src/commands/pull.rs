@@ -30,7 +30,7 @@ impl Command for Pull {
         let output = Output::create(&self.output)?;
         let device = setting.choice.connect()?;
         let origin = Origin { device: Some(device.clone()), app: self.app.clone(), shows_progress: true };
-        cache_libraries(&origin, &origin.pull_recording(&self.device_file, output)?.header)?;
+        cache_libraries(&origin, &origin.pull_recording(&self.device_file, output)?.header, &[])?;
         // It was to be fetched and removed by a run that did not get that far.
         if is_staged_recording(&self.device_file) {
             device.remove(&self.device_file)?;

@@ -84,7 +84,8 @@ impl Link {
         let (mut out, mut errors, wants_stop) = (Chunks(sender), messages.clone(), is_done.clone());
         let stops = move || terminal::stops() + usize::from(wants_stop.load(Ordering::Relaxed));
         let thread = std::thread::spawn(move || match device {
-            Some(device) => device.run(&words, Streams { out: &mut out, errors: &mut errors, stops: &stops }),
+            Some(device) => device
+                .run(&words, Streams { out: &mut out, errors: &mut errors, stops: &stops, wants_snapshot: &|| false }),
             None => run_here(&words, out, errors),
         });
         Self { chunks, messages, is_done, thread }

@@ -1,10 +1,13 @@
 //! Fills the cache with the binaries that a recording describes.
 
+use std::io::Write;
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
 use dp_args::note;
 use dp_perfdata::features::BinaryNote;
 use dp_perfdata::{Dialect, Header};
-use dp_profile::binaries::Cache;
+use dp_profile::binaries::{Cache, Search};
 use dp_symbols::BuildId;
 
 use super::origin::Origin;
@@ -34,8 +37,29 @@ impl Wanted {
     }
 }
 
+/// Puts the binaries of `record --symfs` in the cache, where every later command finds them.
+fn cache_unstripped(header: &Header, symfs: &[String]) -> Result<()> {
+    let folders: Vec<_> = symfs.iter().map(PathBuf::from).collect();
+    let search = Search::new(&folders, &[]);
+    let cache = Cache::locate()?;
+    let mut found = 0;
+    for wanted in Wanted::in_header(header) {
+        if let Some(elf) = search.find_unstripped(&wanted.note.path, wanted.identity) {
+            cache.store(wanted.identity, |file| Ok(file.write_all(elf.bytes())?))?;
+            found += 1;
+        }
+    }
+    if found == 0 {
+        note!("warning: --symfs has no unstripped copy of a binary that was hit; give debug-only files to `report`");
+    }
+    Ok(())
+}
+
 /// A library that cannot be had costs only its annotation, so that is a warning.
-pub fn cache_libraries(origin: &Origin, header: &Header) -> Result<()> {
+pub fn cache_libraries(origin: &Origin, header: &Header, symfs: &[String]) -> Result<()> {
+    if !symfs.is_empty() {
+        cache_unstripped(header, symfs)?;
+    }
     let (cache, stops) = (Cache::locate()?, terminal::stops());
     let (mut pulled, mut cached) = (0, 0);
     for wanted in Wanted::in_header(header) {

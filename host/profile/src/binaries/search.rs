@@ -46,6 +46,17 @@ impl Search {
         })
     }
 
+    /// The richest whole binary with this identity in the user's folders. `path` is its path on the device.
+    pub fn find_unstripped(&self, path: &str, identity: BuildId) -> Option<Arc<Elf>> {
+        let mut hunt = Hunt { identity: Some(identity), files: Files::default() };
+        for folder in &self.places.folders {
+            hunt.try_all([below(&folder.root, path)], true);
+            hunt.try_all(folder.named(file_name(path)).iter().cloned(), true);
+            hunt.try_by_build_id(folder);
+        }
+        hunt.files.debug.filter(|elf| elf.has_code())
+    }
+
     /// The copy of kallsyms that perf keeps for a kernel.
     pub(super) fn find_kallsyms(&self, kernel: BuildId) -> Option<Bytes> {
         let mut roots = self.places.folders.iter().map(|folder| &folder.root).chain(&self.places.system_trees);
