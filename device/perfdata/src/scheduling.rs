@@ -7,6 +7,11 @@ pub const UNINTERRUPTIBLE: u64 = 2;
 /// Every state but "runnable" has one of these bits. The mark of a preemption lies above them.
 pub const NOT_RUNNABLE: u64 = 0xff;
 
+/// The name under which `record --wall` stores the switches into an uninterruptible wait.
+pub const BLOCKED_SWITCHES: &str = "blocked-switches";
+/// In `cmd` of `binder_return`: BR_DEAD_REPLY, BR_FAILED_REPLY and BR_FROZEN_REPLY.
+pub const NO_REPLY: [u64; 3] = [0x7205, 0x7211, 0x7212];
+
 /// In `common_flags`: a hard interrupt, a soft one, an NMI.
 const IN_INTERRUPT: u64 = 0x08 | 0x10 | 0x40;
 /// In `flags` of `binder_transaction`.

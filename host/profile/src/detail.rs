@@ -11,6 +11,8 @@ pub struct Detail {
     /// Each sample's time. Without it, memory follows distinct stacks and not samples.
     pub times: bool,
     pub demangles: bool,
+    /// A wait for a binder reply goes on into the stacks of the thread that serves the call.
+    pub follows_binder: bool,
     /// The fields of tracepoints and probes whose values tell samples apart.
     pub fields: Vec<String>,
     /// The field that is taken as a sample's period.
@@ -29,6 +31,7 @@ impl Detail {
             thread_ids: true,
             times: false,
             demangles: true,
+            follows_binder: false,
             fields: Vec::new(),
             weight: None,
         }

@@ -37,7 +37,8 @@ fn look_up<'a>(library: &'a Library, frames: &[Fresh], with_inlined: bool) -> Ve
     for frame in frames {
         let module = library.module(frame.location.binary);
         let address = module.address_of(frame.location.position);
-        let symbol = address.and_then(|address| module.symbol_at(address));
+        let marker = library.markers.name(frame.location).map(placeless);
+        let symbol = marker.or_else(|| module.symbol_at(address?));
         let inlined = match address {
             Some(address) if with_inlined && symbol.is_some() => module.inlined_at(address),
             _ => Vec::new(),

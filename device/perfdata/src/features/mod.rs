@@ -45,8 +45,7 @@ pub mod meta {
     pub const KERNEL_PROBLEM: &str = "droidperf_kernel_problem";
     /// Present when the symbols were added after the recorder had died.
     pub const RECOVERED: &str = "droidperf_recovered";
-    /// Present in a `--wall` recording. Its `sched:sched_switch` samples, if this says `blocked`,
-    /// are only those of threads that went into an uninterruptible wait.
+    /// Present in a `--wall` recording.
     pub const WALL: &str = "droidperf_wall";
     /// simpleperf's: `true` in a recording made with `--trace-offcpu`.
     pub const TRACE_OFFCPU: &str = "trace_offcpu";

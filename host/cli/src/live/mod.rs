@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use dp_args::Top;
 use dp_perfdata::stream::{self, Frame};
-use dp_perfdata::{Dialect, Header, Records, Sample};
+use dp_perfdata::{Header, Records, Sample};
 use dp_profile::binaries::{Cache, Search};
 use dp_profile::{Detail, Profile, Reader, percent};
 use dp_views::tui::{Feed, News};
@@ -55,8 +55,8 @@ fn start_pulling(origin: Origin, pulled: Arc<AtomicUsize>) -> Result<Sender<Vec<
 
 /// The features before the first records, once all have arrived, and their length.
 fn opening(bytes: &[u8]) -> Option<(Header, usize)> {
-    let (mut header, mut rest) = (Header::default(), bytes);
-    header.dialect = Dialect::Droidperf;
+    let mut header = Header::of_stream();
+    let mut rest = bytes;
     while let (Frame::Feature(feature, section), after) = stream::first(rest)? {
         header.absorb_feature(feature, section);
         rest = after;

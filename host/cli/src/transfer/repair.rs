@@ -8,14 +8,14 @@ use dp_adb::Device;
 use dp_args::note;
 use dp_perfdata::features::Sections;
 use dp_perfdata::stream::{self, Frame};
-use dp_perfdata::{Damage, Dialect, PerfFile, Records, Writer};
+use dp_perfdata::{Damage, PerfFile, Records, Writer};
 use dp_symbols::Bytes;
 
 pub fn finish_if_unfinished(device: &Device, path: &str, file: &mut File) -> Result<()> {
     let (data_offset, whole, prologue) = {
         let bytes = Bytes::map(file)?;
         let parsed = PerfFile::parse(&bytes)?;
-        if parsed.damage != Some(Damage::Unfinished) || parsed.header.dialect != Dialect::Droidperf {
+        if parsed.damage != Some(Damage::Unfinished) || !parsed.header.conventions().can_be_finished {
             return Ok(());
         }
         let mut records = Records::new(parsed.data, false);

@@ -1,7 +1,7 @@
 //! Names for the kernel and its modules, and how far KASLR had moved them.
 
+use dp_perfdata::Header;
 use dp_perfdata::features::FileKind;
-use dp_perfdata::{Dialect, Header};
 use dp_symbols::elf::build_id_in_notes;
 use dp_symbols::{Binary, BinaryKind, Elf, ElfAddress, RuntimeAddress, SymbolTable, kallsyms};
 
@@ -68,7 +68,7 @@ impl KallsymsReader<'_> {
             return self.table(text, true);
         } else if !header.kallsyms.is_empty() {
             return self.table(&header.kallsyms, true);
-        } else if header.dialect != Dialect::Perf || self.binary.kind != BinaryKind::Kernel {
+        } else if !header.conventions().leaves_names_behind || self.binary.kind != BinaryKind::Kernel {
             return None;
         }
         let identity = stored.identity?;

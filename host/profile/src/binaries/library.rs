@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::files::Files;
 use super::kernel::Anchor;
+use super::markers::Markers;
 use super::module::{Module, Origins};
 use super::packed;
 use super::search::Search;
@@ -41,6 +42,7 @@ impl Slot {
 pub struct Library {
     pub header: Header,
     pub search: Search,
+    pub(crate) markers: Markers,
     index: Index,
     anchor: Anchor,
     /// By [`BinaryId`].
@@ -51,7 +53,15 @@ pub struct Library {
 impl Library {
     pub fn new(header: Header, search: Search) -> Self {
         let index = Index::of(&header);
-        Self { header, search, index, anchor: Anchor::default(), slots: Vec::new(), files: Mutex::default() }
+        Self {
+            header,
+            search,
+            markers: Markers::default(),
+            index,
+            anchor: Anchor::default(),
+            slots: Vec::new(),
+            files: Mutex::default(),
+        }
     }
 
     /// The recorded kernel's architecture.

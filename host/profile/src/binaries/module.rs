@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
+use dp_perfdata::Header;
 use dp_perfdata::features::meta;
-use dp_perfdata::{Dialect, Header};
 use dp_symbols::{
     Arch, Binary, BinaryKind, BuildId, Bytes, Elf, ElfAddress, FileOffset, Layout, PROBE_TRAMPOLINE, Position, Segment,
     Symbol, SymbolTable, perf_map,
@@ -88,7 +88,7 @@ fn perf_map_table(pid: i32, origins: Origins<'_>) -> Option<SymbolTable> {
     }
     let text = Bytes::open(path.as_ref()).ok()?;
     let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-    let is_local = origins.header.dialect == Dialect::Perf && host.trim() == origins.header.hostname;
+    let is_local = origins.header.conventions().leaves_names_behind && host.trim() == origins.header.hostname;
     is_local.then(|| perf_map::table(&text))
 }
 

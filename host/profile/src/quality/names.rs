@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use dp_perfdata::Dialect;
 use dp_symbols::{BinaryId, file_name};
 
 use super::shares::largest;
@@ -52,7 +51,7 @@ impl Unnamed {
 
     pub fn finding_on_java(&self, profile: &Profile, samples: u64) -> Option<String> {
         let share = percent(self.in_java, samples);
-        if share < JAVA_MATTERS || profile.library.header.dialect == Dialect::Simpleperf {
+        if share < JAVA_MATTERS || profile.library.header.conventions().names_java {
             return None;
         }
         let remedy = "for Java methods, record with --recorder simpleperf";

@@ -1,8 +1,8 @@
 //! What went wrong while recording, or with the file since.
 
 use dp_args::message::with_commas;
+use dp_perfdata::Damage;
 use dp_perfdata::features::meta;
-use dp_perfdata::{Damage, Dialect};
 
 use super::shares::MATTERS;
 use crate::profile::Profile;
@@ -13,8 +13,9 @@ pub(super) fn findings(profile: &Profile, lost_share: f64) -> Vec<String> {
     let mut findings = Vec::new();
     match profile.damage {
         Some(Damage::Unfinished) => {
-            let is_ours = header.dialect == Dialect::Droidperf;
-            let remedy = if is_ours { "; `droidperf pull` of the file on the device adds its names" } else { "" };
+            let can_be_finished = header.conventions().can_be_finished;
+            let remedy =
+                if can_be_finished { "; `droidperf pull` of the file on the device adds its names" } else { "" };
             findings.push(format!("the recorder did not finish this file, so its end may be missing{remedy}"));
         }
         Some(Damage::Truncated) => {
@@ -39,5 +40,6 @@ pub(super) fn findings(profile: &Profile, lost_share: f64) -> Vec<String> {
         let remedy = "record with a lower -F, or raise kernel.perf_event_max_sample_rate";
         findings.push(format!("the kernel paused sampling {times} times, so totals may be low; {remedy}"));
     }
+    findings.extend_from_slice(&profile.tally.caveats);
     findings
 }

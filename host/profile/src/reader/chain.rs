@@ -4,7 +4,7 @@ mod doubts;
 
 use dp_perfdata::features::meta;
 use dp_perfdata::record::misc;
-use dp_perfdata::{ChainStyle, Dialect, Header, Link, Sample};
+use dp_perfdata::{ChainStyle, Header, Link, Sample};
 use dp_symbols::{Arch, Location, Machine, RuntimeAddress};
 use dp_unwind::{End, Frame, LINK_REGISTER_MASK, MAX_DEPTH, Registers, StackCopy, Unwinder};
 
@@ -13,7 +13,6 @@ use doubts::Doubts;
 
 /// Turns samples into lists of locations.
 pub(super) struct Chains {
-    pub dialect: Dialect,
     style: ChainStyle,
     arch: Option<Arch>,
     doubts: Doubts,
@@ -35,7 +34,6 @@ impl Chains {
         let mut unwinder = Unwinder::default();
         unwinder.pac_mask = pac_mask(header);
         Self {
-            dialect: header.dialect,
             style: header.chain_style(),
             arch: Arch::from_name(&header.arch),
             doubts: Doubts::of(header),

@@ -4,7 +4,7 @@ use std::io;
 
 use dp_perfdata::attr::field;
 use dp_perfdata::record::{Mmap, misc};
-use dp_perfdata::{Dialect, Events, Record, Sample};
+use dp_perfdata::{Attr, Record, Sample};
 use dp_symbols::{Location, MAX_MAPPINGS, Machine, apk};
 use dp_unwind::End;
 use rustc_hash::FxHashMap;
@@ -12,8 +12,11 @@ use rustc_hash::FxHashMap;
 use super::chain::Chains;
 use super::fields::Fields;
 use super::losses::Losses;
+use super::recent::RecentStacks;
 use super::threads::ThreadIds;
+use crate::binaries::Markers;
 use crate::context::ContextId;
+use crate::follow::Tasks;
 use crate::origin::Origin;
 use crate::profile::Profile;
 use crate::stacks::StackId;
@@ -33,6 +36,7 @@ pub(super) struct Located<'a> {
 pub(super) struct Locator {
     machine: Machine,
     chains: Chains,
+    recent_stacks: RecentStacks,
     thread_ids: ThreadIds,
     losses: Losses,
     /// By event.
@@ -43,11 +47,16 @@ pub(super) struct Locator {
 
 impl Locator {
     pub fn new(profile: &mut Profile) -> Self {
-        let machine = Machine::default();
+        let mut machine = Machine::default();
+        if profile.wall_event.is_some() {
+            let nowhere = Mmap { pid: i32::MAX, length: 1, path: Markers::PATH.into(), ..Mmap::default() };
+            profile.library.markers.binary = Some(machine.map(&nowhere));
+        }
         profile.library.catch_up(&machine.binaries);
         Self {
             machine,
             chains: Chains::new(&profile.library.header),
+            recent_stacks: RecentStacks::default(),
             thread_ids: ThreadIds::new(profile.detail.thread_ids),
             losses: Losses::new(&profile.library.header),
             fields: Fields::of_each_event(&profile.library.header, &profile.detail),
@@ -71,6 +80,7 @@ impl Locator {
             Record::Comm(_) | Record::Fork(_) | Record::Exit(_) => {
                 self.machine.apply(record);
                 self.thread_ids.forget_recent();
+                self.recent_stacks.forget();
             }
             _ => self.machine.apply(record),
         }
@@ -79,7 +89,7 @@ impl Locator {
 
     fn map(&mut self, mut map: Mmap<'_>, profile: &mut Profile) -> io::Result<()> {
         let library = &mut profile.library;
-        if self.chains.dialect == Dialect::Perf && apk::is_archive(&map.path) {
+        if library.header.conventions().maps_whole_apks && apk::is_archive(&map.path) {
             let read =
                 |path: &String| library.search.find_by_path(path).map(|it| apk::libraries(&it)).unwrap_or_default();
             let libraries = self.archives.entry(map.path.to_string()).or_insert_with_key(read);
@@ -89,6 +99,7 @@ impl Locator {
             map.offset = 0;
         }
         self.machine.map(&map);
+        self.recent_stacks.forget();
         library.catch_up(&self.machine.binaries);
         if self.machine.is_overfull() {
             let problem = format!("the recording's processes have more than the limit of {MAX_MAPPINGS} mappings");
@@ -97,29 +108,62 @@ impl Locator {
         Ok(())
     }
 
-    /// The thread under its present name.
+    /// A sample whose stack is to be interned later, with many others.
     #[inline]
-    pub fn thread(&mut self, pid: i32, tid: i32, profile: &mut Profile) -> ThreadId {
-        self.thread_ids.of(pid, tid, &mut self.machine, &mut profile.threads)
+    pub fn locate(&mut self, attr: &Attr, event: usize, sample: &Sample<'_>, profile: &mut Profile) -> Located<'_> {
+        let mut origin = self.origin_without_stack(event, sample, profile);
+        let with_stack = profile.detail.stacks && has_stack(attr);
+        let (frames, end) = self.chains.locate(sample, with_stack, &mut self.machine, &mut profile.library);
+        profile.has_stacks[event] |= with_stack;
+        origin.stack = StackId::empty(end);
+        Located { origin, frames, end, period: self.fields[event].weigh(sample.raw, sample.period) }
+    }
+
+    /// A sample's origin, with its stack interned at once.
+    #[inline]
+    pub fn origin(&mut self, attr: &Attr, event: usize, sample: &Sample<'_>, profile: &mut Profile) -> Origin {
+        let origin = self.origin_without_stack(event, sample, profile);
+        // Even a flat view of waits needs their callers, since the innermost frame is always the scheduler.
+        let with_stack = has_stack(attr) && (profile.detail.stacks || profile.wall_event.is_some());
+        profile.has_stacks[event] |= with_stack && profile.detail.stacks;
+        let mut intern = || {
+            let (frames, end) = self.chains.locate(sample, with_stack, &mut self.machine, &mut profile.library);
+            profile.tally.stacks.intern_one(frames, end)
+        };
+        // With registers, the call chain is not all that the stack is made from.
+        let is_chain = with_stack && sample.registers.is_none();
+        let stack = if is_chain { *self.recent_stacks.entry(sample).get_or_insert_with(intern) } else { intern() };
+        Origin { stack, ..origin }
     }
 
     #[inline]
-    pub fn locate(&mut self, events: &Events, event: usize, sample: &Sample<'_>, profile: &mut Profile) -> Located<'_> {
-        let attr = &events.list[event].attr;
-        let thread = self.thread(sample.pid, sample.tid, profile);
-        let with_stack = profile.detail.stacks && attr.samples(field::CALLCHAIN | field::STACK_USER);
-        let (frames, end) = self.chains.locate(sample, with_stack, &mut self.machine, &mut profile.library);
-        profile.has_stacks[event] |= with_stack;
+    pub fn period(&self, event: usize, sample: &Sample<'_>) -> u64 {
+        self.fields[event].weigh(sample.raw, sample.period)
+    }
+
+    #[inline]
+    fn origin_without_stack(&mut self, event: usize, sample: &Sample<'_>, profile: &mut Profile) -> Origin {
         profile.reach(sample.time);
-        let fields = &self.fields[event];
-        let origin = Origin {
+        let context = self.fields[event].context(sample.raw);
+        Origin {
             event: event as u16,
-            thread,
+            thread: self.thread(sample.pid, sample.tid, profile),
             cpu: if profile.detail.cpus { sample.cpu.and_then(|cpu| cpu.try_into().ok()) } else { None },
-            stack: StackId::empty(end),
-            context: fields.context(sample.raw).map_or(ContextId::NONE, |context| profile.intern_context(context)),
+            stack: StackId::empty(End::Root),
+            context: context.map_or(ContextId::NONE, |context| profile.intern_context(context)),
             is_exact: sample.misc & misc::EXACT_IP != 0,
-        };
-        Located { origin, frames, end, period: fields.weigh(sample.raw, sample.period) }
+        }
+    }
+}
+
+#[inline]
+fn has_stack(attr: &Attr) -> bool {
+    attr.samples(field::CALLCHAIN | field::STACK_USER)
+}
+
+impl Tasks for Locator {
+    #[inline]
+    fn thread(&mut self, pid: i32, tid: i32, profile: &mut Profile) -> ThreadId {
+        self.thread_ids.of(pid, tid, &mut self.machine, &mut profile.threads)
     }
 }

@@ -6,16 +6,18 @@ mod fields;
 mod locator;
 mod losses;
 mod periods;
+mod recent;
 mod threads;
 
 use std::io;
 use std::sync::mpsc;
 
+use dp_perfdata::record::misc;
 use dp_perfdata::{Damage, Events, Header, Raw, Record, Sample};
 
 use crate::binaries::{Library, Search};
 use crate::detail::Detail;
-use crate::follow::TimedFunctions;
+use crate::follow::{Books, Follower, Tasks, TimedFunctions};
 use crate::input::Recording;
 use crate::origin::Origin;
 use crate::profile::Profile;
@@ -37,6 +39,7 @@ pub struct Reader {
     locator: Locator,
     periods: Periods,
     timed_functions: Option<TimedFunctions>,
+    follower: Option<Follower>,
 }
 
 impl Reader {
@@ -45,8 +48,9 @@ impl Reader {
         let periods = Periods::new(&header);
         let timed_functions = TimedFunctions::of(&header);
         let mut profile = Profile::new(Library::new(header, search), detail);
+        let follower = Follower::new(&mut profile);
         let locator = Locator::new(&mut profile);
-        Self { profile, events, locator, periods, timed_functions }
+        Self { profile, events, locator, periods, timed_functions, follower }
     }
 
     /// Reads a whole recording.
@@ -57,7 +61,8 @@ impl Reader {
         observer: Option<Observer<'_>>,
     ) -> io::Result<Profile> {
         let unread = match observer {
-            Some(observer) => recording.replay(progress, |raw| self.absorb(raw, observer))?,
+            Some(observer) => self.read_one_by_one(recording, progress, observer)?,
+            None if self.follower.is_some() => self.read_one_by_one(recording, progress, &mut |_, _, _| Ok(()))?,
             None => self.read_in_batches(recording, progress)?,
         };
         let mut profile = self.profile;
@@ -68,28 +73,89 @@ impl Reader {
         Ok(profile)
     }
 
+    fn read_one_by_one(
+        &mut self,
+        recording: &Recording,
+        progress: &dyn Fn(u64),
+        observer: Observer<'_>,
+    ) -> io::Result<usize> {
+        if let Some(follower) = &mut self.follower {
+            follower.foresee_losses(recording)?;
+        }
+        let unread = recording.replay(progress, |raw| self.absorb(raw, observer))?;
+        self.settle(observer)?;
+        if let Some(follower) = &mut self.follower {
+            follower.finish(&mut Books { profile: &mut self.profile, tasks: &mut self.locator });
+        }
+        Ok(unread)
+    }
+
     /// Takes in one record, and counts its sample at once.
     pub fn absorb(&mut self, raw: Raw<'_>, observer: Observer<'_>) -> io::Result<()> {
         let record = self.events.parse(raw);
         if self.times_a_call(record.as_ref()) {
             return Ok(());
         }
+        match &record {
+            Some(Record::Sample(event, sample)) => self.absorb_sample(*event, sample, observer)?,
+            Some(other) => {
+                self.locator.apply(other, &mut self.profile)?;
+                if let Some(follower) = &mut self.follower {
+                    let mut books = Books { profile: &mut self.profile, tasks: &mut self.locator };
+                    follower.record(&self.events, raw, other, &mut books);
+                }
+            }
+            None => self.profile.malformed += 1,
+        }
+        self.count_wall_clock(observer)
+    }
+
+    #[inline]
+    fn absorb_sample(&mut self, event: usize, sample: &Sample<'_>, observer: Observer<'_>) -> io::Result<()> {
         let profile = &mut self.profile;
-        let (event, sample) = match record {
-            Some(Record::Sample(event, sample)) => (event, sample),
-            Some(other) => return self.locator.apply(&other, profile),
-            None => {
-                profile.malformed += 1;
+        let mut origin = self.locator.origin(&self.events.list[event].attr, event, sample, profile);
+        if let Some(follower) = &mut self.follower {
+            follower.sample(&mut origin, sample, &mut Books { profile, tasks: &mut self.locator });
+            if follower.is_made_up(event, sample) {
                 return Ok(());
             }
-        };
-        let located = self.locator.locate(&self.events, event, &sample, profile);
-        let stack = profile.tally.stacks.intern_one(located.frames, located.end);
-        for share in self.periods.shares(&self.events, event, &sample, located.period) {
-            let origin = Origin { event: share.event, stack, ..located.origin };
+        }
+        for share in self.periods.shares(&self.events, event, sample, self.locator.period(event, sample)) {
+            let origin = Origin { event: share.event, ..origin };
             profile.has_stacks[usize::from(share.event)] |= profile.has_stacks[event];
             profile.tally.count_one(&origin, sample.time, share.period);
-            observer(profile, &origin, &Sample { period: share.period, ..sample })?;
+            observer(profile, &origin, &Sample { period: share.period, ..*sample })?;
+        }
+        Ok(())
+    }
+
+    /// Counts the waits that have not ended, as far as the records have come. More records may follow.
+    pub fn settle(&mut self, observer: Observer<'_>) -> io::Result<()> {
+        if let Some(follower) = &mut self.follower {
+            follower.settle(&mut Books { profile: &mut self.profile, tasks: &mut self.locator });
+        }
+        self.count_wall_clock(observer)
+    }
+
+    #[inline]
+    fn count_wall_clock(&mut self, observer: Observer<'_>) -> io::Result<()> {
+        let Some(follower) = &mut self.follower else { return Ok(()) };
+        let profile = &mut self.profile;
+        for entry in follower.take_entries() {
+            profile.reach(entry.start);
+            profile.reach(entry.start + entry.length);
+            profile.tally.count_one(&entry.origin, entry.start, entry.length);
+            let thread = profile.thread(entry.origin.thread);
+            let sample = Sample {
+                misc: misc::USER,
+                pid: thread.pid,
+                tid: thread.tid,
+                time: entry.start,
+                period: entry.length,
+                cpu: entry.origin.cpu.map(u32::from),
+                ..Sample::default()
+            };
+            observer(profile, &entry.origin, &sample)?;
         }
         Ok(())
     }
@@ -140,7 +206,7 @@ impl Reader {
         let profile = &mut self.profile;
         match record {
             Some(Record::Sample(event, ref sample)) => {
-                let located = self.locator.locate(&self.events, event, sample, profile);
+                let located = self.locator.locate(&self.events.list[event].attr, event, sample, profile);
                 for share in self.periods.shares(&self.events, event, sample, located.period) {
                     let origin = Origin { event: share.event, ..located.origin };
                     profile.has_stacks[usize::from(share.event)] |= profile.has_stacks[event];

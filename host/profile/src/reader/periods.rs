@@ -1,6 +1,6 @@
 //! Which events a sample counts for, and how much.
 
-use dp_perfdata::{Dialect, Events, Header, Sample};
+use dp_perfdata::{Events, Header, Sample};
 use rustc_hash::FxHashMap;
 
 /// What a sample adds to one event.
@@ -22,7 +22,7 @@ pub(super) struct Periods {
 
 impl Periods {
     pub fn new(header: &Header) -> Self {
-        let samples_stand_for_groups = header.dialect == Dialect::Perf;
+        let samples_stand_for_groups = header.conventions().samples_stand_for_groups;
         Self { samples_stand_for_groups, totals: FxHashMap::default(), shares: Vec::new() }
     }
 

@@ -1,0 +1,126 @@
+//! What a wall-clock profile cannot tell, in words.
+
+use std::collections::BTreeMap;
+
+use dp_perfdata::Header;
+use dp_perfdata::attr::flag;
+
+use super::roles::Roles;
+use super::stretch::{Stretch, Whereabouts};
+use crate::weight::percent;
+
+/// A smaller share of the time, in percent, gets no line.
+const MATTERS: f64 = 0.5;
+const MAX_SERVERS_NAMED: usize = 3;
+
+/// How much of the time has gone without a stack or a state.
+#[derive(Debug, Default)]
+pub(crate) struct Caveats {
+    total: u64,
+    without_stack: u64,
+    from_before: u64,
+    lost: u64,
+    /// By process name: the calls that could not be followed, since their server was not recorded.
+    pub unfollowed: BTreeMap<String, u64>,
+}
+
+/// Switch records mark a preemption from Linux 4.17.
+fn marks_preemption(release: &str) -> bool {
+    let mut numbers = release.split(|it: char| !it.is_ascii_digit()).map(|number| number.parse::<u32>().ok());
+    match [numbers.next().flatten(), numbers.next().flatten()] {
+        [Some(major), Some(minor)] => [major, minor] >= [4, 17],
+        _ => true,
+    }
+}
+
+fn limits_of_recording(roles: &Roles, header: &Header) -> Vec<String> {
+    let mut within_sleeping = Vec::new();
+    if !roles.tells_blocked() {
+        within_sleeping.push("blocked time");
+    }
+    if !roles.has_states() && !marks_preemption(&header.os_release) {
+        within_sleeping.push("preemptions (before Linux 4.17)");
+    }
+    if !roles.has_wakeups() {
+        within_sleeping.push("the time from a wake-up to running");
+    }
+    let mut lines = Vec::new();
+    if !within_sleeping.is_empty() {
+        let wakers = if roles.has_wakeups() { "" } else { ", and wakers are unknown" };
+        let remedy = "`droidperf record --wall` as root tells more";
+        lines.push(format!("sleeping includes {}{wakers}; {remedy}", within_sleeping.join(" and ")));
+    }
+    if !roles.has_switch_records {
+        lines.push("this recording has no switch records, so each wait lasts until its thread's next sample".into());
+    }
+    lines
+}
+
+impl Caveats {
+    #[inline]
+    pub fn note(&mut self, stretch: &Stretch) {
+        self.total = self.total.saturating_add(stretch.length);
+        let sum = match stretch.whereabouts {
+            Whereabouts::StackNotKept => &mut self.without_stack,
+            Whereabouts::BeforeRecording => &mut self.from_before,
+            Whereabouts::Lost => &mut self.lost,
+            _ => return,
+        };
+        *sum = sum.saturating_add(stretch.length);
+    }
+
+    /// One line each: what is missing, why, and the remedy.
+    pub fn lines(&self, roles: &Roles, header: &Header) -> Vec<String> {
+        let samples_kernel = header.events.list.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL));
+        let why_no_stack = if samples_kernel {
+            "switches came too fast to keep every stack, though their times are exact; \
+             record with a smaller copy, such as --call-graph dwarf,4096, or with --call-graph fp"
+        } else {
+            "sampling the kernel was refused; record as root, or set kernel.perf_event_paranoid to 1"
+        };
+        let shares = [
+            (self.lost, "is in no known state", "switch records were lost; record fewer threads, or with a larger -m"),
+            (self.without_stack, "has no stack", why_no_stack),
+            (
+                self.from_before,
+                "is in waits that began before the recording, and has no stack",
+                "`droidperf record --wall` as root reads those from /proc",
+            ),
+        ];
+        let mut lines = Vec::new();
+        for (time, what, why) in shares {
+            let share = percent(time, self.total);
+            if share >= MATTERS {
+                lines.push(format!("{share:.0}% of the wall-clock time {what}: {why}"));
+            }
+        }
+        lines.extend(limits_of_recording(roles, header));
+        lines.extend(self.unfollowed_line());
+        lines
+    }
+
+    fn unfollowed_line(&self) -> Option<String> {
+        let mut servers: Vec<_> = self.unfollowed.iter().collect();
+        servers.sort_by_key(|&(_, calls)| std::cmp::Reverse(calls));
+        let names: Vec<_> = servers.iter().take(MAX_SERVERS_NAMED).map(|(name, _)| name.as_str()).collect();
+        let calls: u64 = self.unfollowed.values().sum();
+        (calls != 0).then(|| {
+            format!(
+                "--follow-binder needs both sides, and the server of {calls} calls was not recorded ({}); \
+                 name both with -p, or record with -a",
+                names.join(", ")
+            )
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn releases_are_compared_by_number() {
+        let releases = ["3.18.71-g1", "4.9.270", "4.14.180-perf+", "4.19.0", "10.1", ""];
+        assert_eq!(releases.map(marks_preemption), [false, false, false, true, true, true]);
+    }
+}
