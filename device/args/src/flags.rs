@@ -7,7 +7,7 @@ use crate::spelling::is_slip_for;
 /// What argh cannot describe of a command's flags. A *list* here is flags with spaces between them.
 #[derive(Clone, Copy, Debug)]
 pub struct Spelling {
-    /// (what the user may type, the long flag that it stands for)
+    /// (what the user may type, the long flag that it stands for). It wins over a flag of that name.
     pub aliases: &'static [(&'static str, &'static str)],
     /// Options whose value may be left out, each with the test of whether the next word is its value.
     /// A value that is left out reads as the empty string.
@@ -33,7 +33,7 @@ impl Spelling {
         Self { aliases: &[], optional_values: &[], refused: &[], released: "", groups: &[], rare: "" };
 
     pub(crate) fn find<'a>(&self, flags: &'a [FlagInfo<'a>], typed: &str) -> Result<&'a FlagInfo<'a>, String> {
-        if let Some(flag) = flags.iter().find(|flag| self.is_name_of(flag, typed)) {
+        if let Some(flag) = self.named(flags, typed) {
             return Ok(flag);
         }
         // As in perf, a long flag may be cut to any unique prefix.
@@ -59,9 +59,10 @@ impl Spelling {
         }
     }
 
-    fn is_name_of(&self, flag: &FlagInfo<'_>, typed: &str) -> bool {
-        typed == flag.long
-            || flag.short.is_some_and(|short| typed == format!("-{short}"))
-            || self.aliases.iter().any(|&(alias, long)| alias == typed && long == flag.long)
+    pub(crate) fn named<'a>(&self, flags: &'a [FlagInfo<'a>], typed: &str) -> Option<&'a FlagInfo<'a>> {
+        let with_long = |long: &str| flags.iter().find(|flag| flag.long == long);
+        let has_short = |flag: &&FlagInfo<'_>| flag.short.is_some_and(|short| typed == format!("-{short}"));
+        let aliased = self.aliases.iter().find(|(alias, _)| *alias == typed).and_then(|(_, long)| with_long(long));
+        aliased.or_else(|| with_long(typed)).or_else(|| flags.iter().find(has_short))
     }
 }

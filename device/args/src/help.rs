@@ -24,8 +24,15 @@ fn add_wrapped(page: &mut String, text: &str, indent: usize) {
     page.push('\n');
 }
 
-fn add_flag(page: &mut String, flag: &FlagInfo<'_>) {
-    match flag.short {
+/// The letter that leads to `flag`, which an alias may have changed.
+fn letter_of(flag: &FlagInfo<'_>, flags: &[FlagInfo<'_>], spelling: &Spelling) -> Option<char> {
+    let leads_here =
+        |letter: &char| spelling.named(flags, &format!("-{letter}")).is_some_and(|it| it.long == flag.long);
+    flag.short.into_iter().chain('a'..='z').chain('A'..='Z').find(leads_here)
+}
+
+fn add_flag(page: &mut String, flag: &FlagInfo<'_>, letter: Option<char>) {
+    match letter {
         Some(short) => page.push_str(&format!("  -{short}, {}", flag.long)),
         None => page.push_str(&format!("      {}", flag.long)),
     }
@@ -36,12 +43,17 @@ fn add_flag(page: &mut String, flag: &FlagInfo<'_>) {
     add_wrapped(page, flag.description, DESCRIPTION_COLUMN);
 }
 
-fn add_group(page: &mut String, heading: &str, flags: &[&FlagInfo<'_>], belongs: &dyn Fn(&str) -> bool) {
-    for (index, flag) in flags.iter().filter(|flag| belongs(flag.long)).enumerate() {
+fn add_group(
+    page: &mut String,
+    heading: &str,
+    flags: &[(&FlagInfo<'_>, Option<char>)],
+    belongs: &dyn Fn(&str) -> bool,
+) {
+    for (index, (flag, letter)) in flags.iter().filter(|(flag, _)| belongs(flag.long)).enumerate() {
         if index == 0 {
             page.push_str(&format!("\n{heading}:\n"));
         }
-        add_flag(page, flag);
+        add_flag(page, flag, *letter);
     }
 }
 
@@ -71,7 +83,7 @@ pub fn help(command: &str, info: &CommandInfoWithArgs, spelling: &Spelling, is_w
     let mut named = String::new();
     for flag in info.flags.iter().filter(|flag| !flag.hidden && flag.long != "--help") {
         if is_whole || !is_listed(spelling.rare, flag.long) {
-            described.push(flag);
+            described.push((flag, letter_of(flag, info.flags, spelling)));
         } else {
             named.push_str(&format!(" {}", flag.long));
         }

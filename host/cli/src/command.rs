@@ -9,7 +9,14 @@ use crate::usage::Early;
 
 /// What the shared groups of flags need. A command adds to it with `Spelling { refused, ..SHARED_SPELLING }`.
 pub const SHARED_SPELLING: Spelling = Spelling {
-    aliases: &[("--kernel-symbols", "--kallsyms"), ("--disassembler-style", "--syntax"), ("--stdio2", "--stdio")],
+    aliases: &[
+        ("--kernel-symbols", "--kallsyms"),
+        ("--disassembler-style", "--syntax"),
+        ("--stdio2", "--stdio"),
+        ("--pids", "--pid"),
+        ("--tids", "--tid"),
+        ("--symdir", "--symfs"),
+    ],
     optional_values: &[("--call-graph", |word| !word.starts_with('-'))],
     groups: &[
         (
@@ -21,7 +28,7 @@ pub const SHARED_SPELLING: Spelling = Spelling {
             "--symfs --vmlinux --kallsyms --no-demangle --proguard-mapping-file --source-dir --prefix-map --syntax",
         ),
     ],
-    rare: "--kallsyms --no-demangle --prefix-map --syntax --max-stack --no-inline",
+    rare: "--kallsyms --no-demangle --prefix-map --syntax --max-stack --no-inline --inline --demangle --force --hide-unresolved",
     ..Spelling::PLAIN
 };
 

@@ -6,6 +6,7 @@ mod commands;
 mod flags;
 mod live;
 mod load;
+mod pager;
 mod target;
 mod terminal;
 mod transfer;

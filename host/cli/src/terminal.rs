@@ -8,6 +8,8 @@ use dp_args::message::printable;
 use dp_views::text::Printer;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::pager::Paged;
+
 fn is_capable() -> bool {
     io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
@@ -29,8 +31,12 @@ pub fn stdout() -> BufWriter<StdoutLock<'static>> {
     BufWriter::with_capacity(1 << 16, io::stdout().lock())
 }
 
-pub fn printer() -> Printer<BufWriter<StdoutLock<'static>>> {
-    Printer { out: stdout(), has_colour: has_colour() }
+/// For text that a person may read: on a terminal it has colour, fits the width, and is paged.
+pub fn printer() -> Printer<BufWriter<Paged>> {
+    let height = if is_interactive() { dp_views::terminal_height() } else { None };
+    // Ctrl-C reaches the pager too, which then stays; so must this program, or the shell would fight it for the keys.
+    let paged = Paged::new(height, || _ = stops());
+    Printer { out: BufWriter::with_capacity(1 << 16, paged), has_colour: has_colour(), width: width() }
 }
 
 pub fn print_json(value: &serde_json::Value) -> io::Result<()> {

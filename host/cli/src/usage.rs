@@ -21,3 +21,8 @@ impl std::error::Error for Early {}
 pub fn usage(message: impl Into<String>) -> anyhow::Error {
     Early(Exit::Usage(message.into())).into()
 }
+
+/// Fails as a wrong call if `is_wrong`.
+pub fn forbid(is_wrong: bool, message: &str) -> anyhow::Result<()> {
+    if is_wrong { Err(usage(message)) } else { Ok(()) }
+}

@@ -140,6 +140,10 @@ impl Profile {
             !self.calls.is_empty() || selection.slower_than.is_none(),
             "--slower-than needs timed calls; record with --latency FUNC or --binder"
         );
+        ensure!(
+            !self.detail.cpus || self.events.iter().any(|event| event.attr.samples(field::CPU)),
+            "this recording does not say on which CPU a sample fell; record with -a, or with perf's --sample-cpu"
+        );
         Ok(())
     }
 
@@ -177,7 +181,7 @@ impl Profile {
     /// Whether the origin's state, thread and sampled function are selected.
     #[inline]
     pub fn selects(&self, origin: &Origin) -> bool {
-        self.selected.has_state_of(origin, &self.contexts) && self.passes_filter(origin)
+        self.selected.has_state_and_cpu_of(origin, &self.contexts) && self.passes_filter(origin)
     }
 
     #[inline]
@@ -197,7 +201,9 @@ impl Profile {
     pub fn unfiltered_weights(&self) -> impl Iterator<Item = (&Origin, &Weight)> {
         let weights = self.selected.weights.as_deref().unwrap_or(self.tally.weights());
         let counted = self.tally.origins().iter().zip(weights);
-        counted.filter(|(origin, weight)| weight.samples != 0 && self.selected.has_state_of(origin, &self.contexts))
+        counted.filter(|(origin, weight)| {
+            weight.samples != 0 && self.selected.has_state_and_cpu_of(origin, &self.contexts)
+        })
     }
 
     /// The selected samples, summed by origin.
@@ -227,7 +233,7 @@ impl Profile {
         let is_wanted = move |moment: &Moment<'_>| {
             usize::from(moment.origin.event) == event
                 && self.selected.has_thread_of(moment.origin)
-                && self.selected.has_state_of(moment.origin, &self.contexts)
+                && self.selected.has_state_and_cpu_of(moment.origin, &self.contexts)
         };
         let wanted = self.tally.moments().map(|(_, moment)| moment).filter(is_wanted);
         wanted.flat_map(|moment| self.selected.parts_of(moment, &self.threads, self.wall_event))

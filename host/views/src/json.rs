@@ -1,10 +1,12 @@
 //! Output for scripts. Fields are only ever added.
 
 use dp_annotate::{Annotation, Flow, Heat};
-use dp_profile::aggregate::{Change, Key, Row, Table};
+use dp_profile::aggregate::{Change, Comparison, Key, Row, Table};
 use dp_profile::{FunctionKind, Profile, Quality, Weight};
 use dp_symbols::file_name;
 use serde_json::{Value, json};
+
+use crate::text::Method;
 
 fn weight(weight: Weight) -> Value {
     json!({"samples": weight.samples, "period": weight.period})
@@ -114,17 +116,21 @@ pub fn annotation(profile: &Profile, annotation: &Annotation) -> Value {
     })
 }
 
-pub fn changes(event: &str, changes: &[Change]) -> Value {
+pub fn comparison(event: &str, comparison: &Comparison, method: Option<Method>) -> Value {
     let row = |change: &Change| {
-        json!({
-            "dso": change.dso,
-            "symbol": change.symbol,
-            "before": weight(change.before),
-            "after": weight(change.after),
-            "percent": change.percent,
-            "noise": change.noise.round(),
-            "significant": change.is_significant,
-        })
+        let mut row = json!({});
+        for (key, value) in comparison.keys.iter().zip(&change.name) {
+            row[key.name()] = key_value(value.clone());
+        }
+        row["before"] = weight(change.before);
+        row["after"] = weight(change.after);
+        row["percent"] = json!(change.percent);
+        row["noise"] = json!(change.noise.round());
+        row["significant"] = json!(change.is_significant);
+        if let Some(method) = method {
+            row["computed"] = json!(method.compute(comparison, change));
+        }
+        row
     };
-    json!({"name": event, "rows": changes.iter().map(row).collect::<Value>()})
+    json!({"name": event, "rows": comparison.changes.iter().map(row).collect::<Value>()})
 }

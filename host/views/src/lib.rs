@@ -19,6 +19,11 @@ pub fn shown_events(profile: &Profile) -> Vec<usize> {
     (0..has_samples.len()).filter(|&event| has_samples[event] || is_empty && event == 0).collect()
 }
 
+/// The number of lines of the terminal, if there is one.
+pub fn terminal_height() -> Option<usize> {
+    crossterm::terminal::size().ok().map(|(_, lines)| lines.into()).filter(|&lines| lines != 0)
+}
+
 /// The number of columns of the terminal, if there is one.
 pub fn terminal_width() -> Option<usize> {
     crossterm::terminal::size().ok().map(|(columns, _)| columns.into()).filter(|&columns| columns != 0)

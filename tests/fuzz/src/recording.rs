@@ -6,9 +6,9 @@ use dp_profile::binaries::Search;
 use dp_profile::{Detail, Origin, Profile, Quality, Reader, Recording};
 use dp_symbols::Bytes;
 use dp_views::export::Export;
-use dp_views::layout::Extras;
+use dp_views::layout::Column;
 use dp_views::script::{Fields, Script};
-use dp_views::text::{Graph, Printer, ReportStyle};
+use dp_views::text::{Printer, ReportStyle};
 use dp_views::{json, shown_events};
 
 /// A perf.data file or an archive, through `script`, `report` and the exports.
@@ -28,14 +28,14 @@ pub fn recording(input: &[u8]) {
     let shape = Shape { folds_recursion: true, ..Shape::default() };
     let keys = vec![Key::Comm, Key::Cpu, Key::Dso, Key::Symbol];
     let query = Query::new(keys, true, shape);
-    let style =
-        ReportStyle { extras: Extras { samples: true, period: true }, percent_limit: 0.0, graph: Graph::default() };
-    let mut printer = Printer { out: sink(), has_colour: false };
+    let style = ReportStyle::new(Column::usual(&query.keys));
+    let mut printer = Printer { width: Some(80), ..Printer::plain(sink()) };
     for event in shown_events(profile) {
         let (table, export) = (Table::new(profile, event, &query), Export { profile, event, shape: Shape::default() });
         json::table(profile, &table, &query.keys, 0.0);
-        _ = printer.table(profile, &table, &query.keys, style);
+        _ = printer.table(profile, &table, &style);
         _ = (export.svg(&mut sink()), export.pprof(&mut sink()), export.firefox(&mut sink()));
     }
+    _ = printer.summary(profile, &query, &style);
     _ = (printer.header(profile), printer.binaries(profile), printer.verdict(&Quality::of(profile)));
 }

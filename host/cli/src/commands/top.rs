@@ -4,6 +4,7 @@ use anyhow::Result;
 use dp_annotate::Sources;
 use dp_args::Top;
 use dp_profile::aggregate::{Key, Query, Shape};
+use dp_views::layout::Column;
 use dp_views::text::ReportStyle;
 use dp_views::tui::{Browser, Disassembly, Feed, Report, browse};
 
@@ -33,7 +34,8 @@ pub fn run(flags: &Top, words: Vec<String>, connect: impl FnOnce() -> Result<Ori
         let Some(mut live) = live else { return Ok(()) };
         let keys = vec![Key::Dso, Key::Symbol];
         let query = Query::new(keys, false, Shape::default());
-        let report = Report::new(live.profile(), query, ReportStyle::default());
+        let style = ReportStyle::new(Column::usual(&query.keys));
+        let report = Report::new(live.profile(), query, style);
         let sources = Sources::new(Vec::new(), Vec::new());
         let disassembly = Disassembly { syntax: Default::default(), style: Default::default(), sources };
         browse(&mut live, Browser::new(Some(report), disassembly, terminal::has_colour()))

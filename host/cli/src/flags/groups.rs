@@ -39,6 +39,12 @@ macro_rules! command {
             /// leave C++ and Rust names as they are stored
             #[argh(switch)]
             no_demangle: bool,
+            /// show C++ and Rust names as in their source (default); wins over --no-demangle
+            #[argh(switch)]
+            demangle: bool,
+            /// read a recording that another user owns (default)
+            #[argh(switch, short = 'f', long = "force")]
+            _force: bool,
         }}
         impl $name {
             pub fn places(&self) -> $crate::load::Places<'_> {
@@ -46,7 +52,7 @@ macro_rules! command {
                     symfs: &self.symfs,
                     vmlinux: self.vmlinux.as_deref(),
                     kallsyms: self.kallsyms.as_deref(),
-                    demangles: !self.no_demangle,
+                    demangles: self.demangle || !self.no_demangle,
                 }
             }
         }
@@ -63,12 +69,18 @@ macro_rules! command {
             /// only these threads
             #[argh(option)]
             tid: Vec<String>,
+            /// only samples on these CPUs, such as 0,2-3
+            #[argh(option, short = 'C', arg_name = "list")]
+            cpu: Option<dp_args::CpuList>,
             /// only these binaries, by name or path
             #[argh(option, short = 'd')]
             dsos: Vec<String>,
             /// only these functions
             #[argh(option, short = 'S')]
             symbols: Vec<String>,
+            /// only code that has a name
+            #[argh(switch, short = 'U')]
+            hide_unresolved: bool,
             /// only this time: seconds (12.5,13.1), from the first sample (+1.5,+2), or percent (10%/2, 0%-10%)
             #[argh(option, arg_name = "range")]
             time: Option<dp_profile::TimeRanges>,
@@ -84,18 +96,20 @@ macro_rules! command {
         }}
         impl $name {
             pub fn selection(&self) -> anyhow::Result<dp_profile::Selection> {
-                use $crate::flags::{ids, split_lists, states};
+                use $crate::flags::{ids, split_lists, states, symbols};
                 let filter = dp_profile::Filter {
                     comms: split_lists(&self.comms),
                     pids: ids(&self.pid)?,
                     tids: ids(&self.tid)?,
                     dsos: split_lists(&self.dsos),
-                    symbols: split_lists(&self.symbols),
+                    symbols: symbols(&self.symbols),
+                    hides_unnamed: self.hide_unresolved,
                 };
                 Ok(dp_profile::Selection {
                     time: self.time.clone(),
                     inverts_time: false,
                     states: states(&self.state)?,
+                    cpus: self.cpu.clone().map_or(Vec::new(), |list| list.0),
                     slower_than: self.slower_than,
                     filter,
                     weight: self.weight.as_deref().map(|name| name.trim().to_owned()),
@@ -112,6 +126,9 @@ macro_rules! command {
             /// leave out inlined functions
             #[argh(switch)]
             pub no_inline: bool,
+            /// show inlined functions (default)
+            #[argh(switch, long = "inline")]
+            _inline: bool,
         }}
     };
     ($(#[$($meta:tt)*])* $name:ident: code $($more:ident)* { $($fields:tt)* }) => {

@@ -4,4 +4,4 @@ mod groups;
 mod values;
 
 pub(crate) use groups::command;
-pub use values::{duration, ids, percentage, prefix_pair, quantum, split_lists, states};
+pub use values::{duration, ids, percentage, prefix_pair, quantum, split_lists, states, symbols};

@@ -43,6 +43,13 @@ fn operator_length(text: &str) -> Option<usize> {
     Some("operator".len() + sign.trim_end_matches('(').len())
 }
 
+/// simpleperf puts semicolons between functions. One in a Rust name has a space after it.
+pub fn symbols(lists: &[String]) -> Vec<String> {
+    let with_commas =
+        |list: &String| list.split("; ").map(|part| part.replace(';', ",")).collect::<Vec<_>>().join("; ");
+    split_lists(&lists.iter().map(with_commas).collect::<Vec<_>>())
+}
+
 pub fn ids(lists: &[String]) -> Result<Vec<i32>> {
     let id = |id: &String| id.parse().map_err(|_| usage(format!("`{id}` is no id; --comms takes names")));
     split_lists(lists).iter().map(id).collect()

@@ -3,7 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use dp_symbols::file_name;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::groups::Sums;
+use super::key::{Group, Key};
+use super::paths::Paths;
+use super::table::Query;
+use crate::context::Value;
+use crate::functions::{FunctionId, FunctionKind};
 use crate::profile::Profile;
 use crate::weight::Weight;
 
@@ -13,11 +21,11 @@ const FALSE_ALARM: f64 = 0.001;
 /// the standard deviation allowed for that, as a part of a function's weight.
 const RUN_TO_RUN: f64 = 0.015;
 
-/// One function, before and after.
+/// One row, before and after.
 #[derive(Clone, Debug)]
 pub struct Change {
-    pub dso: String,
-    pub symbol: Option<String>,
+    /// The value of each sort key. A binary is known by its file name, and a function without a clone's suffix.
+    pub name: Vec<Value>,
     pub before: Weight,
     pub after: Weight,
     /// The change in period, in percent of the period before. `None` for a new function.
@@ -27,17 +35,37 @@ pub struct Change {
     pub is_significant: bool,
 }
 
+/// The variance of the difference. Sample counts are Poisson's, each sample standing for its period.
+fn sampling_variance(before: Weight, after: Weight, scale: f64) -> f64 {
+    let variance = |weight: Weight| (weight.period as f64).powi(2) / weight.samples.max(1) as f64;
+    let as_seen = variance(before) * scale * scale + variance(after);
+    // A short stretch may by chance have no sample at all of what the long one shows it should.
+    let mut both = before;
+    both += after;
+    as_seen.max(variance(both) * scale)
+}
+
+/// How large a change in period noise could explain, in one of so many `comparisons`. The period
+/// before counts `scale` times.
+pub fn noise(before: Weight, after: Weight, scale: f64, comparisons: usize) -> f64 {
+    // A bound on the normal distribution's tails, shared among all the comparisons.
+    let deviations = (2.0 * (comparisons as f64 / FALSE_ALARM).ln()).sqrt();
+    let larger = scaled(before, scale).period.max(after.period) as f64;
+    deviations * (sampling_variance(before, after, scale) + (RUN_TO_RUN * larger).powi(2)).sqrt()
+}
+
+fn scaled(weight: Weight, scale: f64) -> Weight {
+    if scale == 1.0 { weight } else { Weight { period: (weight.period as f64 * scale).round() as u64, ..weight } }
+}
+
 impl Change {
-    /// `deviations` is how many standard deviations count as noise.
-    fn new(name: Name, before: Weight, after: Weight, deviations: f64) -> Self {
-        let old = before.period as f64;
+    fn new(name: Name, before: Weight, after: Weight, scale: f64, comparisons: usize) -> Self {
+        let old = before.period as f64 * scale;
         let new = after.period as f64;
-        // Sample counts are Poisson's, each sample standing for its period.
-        let variance = |weight: Weight| (weight.period as f64).powi(2) / weight.samples.max(1) as f64;
-        let noise = deviations * (variance(before) + variance(after) + (RUN_TO_RUN * old.max(new)).powi(2)).sqrt();
+        let noise = noise(before, after, scale, comparisons);
         let percent = (old > 0.0).then(|| 100.0 * (new - old) / old);
         let is_significant = (new - old).abs() > noise;
-        Self { dso: name.dso, symbol: name.symbol, before, after, percent, noise, is_significant }
+        Self { name, before: scaled(before, scale), after, percent, noise, is_significant }
     }
 
     pub fn difference(&self) -> f64 {
@@ -45,76 +73,161 @@ impl Change {
     }
 }
 
-/// What a function is known by from one build to the next.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Name {
-    dso: String,
-    symbol: Option<String>,
-}
+/// What a row is known by from one build to the next.
+type Name = Vec<Value>;
 
 /// The suffixes that compilers give to clones of a function differ from build to build.
-fn stable_name(name: &str) -> &str {
+pub fn stable_name(name: &str) -> &str {
     let markers = [".llvm.", ".__uniq.", ".constprop.", ".isra.", ".part.", ".lto_priv.", " [clone "];
     &name[..markers.iter().filter_map(|marker| name.find(marker)).min().unwrap_or(name.len())]
 }
 
-/// One side of a comparison: the selected samples of an event, by function.
-#[derive(Clone, Debug, Default)]
-pub struct FunctionWeights(BTreeMap<Name, Weight>);
+fn name_of(profile: &Profile, keys: &[Key], group: &Group, function: FunctionId) -> Name {
+    let stable_value = |key: &Key| match (key, key.value(profile, group, function)) {
+        (Key::Dso, Value::Text(path)) => Value::Text(file_name(&path).into()),
+        (Key::Symbol, Value::Text(name)) => Value::Text(stable_name(&name).into()),
+        (_, value) => value,
+    };
+    keys.iter().map(stable_value).collect()
+}
 
-impl FunctionWeights {
-    pub fn of(profile: &Profile, event: usize) -> Self {
-        let mut weights = vec![Weight::default(); profile.functions().len()];
-        for (origin, &weight) in profile.weights_of(event) {
-            weights[profile.leaf(origin.stack).function.0 as usize] += weight;
-        }
-        let mut by_name = BTreeMap::new();
-        for (function, weight) in profile.functions().iter().zip(weights) {
-            if weight.samples != 0 {
-                let symbol = function.symbol().map(|name| stable_name(name).to_owned());
-                *by_name.entry(Name { dso: file_name(&function.dso).to_owned(), symbol }).or_default() += weight;
+/// One side of a comparison: the selected samples of an event, by their sort keys.
+#[derive(Clone, Debug)]
+pub struct Side {
+    rows: BTreeMap<Name, Weight>,
+    /// The samples that count in any row.
+    total: Weight,
+}
+
+impl Side {
+    /// The profile must have been read without inlined functions.
+    ///
+    /// Not a table's rows, because the clones of a function may call each other, and a sample counts once.
+    pub fn of(profile: &Profile, event: usize, query: &Query) -> Self {
+        let paths = Paths::with_leaves(profile, query.shape);
+        let sums = Sums::new(profile, event, &query.keys, query.time_quantum, &paths);
+        let depth = if query.counts_callers() { usize::MAX } else { 1 };
+        let mut names = IndexSet::<Name, FxBuildHasher>::default();
+        let mut numbers = FxHashMap::default();
+        let mut weights = Vec::new();
+        let mut total = Weight::default();
+        let mut counted = Vec::new();
+        for sum in &sums.by_path {
+            counted.clear();
+            for function in paths.steps(sum.path).take(depth).map(|step| step.function) {
+                let is_marker = matches!(profile.function(function).kind, FunctionKind::Cut(_));
+                if is_marker || !profile.selects_function(function) {
+                    continue;
+                }
+                let name = || name_of(profile, &query.keys, &sums.groups[sum.group as usize], function);
+                counted.push(*numbers.entry((sum.group, function)).or_insert_with(|| names.insert_full(name()).0));
+            }
+            counted.sort_unstable();
+            counted.dedup();
+            weights.resize(names.len(), Weight::default());
+            for &number in &counted {
+                weights[number] += sum.weight;
+            }
+            if !counted.is_empty() {
+                total += sum.weight;
             }
         }
-        Self(by_name)
+        Self { rows: names.into_iter().zip(weights).collect(), total }
     }
 
-    /// The named functions of the binaries that `other` lacks.
-    fn in_binaries_absent_from(&self, other: &Self) -> Vec<Name> {
-        let theirs: BTreeSet<_> = other.0.keys().map(|name| &name.dso).collect();
-        self.0.keys().filter(|name| name.symbol.is_some() && !theirs.contains(&name.dso)).cloned().collect()
+    /// The named functions of the binaries that `other` lacks. `dso` and `symbol` are positions in a name.
+    fn in_binaries_absent_from(&self, other: &Self, dso: usize, symbol: usize) -> Vec<Name> {
+        let theirs: BTreeSet<_> = other.rows.keys().map(|name| &name[dso]).collect();
+        let is_absent = |name: &&Name| name[symbol] != Value::Unknown && !theirs.contains(&name[dso]);
+        self.rows.keys().filter(is_absent).cloned().collect()
     }
 
     /// Moves functions to the binary that has them in `after`, if it has another name there, as with
     /// `app-old` and `app-new`.
-    fn follow_renames(&mut self, after: &Self) {
-        let new_names = after.in_binaries_absent_from(self);
-        let by_symbol: BTreeMap<_, _> = new_names.iter().map(|name| (&name.symbol, name)).collect();
-        for old in self.in_binaries_absent_from(after) {
-            if let Some(&new) = by_symbol.get(&old.symbol)
-                && let Some(weight) = self.0.remove(&old)
+    fn follow_renames(&mut self, after: &Self, keys: &[Key]) {
+        let Some(dso) = keys.iter().position(|key| *key == Key::Dso) else { return };
+        let Some(symbol) = keys.iter().position(|key| *key == Key::Symbol) else { return };
+        let without_dso = |name: &Name| [&name[..dso], &name[dso + 1..]].concat();
+        let new_names = after.in_binaries_absent_from(self, dso, symbol);
+        let new_names: BTreeMap<_, _> = new_names.iter().map(|name| (without_dso(name), name)).collect();
+        for old in self.in_binaries_absent_from(after, dso, symbol) {
+            if let Some(&new) = new_names.get(&without_dso(&old))
+                && let Some(weight) = self.rows.remove(&old)
             {
-                *self.0.entry(new.clone()).or_default() += weight;
+                *self.rows.entry(new.clone()).or_default() += weight;
             }
         }
     }
 
     fn get(&self, name: &Name) -> Weight {
-        self.0.get(name).copied().unwrap_or_default()
+        self.rows.get(name).copied().unwrap_or_default()
     }
 }
 
-/// Significant changes come first, largest first.
-pub fn compare(mut before: FunctionWeights, after: &FunctionWeights) -> Vec<Change> {
-    before.follow_renames(after);
-    let names: BTreeSet<_> = before.0.keys().chain(after.0.keys()).collect();
-    // A bound on the normal distribution's tails, shared among all the functions.
-    let deviations = (2.0 * (names.len() as f64 / FALSE_ALARM).ln()).sqrt();
-    let mut changes = Vec::new();
-    for name in names {
-        changes.push(Change::new(name.clone(), before.get(name), after.get(name), deviations));
+/// The changes in one event.
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    pub keys: Vec<Key>,
+    /// Significant changes come first, largest first.
+    pub changes: Vec<Change>,
+    /// The totals of the two sides.
+    pub before: Weight,
+    pub after: Weight,
+}
+
+impl Comparison {
+    /// The periods before are multiplied by `scale`, which is 1 unless the sides cover different lengths of time.
+    pub fn new([mut before, after]: [Side; 2], keys: &[Key], scale: f64) -> Self {
+        before.follow_renames(&after, keys);
+        let names: BTreeSet<_> = before.rows.keys().chain(after.rows.keys()).collect();
+        let comparisons = names.len();
+        let mut changes = Vec::new();
+        for name in names {
+            changes.push(Change::new(name.clone(), before.get(name), after.get(name), scale, comparisons));
+        }
+        let mut comparison =
+            Self { keys: keys.to_vec(), changes, before: scaled(before.total, scale), after: after.total };
+        comparison.order_by(|change| change.difference().abs());
+        comparison
     }
-    changes.sort_by(|a, b| {
-        b.is_significant.cmp(&a.is_significant).then(b.difference().abs().total_cmp(&a.difference().abs()))
-    });
-    changes
+
+    /// Significant changes stay first.
+    pub fn order_by(&mut self, size: impl Fn(&Change) -> f64) {
+        self.changes.sort_by(|a, b| b.is_significant.cmp(&a.is_significant).then(size(b).total_cmp(&size(a))));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::aggregate::shape::Shape;
+    use crate::sketch::Sketch;
+
+    fn side(stacks: &[(&str, u64)], children: bool) -> Side {
+        let mut sketch = Sketch::new();
+        for &(stack, count) in stacks {
+            (0..count).for_each(|time| sketch.sample(0, stack, time, 1000));
+        }
+        Side::of(&sketch.finish(), 0, &Query::new(vec![Key::Symbol], children, Shape::default()))
+    }
+
+    fn significant(before: Side, after: Side, scale: f64) -> Vec<String> {
+        let changes = Comparison::new([before, after], &[Key::Symbol], scale).changes;
+        let significant = changes.iter().filter(|change| change.is_significant);
+        significant.map(|change| format!("{} {}", change.name[0], change.difference())).collect()
+    }
+
+    #[test]
+    fn with_children_a_sample_counts_once_in_each_caller() {
+        let before = side(&[("mfgf", 100), ("mh", 100)], true);
+        let after = side(&[("mfgf", 400), ("mh", 100)], true);
+        assert_eq!(significant(before, after, 1.0), ["f 300000", "g 300000", "m 300000"]);
+    }
+
+    #[test]
+    fn a_short_stretch_is_not_changed_by_the_samples_that_it_happens_to_lack_or_have() {
+        let rest = side(&[("a", 10_000), ("r", 200)], false);
+        let stretch = side(&[("a", 100), ("b", 80), ("x", 2)], false);
+        assert_eq!(significant(rest, stretch, 0.01), ["b 80000"]);
+    }
 }

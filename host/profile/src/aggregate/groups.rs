@@ -2,14 +2,16 @@
 
 use std::cmp::Reverse;
 
+use dp_symbols::Location;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::key::{Group, Key};
 use super::paths::{PathId, Paths};
-use crate::context::ContextId;
+use crate::context::{ContextId, Value};
 use crate::origin::Origin;
 use crate::profile::Profile;
+use crate::stacks::StackId;
 use crate::thread::ThreadId;
 use crate::weight::Weight;
 
@@ -62,7 +64,34 @@ fn like_contexts(profile: &Profile, keys: &[Key]) -> Vec<ContextId> {
     chosen
 }
 
+/// For each sampled place, a stack that ends at the first that the sort keys cannot tell from it.
+struct LikePlaces<'a> {
+    profile: &'a Profile,
+    keys: Vec<&'a Key>,
+    by_location: FxHashMap<Location, StackId>,
+    by_values: FxHashMap<Vec<Option<Value>>, StackId>,
+}
+
+impl<'a> LikePlaces<'a> {
+    /// `None` if no key looks at places.
+    fn new(profile: &'a Profile, keys: &'a [Key]) -> Option<Self> {
+        let keys: Vec<_> = keys.iter().filter(|key| key.is_of_place()).collect();
+        if keys.is_empty() {
+            return None;
+        }
+        Some(Self { profile, keys, by_location: FxHashMap::default(), by_values: FxHashMap::default() })
+    }
+
+    fn of(&mut self, stack: StackId) -> StackId {
+        *self.by_location.entry(self.profile.leaf(stack).location).or_insert_with(|| {
+            let values = self.keys.iter().map(|key| key.value_at_place(self.profile, stack)).collect();
+            *self.by_values.entry(values).or_insert(stack)
+        })
+    }
+}
+
 struct Summing<'a> {
+    places: Option<LikePlaces<'a>>,
     paths: &'a Paths,
     threads: Vec<ThreadId>,
     contexts: Vec<ContextId>,
@@ -79,6 +108,7 @@ impl Summing<'_> {
             cpu: if self.by_cpu { origin.cpu } else { None },
             context: self.contexts[origin.context.0 as usize],
             time,
+            place: self.places.as_mut().map(|places| places.of(origin.stack)),
         };
         let (group, _) = self.groups.insert_full(group);
         *self.sums.entry((group as u32, self.paths.of(origin.stack))).or_default() += weight;
@@ -112,6 +142,7 @@ impl Sums {
     pub fn new(profile: &Profile, event: usize, keys: &[Key], quantum: u64, paths: &Paths) -> Self {
         let mut summing = Summing {
             paths,
+            places: LikePlaces::new(profile, keys),
             threads: like_threads(profile, keys),
             contexts: like_contexts(profile, keys),
             by_cpu: keys.contains(&Key::Cpu),

@@ -7,6 +7,7 @@ use crate::context::{Context, ContextId, Value, Waker};
 use crate::detail::Detail;
 use crate::functions::FunctionId;
 use crate::profile::Profile;
+use crate::stacks::StackId;
 use crate::thread::ThreadId;
 
 /// Something that tells the rows of a table apart.
@@ -18,6 +19,10 @@ pub enum Key {
     Cpu,
     Dso,
     Symbol,
+    SourceLine,
+    SourceFile,
+    /// In the ELF file.
+    Address,
     State,
     Waker,
     Client,
@@ -36,6 +41,8 @@ pub struct Group {
     pub context: ContextId,
     /// The start of the quantum.
     pub time: u64,
+    /// A stack whose innermost frame is the sampled place.
+    pub place: Option<StackId>,
 }
 
 impl FromStr for Key {
@@ -56,13 +63,16 @@ impl FromStr for Key {
 }
 
 impl Key {
-    const NAMED: [(&str, Self); 11] = [
+    const NAMED: [(&str, Self); 14] = [
         ("comm", Self::Comm),
         ("pid", Self::Pid),
         ("tid", Self::Tid),
         ("cpu", Self::Cpu),
         ("dso", Self::Dso),
         ("symbol", Self::Symbol),
+        ("srcline", Self::SourceLine),
+        ("srcfile", Self::SourceFile),
+        ("vaddr_in_file", Self::Address),
         ("state", Self::State),
         ("waker", Self::Waker),
         ("client", Self::Client),
@@ -98,6 +108,11 @@ impl Key {
         detail
     }
 
+    /// Whether it looks at the very place that was sampled. Callers have no rows then.
+    pub fn is_of_place(&self) -> bool {
+        matches!(self, Self::SourceLine | Self::SourceFile | Self::Address)
+    }
+
     /// The key's value for the samples of `group` in `function`.
     pub fn value(&self, profile: &Profile, group: &Group, function: FunctionId) -> Value {
         let thread = profile.thread(group.thread);
@@ -110,9 +125,23 @@ impl Key {
             Self::Dso => Some(Value::Text(function.dso.clone())),
             Self::Symbol => function.symbol().map(|name| Value::Text(name.into())),
             Self::Time => Some(Value::Time(group.time)),
+            _ if self.is_of_place() => group.place.and_then(|stack| self.value_at_place(profile, stack)),
             _ => self.value_in_context(profile, profile.context(group.context)),
         };
         value.unwrap_or_default()
+    }
+
+    /// `None` also for a key that does not look at the place.
+    pub(super) fn value_at_place(&self, profile: &Profile, stack: StackId) -> Option<Value> {
+        let frame = profile.leaf(stack);
+        let address = frame.address?;
+        let line = || profile.module(frame.location.binary).line_at(address);
+        match self {
+            Self::SourceLine => line().map(|it| Value::Text(format!("{}:{}", it.file.name(), it.line).into())),
+            Self::SourceFile => line().map(|it| Value::Text(it.file.name().into())),
+            Self::Address => Some(Value::Hex(address.0)),
+            _ => None,
+        }
     }
 
     /// `None` also for a key that does not look at the context.

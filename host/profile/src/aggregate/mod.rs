@@ -15,7 +15,7 @@ mod tests;
 mod timeline;
 mod tree;
 
-pub use diff::{Change, FunctionWeights, compare};
+pub use diff::{Change, Comparison, Side, noise, stable_name};
 pub use dp_latency::Summary as CallSummary;
 pub use key::{Group, Key};
 pub use latency::summarise_calls;

@@ -23,6 +23,10 @@ pub struct Query {
     pub shape: Shape,
     /// The nanoseconds that one value of [`Key::Time`] stands for.
     pub time_quantum: u64,
+    /// Percentages are of the samples that have rows, and not of all.
+    pub is_relative: bool,
+    /// Only this function and what it calls have rows.
+    pub root: Option<FunctionId>,
 }
 
 impl Query {
@@ -30,7 +34,11 @@ impl Query {
     pub const DEFAULT_TIME_QUANTUM: u64 = 100_000_000;
 
     pub fn new(keys: Vec<Key>, children: bool, shape: Shape) -> Self {
-        Self { keys, children, shape, time_quantum: Self::DEFAULT_TIME_QUANTUM }
+        Self { keys, children, shape, time_quantum: Self::DEFAULT_TIME_QUANTUM, is_relative: false, root: None }
+    }
+
+    pub(super) fn counts_callers(&self) -> bool {
+        self.children && !self.keys.iter().any(Key::is_of_place)
     }
 }
 
@@ -119,28 +127,40 @@ impl Table {
             event,
             total: profile.total(event),
             has_stacks,
-            has_children: has_stacks && query.children,
+            has_children: has_stacks && query.counts_callers(),
             rows: Vec::new(),
             forest: Forest::new(&paths, sums.by_path),
             paths,
             code_keys: code_keys(profile, &query.keys),
         };
-        table.rows = table.sum_rows(profile, &sums.groups);
+        table.rows = table.sum_rows(profile, &sums.groups, query.root);
+        if query.is_relative {
+            table.total = table.weight_with_rows(profile);
+        }
         table.sort_rows(profile, &query.keys);
         table
     }
 
-    fn sum_rows(&self, profile: &Profile, groups: &[Group]) -> Vec<Row> {
+    fn sum_rows(&self, profile: &Profile, groups: &[Group], root: Option<FunctionId>) -> Vec<Row> {
         let mut rows =
             Rows { list: Vec::new(), by_group_and_code: FxHashMap::default(), groups, code_keys: &self.code_keys };
+        let mut counted = 0..if root.is_some() { 0 } else { u32::MAX };
         for (call, index) in self.forest.calls.iter().zip(0..) {
+            if !counted.contains(&index) {
+                if root != Some(call.function) {
+                    continue;
+                }
+                counted = index..call.end;
+            }
             if self.has_children
                 && let Some(row) = rows.of(call.group, call.function)
             {
                 row.calls.push(index);
             }
             if call.ending != Weight::default()
-                && let Some(row) = rows.of(call.group, self.sampled_function(profile, index))
+                && let sampled = self.sampled_call(profile, index)
+                && counted.contains(&sampled)
+                && let Some(row) = rows.of(call.group, self.forest.call(sampled).function)
             {
                 row.own += call.ending;
                 row.own_calls.push(index);
@@ -156,10 +176,32 @@ impl Table {
     }
 
     /// A sample is the own of the function that it fell in, and not of what was inlined there.
-    fn sampled_function(&self, profile: &Profile, innermost: u32) -> FunctionId {
-        let mut functions = self.forest.outwards(innermost).map(|call| self.forest.call(call).function);
-        let sampled = functions.find(|&function| profile.function(function).kind != FunctionKind::Inlined);
-        sampled.unwrap_or(self.forest.call(innermost).function)
+    fn sampled_call(&self, profile: &Profile, innermost: u32) -> u32 {
+        let is_inlined = |call| profile.function(self.forest.call(call).function).kind == FunctionKind::Inlined;
+        self.forest.outwards(innermost).find(|&call| !is_inlined(call)).unwrap_or(innermost)
+    }
+
+    fn weight_with_rows(&self, profile: &Profile) -> Weight {
+        if self.has_children {
+            self.outermost_selected(profile).into_iter().map(|call| self.forest.call(call).total).sum()
+        } else {
+            self.rows.iter().map(|row| row.own).sum()
+        }
+    }
+
+    /// The calls of selected functions that lie below no other such call.
+    pub(super) fn outermost_selected(&self, profile: &Profile) -> Vec<u32> {
+        let mut outermost = Vec::new();
+        let mut index = 0;
+        while let Some(call) = self.forest.calls.get(index as usize) {
+            if profile.selects_function(call.function) {
+                outermost.push(index);
+                index = call.end;
+            } else {
+                index += 1;
+            }
+        }
+        outermost
     }
 
     /// The row's calls that lie below no other of its calls.

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::forest::Forest;
 use super::table::{Row, Table};
 use crate::functions::FunctionId;
+use crate::profile::Profile;
 use crate::weight::Weight;
 
 /// Which way a tree reads.
@@ -153,6 +154,13 @@ impl Table {
             Order::Callee => self.own_strands_outwards(row),
         };
         walk.nodes(strands, least)
+    }
+
+    /// One tree of all the samples, from the outermost selected functions inwards.
+    pub fn whole_tree(&self, profile: &Profile, least: f64) -> Vec<Node> {
+        let walk = Walk::new(&self.forest);
+        let roots = self.outermost_selected(profile).into_iter();
+        walk.nodes(roots.filter_map(|call| walk.inwards(call, Way::OthersInwards)).collect(), least)
     }
 
     /// The row's calls on the path that ends at `innermost`, innermost first.

@@ -2,7 +2,7 @@
 
 use dp_symbols::pattern::glob_matches;
 
-use crate::functions::Function;
+use crate::functions::{Function, FunctionKind};
 use crate::thread::Thread;
 
 /// The threads and code to show; an empty list allows all. Percentages stay relative to the whole event.
@@ -13,6 +13,7 @@ pub struct Filter {
     pub tids: Vec<i32>,
     pub dsos: Vec<String>,
     pub symbols: Vec<String>,
+    pub hides_unnamed: bool,
 }
 
 fn allows<T>(list: &[T], matches: impl Fn(&T) -> bool) -> bool {
@@ -31,10 +32,12 @@ impl Filter {
     }
 
     pub(crate) fn allows_function(&self, function: &Function) -> bool {
-        self.allows_dso(&function.dso) && allows(&self.symbols, |pattern| function.is_called(pattern))
+        !(self.hides_unnamed && function.kind == FunctionKind::Unnamed)
+            && self.allows_dso(&function.dso)
+            && allows(&self.symbols, |pattern| function.is_called(pattern))
     }
 
     pub(crate) fn names_code(&self) -> bool {
-        !self.dsos.is_empty() || !self.symbols.is_empty()
+        !self.dsos.is_empty() || !self.symbols.is_empty() || self.hides_unnamed
     }
 }

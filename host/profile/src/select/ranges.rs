@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use dp_args::duration::nanoseconds;
 
+use super::stretches::Stretches;
+
 /// The times of a recording's first and last sample, in nanoseconds on its clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
@@ -136,6 +138,11 @@ impl TimeRanges {
     /// From `range.start` up to, but without, `range.end`, in nanoseconds on the recording's clock.
     pub fn on_clock(range: Range<u64>) -> Self {
         Self(vec![TimeRange { start: Bound::OnClock(range.start), end: Bound::OnClock(range.end.saturating_sub(1)) }])
+    }
+
+    /// How many nanoseconds of `span` they cover.
+    pub fn length_within(&self, span: Span) -> u64 {
+        Stretches::union(self.resolve(span)).within(span.first..span.last).map(|part| part.end - part.start).sum()
     }
 
     /// In nanoseconds on the recording's clock, in the order given.

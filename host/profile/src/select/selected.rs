@@ -61,9 +61,11 @@ impl Selected {
     }
 
     #[inline]
-    pub fn has_state_of(&self, origin: &Origin, contexts: &Contexts) -> bool {
+    pub fn has_state_and_cpu_of(&self, origin: &Origin, contexts: &Contexts) -> bool {
         let is_wanted = |state: State| self.selection.states.contains(&state);
-        self.selection.states.is_empty() || contexts.get(origin.context).state.is_some_and(is_wanted)
+        let cpus = &self.selection.cpus;
+        (self.selection.states.is_empty() || contexts.get(origin.context).state.is_some_and(is_wanted))
+            && (cpus.is_empty() || origin.cpu.is_some_and(|cpu| cpus.contains(&cpu.into())))
     }
 
     #[inline]

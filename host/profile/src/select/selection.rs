@@ -12,7 +12,7 @@ use crate::thread::Thread;
 
 /// The samples that views show. The default is all of them.
 ///
-/// Percentages are of what `time`, `states` and `slower_than` leave, before `filter`.
+/// Percentages are of what `time`, `cpus`, `states` and `slower_than` leave, before `filter`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Selection {
     pub time: Option<TimeRanges>,
@@ -20,6 +20,8 @@ pub struct Selection {
     pub inverts_time: bool,
     /// Empty allows all.
     pub states: Vec<State>,
+    /// Empty allows all.
+    pub cpus: Vec<u32>,
     /// Only what happened inside a timed call, on its thread, that took more nanoseconds than this.
     pub slower_than: Option<u64>,
     pub filter: Filter,
@@ -36,6 +38,7 @@ impl Selection {
     pub fn widen(&self, mut detail: Detail) -> Detail {
         detail.times |= self.needs_times();
         detail.thread_ids |= !self.filter.pids.is_empty() || !self.filter.tids.is_empty() || self.slower_than.is_some();
+        detail.cpus |= !self.cpus.is_empty();
         detail.weight.clone_from(&self.weight);
         detail
     }

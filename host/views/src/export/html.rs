@@ -8,7 +8,7 @@ use dp_profile::aggregate::{Key, Query, Table};
 
 use super::Export;
 use super::flame::escape;
-use crate::layout::{Columns, Extras, Listing, ListingStyle, Styled, Tone};
+use crate::layout::{Column, Columns, Listing, ListingStyle, Styled, Tone};
 use crate::text::verdict;
 
 const MAX_ROWS: usize = 500;
@@ -74,8 +74,7 @@ impl Export<'_> {
         let query = Query::new(keys, true, self.shape);
         let table = Table::new(self.profile, self.event, &query);
         let rows = table.rows.iter().take(MAX_ROWS);
-        let columns =
-            Columns::new(self.profile, &table, rows.clone(), &query.keys, Extras { samples: true, period: false });
+        let columns = Columns::new(self.profile, &table, rows.clone(), &Column::usual(&query.keys));
         writeln!(out, "<h2>Functions</h2><p>The first {} of {}.</p>", rows.len(), table.rows.len())?;
         writeln!(out, r#"<pre id="table"><b>{}</b>"#, columns.titles().join("  "))?;
         for row in rows {

@@ -3,13 +3,17 @@
 mod columns;
 mod listing;
 mod listing_notes;
+mod names;
 mod strip;
 mod styled;
+mod width;
 
-pub use columns::{Columns, Extras, node_label};
+pub use columns::{Column, Columns, Room, key_cell, node_label, recursion_mark, share_cell};
 pub use listing::{Figure, Listing, ListingRow, ListingStyle, PercentType};
+pub use names::Shortener;
 pub use strip::{full_column, state_legend, strip_line};
 pub use styled::{Styled, Tone};
+pub use width::{clipped, elided, padded, width_of};
 
 use dp_args::message::with_commas;
 use dp_perfdata::Event;

@@ -1,5 +1,8 @@
+//! Lines of text whose parts have a tone, which each medium shows in its own way.
+
 use dp_args::message::printable;
 
+/// What a piece of text is, as far as that decides its colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
     Plain,

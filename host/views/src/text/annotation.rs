@@ -2,7 +2,7 @@ use std::io::{self, Write};
 
 use dp_annotate::Sources;
 
-use super::Printer;
+use super::printer::Printer;
 use crate::layout::{Listing, Tone};
 
 impl<W: Write> Printer<W> {

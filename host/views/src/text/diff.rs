@@ -1,45 +1,213 @@
+//! `diff` as a table.
+
 use std::io::{self, Write};
+use std::str::FromStr;
 
 use dp_perfdata::Event;
-use dp_profile::aggregate::Change;
+use dp_profile::Value;
+use dp_profile::aggregate::{Change, Comparison, Key};
 
-use super::Printer;
-use crate::layout::{Styled, Tone, amount};
+use super::printer::Printer;
+use crate::layout::{Column, Room, Shortener, Styled, Tone, amount, elided, padded, width_of};
+
+const WIDEST_KEY: usize = 60;
+
+/// One of perf's ways to put a change in a figure, which `-c` adds as a column.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Method {
+    /// The change in a row's share of its side, in percentage points.
+    Delta,
+    /// The same, with the largest first whichever way they go.
+    DeltaAbs,
+    Ratio,
+    /// The difference of the periods, each multiplied by its weight.
+    Weighted {
+        before: f64,
+        after: f64,
+    },
+}
+
+impl FromStr for Method {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let weight = |text: &str| text.trim().parse::<u32>().map(f64::from).map_err(drop);
+        match text.trim().to_lowercase().as_str() {
+            "delta" => Ok(Self::Delta),
+            "delta-abs" => Ok(Self::DeltaAbs),
+            "ratio" => Ok(Self::Ratio),
+            other => {
+                let (before, after) = other.strip_prefix("wdiff:").and_then(|both| both.split_once(',')).ok_or(())?;
+                Ok(Self::Weighted { before: weight(before)?, after: weight(after)? })
+            }
+        }
+    }
+}
+
+impl Method {
+    /// `None` for the ratio of a new function.
+    pub fn compute(self, comparison: &Comparison, change: &Change) -> Option<f64> {
+        let old = change.before.period as f64;
+        let new = change.after.period as f64;
+        match self {
+            Self::Delta | Self::DeltaAbs => {
+                Some(change.after.share_of(comparison.after) - change.before.share_of(comparison.before))
+            }
+            Self::Ratio => (old > 0.0).then(|| new / old),
+            Self::Weighted { before, after } => Some(new * after - old * before),
+        }
+    }
+
+    /// The greatest figure first, within the significant changes and within the rest.
+    pub fn sort(self, comparison: &mut Comparison) {
+        let totals = Comparison { changes: Vec::new(), keys: Vec::new(), ..*comparison };
+        comparison.order_by(|change| {
+            let figure = self.compute(&totals, change).unwrap_or(f64::INFINITY);
+            if self == Self::DeltaAbs { figure.abs() } else { figure }
+        });
+    }
+
+    fn title(self) -> &'static str {
+        match self {
+            Self::Delta | Self::DeltaAbs => "Delta",
+            Self::Ratio => "Ratio",
+            Self::Weighted { .. } => "Weighted diff",
+        }
+    }
+
+    fn cell(self, comparison: &Comparison, change: &Change) -> String {
+        match (self, self.compute(comparison, change)) {
+            (_, None) => "N/A".into(),
+            (Self::Delta | Self::DeltaAbs, Some(points)) => format!("{points:+.2}%"),
+            (Self::Ratio, Some(ratio)) => format!("{ratio:.6}"),
+            (Self::Weighted { .. }, Some(difference)) => format!("{difference:.0}"),
+        }
+    }
+}
+
+/// How a comparison is shown.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DiffStyle {
+    pub method: Option<Method>,
+    /// The verdict comes first, and only this many rows of noise follow the significant ones.
+    pub most_noise: Option<usize>,
+    /// Nothing but the rows.
+    pub is_quiet: bool,
+}
+
+fn value_text(value: &Value) -> String {
+    if *value == Value::Unknown { "[unknown]".into() } else { value.to_string() }
+}
+
+/// What to call a row in a sentence: its last value that is known.
+pub fn change_label(change: &Change) -> String {
+    value_text(change.name.iter().rfind(|value| **value != Value::Unknown).unwrap_or(&Value::Unknown))
+}
+
+fn conclusion(comparison: &Comparison) -> String {
+    let noun = if comparison.keys.contains(&Key::Symbol) { "functions" } else { "rows" };
+    match comparison.changes.iter().filter(|change| change.is_significant).count() {
+        0 => "No significant change.".into(),
+        count => format!("Changed by more than noise: {count} of {} {noun}.", comparison.changes.len()),
+    }
+}
+
+/// The widths of a comparison's columns.
+struct Layout<'a> {
+    event: &'a Event,
+    comparison: &'a Comparison,
+    method: Option<Method>,
+    digits: usize,
+    key_titles: Vec<String>,
+    key_widths: Vec<usize>,
+    room: Option<Room<'a>>,
+}
+
+impl<'a> Layout<'a> {
+    fn new(event: &'a Event, comparison: &'a Comparison, method: Option<Method>, room: Option<Room<'a>>) -> Self {
+        let digits = amount(event, comparison.before.period.max(comparison.after.period)).len();
+        let title = |key: &Key| Column::Key(key.clone()).title(false).trim().replace(":Command", "");
+        let key_titles: Vec<_> = comparison.keys.iter().map(title).collect();
+        let most = room.map_or(WIDEST_KEY, |room| room.width / 6);
+        let mut key_widths = Vec::new();
+        for (index, title) in key_titles.iter().enumerate() {
+            let widths = comparison.changes.iter().map(|change| width_of(&value_text(&change.name[index])));
+            key_widths.push(widths.max().unwrap_or(0).min(most).max(title.len()));
+        }
+        Self { event, comparison, method, digits, key_titles, key_widths, room }
+    }
+
+    /// `figures` are before, after, the change, the noise and the verdict.
+    fn line(&self, figures: [&str; 5], computed: Option<&str>, names: &[String]) -> String {
+        let [before, after, change, noise, verdict] = figures;
+        let digits = self.digits;
+        let mut line = format!("{before:>digits$}  {after:>digits$}  {change:>8}  {noise:>8}  {verdict:7}");
+        if let Some(computed) = computed {
+            line += &format!("  {computed:>13}");
+        }
+        for (index, (name, &width)) in names.iter().zip(&self.key_widths).enumerate() {
+            line += "  ";
+            line += &match (self.room, index + 1 == names.len()) {
+                (Some(room), true) => room.less(2 + width_of(&line)).fit(name),
+                (Some(_), false) => padded(&elided(name, width), width),
+                (None, true) => name.clone(),
+                (None, false) => padded(name, width),
+            };
+        }
+        line
+    }
+
+    fn titles(&self) -> String {
+        self.line(["Before", "After", "Change", "Noise", "Verdict"], self.method.map(Method::title), &self.key_titles)
+    }
+
+    fn row(&self, change: &Change) -> Styled {
+        let (tone, verdict) = match change.is_significant {
+            true if change.difference() > 0.0 => (Tone::Hot, "more"),
+            true => (Tone::Warm, "less"),
+            false => (Tone::Faint, "noise"),
+        };
+        let before = amount(self.event, change.before.period);
+        let after = amount(self.event, change.after.period);
+        let percent = change.percent.map_or("new".into(), |percent| format!("{percent:+.1}%"));
+        let noise = match change.before.period {
+            0 => String::new(),
+            period => format!("±{:.1}%", 100.0 * change.noise / period as f64),
+        };
+        let computed = self.method.map(|method| method.cell(self.comparison, change));
+        let names: Vec<_> = change.name.iter().map(value_text).collect();
+        let line = self.line([&before, &after, &percent, &noise, verdict], computed.as_deref(), &names);
+        Styled::new(tone, &format!("  {line}"))
+    }
+}
 
 impl<W: Write> Printer<W> {
-    pub fn changes(&mut self, event: &Event, changes: &[Change]) -> io::Result<()> {
-        let total = |side: fn(&Change) -> u64| amount(event, changes.iter().map(side).fold(0, u64::saturating_add));
-        let (before, after) = (total(|it| it.before.period), total(|it| it.after.period));
-        let width = changes.iter().map(|change| change.dso.chars().count()).max().unwrap_or(0).clamp(13, 60);
-        let digits = before.len().max(after.len());
+    pub fn comparison(&mut self, event: &Event, comparison: &Comparison, style: DiffStyle) -> io::Result<()> {
+        let changes = &comparison.changes;
+        let names = Shortener::new(changes.iter().map(change_label));
+        let layout =
+            Layout::new(event, comparison, style.method, self.width.map(|width| Room { width, names: &names }));
+        if style.is_quiet {
+            return changes.iter().try_for_each(|change| self.styled(&layout.row(change)));
+        }
+        let before = amount(event, comparison.before.period);
+        let after = amount(event, comparison.after.period);
         self.comment(&format!("Event '{}': {before} before, {after} after", event.name))?;
+        let mut shown = changes.len();
+        if let Some(most_noise) = style.most_noise {
+            shown = shown.min(changes.partition_point(|change| change.is_significant) + most_noise);
+            self.comment(&conclusion(comparison))?;
+        }
         self.comment("")?;
-        self.comment(&format!(
-            "{:>digits$}  {:>digits$}    Change     Noise  Verdict  {:width$}  Symbol",
-            "Before", "After", "Shared Object"
-        ))?;
-        for change in changes {
-            let (tone, verdict) = match change.is_significant {
-                true if change.difference() > 0.0 => (Tone::Hot, "more"),
-                true => (Tone::Warm, "less"),
-                false => (Tone::Faint, "noise"),
-            };
-            let noise = change.percent.map(|_| format!("±{:.1}%", 100.0 * change.noise / change.before.period as f64));
-            let line = format!(
-                "  {:>digits$}  {:>digits$}  {:>8}  {:>8}  {verdict:7}  {:width$}  {}",
-                amount(event, change.before.period),
-                amount(event, change.after.period),
-                change.percent.map_or("new".into(), |percent| format!("{percent:+.1}%")),
-                noise.unwrap_or_default(),
-                change.dso,
-                change.symbol.as_deref().unwrap_or("[unknown]"),
-            );
-            self.styled(&Styled::new(tone, &line))?;
+        self.comment(&layout.titles())?;
+        for change in &changes[..shown] {
+            self.styled(&layout.row(change))?;
         }
         self.line("")?;
-        match changes.iter().filter(|change| change.is_significant).count() {
-            0 => self.comment("No significant change."),
-            count => self.comment(&format!("Changed by more than noise: {count} of {} functions.", changes.len())),
+        match (style.most_noise, changes.len() - shown) {
+            (None, _) => self.comment(&conclusion(comparison)),
+            (_, 0) => Ok(()),
+            (_, hidden) => self.comment(&format!("Left out: {hidden} more within noise. --percent-limit 0 prints all")),
         }
     }
 }

@@ -2,65 +2,80 @@
 
 use std::io::{self, Write};
 
-use dp_profile::aggregate::{Key, Table};
-use dp_profile::{Profile, Span};
+use dp_profile::Profile;
+use dp_profile::aggregate::{Row, Table};
 
-use super::{Graph, Printer};
-use crate::layout::{Columns, Extras, Styled, Tone};
+use super::graph::{Graph, Trees};
+use super::printer::Printer;
+use crate::layout::{Column, Columns, Room, Shortener, Styled, Tone, width_of};
 
-#[derive(Clone, Copy, Debug, Default)]
+/// How a table is shown.
+#[derive(Clone, Debug)]
 pub struct ReportStyle {
-    pub extras: Extras,
+    pub columns: Vec<Column>,
+    /// The column that orders the rows, in place of the table's own order.
+    pub order: Option<Column>,
     pub percent_limit: f64,
     pub graph: Graph,
+    /// Nothing but the rows.
+    pub is_quiet: bool,
+}
+
+impl ReportStyle {
+    pub fn new(columns: Vec<Column>) -> Self {
+        Self { columns, order: None, percent_limit: 0.0, graph: Graph::default(), is_quiet: false }
+    }
+
+    pub fn sort(&self, profile: &Profile, table: &mut Table) {
+        if let Some(column) = &self.order {
+            column.sort(profile, &mut table.rows);
+        }
+    }
+
+    /// Those that reach the limit.
+    pub fn rows<'a>(&self, table: &'a Table) -> impl Iterator<Item = &'a Row> + Clone + use<'a> {
+        let limit = self.percent_limit;
+        table.rows.iter().filter(move |row| row.children.share_of(table.total) >= limit)
+    }
 }
 
 impl<W: Write> Printer<W> {
-    pub fn header(&mut self, profile: &Profile) -> io::Result<()> {
-        let header = &profile.library.header;
-        let seconds = |span: Span| format!("{:.3} s", span.length() as f64 / 1e9);
-        let facts = [
-            ("hostname", header.hostname.clone()),
-            ("os release", header.os_release.clone()),
-            ("recorder", format!("{:?} {}", header.dialect, header.version).to_lowercase()),
-            ("arch", header.arch.clone()),
-            ("nrcpus online", header.online_cpus.map(|count| count.to_string()).unwrap_or_default()),
-            ("cmdline", header.cmdline.join(" ")),
-            ("sample duration", profile.span.map(seconds).unwrap_or_default()),
-        ];
-        self.comment("========")?;
-        for (name, value) in facts.iter().filter(|(_, value)| !value.is_empty()) {
-            self.comment(&format!("{name} : {value}"))?;
-        }
-        for event in profile.events() {
-            let attr = &event.attr;
-            let rate = if attr.has(dp_perfdata::attr::flag::FREQ) { "sample_freq" } else { "sample_period" };
-            let (name, kind, config, value) = (&event.name, attr.kind, attr.config, attr.sample_period);
-            self.comment(&format!("event : name = {name}, type = {kind}, config = {config:#x}, {rate} = {value}"))?;
-        }
-        for (name, value) in &header.meta {
-            self.comment(&format!("{name} : {}", value.replace('\n', "; ")))?;
-        }
-        self.comment("========")?;
+    /// Has nothing to compare with where names stay whole.
+    pub(super) fn shortener(&self, profile: &Profile) -> Shortener {
+        if self.width.is_some() { Shortener::of_functions(profile) } else { Shortener::default() }
+    }
+
+    pub(super) fn totals(&mut self, profile: &Profile, table: &Table) -> io::Result<()> {
+        self.comment(&format!("Samples: {} of event '{}'", table.total.samples, profile.events()[table.event].name))?;
+        self.comment(&format!("Event count (approx.): {}", table.total.period))?;
         self.comment("")
     }
 
-    pub fn table(&mut self, profile: &Profile, table: &Table, keys: &[Key], style: ReportStyle) -> io::Result<()> {
-        let rows = table.rows.iter().filter(|row| row.children.share_of(table.total) >= style.percent_limit);
-        let columns = Columns::new(profile, table, rows.clone(), keys, style.extras);
-        let titles = columns.titles();
-        self.comment(&format!("Samples: {} of event '{}'", table.total.samples, profile.events()[table.event].name))?;
-        self.comment(&format!("Event count (approx.): {}", table.total.period))?;
-        self.comment("")?;
+    pub(super) fn titles(&mut self, table: &Table, titles: &[String]) -> io::Result<()> {
+        let rules: Vec<_> = titles.iter().map(|title| ".".repeat(width_of(title))).collect();
         self.comment(&titles.join("  "))?;
-        self.comment(&titles.iter().map(|title| ".".repeat(title.len())).collect::<Vec<_>>().join("  "))?;
+        self.comment(&rules.join("  "))?;
         self.comment("")?;
         if table.rows.is_empty() && table.total.samples != 0 {
             self.comment("No sample passes the filters")?;
         }
-        for row in rows {
+        Ok(())
+    }
+
+    pub fn table(&mut self, profile: &Profile, table: &Table, style: &ReportStyle) -> io::Result<()> {
+        let names = self.shortener(profile);
+        let room = self.width.map(|width| Room { width, names: &names });
+        let mut columns = Columns::new(profile, table, style.rows(table), &style.columns);
+        if let Some(room) = room {
+            columns = columns.within(room.less(2));
+        }
+        if !style.is_quiet {
+            self.totals(profile, table)?;
+            self.titles(table, &columns.titles())?;
+        }
+        for row in style.rows(table) {
             self.styled(&Styled::new(Tone::Plain, "  ").then(columns.line(profile, table, row)))?;
-            self.graph(profile, table, row, style.graph)?;
+            self.graph(Trees { profile, table, graph: style.graph, room }, row)?;
         }
         self.line("")
     }

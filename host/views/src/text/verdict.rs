@@ -6,7 +6,7 @@ use dp_args::message::with_commas;
 use dp_profile::binaries::Outcome;
 use dp_profile::{Profile, Quality, percent};
 
-use super::Printer;
+use super::printer::Printer;
 
 /// The three shares, then a line for each cause that matters.
 pub fn verdict(quality: &Quality) -> Vec<String> {

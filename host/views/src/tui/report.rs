@@ -35,7 +35,7 @@ pub struct Report {
     pub(super) verdict: Vec<String>,
     order: Order,
     table: Table,
-    columns: Columns,
+    columns: Columns<'static>,
     entries: Vec<Entry>,
     is_all_open: bool,
     /// Lines that the user has turned from how they start.
@@ -47,7 +47,7 @@ impl Report {
     pub fn new(profile: &Profile, query: Query, style: ReportStyle) -> Self {
         let table = Table::new(profile, shown_events(profile).first().copied().unwrap_or(0), &query);
         let mut report = Self {
-            columns: Columns::new(profile, &table, table.rows.iter(), &query.keys, style.extras),
+            columns: Columns::new(profile, &table, table.rows.iter(), &style.columns),
             order: style.graph.order(query.children),
             unzoomed: profile.selection().filter.clone(),
             verdict: verdict(&Quality::of(profile)),
@@ -66,7 +66,7 @@ impl Report {
 
     pub(super) fn rebuild(&mut self, profile: &Profile) {
         self.table = Table::new(profile, self.table.event, &self.query);
-        self.columns = Columns::new(profile, &self.table, self.table.rows.iter(), &self.query.keys, self.style.extras);
+        self.columns = Columns::new(profile, &self.table, self.table.rows.iter(), &self.style.columns);
         self.verdict = verdict(&Quality::of(profile));
         self.arrange(profile);
     }
@@ -74,7 +74,7 @@ impl Report {
     fn is_shown(&self, profile: &Profile, row: &Row) -> bool {
         let matches = || {
             let line = self.columns.line(profile, &self.table, row);
-            line.parts().last().is_some_and(|(_, names)| names.to_lowercase().contains(&self.search.to_lowercase()))
+            line.plain().to_lowercase().contains(&self.search.to_lowercase())
         };
         row.children.share_of(self.table.total) >= self.style.percent_limit && (self.search.is_empty() || matches())
     }
@@ -204,7 +204,7 @@ impl Report {
                 None => start.then(self.columns.line(profile, &self.table, &self.table.rows[entry.row])),
                 Some(node) => start
                     .with(Tone::of(entry.share), &format!("{:.2}% ", entry.share))
-                    .with(Tone::Plain, &node_label(profile, node)),
+                    .with(Tone::Plain, &node_label(profile, node, None)),
             }
         });
     }

@@ -1,0 +1,337 @@
+//! The flags of `report`, and what they come to.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use dp_args::Spelling;
+use dp_profile::aggregate::{Key, Order, Query, Shape};
+use dp_views::layout::Column;
+use dp_views::text::{Graph, ReportStyle};
+
+use crate::command::SHARED_SPELLING;
+use crate::flags::{command, percentage, quantum, split_lists};
+use crate::terminal;
+use crate::usage::{forbid, usage};
+
+command! {
+    /// Show where the samples fell. On a terminal this opens the browser, where h lists the keys.
+    #[argh(
+        example = "droidperf report --summary",
+        example = "droidperf report --sort comm,dso",
+        example = "droidperf report --stdio --no-children -g callee",
+        example = "droidperf report --json --symfs out/symbols"
+    )]
+    Report: input filter stacks places code {
+        /// comm, pid, tid, cpu, dso, symbol, srcline, srcfile, state, waker, client, code, time, or a field
+        /// (default: comm,dso,symbol)
+        #[argh(option, short = 's', arg_name = "keys")]
+        sort: Option<String>,
+        /// the columns: overhead, overhead_children, sample, period and sort keys; +LIST adds to the usual ones
+        #[argh(option, short = 'F', arg_name = "list")]
+        fields: Option<String>,
+        /// the stretch of time that one row of --sort time covers (default: 100ms)
+        #[argh(option, arg_name = "duration", from_str_fn(quantum))]
+        time_quantum: Option<u64>,
+        /// add a column with the number of samples
+        #[argh(switch, short = 'n')]
+        show_nr_samples: bool,
+        /// add a column with the sum of their periods
+        #[argh(switch)]
+        show_total_period: bool,
+        /// leave out rows under this percentage
+        #[argh(option, arg_name = "percent", from_str_fn(percentage))]
+        percent_limit: Option<f64>,
+        /// absolute (default), or relative to the samples that pass the filters
+        #[argh(option, long = "percentage", arg_name = "base", default = "false", from_str_fn(is_relative))]
+        is_relative: bool,
+        /// graph, fractal, flat, folded or none; a threshold; caller or callee (default: graph,0.5,caller)
+        #[argh(option, short = 'g', arg_name = "form")]
+        call_graph: Option<Graph>,
+        /// put callers above callees: the same as -g caller
+        #[argh(switch, short = 'G')]
+        inverted: bool,
+        /// leave no call out of the graphs: the same as -g 0
+        #[argh(switch)]
+        full_callgraph: bool,
+        /// give callers rows of their own (default)
+        #[argh(switch)]
+        children: bool,
+        /// count each sample only where it fell
+        #[argh(switch)]
+        no_children: bool,
+        /// show each level of a recursion
+        #[argh(switch)]
+        expand_recursion: bool,
+        /// keep ART's interpreter frames in stacks
+        #[argh(switch)]
+        show_art_frames: bool,
+        /// the answer in under 200 lines; what a bare --stdio prints on a terminal
+        #[argh(switch)]
+        summary: bool,
+        /// every row with its call graph; what a pipe gets
+        #[argh(switch)]
+        full: bool,
+        /// nest the values of each sort key under those of the key before it
+        #[argh(switch)]
+        hierarchy: bool,
+        /// print text, even on a terminal
+        #[argh(switch)]
+        stdio: bool,
+        /// open the browser (default on a terminal)
+        #[argh(switch)]
+        tui: bool,
+        /// print JSON
+        #[argh(switch)]
+        json: bool,
+        /// print CSV
+        #[argh(switch)]
+        csv: bool,
+        /// print the rows with this between their columns, and no graphs; with --csv, its separator
+        #[argh(option, short = 't', arg_name = "separator")]
+        field_separator: Option<String>,
+        /// write to this file instead of stdout
+        #[argh(option, short = 'o', arg_name = "file")]
+        pub output: Option<PathBuf>,
+        /// print nothing but the rows
+        #[argh(switch, short = 'q')]
+        quiet: bool,
+        /// first describe the recording
+        #[argh(switch)]
+        pub header: bool,
+        /// only describe the recording
+        #[argh(switch)]
+        pub header_only: bool,
+        /// list each binary, and where it was looked for
+        #[argh(switch, short = 'v')]
+        pub verbose: bool,
+    }
+}
+
+pub const SPELLING: Spelling = Spelling {
+    aliases: &[
+        ("--kernel-symbols", "--kallsyms"),
+        ("--disassembler-style", "--syntax"),
+        ("--stdio2", "--stdio"),
+        ("--pids", "--pid"),
+        ("--tids", "--tid"),
+        ("--include-pid", "--pid"),
+        ("--include-tid", "--tid"),
+        ("--symdir", "--symfs"),
+        ("--csv-separator", "--field-separator"),
+        ("--print-event-count", "--show-total-period"),
+        ("--raw-period", "--show-total-period"),
+        ("-I", "--header"),
+        ("--show-info", "--header"),
+        ("--demangle-kernel", "--demangle"),
+    ],
+    refused: &[
+        (
+            "-b --branch-stack --branch-history --total-cycles --stitch-lbr --itrace --mem-mode",
+            "branch records, instruction traces and memory samples are not read; open the file with perf or simpleperf",
+        ),
+        (
+            "-D --dump-raw-trace --mmaps --disable-order",
+            "records are not dumped; `droidperf script` prints the samples",
+        ),
+        ("--stats", "records are not counted; --header and the verdict say what was recorded and lost"),
+        ("--tasks -T --threads", "use --sort tid -n"),
+        ("--group --group-sort-idx", "each event has a table of its own; --csv puts them in one"),
+        ("-p --parent -x --exclude-other", "use -S FUNCTION -g callee for its callers, or z in the browser"),
+        ("--ignore-callees", "use --children, whose rows hold all that a function calls"),
+        ("--symbol-filter", "use -S '*PART*'"),
+        ("--show-cpu-utilization", "use --sort dso, where the kernel has a row"),
+        ("-w --column-widths --pretty", "columns fit their content; for a fixed form use -t or --csv"),
+        (
+            "-m --modules --ignore-vmlinux",
+            "kernel names come from the recording, unless you give --vmlinux or --kallsyms",
+        ),
+        (
+            "--source --no-source --asm-raw --percent-type",
+            "give it to `droidperf annotate`, or press h in an annotation",
+        ),
+        ("--objdump --addr2line", "droidperf disassembles and reads line tables itself; leave it out"),
+        ("--prefix --prefix-strip", "use --prefix-map OLD=NEW"),
+        ("--full-source-path", "`droidperf annotate --json` has whole paths"),
+        ("--gtk", "use `droidperf export -o profile.html`"),
+        ("--stdio-color", "there is colour on a terminal only, and NO_COLOR turns it off"),
+        ("--ns --samples", "use `droidperf script --ns` for single samples"),
+        ("--raw-trace", "use --sort FIELD for the values of a tracepoint's field"),
+        ("--switch-on --switch-off --show-on-off-events --filter-file", "select with --time or --slower-than"),
+        ("--socket-filter", "use --cpu"),
+        (
+            "--skip-empty --show-ref-call-graph",
+            "events with no samples are always left out, and each has its own graphs",
+        ),
+        ("--no-show-ip", "code with no name is always summed by binary; --sort dso,vaddr_in_file shows addresses"),
+        (
+            "--exclude-pid --exclude-tid --exclude-process-name --exclude-thread-name --include-process-name \
+             --include-thread-name",
+            "name what to keep with --pid, --tid or --comms, which takes * and ?",
+        ),
+    ],
+    groups: &[
+        ("Output", "--summary --full --hierarchy --stdio --tui --json --csv --field-separator --output --quiet"),
+        SHARED_SPELLING.groups[0],
+        SHARED_SPELLING.groups[1],
+    ],
+    rare: "--kallsyms --no-demangle --prefix-map --syntax --max-stack --no-inline --inline --demangle --force \
+           --hide-unresolved --fields --time-quantum --show-total-period --percentage --inverted --full-callgraph \
+           --children --expand-recursion --show-art-frames --tui --field-separator --quiet --header-only --vmlinux \
+           --tid --cpu --weight",
+    ..SHARED_SPELLING
+};
+
+fn is_relative(text: &str) -> Result<bool, String> {
+    match text.trim().to_lowercase().as_str() {
+        "relative" => Ok(true),
+        "absolute" => Ok(false),
+        _ => Err("expected relative or absolute".into()),
+    }
+}
+
+/// What a report is shown as.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Form {
+    Browser,
+    Summary,
+    Full,
+    Hierarchy,
+    Json,
+    /// Each of these two holds its separator.
+    Csv(String),
+    Separated(String),
+}
+
+/// The value of `--sort` or `--fields`.
+#[derive(Default)]
+struct ColumnList {
+    columns: Vec<Column>,
+    replaces_usual: bool,
+}
+
+impl ColumnList {
+    fn parse(text: Option<&str>) -> Result<Self> {
+        let Some(text) = text.map(str::trim) else { return Ok(Self::default()) };
+        let mut columns = Vec::new();
+        for name in split_lists(&[text.trim_start_matches('+').to_owned()]) {
+            columns.push(name.parse().map_err(usage)?);
+        }
+        forbid(columns.is_empty(), "--sort and --fields need a key, such as comm, dso or symbol")?;
+        Ok(Self { columns, replaces_usual: !text.starts_with('+') })
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.columns.iter().filter_map(Column::key)
+    }
+
+    fn figures(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().filter(|column| column.key().is_none())
+    }
+}
+
+fn without_repeats<T: PartialEq>(items: Vec<T>) -> Vec<T> {
+    let mut distinct = Vec::new();
+    for item in items {
+        if !distinct.contains(&item) {
+            distinct.push(item);
+        }
+    }
+    distinct
+}
+
+impl Report {
+    /// Whether a flag asks for something that only the whole table has.
+    fn needs_table(&self) -> bool {
+        self.fields.is_some() || self.call_graph.is_some() || self.inverted || self.full_callgraph || self.quiet
+    }
+
+    fn shapes_table(&self) -> bool {
+        let adds_columns = self.show_nr_samples || self.show_total_period;
+        let chooses_rows = self.sort.is_some() || self.percent_limit.is_some() || self.children || self.no_children;
+        self.needs_table() || adds_columns || chooses_rows
+    }
+
+    pub fn form(&self) -> Result<Form> {
+        let separator = self.field_separator.clone();
+        forbid(separator.as_deref() == Some(""), "-t needs a separator")?;
+        let mut asked = vec![
+            self.summary.then_some(Form::Summary),
+            self.full.then_some(Form::Full),
+            self.hierarchy.then_some(Form::Hierarchy),
+            self.tui.then_some(Form::Browser),
+            self.json.then_some(Form::Json),
+            if self.csv { Some(Form::Csv(separator.unwrap_or(",".into()))) } else { separator.map(Form::Separated) },
+        ];
+        asked.retain(Option::is_some);
+        forbid(asked.len() > 1, "choose one of --summary, --full, --hierarchy, --tui, --json, --csv and -t")?;
+        forbid(
+            self.summary && self.needs_table(),
+            "--summary has its own columns and tree; leave out -F, -g, -G and -q",
+        )?;
+        forbid(self.hierarchy && self.children, "--hierarchy sums each sample once; leave out --children")?;
+        let wants_text =
+            self.stdio || self.header || self.header_only || self.verbose || self.quiet || self.output.is_some();
+        let can_browse = terminal::is_interactive() && !wants_text;
+        forbid(self.tui && !can_browse, "--tui needs a terminal, and no flag that asks for text")?;
+        Ok(match asked.pop().flatten() {
+            Some(form) => form,
+            None if can_browse => Form::Browser,
+            None if terminal::width().is_some() && self.output.is_none() && !self.shapes_table() => Form::Summary,
+            None => Form::Full,
+        })
+    }
+
+    pub fn query(&self, form: &Form) -> Result<Query> {
+        let sort = ColumnList::parse(self.sort.as_deref())?;
+        let fields = ColumnList::parse(self.fields.as_deref())?;
+        let mut keys = Vec::new();
+        if ![&sort, &fields].iter().any(|list| list.replaces_usual && list.keys().next().is_some()) {
+            // The summary lists the threads apart.
+            keys.extend((*form != Form::Summary).then_some(Key::Comm));
+            keys.extend([Key::Dso, Key::Symbol]);
+        }
+        keys.extend(sort.keys().chain(fields.keys()).cloned());
+        forbid(self.children && self.no_children, "choose one of --children and --no-children")?;
+        forbid(
+            self.children && keys.iter().any(Key::is_of_place),
+            "callers have no rows by line; leave out --children",
+        )?;
+        forbid(self.time_quantum.is_some() && !keys.contains(&Key::Time), "--time-quantum needs --sort time")?;
+        let hides_children = fields.replaces_usual && !fields.columns.contains(&Column::Children);
+        let shape = Shape {
+            folds_recursion: !self.expand_recursion,
+            shows_art_frames: self.show_art_frames,
+            max_stack: self.max_stack,
+        };
+        Ok(Query {
+            time_quantum: self.time_quantum.unwrap_or(Query::DEFAULT_TIME_QUANTUM),
+            is_relative: self.is_relative,
+            ..Query::new(without_repeats(keys), !(self.no_children || self.hierarchy || hides_children), shape)
+        })
+    }
+
+    pub fn style(&self, keys: &[Key]) -> Result<ReportStyle> {
+        let sort = ColumnList::parse(self.sort.as_deref())?;
+        let fields = ColumnList::parse(self.fields.as_deref())?;
+        let mut columns = if fields.replaces_usual { fields.columns.clone() } else { Column::usual(&[]) };
+        columns.extend(self.show_nr_samples.then_some(Column::Samples));
+        columns.extend(self.show_total_period.then_some(Column::Period));
+        columns.extend(sort.figures().chain(fields.figures()).cloned());
+        columns.extend(keys.iter().cloned().map(Column::Key));
+        let mut graph = self.call_graph.unwrap_or_default();
+        if self.inverted {
+            graph.order = Some(Order::Caller);
+        }
+        if self.full_callgraph {
+            graph.threshold = Some(0.0);
+        }
+        let first_field = if fields.replaces_usual { fields.figures().next() } else { None };
+        Ok(ReportStyle {
+            columns: without_repeats(columns),
+            order: sort.figures().next().or(first_field).cloned(),
+            percent_limit: self.percent_limit.unwrap_or(0.0),
+            graph,
+            is_quiet: self.quiet,
+        })
+    }
+}

@@ -1,0 +1,151 @@
+mod flags;
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::Result;
+use dp_args::Spelling;
+use dp_profile::aggregate::{Key, Query, Table};
+use dp_profile::{Detail, Profile, Quality};
+use dp_views::text::{GraphForm, Printer, ReportStyle};
+use dp_views::{json, shown_events, tui};
+use flags::Form;
+pub use flags::Report;
+use serde_json::{Value, json};
+
+use crate::command::{Command, Setting};
+use crate::load::{Finished, warn_of_findings};
+use crate::terminal;
+use crate::transfer::Output;
+use crate::usage::forbid;
+
+/// A report that is ready to print.
+struct Printing<'a> {
+    flags: &'a Report,
+    form: Form,
+    profile: &'a Profile,
+    query: Query,
+    style: ReportStyle,
+}
+
+impl Printing<'_> {
+    fn table(&self, event: usize) -> Table {
+        let mut table = Table::new(self.profile, event, &self.query);
+        self.style.sort(self.profile, &mut table);
+        table
+    }
+
+    fn json(&self) -> Value {
+        let profile = self.profile;
+        if self.flags.header_only {
+            return json!({"header": json::header(profile)});
+        }
+        let table = |event| json::table(profile, &self.table(event), &self.query.keys, self.style.percent_limit);
+        let events: Value = (0..profile.events().len()).map(table).collect();
+        let mut report = json!({"events": events, "quality": json::quality(&Quality::of(profile))});
+        if self.flags.header {
+            report["header"] = json::header(profile);
+        }
+        report
+    }
+
+    fn tables(&self, printer: &mut Printer<impl Write>) -> io::Result<()> {
+        for event in shown_events(self.profile) {
+            let table = self.table(event);
+            match &self.form {
+                Form::Hierarchy => printer.hierarchy(self.profile, &table, &self.style)?,
+                Form::Separated(separator) => printer.separated(self.profile, &table, &self.style, separator)?,
+                _ => printer.table(self.profile, &table, &self.style)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn binaries(&self, printer: &mut Printer<impl Write>) -> io::Result<()> {
+        if self.flags.verbose { printer.binaries(self.profile) } else { Ok(()) }
+    }
+
+    fn print(&self, mut printer: Printer<impl Write>) -> io::Result<()> {
+        let profile = self.profile;
+        if self.form != Form::Json && (self.flags.header || self.flags.header_only) {
+            printer.header(profile)?;
+        }
+        match &self.form {
+            Form::Json => {
+                serde_json::to_writer(&mut printer.out, &self.json())?;
+                writeln!(printer.out)?;
+                self.binaries(&mut Printer::plain(io::stderr()))?;
+            }
+            _ if self.flags.header_only => self.binaries(&mut printer)?,
+            Form::Csv(separator) => {
+                let tables: Vec<_> = shown_events(profile).into_iter().map(|event| self.table(event)).collect();
+                printer.csv(profile, &tables, &self.style, separator)?;
+                self.binaries(&mut Printer::plain(io::stderr()))?;
+                warn_of_findings(profile);
+            }
+            Form::Summary => {
+                self.binaries(&mut printer)?;
+                printer.summary(profile, &self.query, &self.style)?;
+            }
+            _ => {
+                let (printed, quality) = Quality::beside(profile, || self.tables(&mut printer));
+                printed?;
+                self.binaries(&mut printer)?;
+                if !self.style.is_quiet {
+                    printer.verdict(&quality)?;
+                }
+            }
+        }
+        printer.out.flush()
+    }
+}
+
+impl Report {
+    fn detail(&self, form: &Form, query: &Query, style: &ReportStyle) -> Detail {
+        let browses = *form == Form::Browser;
+        let stacks = match form {
+            _ if self.header_only => false,
+            Form::Json | Form::Browser => true,
+            Form::Csv(_) | Form::Separated(_) => query.children,
+            _ => query.children || style.graph.form != GraphForm::None,
+        };
+        let detail = Detail { stacks, inlined: !self.no_inline, thread_ids: browses, times: browses, ..Detail::FLAT };
+        Key::widen(&query.keys, detail)
+    }
+
+    fn stage_output(&self) -> Result<Option<Output>> {
+        let Some(path) = self.output.as_deref().filter(|path| path.as_os_str() != "-") else { return Ok(None) };
+        let is_input = path.canonicalize().is_ok_and(|path| self.input.canonicalize().ok() == Some(path));
+        forbid(is_input, "-o names the recording itself; choose another file")?;
+        Ok(Some(Output::create(path)?))
+    }
+}
+
+impl Command for Report {
+    const NAME: &str = "report";
+    const SUMMARY: &str = "show where the samples fell";
+    const SPELLING: Spelling = flags::SPELLING;
+
+    fn run(&self, _: &Setting<'_>) -> Result<()> {
+        let form = self.form()?;
+        let query = self.query(&form)?;
+        let style = self.style(&query.keys)?;
+        let disassembly = self.disassembly()?;
+        let output = self.stage_output()?;
+        let profile = self.places().read(&self.input, self.detail(&form, &query, &style), &self.selection()?)?;
+        if form == Form::Browser {
+            let report = tui::Report::new(&profile, query, style);
+            let browser = tui::Browser::new(Some(report), disassembly, terminal::has_colour());
+            return tui::browse(&mut Finished(profile), browser);
+        }
+        let printing = Printing { flags: self, form, profile: &profile, query, style };
+        match output {
+            Some(mut output) => {
+                printing.print(Printer::plain(BufWriter::new(output.file())))?;
+                output.commit(false)?;
+            }
+            None => printing.print(terminal::printer())?,
+        }
+        profile.abandon();
+        Ok(())
+    }
+}

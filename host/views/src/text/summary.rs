@@ -1,0 +1,198 @@
+//! `report --summary`. Every part has a limit on its lines, so that the whole stays under 200.
+
+use std::io::{self, Write};
+
+use dp_args::duration::readable;
+use dp_args::message::with_commas;
+use dp_profile::aggregate::{Key, Query, Row, Table};
+use dp_profile::{Profile, Quality};
+
+use super::outline::runs;
+use super::printer::Printer;
+use super::report::ReportStyle;
+use super::verdict::verdict;
+use crate::layout::{Column, Columns, Room, Shortener, Styled, Tone, amount, clipped};
+use crate::shown_events;
+
+const WIDTH_IN_A_PIPE: usize = 120;
+const MOST_EVENTS: usize = 4;
+const MOST_FINDINGS: usize = 12;
+const MOST_THREADS: usize = 5;
+const MOST_FUNCTIONS: usize = 12;
+const MOST_FUNCTIONS_OF_OTHER_EVENTS: usize = 5;
+const MOST_TREE_LINES: usize = 40;
+/// In percent. A list always has its first few rows, however flat the profile is.
+const LEAST_SHARE: f64 = 1.0;
+const FEWEST_ROWS: usize = 3;
+
+/// A summary that is being put together.
+struct Summary<'a> {
+    profile: &'a Profile,
+    query: &'a Query,
+    style: &'a ReportStyle,
+    room: Room<'a>,
+    lines: Vec<Styled>,
+    left_out: Vec<String>,
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", with_commas(count as u64), if count == 1 { "" } else { "s" })
+}
+
+/// Without the callers that only hand the same samples on, between the first and the last of them.
+fn without_relays(rows: &[Row]) -> Vec<&Row> {
+    let is_relay = |index: usize| {
+        let is_as_heavy = |other: usize| rows.get(other).is_some_and(|it| it.children == rows[index].children);
+        rows[index].own.samples == 0 && is_as_heavy(index.wrapping_sub(1)) && is_as_heavy(index + 1)
+    };
+    (0..rows.len()).filter(|&index| !is_relay(index)).map(|index| &rows[index]).collect()
+}
+
+impl Summary<'_> {
+    fn comment(&mut self, text: &str) {
+        self.lines.push(Styled::new(Tone::Plain, &format!("# {text}")));
+    }
+
+    fn heading(&mut self, text: &str) {
+        self.lines.push(Styled::default());
+        self.comment(text);
+    }
+
+    fn leave_out(&mut self, count: usize, noun: &str) {
+        if count != 0 {
+            self.left_out.push(counted(count, noun));
+        }
+    }
+
+    fn recording(&mut self, events: &[usize]) {
+        let header = &self.profile.library.header;
+        let length = self.profile.span.map(|span| readable(span.length())).unwrap_or_default();
+        let model = header.meta.get("product_props").map_or(header.hostname.as_str(), String::as_str);
+        let facts: Vec<_> =
+            [&length, model, &header.arch, &header.os_release].into_iter().filter(|it| !it.is_empty()).collect();
+        for line in [header.cmdline.join(" "), facts.join(", ")] {
+            if !line.is_empty() {
+                self.comment(&clipped(&line, self.room.width.saturating_sub(2)));
+            }
+        }
+        for &index in events {
+            let event = &self.profile.events()[index];
+            let total = self.profile.total(index);
+            let samples = counted(total.samples as usize, "sample");
+            self.comment(&format!("{}: {samples}, {}", event.name, amount(event, total.period)));
+        }
+    }
+
+    fn verdict(&mut self) {
+        let lines = verdict(&Quality::of(self.profile));
+        lines.iter().take(MOST_FINDINGS).for_each(|line| self.comment(line));
+        self.leave_out(lines.len().saturating_sub(MOST_FINDINGS), "finding");
+    }
+
+    /// Lists the first of `rows`, which are heaviest first in the first of `columns`. Returns how many.
+    fn list(&mut self, title: &str, table: &Table, rows: &[&Row], columns: &[Column], most: usize) -> usize {
+        let mut shown = Vec::new();
+        for &row in rows.iter().take(most) {
+            let weight = if columns[0] == Column::Children { row.children } else { row.own };
+            let share = weight.share_of(table.total);
+            let is_notable = share >= LEAST_SHARE || shown.len() < FEWEST_ROWS;
+            if is_notable && share >= self.style.percent_limit && weight.samples != 0 {
+                shown.push(row);
+            }
+        }
+        let columns = Columns::new(self.profile, table, shown.iter().copied(), columns).within(self.room.less(2));
+        self.heading(title);
+        self.comment(&columns.titles().join("  "));
+        for row in &shown {
+            self.lines.push(Styled::new(Tone::Plain, "  ").then(columns.line(self.profile, table, row)));
+        }
+        shown.len()
+    }
+
+    fn by_self(&mut self, title: &str, table: &Table, most: usize) -> usize {
+        let mut rows: Vec<_> = table.rows.iter().collect();
+        rows.sort_by_key(|row| std::cmp::Reverse(row.own.period));
+        let mut columns = self.style.columns.clone();
+        columns.retain(|column| !matches!(column, Column::Own | Column::Children));
+        self.list(title, table, &rows, &[&[Column::Own, Column::Children], &columns[..]].concat(), most)
+    }
+
+    fn threads(&mut self, table: &Table) {
+        let query = Query { keys: vec![Key::Comm], children: false, ..self.query.clone() };
+        let threads = Table::on_paths(self.profile, table.event, &query, table.paths.clone());
+        if threads.rows.len() > 1 {
+            let rows: Vec<_> = threads.rows.iter().collect();
+            let shown = self.list("Threads", &threads, &rows, &[Column::Own, Column::Key(Key::Comm)], MOST_THREADS);
+            self.leave_out(rows.len() - shown, "thread name");
+        }
+    }
+
+    fn call_tree(&mut self, table: &Table) {
+        let period_of = |percent: f64| table.total.period as f64 * percent / 100.0;
+        let mut percent = LEAST_SHARE.max(self.style.percent_limit);
+        let nodes = table.whole_tree(self.profile, period_of(percent));
+        while runs(&nodes, period_of(percent)).len() > MOST_TREE_LINES && percent <= 100.0 {
+            percent += 0.5;
+        }
+        self.heading("Call tree, callers first");
+        for run in runs(&nodes, period_of(percent)).iter().take(MOST_TREE_LINES) {
+            self.lines.push(Styled::new(Tone::Plain, "  ").then(run.line(
+                self.profile,
+                table.total,
+                self.room.less(2),
+            )));
+        }
+        self.left_out.push(format!("calls under {percent}%"));
+    }
+
+    fn main_event(&mut self, event: usize) {
+        let table = Table::new(self.profile, event, self.query);
+        if table.rows.is_empty() {
+            return self.heading(if table.total.samples == 0 { "No samples" } else { "No sample passes the filters" });
+        }
+        let name = &self.profile.events()[event].name;
+        let shown = self.by_self(&format!("Hottest by Self, in {name}"), &table, MOST_FUNCTIONS);
+        let with_own = table.rows.iter().filter(|row| row.own.samples != 0).count();
+        self.leave_out(with_own - shown, if self.query.keys.contains(&Key::Symbol) { "function" } else { "row" });
+        if table.has_children {
+            let is_crowded =
+                table.rows.get(MOST_FUNCTIONS).is_some_and(|row| row.children.share_of(table.total) >= LEAST_SHARE);
+            let rows = if is_crowded { without_relays(&table.rows) } else { table.rows.iter().collect() };
+            self.list("Hottest by Children", &table, &rows, &self.style.columns, MOST_FUNCTIONS);
+        }
+        if table.has_stacks {
+            self.call_tree(&table);
+        }
+        self.threads(&table);
+    }
+
+    fn other_event(&mut self, event: usize) {
+        let table = Table::new(self.profile, event, self.query);
+        let title = format!("Hottest by Self, in {}", self.profile.events()[event].name);
+        self.by_self(&title, &table, MOST_FUNCTIONS_OF_OTHER_EVENTS);
+    }
+
+    fn last_line(&mut self) {
+        let what = if self.left_out.is_empty() { "nothing".to_owned() } else { self.left_out.join(", ") };
+        self.heading(&format!("Left out: {what}. report --full prints all"));
+    }
+}
+
+impl<W: Write> Printer<W> {
+    pub fn summary(&mut self, profile: &Profile, query: &Query, style: &ReportStyle) -> io::Result<()> {
+        let names = Shortener::of_functions(profile);
+        let room = Room { width: self.width.unwrap_or(WIDTH_IN_A_PIPE), names: &names };
+        let mut summary = Summary { profile, query, style, room, lines: Vec::new(), left_out: Vec::new() };
+        let mut events = shown_events(profile);
+        summary.leave_out(events.len().saturating_sub(MOST_EVENTS), "event");
+        events.truncate(MOST_EVENTS);
+        summary.recording(&events);
+        summary.verdict();
+        if let Some((&first, others)) = events.split_first() {
+            summary.main_event(first);
+            others.iter().for_each(|&event| summary.other_event(event));
+        }
+        summary.last_line();
+        self.lines(&summary.lines)
+    }
+}
