@@ -8,6 +8,7 @@ pub mod catalogue;
 mod clock;
 mod cores;
 mod counting;
+mod deepening;
 mod error;
 mod hotplug;
 mod lookup;

@@ -78,20 +78,10 @@ fn parse_map(pid: i32, line: &str) -> Option<Mmap<'static>> {
     let mut fields = line.splitn(6, ' ');
     let (start, end) = fields.next()?.split_once('-')?;
     // Some Android code is execute-only, so `r` says nothing.
-    fields.next().filter(|permissions| permissions.contains('x'))?;
+    let prot = if fields.next()?.contains('x') { PROT_EXEC | 1 } else { 1 };
     let (start, offset, inode) = (hex(start)?, hex(fields.next()?)?, fields.nth(1)?.parse().ok()?);
     let path = fields.next().map(str::trim_start).filter(|path| !path.is_empty()).unwrap_or("//anon").to_owned().into();
-    Some(Mmap {
-        pid,
-        tid: pid,
-        start,
-        length: hex(end)?.checked_sub(start)?,
-        offset,
-        inode,
-        build_id: &[],
-        prot: PROT_EXEC | 1,
-        path,
-    })
+    Some(Mmap { pid, tid: pid, start, length: hex(end)?.checked_sub(start)?, offset, inode, build_id: &[], prot, path })
 }
 
 /// The folder that has a process's memory and files. Once its main thread has exited, only the others' do.
@@ -102,6 +92,12 @@ pub fn folder_of(pid: i32) -> String {
 }
 
 pub fn code_maps(pid: i32) -> Vec<Mmap<'static>> {
+    let mut maps = all_maps(pid);
+    maps.retain(|map| map.prot & PROT_EXEC != 0);
+    maps
+}
+
+pub fn all_maps(pid: i32) -> Vec<Mmap<'static>> {
     let text = fs::read(format!("{}/maps", folder_of(pid))).unwrap_or_default();
     String::from_utf8_lossy(&text).lines().filter_map(|line| parse_map(pid, line)).collect()
 }
@@ -111,13 +107,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_map_keeps_its_whole_path_and_data_is_left_out() {
+    fn a_map_keeps_its_whole_path_and_data_is_told_from_code() {
         let map = parse_map(1, "7000-9000 --xp 00056000 fd:01 42      /data/my app/lib.so (deleted)").unwrap();
         assert_eq!(
             (map.length, map.offset, map.inode, &*map.path),
             (0x2000, 0x56000, 42, "/data/my app/lib.so (deleted)")
         );
         assert_eq!(parse_map(1, "7000-9000 rwxp 00000000 00:00 0 ").unwrap().path, "//anon");
-        assert_eq!(parse_map(1, "7000-9000 r--p 00000000 fd:01 42 /lib.so"), None);
+        assert_eq!(parse_map(1, "7000-9000 r--p 00000000 fd:01 42 /lib.so").unwrap().prot & PROT_EXEC, 0);
     }
 }

@@ -7,6 +7,7 @@ use dp_perfdata::attr::flag;
 use dp_perfdata::{Attr, Event, Events};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
+use crate::deepening::{Deepening, has_descriptors_to_spare};
 use crate::error::{Error, Result};
 use crate::fail;
 use crate::open::{Place, open, open_all};
@@ -22,7 +23,7 @@ const TRACKING: u64 = flag::MMAP | flag::MMAP2 | flag::COMM | flag::COMM_EXEC | 
 #[derive(Debug)]
 struct OnCpu {
     cpu: u32,
-    events: Vec<EventFd>,
+    events: Vec<Deepening>,
 }
 
 /// The open events of a recording.
@@ -38,7 +39,7 @@ pub struct Sampler {
     tracker: Spec,
     cpus: Vec<u32>,
     is_system_wide: bool,
-    on_tasks: Vec<EventFd>,
+    on_tasks: Vec<Deepening>,
     on_cpus: Vec<OnCpu>,
     are_cpus_enabled: bool,
 }
@@ -94,12 +95,12 @@ impl Sampler {
     pub fn set_cpus_enabled(&mut self, is_enabled: bool) {
         self.are_cpus_enabled = is_enabled;
         for event in self.on_cpus.iter().flat_map(|on_cpu| &on_cpu.events) {
-            event.set_enabled(is_enabled);
+            event.active.set_enabled(is_enabled);
         }
     }
 
     /// Opens on one CPU the events of a thread, or else those that see every task.
-    fn open_on(&mut self, tid: Option<i32>, cpu: u32, flags: u64) -> Result<Vec<EventFd>> {
+    fn open_on(&mut self, tid: Option<i32>, cpu: u32, flags: u64) -> Result<Vec<Deepening>> {
         let place = Place { tid, cpu: Some(cpu) };
         let belongs_here = |spec: &Spec| {
             let is_cpu_wide = spec.is_cpu_wide || self.is_system_wide;
@@ -110,14 +111,40 @@ impl Sampler {
         let mut events = Vec::new();
         for (index, event) in opened {
             self.connect(&event, index, cpu, self.specs[index].is_timing)?;
-            events.push(event);
+            let deeper = self.open_deeper(index, &event, flags, place)?;
+            events.push(Deepening::new(event, deeper));
         }
         let needs_tracker = !is_tracked && (tid.is_some() || self.is_system_wide);
         if needs_tracker && let Some(event) = open(&self.tracker, flags, place, None)? {
             self.connect(&event, 0, cpu, self.tracker.is_timing)?;
-            events.push(event);
+            events.push(Deepening::new(event, None));
         }
         Ok(events)
+    }
+
+    /// The event that can take the place of `event`, if it is to have one.
+    fn open_deeper(&mut self, index: usize, event: &EventFd, flags: u64, place: Place) -> Result<Option<EventFd>> {
+        let spec = &self.specs[index];
+        let is_in_group = spec.is_member || self.specs.get(index + 1).is_some_and(|next| next.is_member);
+        let (Some(size), Some(cpu)) = (spec.deeper_stack, place.cpu) else { return Ok(None) };
+        if is_in_group || !has_descriptors_to_spare(event) {
+            return Ok(None);
+        }
+        let spec = Spec { attr: Attr { sample_stack_user: size, ..spec.attr }, ..spec.clone() };
+        let Ok(Some(deeper)) = open(&spec, flags & !flag::ENABLE_ON_EXEC, place, None) else { return Ok(None) };
+        self.connect(&deeper, index, cpu, spec.is_timing)?;
+        Ok(Some(deeper))
+    }
+
+    /// From now on, the events that can do so copy more of the stack. They must be running.
+    pub fn deepen_stack_copies(&mut self) {
+        for spec in &mut self.specs {
+            if let Some(size) = spec.deeper_stack.take() {
+                spec.attr.sample_stack_user = size;
+            }
+        }
+        let on_cpus = self.on_cpus.iter_mut().flat_map(|on_cpu| &mut on_cpu.events);
+        self.on_tasks.iter_mut().chain(on_cpus).for_each(Deepening::deepen);
     }
 
     fn connect(&mut self, event: &EventFd, index: usize, cpu: u32, is_timing: bool) -> Result<()> {
@@ -149,7 +176,7 @@ impl Instrument for Sampler {
     }
 
     fn set_enabled_from(&mut self, mark: usize, is_enabled: bool) {
-        self.on_tasks[mark..].iter().for_each(|event| event.set_enabled(is_enabled));
+        self.on_tasks[mark..].iter().for_each(|event| event.active.set_enabled(is_enabled));
     }
 
     fn watches_cpus(&self) -> bool {
@@ -160,7 +187,7 @@ impl Instrument for Sampler {
         self.on_cpus.retain(|on_cpu| on_cpu.cpu != cpu);
         let events = self.open_on(None, cpu, 0)?;
         if self.are_cpus_enabled {
-            events.iter().for_each(|event| event.set_enabled(true));
+            events.iter().for_each(|event| event.active.set_enabled(true));
         }
         self.on_cpus.push(OnCpu { cpu, events });
         Ok(())
@@ -168,7 +195,8 @@ impl Instrument for Sampler {
 
     /// An event hangs up once its task has exited, and every child that inherited it too.
     fn release(&mut self, _pid: i32) {
-        let mut polled: Vec<_> = self.on_tasks.iter().map(|it| PollFd::new(it.as_fd(), PollFlags::empty())).collect();
+        let mut polled: Vec<_> =
+            self.on_tasks.iter().map(|it| PollFd::new(it.active.as_fd(), PollFlags::empty())).collect();
         if poll(&mut polled, PollTimeout::ZERO).is_ok() {
             let hung_up: Vec<_> = polled.iter().map(|event| event.any() == Some(true)).collect();
             let mut hung_up = hung_up.into_iter();

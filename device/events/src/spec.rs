@@ -27,6 +27,8 @@ pub struct Spec {
     pub is_cpu_wide: bool,
     /// Its samples go with the switch records, where stack copies cannot crowd them out.
     pub is_timing: bool,
+    /// The larger stack copy that it can change to while it runs.
+    pub deeper_stack: Option<u32>,
     /// In a group with the event before it.
     pub is_member: bool,
     pub modifiers: Modifiers,

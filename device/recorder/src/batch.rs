@@ -27,6 +27,7 @@ struct State {
     backlog: usize,
     spare: Vec<Vec<u8>>,
     is_closed: bool,
+    wants_deeper_copies: bool,
 }
 
 /// Connects the two threads. Either may close it.
@@ -58,6 +59,15 @@ impl Queue {
 
     pub fn is_closed(&self) -> bool {
         self.state().is_closed
+    }
+
+    /// The worker's wish for larger stack copies.
+    pub fn ask_for_deeper_copies(&self) {
+        self.state().wants_deeper_copies = true;
+    }
+
+    pub fn wants_deeper_copies(&self) -> bool {
+        self.state().wants_deeper_copies
     }
 
     pub fn empty_buffer(&self) -> Vec<u8> {

@@ -11,6 +11,8 @@ mod chosen;
 mod counters;
 mod feed;
 mod header;
+mod java;
+mod joiner;
 mod latency;
 mod output;
 mod plan;

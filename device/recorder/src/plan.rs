@@ -1,6 +1,6 @@
 //! The events that are sampled, and the form in which their samples are stored.
 
-use dp_args::note;
+use dp_args::{CallGraph, note};
 use dp_events::probe::Transient;
 use dp_events::{Resolved, Result, Spec, Targets, resolve, try_open};
 use dp_perfdata::attr::{field, flag};
@@ -9,6 +9,9 @@ use dp_perfdata::{Attr, Event};
 use crate::sampling::{Payload, Sampling};
 use crate::screen::Screen;
 use crate::wishes::Wishes;
+
+/// The kernel allows no more.
+const LARGEST_STACK_COPY: u32 = 65528;
 
 /// All that a recording is going to do. Each event in it has been tried on the kernel.
 pub struct Plan {
@@ -55,6 +58,11 @@ impl Plan {
             spec.attr.sample_type &= !field::RAW;
             try_open(&mut spec, task, &targets.cpus)?;
             note!("warning: only root may record the fields of {}", spec.name);
+        }
+        // A probe's hit could be sampled twice while the size changes, and would then not pair with its return.
+        let has_default_copy = sampling.call_graph == Some(CallGraph::DEFAULT) && self.unwinds_event(&spec.attr);
+        if self.wishes.adapts_stack_copies && has_default_copy && spec.probed.is_none() && !spec.is_timing {
+            spec.deeper_stack = Some(LARGEST_STACK_COPY);
         }
         self.specs.push(spec);
         Ok(self.specs.len() - 1)

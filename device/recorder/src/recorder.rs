@@ -100,6 +100,9 @@ impl Recorder {
         let mut interval = FIRST_ROUND;
         let mut due = Instant::now();
         while !self.session.is_over() && !queue.is_closed() {
+            if queue.wants_deeper_copies() {
+                self.sampler.deepen_stack_copies();
+            }
             let has_errand = !feed.attached.is_empty() || feed.wants_snapshot;
             if has_errand || Instant::now() >= due || self.sampler.rings.needs_draining() {
                 let progress = feed.round(&mut self.sampler, true);

@@ -74,6 +74,10 @@ fn ask_for_stacks(method: CallGraph, attr: &mut Attr) -> Result<()> {
         attr.flags |= flag::EXCLUDE_CALLCHAIN_USER;
         attr.sample_regs_user |= dp_unwind::sample_mask(arch);
         attr.sample_stack_user = stack_bytes;
+    } else if kernel_arch() == Some(Arch::Arm64) {
+        // The caller of a function that has made no frame record is only there.
+        attr.sample_type |= field::REGS_USER;
+        attr.sample_regs_user |= dp_unwind::LINK_REGISTER_MASK;
     }
     Ok(())
 }

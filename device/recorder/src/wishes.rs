@@ -14,6 +14,10 @@ pub struct Wishes {
     pub call_graph: Option<CallGraph>,
     /// Stack copies are stored, for the host to unwind.
     pub keeps_stacks: bool,
+    /// The user has chosen no size for them, so they may grow.
+    pub adapts_stack_copies: bool,
+    /// A stack that is deeper than its copy is not completed from earlier ones.
+    pub leaves_stacks_cut: bool,
     /// Tracepoints and probes come with their fields, where that is allowed.
     pub keeps_payloads: bool,
     /// Every event comes with its raw data, or the recording fails.
@@ -47,6 +51,8 @@ impl From<&Record> for Wishes {
             period: flags.count,
             call_graph: flags.method(),
             keeps_stacks: flags.no_unwind,
+            adapts_stack_copies: flags.call_graph.is_none(),
+            leaves_stacks_cut: flags.no_callchain_joiner,
             keeps_payloads: true,
             insists_on_payloads: flags.raw_samples,
             ring: flags.mmap_pages,

@@ -71,6 +71,7 @@ impl<S: Sink> Worker<S> {
         let chain_style = if plan.unwinds() { ChainStyle::UNWOUND } else { ChainStyle::of_kernel(&identity().machine) };
         let mut catalog = Catalog::new(WallTime(read_clock(Clock::Realtime)), chain_style);
         catalog.symfs = plan.wishes.symfs.clone();
+        catalog.java.start(plan.wishes.clock);
         let storage_of = |event| Storage { attr: plan.stored(event).attr, is_unwound: plan.unwinds_event(&event.attr) };
         Self {
             sink,
@@ -81,7 +82,7 @@ impl<S: Sink> Worker<S> {
             clock: plan.wishes.clock,
             wall_offset: 0,
             running: Running::default(),
-            stacks: Stacks::new(),
+            stacks: Stacks::new(plan),
             samples_kernel: plan.samples_kernel(),
             out: Vec::new(),
             room: plan.wishes.size_limit.unwrap_or(u64::MAX),
@@ -98,6 +99,9 @@ impl<S: Sink> Worker<S> {
         while let Some(batch) = queue.pop() {
             if self.process_batch(&batch)? == Flow::Stop {
                 break;
+            }
+            if self.stacks.needs_deeper_copies() {
+                queue.ask_for_deeper_copies();
             }
             queue.recycle(batch.records);
         }
@@ -168,6 +172,7 @@ impl<S: Sink> Worker<S> {
             Record::Throttle => self.totals.throttles += 1,
             _ => {}
         }
+        self.stacks.apply(&record);
         self.catalog.apply(&record);
         self.out.extend_from_slice(raw.bytes);
     }
@@ -207,8 +212,12 @@ impl<S: Sink> Worker<S> {
 
     fn store_sample(&mut self, event: usize, sample: Sample<'_>, is_thinned: bool) {
         let storage = &self.storage[event];
-        let unwound =
-            if storage.is_unwound { self.stacks.unwind(&sample, is_thinned, &mut self.catalog) } else { None };
+        let mut unwound = None;
+        if storage.is_unwound {
+            unwound = self.stacks.unwind(event, &sample, is_thinned, &mut self.catalog, &mut self.out);
+        } else {
+            self.catalog.map_java_code_in_chain(&sample, &mut self.out);
+        }
         let sample = Sample { callchain: unwound.unwrap_or(sample.callchain), ..sample };
         sample.encode(&storage.attr, &mut self.out);
         let location = self.catalog.note_hits(&sample);

@@ -1,3 +1,6 @@
+//! The instruction sets that recordings come from.
+
+/// The instruction set of a kernel, a process or a binary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arch {
     Arm,
@@ -17,6 +20,16 @@ impl Arch {
             "x86" | "i386" | "i486" | "i586" | "i686" => Some(Self::X86),
             "ppc64le" => Some(Self::Ppc64le),
             _ => name.starts_with("arm").then_some(Self::Arm),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Arm => "arm",
+            Self::Arm64 => "arm64",
+            Self::X86 => "x86",
+            Self::X86_64 => "x86_64",
+            Self::Ppc64le => "ppc64le",
         }
     }
 

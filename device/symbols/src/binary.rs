@@ -30,7 +30,7 @@ pub enum BinaryKind {
     Vdso {
         is_32_bit: bool,
     },
-    /// Compiled methods that simpleperf copied out of ART.
+    /// Methods that ART's JIT compiled, as a recorder found them described.
     Jit,
     /// Memory with no file. Only the process's perf map can name it.
     Anonymous {
@@ -88,6 +88,11 @@ impl Binary {
     pub fn live_path(&self) -> &str {
         self.path.strip_suffix(" (deleted)").unwrap_or(&self.path)
     }
+}
+
+/// Whether a mapping's path is one of ART's names for the memory that holds its JIT-compiled code.
+pub fn is_jit_cache(path: &str) -> bool {
+    ["jit-cache", "jit-zygote-cache", "jit-code-cache"].iter().any(|name| path.contains(name))
 }
 
 pub fn file_name(path: &str) -> &str {

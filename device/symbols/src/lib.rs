@@ -17,7 +17,7 @@ mod table;
 
 pub use address::{ElfAddress, FileOffset, Layout, Position, RuntimeAddress, Segment};
 pub use arch::Arch;
-pub use binary::{Binaries, Binary, BinaryId, BinaryKind, KERNEL, PROBE_TRAMPOLINE, file_name};
+pub use binary::{Binaries, Binary, BinaryId, BinaryKind, KERNEL, PROBE_TRAMPOLINE, file_name, is_jit_cache};
 pub use build_id::{BuildId, fingerprint};
 pub use bytes::Bytes;
 pub use demangle::{demangle, without_parameters};

@@ -30,7 +30,7 @@ measuring_command! {
         /// the file to write (default: perf.data); an existing one is kept as FILE.old
         #[argh(option, short = 'o', arg_name = "file")]
         pub output: Option<String>,
-        /// record call graphs: the same as --call-graph dwarf
+        /// record call graphs: --call-graph dwarf, with larger stack copies if the target needs them
         #[argh(switch, short = 'g')]
         pub callers: bool,
         /// fp, dwarf or dwarf,SIZE (default size: 16384 bytes of stack)
@@ -45,6 +45,9 @@ measuring_command! {
         /// store raw stacks, and leave the unwinding to the host
         #[argh(switch)]
         pub no_unwind: bool,
+        /// do not complete a stack that is deeper than its copy from the thread's earlier stacks
+        #[argh(switch)]
+        pub no_callchain_joiner: bool,
         /// store each sample's raw data; tracepoints and probes have it by default
         #[argh(switch, short = 'R')]
         pub raw_samples: bool,

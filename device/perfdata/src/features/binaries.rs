@@ -58,17 +58,26 @@ impl BinaryNote {
 }
 
 /// Code copied from memory: a whole file such as the vdso, at address 0, or one kernel function at its runtime address.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CodeImage {
     pub name: String,
     pub address: u64,
     pub bytes: Vec<u8>,
+    /// An architecture's name, or [`Self::THUMB`]. Empty where it is the kernel's, or the bytes say.
+    pub instruction_set: String,
 }
 
 impl CodeImage {
+    pub const THUMB: &str = "thumb";
+
     pub(crate) fn parse(entry: &[u8]) -> Option<Self> {
         let mut c = Cursor(entry);
-        Some(Self { name: c.text().into_owned(), address: c.u64()?, bytes: c.counted()?.to_vec() })
+        Some(Self {
+            name: c.text().into_owned(),
+            address: c.u64()?,
+            bytes: c.counted()?.to_vec(),
+            instruction_set: c.text().into_owned(),
+        })
     }
 
     pub fn encode(&self, out: &mut Vec<u8>) {
@@ -76,6 +85,7 @@ impl CodeImage {
         entry.put_text(&self.name, 1);
         entry.put_u64(self.address);
         entry.put_counted(&self.bytes);
+        entry.put_text(&self.instruction_set, 1);
         out.put_counted(&entry);
     }
 }

@@ -99,6 +99,10 @@ impl FileSymbols {
             put_number(&mut inner, 1, self.min_offset.unwrap_or(0));
             put_bytes(&mut entry, 6, &inner);
         }
+        if self.kind == FileKind::Dex {
+            // simpleperf insists on this list of the dex files inside, even if it is empty.
+            put_bytes(&mut entry, 5, &[]);
+        }
         if let Some(identity) = &self.identity {
             put_bytes(&mut entry, IDENTITY_FIELD, identity);
         }

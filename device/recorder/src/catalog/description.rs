@@ -106,7 +106,7 @@ impl Description {
             features::encode_build_id(&self.note.path, id.bytes(), false, section);
         }
         if let Some(code) = self.code {
-            let image = CodeImage { name: self.note.path, address: 0, bytes: code.to_vec() };
+            let image = CodeImage { name: self.note.path, address: 0, bytes: code.to_vec(), ..CodeImage::default() };
             image.encode(sections.entry(features::IMAGES).or_default());
         }
     }

@@ -113,7 +113,7 @@ fn copy_code(
         if copied.insert(ElfAddress(function.address))
             && let Some(bytes) = core.read(function.address, function.size)
         {
-            images.push(CodeImage { name: function.name, address: function.address, bytes });
+            images.push(CodeImage { name: function.name, address: function.address, bytes, ..CodeImage::default() });
         }
     }
     images

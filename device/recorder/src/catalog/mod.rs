@@ -21,10 +21,10 @@ mod versions;
 
 use description::Descriptions;
 use dp_perfdata::features::Sections;
-use dp_perfdata::record::Mmap;
-use dp_perfdata::{ChainStyle, Link, Record, Sample};
+use dp_perfdata::record::{Mmap, Trailer};
+use dp_perfdata::{ChainStyle, Events, Link, Record, Sample};
 use dp_symbols::{BinaryId, BinaryKind, Location, Machine, PROBE_TRAMPOLINE, RuntimeAddress};
-use dp_unwind::{End, Modules, Tables};
+use dp_unwind::{End, LINK_REGISTER_MASK, Modules, Tables};
 use files::Files;
 use hits::Hits;
 pub use kallsyms::{maps as kernel_maps, text_start as kernel_text_start};
@@ -33,10 +33,15 @@ pub use perf_maps::PerfMaps;
 use symbols::in_memory;
 pub use versions::WallTime;
 
+use crate::java::{Java, Origin, Place, is_libart};
+use crate::joiner::Joiner;
+
 /// The recorded machine's tasks and binaries, and what samples have hit in them.
 #[derive(Debug)]
 pub struct Catalog {
     pub machine: Machine,
+    pub(crate) java: Java,
+    pub(crate) joiner: Joiner,
     files: Files,
     hits: Hits,
     kernel: Kernel,
@@ -49,6 +54,8 @@ impl Catalog {
     pub fn new(recording_start: WallTime, chain_style: ChainStyle) -> Self {
         Self {
             machine: Machine::default(),
+            java: Java::default(),
+            joiner: Joiner::default(),
             files: Files::new(recording_start),
             hits: Hits::default(),
             kernel: Kernel::default(),
@@ -67,7 +74,50 @@ impl Catalog {
             self.machine.apply(record);
             self.hits.forget_addresses();
             self.files.make_room(&self.machine.binaries);
+            self.java.apply(record);
+            self.joiner.apply(record);
         }
+        if let Record::Mmap(map) = record
+            && is_libart(map)
+            && let Some(location) = self.locate(map.pid, RuntimeAddress(map.start), false)
+            && let Some(Ok(libart)) = self.files.open(location.binary, &self.machine.binaries)
+        {
+            self.java.libart_was_mapped(&libart.elf, map);
+        }
+    }
+
+    /// Stores in `out` the mappings that Java code at `places` lacks. Returns whether there were any.
+    pub(crate) fn map_java_code(
+        &mut self,
+        sample: &Sample<'_>,
+        places: &mut dyn Iterator<Item = Place>,
+        out: &mut Vec<u8>,
+    ) -> bool {
+        let corrections = self.java.corrections(sample.pid, sample.time, places, &self.machine);
+        let has_any = !corrections.is_empty();
+        for correction in corrections {
+            correction.map.encode(Trailer { time: sample.time, id: Events::stored_id(0) }, out);
+            let start = RuntimeAddress(correction.map.start);
+            self.apply(&Record::Mmap(correction.map));
+            if let (Some(origin), Some(location)) = (correction.origin, self.locate(sample.pid, start, false)) {
+                self.java.add_binary(location.binary, origin);
+            }
+        }
+        has_any
+    }
+
+    /// The same, for a sample whose chain is stored as the kernel made it.
+    pub(crate) fn map_java_code_in_chain(&mut self, sample: &Sample<'_>, out: &mut Vec<u8>) {
+        let callers = sample.callers(self.chain_style).filter_map(|link| match link {
+            Link::Frame { address, in_kernel: false } => Some(address),
+            _ => None,
+        });
+        let addresses = [sample.ip].into_iter().chain(callers);
+        self.map_java_code(sample, &mut addresses.map(|address| Place::Instruction(RuntimeAddress(address))), out);
+    }
+
+    pub(crate) fn java_code_is_mapped(&self, sample: &Sample<'_>, places: &mut dyn Iterator<Item = Place>) -> bool {
+        self.java.corrections(sample.pid, sample.time, places, &self.machine).is_empty()
     }
 
     /// Call this before a map is stored or applied. Returns whether it has changed the map.
@@ -85,6 +135,10 @@ impl Catalog {
             {
                 self.note_hit(sample.pid, RuntimeAddress(address), in_kernel);
             }
+        }
+        if let Some(link) = sample.registers.filter(|it| it.mask == LINK_REGISTER_MASK).and_then(|it| it.values.get(0))
+        {
+            self.note_hit(sample.pid, RuntimeAddress(link.wrapping_sub(1)), false);
         }
         let ip = RuntimeAddress(sample.ip);
         if sample.in_kernel() {
@@ -108,7 +162,7 @@ impl Catalog {
 
     fn note_hit(&mut self, pid: i32, address: RuntimeAddress, in_kernel: bool) -> Option<Location> {
         let location = self.locate(pid, address, in_kernel)?;
-        if self.hits.add(location) {
+        if self.hits.add(location) && self.java.origin_of(location.binary).is_none() {
             // By the end of the recording, the file may be gone.
             self.files.open(location.binary, &self.machine.binaries);
         }
@@ -128,6 +182,9 @@ impl Catalog {
     }
 
     pub fn name_of(&self, location: Location, perf_maps: &mut PerfMaps) -> Option<String> {
+        if let Some(origin) = self.java.origin_of(location.binary) {
+            return origin.name_at(location.position);
+        }
         let symbol = match self.machine.binaries[location.binary].kind {
             BinaryKind::Kernel | BinaryKind::Module => {
                 self.kernel.symbols().ok()?.lookup(in_memory(&location.position)?)
@@ -163,7 +220,9 @@ impl Catalog {
             if positions.is_empty() && !is_new_file {
                 continue;
             }
-            if let Some(file) = self.files.if_opened(id) {
+            if let Some(origin) = self.java.origin_of(id) {
+                origin.describe(&positions, &mut sections);
+            } else if let Some(file) = self.files.if_opened(id) {
                 descriptions.add(binary, file, positions, is_new_file);
             } else if binary.in_kernel() {
                 self.kernel.describe_binary(binary, &mut sections);
@@ -172,6 +231,7 @@ impl Catalog {
                 perf_maps::describe(pid, &positions, &mut sections);
             }
         }
+        self.joiner.describe(&mut sections);
         descriptions.encode(&self.symfs, &mut sections);
         if !kernel_addresses.is_empty() {
             self.kernel.describe_functions(&kernel_addresses, &mut sections);
@@ -182,10 +242,14 @@ impl Catalog {
 
 impl Modules for Catalog {
     fn tables(&self, binary: BinaryId) -> Result<&Tables, End> {
+        if let Some(Origin::Jit(method)) = self.java.origin_of(binary) {
+            return Ok(&method.tables);
+        }
         match self.files.open(binary, &self.machine.binaries) {
             Some(Ok(file)) => Ok(file.tables()),
             Some(Err(_)) => Err(End::NoBinary),
             None if self.machine.binaries[binary].path == PROBE_TRAMPOLINE => Err(End::Probe),
+            None if self.java.is_jit_cache(&self.machine.binaries[binary]) => Err(End::UnknownJava),
             None => Err(End::NoRule),
         }
     }

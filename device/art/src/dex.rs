@@ -1,0 +1,245 @@
+//! The methods of a dex file: where the bytecode of each lies, and its name.
+//!
+//! Offsets in a plain dex file count from its header. In a compact one, as in a .vdex, those into the data
+//! section count from that section, which several files share. From version 41, several plain files share
+//! one container, and offsets count from its start.
+
+use std::ops::Range;
+
+use dp_perfdata::Cursor;
+
+/// Enough for every version's header.
+pub const DEX_HEADER_SIZE: usize = 0x78;
+/// A file has at most 65,536 fields and as many methods.
+const MAX_MEMBERS: u32 = 1 << 17;
+const MAX_NAME_LENGTH: usize = 4096;
+
+/// Where the header keeps its fields. A table is given by its number of items, then its offset.
+mod header {
+    pub const FILE_SIZE: u64 = 0x20;
+    pub const STRINGS: u64 = 0x38;
+    pub const TYPES: u64 = 0x40;
+    pub const METHODS: u64 = 0x58;
+    pub const CLASSES: u64 = 0x60;
+    pub const DATA_SIZE: u64 = 0x68;
+    pub const DATA_OFFSET: u64 = 0x6c;
+    pub const CONTAINER_SIZE: u64 = 0x70;
+    pub const OFFSET_IN_CONTAINER: u64 = 0x74;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Format {
+    Plain,
+    InContainer,
+    Compact,
+}
+
+fn format_of(header: &[u8]) -> Option<Format> {
+    match header.get(..8)? {
+        [b'd', b'e', b'x', b'\n', version @ ..] if version >= b"041\0" => Some(Format::InContainer),
+        [b'd', b'e', b'x', b'\n', ..] => Some(Format::Plain),
+        b"cdex001\0" => Some(Format::Compact),
+        _ => None,
+    }
+}
+
+fn at(bytes: &[u8], offset: u64) -> Option<Cursor<'_>> {
+    bytes.get(usize::try_from(offset).ok()?..).map(Cursor)
+}
+
+fn word_at(bytes: &[u8], offset: u64) -> Option<u64> {
+    at(bytes, offset)?.u32().map(u64::from)
+}
+
+fn leb128(bytes: &mut Cursor<'_>) -> Option<u32> {
+    let mut value = 0;
+    for shift in [0, 7, 14, 21, 28] {
+        let byte = bytes.u8()?;
+        value |= u32::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(value);
+        }
+    }
+    None
+}
+
+/// All that belongs to the dex file whose `header` lies at `start`.
+pub fn dex_extent(header: &[u8], start: u64) -> Option<Range<u64>> {
+    let field = |offset| word_at(header, offset);
+    let (start, size) = match format_of(header)? {
+        Format::Plain => (start, field(header::FILE_SIZE)?),
+        Format::InContainer => {
+            (start.checked_sub(field(header::OFFSET_IN_CONTAINER)?)?, field(header::CONTAINER_SIZE)?)
+        }
+        Format::Compact => {
+            (start, field(header::FILE_SIZE)?.max(field(header::DATA_OFFSET)? + field(header::DATA_SIZE)?))
+        }
+    };
+    Some(start..start.checked_add(size)?)
+}
+
+/// A method that has bytecode.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DexMethod {
+    /// Its instructions, by their offsets in the enclosing file.
+    pub bytecode: Range<u64>,
+    index: u32,
+}
+
+/// A dex file inside an enclosing file, such as a .vdex, .jar or .apk, or inside a copy of memory.
+pub struct Dex<'a> {
+    file: &'a [u8],
+    header: &'a [u8],
+    format: Format,
+    /// Where in `file` the offsets of tables count from, and those of data.
+    tables_start: u64,
+    data_start: u64,
+}
+
+impl<'a> Dex<'a> {
+    pub fn parse(file: &'a [u8], header_offset: u64) -> Option<Self> {
+        let header = at(file, header_offset)?.0;
+        let format = format_of(header)?;
+        let tables_start = dex_extent(header, header_offset)?.start;
+        let data_offset = if format == Format::Compact { word_at(header, header::DATA_OFFSET)? } else { 0 };
+        Some(Self { file, header, format, tables_start, data_start: tables_start + data_offset })
+    }
+
+    fn item(&self, table: u64, item_size: u64, index: u32) -> Option<Cursor<'a>> {
+        if u64::from(index) >= word_at(self.header, table)? {
+            return None;
+        }
+        at(self.file, self.tables_start + word_at(self.header, table + 4)? + item_size * u64::from(index))
+    }
+
+    fn data(&self, offset: u32) -> Option<Cursor<'a>> {
+        at(self.file, self.data_start + u64::from(offset))
+    }
+
+    /// Damage in a class costs the rest of that class.
+    pub fn for_each_method(&self, visit: &mut dyn FnMut(DexMethod)) {
+        const CLASS_SIZE: u64 = 32;
+        const CLASS_DATA: u64 = 24;
+        let mut budget = MAX_MEMBERS;
+        let classes = (0..=u16::MAX).map_while(|index| self.item(header::CLASSES, CLASS_SIZE, index.into()));
+        for class in classes {
+            if let Some(offset @ 1..) = word_at(class.0, CLASS_DATA) {
+                self.visit_class(offset as u32, &mut budget, visit);
+            }
+        }
+    }
+
+    fn visit_class(&self, offset: u32, budget: &mut u32, visit: &mut dyn FnMut(DexMethod)) -> Option<()> {
+        let mut members = self.data(offset)?;
+        let fields = leb128(&mut members)?.checked_add(leb128(&mut members)?)?;
+        let direct_methods = leb128(&mut members)?;
+        let virtual_methods = leb128(&mut members)?;
+        for _ in 0..fields {
+            *budget = budget.checked_sub(1)?;
+            let _index_step = leb128(&mut members)?;
+            let _access_flags = leb128(&mut members)?;
+        }
+        for count in [direct_methods, virtual_methods] {
+            let mut index = 0u32;
+            for _ in 0..count {
+                *budget = budget.checked_sub(1)?;
+                index = index.checked_add(leb128(&mut members)?)?;
+                let _access_flags = leb128(&mut members)?;
+                // Abstract and native methods have no code.
+                let code_item = leb128(&mut members)?;
+                if code_item != 0 {
+                    visit(DexMethod { bytecode: self.bytecode(code_item)?, index });
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn bytecode(&self, code_item: u32) -> Option<Range<u64>> {
+        let item = self.data_start + u64::from(code_item);
+        let (start, units) = if self.format == Format::Compact {
+            const HAS_LONG_COUNT: u16 = 1 << 4;
+            let count_and_flags = at(self.file, item + 2)?.u16()?;
+            let mut units = u64::from(count_and_flags >> 5);
+            if count_and_flags & HAS_LONG_COUNT != 0 {
+                // The rest of the count lies before the item, its high half first.
+                let mut halves = at(self.file, item.checked_sub(4)?)?;
+                units += u64::from(halves.u16()?) << 16 | u64::from(halves.u16()?);
+            }
+            (item + 4, units)
+        } else {
+            (item + 16, word_at(self.file, item + 12)?)
+        };
+        let end = start + 2 * units;
+        (end <= self.file.len() as u64).then_some(start..end)
+    }
+
+    fn string(&self, index: u32) -> Option<String> {
+        let mut bytes = self.data(self.item(header::STRINGS, 4, index)?.u32()?)?;
+        let _length_in_utf16 = leb128(&mut bytes)?;
+        Some(Cursor(&bytes.0[..bytes.0.len().min(MAX_NAME_LENGTH)]).text().into_owned())
+    }
+
+    /// As ART writes it for profilers: `java.lang.Thread.run`.
+    pub fn name_of(&self, method: &DexMethod) -> Option<String> {
+        let mut fields = self.item(header::METHODS, 8, method.index)?;
+        let class = fields.u16()?;
+        let _prototype = fields.u16()?;
+        let name = self.string(fields.u32()?)?;
+        let descriptor = self.string(self.item(header::TYPES, 4, class.into())?.u32()?)?;
+        let class = descriptor.strip_prefix('L')?.strip_suffix(';')?;
+        Some(format!("{}.{name}", class.replace('/', ".")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dp_perfdata::Put;
+
+    use super::*;
+
+    /// The header and tables of a file with one class `a/B`, whose two methods are `f` and `g`.
+    /// Its data must start with [`STRINGS`], and have the class's members at `members`.
+    fn tables(magic: &[u8; 8], start: u32, data: u32, members: u32) -> Vec<u8> {
+        let mut file = magic.to_vec();
+        file.resize(0x38, 0);
+        let header = [3, start + 0x78, 1, start + 0x84, 0, 0, 0, 0, 2, start + 0x88, 1, start + 0x98, 0x2000, 0x100];
+        let strings_and_type = [data, data + 7, data + 10, 0];
+        let methods = [0, 1, 0, 2];
+        let class = [0, 0, 0, 0, 0, 0, data + members, 0];
+        let words = [&header[..], &[0x4000, start], &strings_and_type, &methods, &class].concat();
+        words.into_iter().for_each(|word| file.put_u32(word));
+        file.resize(0x100, 0);
+        file
+    }
+
+    const STRINGS: &[u8; 13] = b"\x05La/B;\0\x01f\0\x01g\0";
+
+    fn methods(file: &[u8], header_offset: u64) -> Vec<(String, Range<u64>)> {
+        let dex = Dex::parse(file, header_offset).unwrap();
+        let mut methods = Vec::new();
+        dex.for_each_method(&mut |method| methods.push((dex.name_of(&method).unwrap(), method.bytecode)));
+        methods
+    }
+
+    #[test]
+    fn a_compact_file_counts_from_its_data_and_has_long_counts_before_an_item() {
+        let mut file = [&[0; 0x40][..], &tables(b"cdex001\0", 0, 0, 13), STRINGS].concat();
+        // One field; a direct method with its code at 0x20; a virtual one with its code at 0x40.
+        file.extend([1, 0, 1, 1, 0, 0, 0, 1, 0x20, 1, 1, 0x40]);
+        file.resize(0x2140, 0);
+        file[0x162] = 3 << 5;
+        file[0x17e..0x184].copy_from_slice(&[0x00, 0x08, 0, 0, 1 << 5 | 1 << 4, 0]);
+        assert_eq!(methods(&file, 0x40), [("a.B.f".into(), 0x164..0x16a), ("a.B.g".into(), 0x184..0x1186)]);
+        assert_eq!(dex_extent(&file[0x40..], 0x40), Some(0x40..0x2140));
+    }
+
+    #[test]
+    fn a_file_in_a_container_counts_from_the_container() {
+        let mut file = [&[0; 0x300][..], &tables(b"dex\n041\0", 0x200, 0x300, 13), STRINGS].concat();
+        // An abstract method, and one with its code at 0x10.
+        file.extend([0, 0, 0, 2, 0, 1, 0, 1, 1, 0x10]);
+        file[0x11c] = 5;
+        assert_eq!(methods(&file, 0x300), [("a.B.g".into(), 0x120..0x12a)]);
+    }
+}

@@ -1,0 +1,148 @@
+//! Where a process's dex files come from: a .vdex, .jar or .apk on disk, or only its memory.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use dp_art::{DEX_HEADER_SIZE, Dex, Entry, Memory, dex_extent};
+use dp_perfdata::features::StoredSymbol;
+use dp_perfdata::record::Mmap;
+use dp_symbols::{Bytes, Mapping, apk};
+use rustc_hash::FxHashMap;
+
+use super::locking::locked;
+
+const MAX_COPY_SIZE: u64 = 128 << 20;
+/// A dex file in memory is copied at once up to this size, and else when a sample first hits it.
+const SMALL_COPY_SIZE: u64 = 1 << 20;
+
+/// A file, or a copy of memory, that holds one or more dex files.
+#[derive(Debug)]
+pub struct Container {
+    pub path: String,
+    bytes: OnceLock<Option<Bytes>>,
+    header_offsets: Mutex<Vec<u64>>,
+}
+
+/// One dex file, as one process has it.
+#[derive(Clone, Debug)]
+pub struct LoadedDex {
+    pub addresses: Range<u64>,
+    pub listed_at: u64,
+    pub container: Arc<Container>,
+    /// Where the first address lies in the container.
+    pub offset: u64,
+}
+
+/// The containers on disk, by path and inode. Most are the same in every process.
+#[derive(Debug, Default)]
+pub struct Containers(FxHashMap<(String, u64), Arc<Container>>);
+
+impl Containers {
+    /// `maps` are all of the process's mappings.
+    pub fn load(&mut self, pid: i32, entry: &Entry, maps: &[Mmap<'_>], memory: &dyn Memory) -> Option<LoadedDex> {
+        let header = memory.bytes(entry.start, DEX_HEADER_SIZE as u64, u64::MAX)?;
+        let addresses = dex_extent(&header, entry.start)?;
+        let map = maps.iter().find(|map| addresses.start.wrapping_sub(map.start) < map.length)?;
+        let header_distance = entry.start - addresses.start;
+        let offset_in_file = map.offset + (addresses.start - map.start);
+        let (container, offset) = match self.on_disk(map, offset_in_file + header_distance, &header) {
+            Some(container) => (container, offset_in_file),
+            None => (Container::new(name_in_memory(pid, map, &addresses), OnceLock::new()), 0),
+        };
+        let mut header_offsets = locked(&container.header_offsets);
+        if !header_offsets.contains(&(offset + header_distance)) {
+            header_offsets.push(offset + header_distance);
+        }
+        drop(header_offsets);
+        let dex = LoadedDex { addresses, listed_at: entry.listed_at, container, offset };
+        if dex.size() <= SMALL_COPY_SIZE {
+            dex.copy_if_in_memory(memory);
+        }
+        Some(dex)
+    }
+
+    /// The mapped file, if it has this very header, which holds a hash of the dex file.
+    fn on_disk(&mut self, map: &Mmap<'_>, header_offset: u64, header: &[u8]) -> Option<Arc<Container>> {
+        let key = (map.path.to_string(), map.inode);
+        let container = match self.0.get(&key) {
+            Some(known) => known.clone(),
+            None => Container::new(key.0.clone(), Some(Bytes::open(Path::new(&key.0)).ok()?).into()),
+        };
+        self.0.insert(key, container.clone());
+        let on_disk = container.content()?.slice(header_offset, header.len() as u64)?;
+        (*on_disk == *header).then_some(container)
+    }
+}
+
+/// simpleperf's names for a dex file that is in no file of its own.
+fn name_in_memory(pid: i32, map: &Mmap<'_>, addresses: &Range<u64>) -> String {
+    if let Some((before, archive)) = map.path.split_once(" extracted in memory from ")
+        && let Some((_, member)) = before.split_once("dalvik-")
+    {
+        let archive = archive.split(['!', ']']).next().unwrap_or(archive).trim_end_matches(" (deleted)");
+        return format!("{archive}{}{member}", apk::SEPARATOR);
+    }
+    format!("dexfile_in_memory_pid_{pid}_addr_{:#x}-{:#x}", addresses.start, addresses.end)
+}
+
+impl LoadedDex {
+    pub fn size(&self) -> u64 {
+        self.addresses.end - self.addresses.start
+    }
+
+    /// Whether a mapping of its container has it at its addresses.
+    pub fn is_mapped_by(&self, mapping: &Mapping) -> bool {
+        let offset_0 = self.addresses.start.wrapping_sub(self.offset);
+        mapping.offset.is_some_and(|offset| mapping.start.0.wrapping_sub(offset.0) == offset_0)
+    }
+
+    pub fn copy_if_in_memory(&self, memory: &dyn Memory) {
+        let copy = || memory.bytes(self.addresses.start, self.size(), MAX_COPY_SIZE).map(Bytes::new);
+        self.container.bytes.get_or_init(copy);
+    }
+}
+
+impl Container {
+    fn new(path: String, bytes: OnceLock<Option<Bytes>>) -> Arc<Self> {
+        Arc::new(Self { path, bytes, header_offsets: Mutex::default() })
+    }
+
+    fn content(&self) -> Option<&Bytes> {
+        self.bytes.get()?.as_ref()
+    }
+
+    /// A mapped file that has since been cut short would fault when read.
+    fn is_intact(&self, bytes: &Bytes) -> bool {
+        std::fs::metadata(&self.path).ok().is_none_or(|file| file.len() >= bytes.len() as u64)
+    }
+
+    /// The methods that hold any of `offsets`, which are sorted.
+    pub fn methods_at(&self, offsets: &[u64]) -> Vec<StoredSymbol> {
+        let Some(bytes) = self.content().filter(|bytes| self.is_intact(bytes)) else { return Vec::new() };
+        // For each first offset that a method holds: the method, and how many others have the same bytecode.
+        let mut found: Vec<Option<(StoredSymbol, u32)>> = vec![None; offsets.len()];
+        for dex in locked(&self.header_offsets).iter().filter_map(|&offset| Dex::parse(bytes, offset)) {
+            dex.for_each_method(&mut |method| {
+                let first = offsets.partition_point(|&offset| offset < method.bytecode.start);
+                if !offsets.get(first).is_some_and(|offset| method.bytecode.contains(offset)) {
+                    return;
+                }
+                if let Some((_, others)) = &mut found[first] {
+                    *others += 1;
+                } else if let Some(name) = dex.name_of(&method) {
+                    let size = method.bytecode.end - method.bytecode.start;
+                    found[first] = Some((StoredSymbol { address: method.bytecode.start, size, name }, 0));
+                }
+            });
+        }
+        let mut symbols = Vec::new();
+        for (mut symbol, others) in found.into_iter().flatten() {
+            if others != 0 {
+                symbol.name += &format!(" [or {others} more with the same bytecode]");
+            }
+            symbols.push(symbol);
+        }
+        symbols
+    }
+}
