@@ -28,11 +28,13 @@ pub enum End {
     UnknownJava = 13,
     /// The outermost frame of the thread, reached through frames of its earlier stacks.
     Joined = 14,
+    /// The thread was asleep when the recording began, and /proc does not give the registers that were needed.
+    Asleep = 15,
 }
 
 impl End {
     /// Every end but [`End::Root`], in the order of their numbers.
-    pub const MARKED: [Self; 14] = [
+    pub const MARKED: [Self; 15] = [
         Self::StackCopy,
         Self::NoBinary,
         Self::NoRule,
@@ -47,6 +49,7 @@ impl End {
         Self::TaggedStack,
         Self::UnknownJava,
         Self::Joined,
+        Self::Asleep,
     ];
 
     const FIRST_MARK: u64 = 0xc01;
@@ -83,6 +86,7 @@ impl End {
             Self::NullReturn => "[cut: return address is 0]",
             Self::AbsentPage => "[cut: stack page not in memory]",
             Self::TaggedStack => "[cut: tagged stack]",
+            Self::Asleep => "[cut: asleep since before the recording]",
             Self::UnknownJava => "[cut: unknown Java code]",
         }
     }

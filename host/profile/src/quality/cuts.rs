@@ -92,6 +92,9 @@ fn explain(profile: &Profile, cause: Cause) -> String {
         End::UnknownJava => "ART's description of its JIT code could not be read; record as root or with --app, \
                              and without --no-unwind"
             .into(),
+        End::Asleep => "the thread was asleep before the recording began, and /proc has too few of its registers; \
+                        start recording before it waits"
+            .into(),
         End::Early | End::Root | End::Joined => {
             "they show no thread's entry point, as with code built without frame pointers; record with droidperf's -g"
                 .into()
