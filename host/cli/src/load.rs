@@ -3,15 +3,17 @@
 use std::cell::OnceCell;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use dp_args::note;
 use dp_perfdata::{Header, Sample};
 use dp_profile::aggregate::Key;
 use dp_profile::binaries::Search;
 use dp_profile::{
-    Detail, Observer, Origin, Profile, Quality, Reader, Recording, Selection, why_no_field, why_no_weight,
+    Detail, Observer, Origin, Profile, ProguardMapping, Quality, Reader, Recording, Selection, why_no_field,
+    why_no_weight,
 };
 use dp_symbols::{Bytes, kallsyms};
 use dp_views::tui::{Feed, News};
@@ -28,6 +30,7 @@ pub struct Places<'a> {
     pub symfs: &'a [PathBuf],
     pub vmlinux: Option<&'a Path>,
     pub kallsyms: Option<&'a Path>,
+    pub proguard_mappings: &'a [PathBuf],
     pub demangles: bool,
 }
 
@@ -61,9 +64,23 @@ impl Places<'_> {
         Ok(search)
     }
 
+    fn proguard(&self) -> Result<Option<Arc<ProguardMapping>>> {
+        if self.proguard_mappings.is_empty() {
+            return Ok(None);
+        }
+        let mut mapping = ProguardMapping::default();
+        for path in self.proguard_mappings {
+            let bytes = Bytes::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+            if let Err(problem) = mapping.add(&String::from_utf8_lossy(&bytes)) {
+                bail!("{} is no mapping file of R8 or ProGuard in UTF-8: {problem}", path.display());
+            }
+        }
+        Ok(Some(mapping.into()))
+    }
+
     fn reader(&self, recording: &Recording, detail: Detail) -> Result<Reader> {
         check_fields(&recording.header, &detail)?;
-        let detail = Detail { demangles: self.demangles, ..detail };
+        let detail = Detail { demangles: self.demangles, proguard: self.proguard()?, ..detail };
         Ok(Reader::new(recording.header.clone(), self.search(recording)?, detail))
     }
 

@@ -1,5 +1,9 @@
 //! What reading keeps of each sample.
 
+use std::sync::Arc;
+
+use crate::proguard::ProguardMapping;
+
 /// What a view needs kept. Whatever it leaves out is not paid for.
 #[derive(Clone, Debug)]
 pub struct Detail {
@@ -11,6 +15,8 @@ pub struct Detail {
     /// Each sample's time. Without it, memory follows distinct stacks and not samples.
     pub times: bool,
     pub demangles: bool,
+    /// Gives obfuscated Java methods their names back.
+    pub proguard: Option<Arc<ProguardMapping>>,
     /// A wait for a binder reply goes on into the stacks of the thread that serves the call.
     pub follows_binder: bool,
     /// The fields of tracepoints and probes whose values tell samples apart.
@@ -31,6 +37,7 @@ impl Detail {
             thread_ids: true,
             times: false,
             demangles: true,
+            proguard: None,
             follows_binder: false,
             fields: Vec::new(),
             weight: None,

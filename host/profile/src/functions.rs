@@ -3,12 +3,14 @@
 use std::sync::{Arc, OnceLock};
 
 use dp_symbols::pattern::glob_matches;
-use dp_symbols::{BinaryId, BuildId, ElfAddress, Symbol, demangle, file_name, without_parameters};
+use dp_symbols::{BinaryId, BinaryKind, BuildId, ElfAddress, Symbol, demangle, file_name, without_parameters};
 use dp_unwind::End;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::binaries::Module;
+use crate::detail::Detail;
+use crate::proguard::ProguardMapping;
 
 /// A stack that holds one of these reaches the start of its thread.
 const ENTRY_POINTS: [&str; 20] = [
@@ -49,6 +51,36 @@ pub enum FunctionKind {
     Cut(End),
 }
 
+/// How ART ran a Java method.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Tier {
+    Interpreted,
+    Jit,
+    AheadOfTime,
+}
+
+impl Tier {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Interpreted => "interpreted",
+            Self::Jit => "jit",
+            Self::AheadOfTime => "aot",
+        }
+    }
+
+    /// `None` for code that is not a Java method's.
+    fn of(kind: FunctionKind, name: &str, module: &Module) -> Option<Self> {
+        let is_compiled_file = module.name.ends_with(".oat") || module.name.ends_with(".odex");
+        match kind {
+            FunctionKind::Symbol if module.kind == BinaryKind::Jit => Some(Self::Jit),
+            FunctionKind::Symbol if module.is_java => Some(Self::Interpreted),
+            // Such a file also holds ART's trampolines, which are in no class.
+            FunctionKind::Symbol if is_compiled_file && name.contains('.') => Some(Self::AheadOfTime),
+            _ => None,
+        }
+    }
+}
+
 /// Code that has one name in reports.
 #[derive(Debug)]
 pub struct Function {
@@ -61,7 +93,9 @@ pub struct Function {
     pub start: ElfAddress,
     pub size: u64,
     pub in_kernel: bool,
+    /// Interpreted or JIT-compiled, so that ART's frames lie next to it.
     pub is_java: bool,
+    pub tier: Option<Tier>,
     /// Part of ART's interpreter or its glue.
     pub is_art: bool,
     pub(crate) is_entry_point: bool,
@@ -142,10 +176,11 @@ pub(crate) struct Functions {
     ids: FxHashMap<Identity, FunctionId>,
     dsos: IndexSet<Arc<str>, FxBuildHasher>,
     demangles: bool,
+    proguard: Option<Arc<ProguardMapping>>,
 }
 
 impl Functions {
-    pub fn new(demangles: bool) -> Self {
+    pub fn new(detail: &Detail) -> Self {
         let cut = |end| Function {
             kind: FunctionKind::Cut(end),
             raw_name: end.label().into(),
@@ -155,6 +190,7 @@ impl Functions {
             size: 0,
             in_kernel: false,
             is_java: false,
+            tier: None,
             is_art: false,
             is_entry_point: false,
             dso_number: u32::MAX,
@@ -163,7 +199,13 @@ impl Functions {
             label: OnceLock::new(),
         };
         let list = End::MARKED.into_iter().filter(|end| !end.is_whole()).map(cut).collect();
-        Self { list, ids: FxHashMap::default(), dsos: IndexSet::default(), demangles }
+        Self {
+            list,
+            ids: FxHashMap::default(),
+            dsos: IndexSet::default(),
+            demangles: detail.demangles,
+            proguard: detail.proguard.clone(),
+        }
     }
 
     /// `None` for a stack that is whole.
@@ -179,7 +221,9 @@ impl Functions {
         };
         // A JIT compiles one function many times, to many places.
         let moves = module.kind.is_fileless();
-        let raw_name = Arc::<str>::from(&*symbol.name);
+        let tier = Tier::of(kind, &symbol.name, module);
+        let restored = tier.and_then(|_| self.proguard.as_ref()?.restore(&symbol.name));
+        let raw_name = Arc::<str>::from(restored.as_deref().unwrap_or(&symbol.name));
         let identity = Identity {
             kind,
             dso_number: dso_number as u32,
@@ -198,6 +242,7 @@ impl Functions {
                 size: symbol.size,
                 in_kernel: module.in_kernel(),
                 is_java: module.is_java,
+                tier,
                 is_art: matches!(file_name(&dso), "libart.so" | "libartd.so") || raw_name.ends_with("jni_trampoline"),
                 is_entry_point: starts_thread && !module.in_kernel(),
                 dso,

@@ -71,7 +71,7 @@ impl Profile {
             contexts: Contexts::default(),
             frames: Vec::new(),
             ends: Vec::new(),
-            functions: Functions::new(detail.demangles),
+            functions: Functions::new(&detail),
             selected: Selected::new(everything, always),
             library,
             detail,

@@ -39,6 +39,9 @@ macro_rules! command {
             /// leave C++ and Rust names as they are stored
             #[argh(switch)]
             no_demangle: bool,
+            /// restore Java names with this mapping.txt of R8 or ProGuard
+            #[argh(option, arg_name = "file")]
+            proguard_mapping_file: Vec<std::path::PathBuf>,
             /// show C++ and Rust names as in their source (default); wins over --no-demangle
             #[argh(switch)]
             demangle: bool,
@@ -52,6 +55,7 @@ macro_rules! command {
                     symfs: &self.symfs,
                     vmlinux: self.vmlinux.as_deref(),
                     kallsyms: self.kallsyms.as_deref(),
+                    proguard_mappings: &self.proguard_mapping_file,
                     demangles: self.demangle || !self.no_demangle,
                 }
             }

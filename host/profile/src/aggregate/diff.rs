@@ -104,7 +104,7 @@ impl Side {
     ///
     /// Not a table's rows, because the clones of a function may call each other, and a sample counts once.
     pub fn of(profile: &Profile, event: usize, query: &Query) -> Self {
-        let paths = Paths::with_leaves(profile, query.shape);
+        let paths = Paths::for_keys(profile, query.shape, &query.keys);
         let sums = Sums::new(profile, event, &query.keys, query.time_quantum, &paths);
         let depth = if query.counts_callers() { usize::MAX } else { 1 };
         let mut names = IndexSet::<Name, FxBuildHasher>::default();

@@ -1,4 +1,6 @@
 //! The sort keys. To add one: a variant, its name in [`Key::NAMED`], and its value in [`Key::value`].
+//! One that looks at the thread or the function also needs a line in `groups.rs` or `table.rs`, which
+//! decide the samples that share a row; one that looks at the context needs no more.
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -19,6 +21,8 @@ pub enum Key {
     Cpu,
     Dso,
     Symbol,
+    /// How ART ran a Java method.
+    Tier,
     SourceLine,
     SourceFile,
     /// In the ELF file.
@@ -63,7 +67,7 @@ impl FromStr for Key {
 }
 
 impl Key {
-    const NAMED: [(&str, Self); 14] = [
+    const NAMED: [(&str, Self); 15] = [
         ("comm", Self::Comm),
         ("pid", Self::Pid),
         ("tid", Self::Tid),
@@ -73,6 +77,7 @@ impl Key {
         ("srcline", Self::SourceLine),
         ("srcfile", Self::SourceFile),
         ("vaddr_in_file", Self::Address),
+        ("tier", Self::Tier),
         ("state", Self::State),
         ("waker", Self::Waker),
         ("client", Self::Client),
@@ -124,6 +129,7 @@ impl Key {
             Self::Cpu => group.cpu.map(|cpu| Value::Unsigned(cpu.into())),
             Self::Dso => Some(Value::Text(function.dso.clone())),
             Self::Symbol => function.symbol().map(|name| Value::Text(name.into())),
+            Self::Tier => function.tier.map(|tier| Value::Text(tier.name().into())),
             Self::Time => Some(Value::Time(group.time)),
             _ if self.is_of_place() => group.place.and_then(|stack| self.value_at_place(profile, stack)),
             _ => self.value_in_context(profile, profile.context(group.context)),

@@ -6,6 +6,7 @@ mod forest;
 mod groups;
 mod key;
 mod latency;
+mod methods;
 mod paths;
 mod shape;
 mod spikes;

@@ -2,6 +2,8 @@
 
 use dp_unwind::End;
 
+use super::key::Key;
+use super::methods::{merged_methods, unmerged_methods};
 use super::shape::{Shape, WithoutArt};
 use crate::context::Waker;
 use crate::functions::{FunctionId, Functions};
@@ -88,12 +90,16 @@ pub struct Paths {
 
 impl Paths {
     /// For tables, where the sampled function has a row even if it is one of ART's hidden frames.
-    pub fn with_leaves(profile: &Profile, shape: Shape) -> Self {
-        Tracer::new(profile, shape, true).trace_all()
+    pub fn for_keys(profile: &Profile, shape: Shape, keys: &[Key]) -> Self {
+        // A Java method's forms lie in different files, so what asks about files or forms keeps them apart.
+        let merges_methods =
+            keys.contains(&Key::Symbol) && !keys.contains(&Key::Tier) && profile.selection().filter.dsos.is_empty();
+        let shown_as = if merges_methods { merged_methods(profile) } else { unmerged_methods(profile) };
+        Tracer::new(profile, shape, shown_as, true).trace_all()
     }
 
     pub fn new(profile: &Profile, shape: Shape) -> Self {
-        Tracer::new(profile, shape, false).trace_all()
+        Tracer::new(profile, shape, merged_methods(profile), false).trace_all()
     }
 
     #[inline]
@@ -123,6 +129,8 @@ impl Paths {
 struct Tracer<'a> {
     profile: &'a Profile,
     shape: Shape,
+    /// By function.
+    shown_as: Vec<FunctionId>,
     keeps_leaves: bool,
     tree: PathTree,
     /// By stack.
@@ -131,9 +139,9 @@ struct Tracer<'a> {
 }
 
 impl<'a> Tracer<'a> {
-    fn new(profile: &'a Profile, shape: Shape, keeps_leaves: bool) -> Self {
+    fn new(profile: &'a Profile, shape: Shape, shown_as: Vec<FunctionId>, keeps_leaves: bool) -> Self {
         let traced = vec![WithoutArt::new(PathId::UNSET); profile.tally.stacks.count()];
-        Self { profile, shape, keeps_leaves, tree: PathTree::default(), traced, untraced: Vec::new() }
+        Self { profile, shape, shown_as, keeps_leaves, tree: PathTree::default(), traced, untraced: Vec::new() }
     }
 
     fn trace_all(mut self) -> Paths {
@@ -208,7 +216,7 @@ impl<'a> Tracer<'a> {
 
     #[inline]
     fn extend(&mut self, callers: PathId, function: FunctionId) -> PathId {
-        let step = Step { callers, function, depth: 1 };
+        let step = Step { callers, function: self.shown_as[function.0 as usize], depth: 1 };
         if self.shape.folds_recursion { self.tree.add_folding(step) } else { self.tree.add(step) }
     }
 }

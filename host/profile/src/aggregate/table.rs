@@ -75,14 +75,13 @@ pub struct Table {
 fn code_keys(profile: &Profile, keys: &[Key]) -> Vec<Option<u32>> {
     let by_symbol = keys.contains(&Key::Symbol);
     let by_dso = keys.contains(&Key::Dso);
+    let by_tier = keys.contains(&Key::Tier);
+    let mut firsts = FxHashMap::default();
     let mut code_keys = Vec::new();
     for (function, id) in profile.functions().iter().zip(0..) {
         let has_row = !matches!(function.kind, FunctionKind::Cut(_)) && profile.selects_function(FunctionId(id));
-        let key = match (by_symbol, by_dso) {
-            (true, _) => id,
-            (false, true) => function.dso_number,
-            (false, false) => 0,
-        };
+        let likeness = (by_dso.then_some(function.dso_number), by_tier.then_some(function.tier));
+        let key = if by_symbol { id } else { *firsts.entry(likeness).or_insert(id) };
         code_keys.push(has_row.then_some(key));
     }
     code_keys
@@ -116,10 +115,10 @@ impl Rows<'_> {
 
 impl Table {
     pub fn new(profile: &Profile, event: usize, query: &Query) -> Self {
-        Self::on_paths(profile, event, query, Paths::with_leaves(profile, query.shape).into())
+        Self::on_paths(profile, event, query, Paths::for_keys(profile, query.shape, &query.keys).into())
     }
 
-    /// Quicker than [`Table::new`], given the paths of a table of the same samples and shape.
+    /// Quicker than [`Table::new`], given the paths of a table of the same samples, keys and shape.
     pub fn on_paths(profile: &Profile, event: usize, query: &Query, paths: Arc<Paths>) -> Self {
         let sums = Sums::new(profile, event, &query.keys, query.time_quantum, &paths);
         let has_stacks = profile.has_stacks[event];

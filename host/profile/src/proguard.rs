@@ -1,0 +1,143 @@
+//! R8's and ProGuard's mapping files, which give obfuscated Java methods their names back.
+
+use rustc_hash::FxHashMap;
+
+/// A class under its original name.
+#[derive(Debug, Default)]
+struct Class {
+    name: String,
+    /// By obfuscated name. Methods that differ in their parameters may share one.
+    methods: FxHashMap<String, Vec<String>>,
+}
+
+/// A line such as `12:15:void run(int):80:83 -> a`.
+struct MethodLine<'a> {
+    /// `12:15`, the lines of the obfuscated method that this stands for. It may be empty.
+    lines: &'a str,
+    /// With its class, if it was moved or inlined from another.
+    original: &'a str,
+    obfuscated: &'a str,
+}
+
+impl<'a> MethodLine<'a> {
+    /// `None` for a field.
+    fn parse(left: &'a str, obfuscated: &'a str) -> Option<Self> {
+        let (before_parameters, _) = left.split_once('(')?;
+        let (lines_and_type, original) = before_parameters.trim_end().rsplit_once(' ')?;
+        let lines = lines_and_type.rsplit_once(':').map_or("", |(lines, _)| lines);
+        Some(Self { lines, original, obfuscated })
+    }
+
+    /// Inlined calls are listed from the innermost, on the same lines as the method that holds them.
+    fn is_inlined_into(&self, next: &Self) -> bool {
+        !self.lines.is_empty() && self.lines == next.lines && self.obfuscated == next.obfuscated
+    }
+}
+
+impl Class {
+    fn new(name: &str, lines: &[MethodLine<'_>]) -> Self {
+        let mut methods = FxHashMap::<_, Vec<_>>::default();
+        for (index, line) in lines.iter().enumerate() {
+            if lines.get(index + 1).is_some_and(|next| line.is_inlined_into(next)) {
+                continue;
+            }
+            let originals = methods.entry(line.obfuscated.to_owned()).or_default();
+            if !originals.iter().any(|known| known == line.original) {
+                originals.push(line.original.to_owned());
+            }
+        }
+        Self { name: name.to_owned(), methods }
+    }
+}
+
+/// The classes of one or more mapping files, by their obfuscated names.
+#[derive(Debug, Default)]
+pub struct ProguardMapping(FxHashMap<String, Class>);
+
+impl ProguardMapping {
+    /// Takes in a file's text, or says which of its lines is not of a mapping.
+    pub fn add(&mut self, text: &str) -> Result<(), String> {
+        let mut classes = Vec::new();
+        for (line, number) in text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..) {
+            if line.is_empty() || line.starts_with('#') {
+                continue;
+            }
+            let misfit = || format!("line {number} is not of the form `ORIGINAL -> OBFUSCATED`");
+            let (left, right) = line.split_once("->").ok_or_else(misfit)?;
+            match right.strip_suffix(':') {
+                Some(obfuscated) => classes.push((obfuscated.trim(), left.trim(), Vec::new())),
+                None => {
+                    let (.., methods) = classes.last_mut().ok_or_else(misfit)?;
+                    methods.extend(MethodLine::parse(left, right.trim()));
+                }
+            }
+        }
+        if classes.is_empty() {
+            return Err("it names no class".into());
+        }
+        for (obfuscated, original, methods) in classes {
+            self.0.insert(obfuscated.to_owned(), Class::new(original, &methods));
+        }
+        Ok(())
+    }
+
+    /// The original of `package.Class.method`, if its class is known. A recording's names have no
+    /// parameters, so where several methods were given one name, all are listed: `Class.read | write`.
+    pub fn restore(&self, name: &str) -> Option<String> {
+        let (class, method) = name.rsplit_once('.')?;
+        let class = self.0.get(class)?;
+        let Some(originals) = class.methods.get(method) else { return Some(format!("{}.{method}", class.name)) };
+        let listed = originals.join(" | ");
+        let names_its_class = originals.first().is_some_and(|first| first.contains('.'));
+        Some(if names_its_class { listed } else { format!("{}.{listed}", class.name) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MAPPING: &str = "\
+# compiler: R8
+com.shop.Cart -> a.b:
+# {\"id\":\"sourceFile\",\"fileName\":\"Cart.kt\"}
+    int total -> a
+    1:4:void add(com.shop.Item):20:23 -> a
+    5:5:int com.shop.Item.price():7:7 -> a
+    5:5:void add(com.shop.Item):24 -> a
+    1:2:void read(java.io.File) -> b
+    3:9:void write(int) -> b
+    void com.shop.Util.log() -> c
+
+com.shop.Main -> com.shop.Main:
+    void onCreate() -> d
+";
+
+    fn restored(text: &str, names: &[&str]) -> Vec<Option<String>> {
+        let mut mapping = ProguardMapping::default();
+        mapping.add(text).unwrap();
+        names.iter().map(|name| mapping.restore(name)).collect()
+    }
+
+    #[test]
+    fn methods_get_their_names_back_however_the_file_was_saved() {
+        let names = ["a.b.a", "a.b.b", "a.b.c", "a.b.<init>", "com.shop.Main.d", "a.c.a"];
+        let expected = [
+            Some("com.shop.Cart.add"),
+            Some("com.shop.Cart.read | write"),
+            Some("com.shop.Util.log"),
+            Some("com.shop.Cart.<init>"),
+            Some("com.shop.Main.onCreate"),
+            None,
+        ];
+        for text in [MAPPING.to_owned(), format!("\u{feff}{}", MAPPING.replace('\n', " \r\n").replace("    ", "\t"))] {
+            assert_eq!(restored(&text, &names), expected.map(|it| it.map(str::to_owned)));
+        }
+    }
+
+    #[test]
+    fn another_kind_of_file_is_refused() {
+        assert!(ProguardMapping::default().add("a -> b:\n-keep class x\n").unwrap_err().contains("line 2"));
+        assert!(ProguardMapping::default().add("\n").is_err());
+    }
+}
