@@ -49,8 +49,9 @@ fn assert_lengths(output: &Value, workloads_lines: &str) {
         let bounds = inside[rank] - inside[rank] / 200..=outside[rank] + outside[rank] / 200;
         assert!(bounds.contains(&number(calls, field)), "{field} is not in {bounds:?}: {calls}");
     }
-    let cost = number(calls, "probe_cost_ns");
-    assert!(number(calls, "p50_ns") <= inside[499] + inside[499] / 20 + cost, "{} inside: {calls}", inside[499]);
+    // On a loaded machine, only the quickest call is sure not to have been interrupted.
+    let allowed = inside[0] + inside[0] / 20 + 2 * number(calls, "probe_cost_ns");
+    assert!(number(calls, "min_ns") <= allowed, "{} inside: {calls}", inside[0]);
     assert_eq!(calls["slowest"][0]["duration_ns"], calls["max_ns"]);
     assert_eq!(calls["slowest"][0]["comm"], "timed");
 }

@@ -39,7 +39,8 @@ impl Command for Archive {
         let mut output = Output::create(&self.output.clone().unwrap_or_else(beside))?;
         let profile = self.places().read_recording(
             &recording,
-            Detail { inlined: false, ..Detail::STACKS },
+            // Looking for inlined calls finds the split debug information.
+            Detail::STACKS,
             &Selection::default(),
         )?;
 

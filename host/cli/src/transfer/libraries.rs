@@ -3,12 +3,14 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail};
 use dp_args::note;
 use dp_perfdata::features::BinaryNote;
 use dp_perfdata::{Dialect, Header};
 use dp_profile::binaries::{Cache, Search};
-use dp_symbols::BuildId;
+use dp_symbols::{BuildId, Bytes, Elf};
 
 use super::origin::Origin;
 use crate::terminal;
@@ -25,7 +27,11 @@ impl Wanted {
         let others =
             others.map(|(path, id)| BinaryNote { path: path.clone(), identity: id.clone(), ..BinaryNote::default() });
         let notes = header.binaries.iter().cloned().chain(others).filter(|note| note.path.starts_with('/'));
-        notes.filter_map(|note| Some(Self { identity: BuildId::new(&note.identity)?, note })).collect()
+        let whole_files = header.images.iter().filter(|image| image.address == 0);
+        let in_recording: HashSet<_> =
+            whole_files.filter_map(|image| Elf::parse(Bytes::new(image.bytes.clone())).ok()?.identity()).collect();
+        let wanted = notes.filter_map(|note| Some(Self { identity: BuildId::new(&note.identity)?, note }));
+        wanted.filter(|wanted| !in_recording.contains(&wanted.identity)).collect()
     }
 
     /// Returns whether it had to be copied.

@@ -57,6 +57,11 @@ impl DwarfFile {
         self.units.partition_point(|unit| unit.offset <= offset).checked_sub(1)
     }
 
+    /// For one look at a unit: nothing of it is kept. `dwarf` must be this file's.
+    pub fn unit_once<'a>(&self, dwarf: &Dwarf<'a>, number: usize) -> Option<Unit<'a>> {
+        dwarf.unit(dwarf.unit_header(self.units.get(number)?.offset).ok()?).ok()
+    }
+
     /// `dwarf` must be this file's.
     pub fn unit<'a>(&self, dwarf: &Dwarf<'a>, number: usize) -> Option<Unit<'a>> {
         let place = self.units.get(number)?;

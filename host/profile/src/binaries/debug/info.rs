@@ -20,6 +20,8 @@ pub struct SourcePlace<'a> {
 /// What has been read of one unit.
 #[derive(Debug, Default)]
 struct UnitContents {
+    /// In `.debug_aranges`.
+    is_listed: bool,
     lines: OnceLock<LineTable>,
     functions: OnceLock<Functions>,
     split_part: OnceLock<Option<SplitPart>>,
@@ -36,14 +38,16 @@ pub struct DebugInfo {
     units: Vec<UnitContents>,
     /// The units that `.debug_aranges` lists, which is quick to read, but which clang does not write.
     listed_units: RangeMap<usize>,
-    all_units: OnceLock<RangeMap<usize>>,
+    other_units: OnceLock<RangeMap<usize>>,
 }
 
-fn listed_units(file: &DwarfFile, code: &CodeRanges) -> RangeMap<usize> {
+/// Also marks those of `units` that it finds.
+fn listed_units(file: &DwarfFile, code: &CodeRanges, units: &mut [UnitContents]) -> RangeMap<usize> {
     let mut ranges = Vec::new();
     let mut headers = file.dwarf(None).debug_aranges.headers();
     while let Ok(Some(header)) = headers.next() {
         let Some(number) = file.unit_at(header.debug_info_offset()) else { continue };
+        units[number].is_listed = true;
         let entries = header.entries().flatten().map(|entry| entry.range().begin..entry.range().end);
         ranges.extend(entries.filter(|range| code.is_real(range)).map(|range| (range, number)));
     }
@@ -65,11 +69,12 @@ impl DebugInfo {
         }
         let main = DwarfFile::load(elf, false)?;
         let code = CodeRanges::of(elf);
+        let mut units: Vec<_> = (0..main.unit_count()).map(|_| UnitContents::default()).collect();
         Ok(Some(Self {
             shared: companions.shared_file(elf),
-            units: (0..main.unit_count()).map(|_| UnitContents::default()).collect(),
-            listed_units: listed_units(&main, &code),
-            all_units: OnceLock::new(),
+            listed_units: listed_units(&main, &code, &mut units),
+            units,
+            other_units: OnceLock::new(),
             companions,
             main,
             code,
@@ -104,14 +109,14 @@ impl DebugInfo {
         if listed.peek().is_some() {
             return listed.find_map(|&number| ask(number));
         }
-        self.all_units.get_or_init(|| self.read_unit_ranges()).at(address.0).find_map(|&number| ask(number))
+        self.other_units.get_or_init(|| self.read_unlisted_ranges()).at(address.0).find_map(|&number| ask(number))
     }
 
-    fn read_unit_ranges(&self) -> RangeMap<usize> {
+    fn read_unlisted_ranges(&self) -> RangeMap<usize> {
         let dwarf = self.dwarf();
         let mut ranges = Vec::new();
-        for number in 0..self.units.len() {
-            let Some(unit) = self.main.unit(&dwarf, number) else { continue };
+        for number in (0..self.units.len()).filter(|&number| !self.units[number].is_listed) {
+            let Some(unit) = self.main.unit_once(&dwarf, number) else { continue };
             for range in dwarf.unit_ranges(&unit).unwrap_or_default().map_while(Result::ok) {
                 let range = range.begin..range.end;
                 if self.code.is_real(&range) {

@@ -22,7 +22,7 @@ fn decompress(section: Compressed<'_>) -> Option<Vec<u8>> {
         Method::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(section.stream)),
         Method::Zstd => Box::new(zstd::Decoder::with_buffer(section.stream).ok()?),
     };
-    let mut out = Vec::new();
+    let mut out = Vec::with_capacity(section.size as usize + 1);
     stream.take(section.size + 1).read_to_end(&mut out).ok()?;
     (out.len() as u64 == section.size).then_some(out)
 }
