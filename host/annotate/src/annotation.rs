@@ -131,7 +131,7 @@ impl Annotation {
         let mut skidded = raw.clone();
         for (origin, &weight) in profile.weights_in_any_function(event) {
             let frame = profile.leaf(origin.stack);
-            let Some(index) = frame.address.and_then(|address| self.index_at(address)) else { continue };
+            let Some(index) = frame.address().and_then(|address| self.index_at(address)) else { continue };
             let module = profile.module(frame.location.binary);
             if module.name != own.name || module.identity != own.identity {
                 continue;

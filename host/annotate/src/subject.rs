@@ -82,7 +82,7 @@ impl Subject {
         let mut samples = FxHashMap::<(FunctionId, &str), u64>::default();
         for (origin, weight) in profile.weights() {
             for frame in profile.frames(origin.stack) {
-                let Some(address) = frame.address else { continue };
+                let Some(address) = frame.address() else { continue };
                 let function = profile.function(frame.function);
                 if function.kind != FunctionKind::Symbol || !profile.selection().filter.allows_dso(&function.dso) {
                     continue;

@@ -1,27 +1,61 @@
 //! From locations to frames with names.
 
-use dp_symbols::{ElfAddress, Location, Symbol};
+use dp_symbols::{BinaryId, ElfAddress, Location, Position, Symbol};
 use rayon::prelude::*;
 
 use crate::binaries::Library;
 use crate::functions::{FunctionId, FunctionKind, Functions};
 
 /// A place in the code that was sampled, or is in a stack.
-#[derive(Clone, Debug)]
-pub struct Frame {
+#[derive(Clone, Copy, Debug)]
+pub struct Frame<'a> {
     pub location: Location,
-    /// `None` where the binary's layout is unknown.
-    pub address: Option<ElfAddress>,
     pub function: FunctionId,
     /// The calls that were inlined into `function` here, innermost first.
-    pub inlined: Box<[FunctionId]>,
+    pub inlined: &'a [FunctionId],
+    library: &'a Library,
 }
 
-/// A frame that has no name yet.
+impl Frame<'_> {
+    /// `None` where the binary's layout is unknown.
+    #[inline]
+    pub fn address(&self) -> Option<ElfAddress> {
+        self.library.module(self.location.binary).address_of(self.location.position)
+    }
+}
+
+/// What one frame is called.
+#[derive(Clone, Copy, Debug)]
+struct Name {
+    function: FunctionId,
+    /// An index into [`Names::inlined`].
+    inlined: u32,
+}
+
+/// What every frame is called. There are far more frames than functions, so each takes only eight bytes.
+#[derive(Debug, Default)]
+pub(crate) struct Names {
+    /// By frame number.
+    names: Vec<Name>,
+    inlined: Vec<Box<[FunctionId]>>,
+}
+
+/// A frame that has no name yet. These sort by binary, and then by address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Fresh {
-    location: Location,
-    number: usize,
+    binary: BinaryId,
+    place: u64,
+    number: u32,
+}
+
+impl Fresh {
+    fn new(location: Location, number: usize) -> Self {
+        let place = match location.position {
+            Position::InFile(offset) => offset.0,
+            Position::InMemory(address) => address.0,
+        };
+        Self { binary: location.binary, place, number: number as u32 }
+    }
 }
 
 /// Frames that follow one another in a binary and have the same names.
@@ -32,12 +66,13 @@ struct Run<'a> {
 }
 
 /// `frames` are of one binary, in order.
-fn look_up<'a>(library: &'a Library, frames: &[Fresh], with_inlined: bool) -> Vec<Run<'a>> {
+fn look_up<'a>(library: &'a Library, locations: &[Location], frames: &[Fresh], with_inlined: bool) -> Vec<Run<'a>> {
     let mut runs = Vec::<Run<'a>>::new();
     for frame in frames {
-        let module = library.module(frame.location.binary);
-        let address = module.address_of(frame.location.position);
-        let marker = library.markers.name(frame.location).map(placeless);
+        let location = locations[frame.number as usize];
+        let module = library.module(location.binary);
+        let address = module.address_of(location.position);
+        let marker = library.markers.name(location).map(placeless);
         let symbol = marker.or_else(|| module.symbol_at(address?));
         let inlined = match address {
             Some(address) if with_inlined && symbol.is_some() => module.inlined_at(address),
@@ -52,11 +87,20 @@ fn look_up<'a>(library: &'a Library, frames: &[Fresh], with_inlined: bool) -> Ve
 }
 
 /// The binaries are read one to a core.
-fn look_up_all<'a>(library: &'a Library, frames: &[Fresh], with_inlined: bool) -> Vec<Vec<Run<'a>>> {
-    let by_binary: Vec<_> = frames.chunk_by(|a, b| a.location.binary == b.location.binary).collect();
+fn look_up_all<'a>(
+    library: &'a Library,
+    locations: &[Location],
+    frames: &[Fresh],
+    with_inlined: bool,
+) -> Vec<Vec<Run<'a>>> {
+    let by_binary: Vec<_> = frames.chunk_by(|a, b| a.binary == b.binary).collect();
     match by_binary[..] {
-        [only] => vec![look_up(library, only, with_inlined)],
-        _ => by_binary.par_iter().with_max_len(1).map(|frames| look_up(library, frames, with_inlined)).collect(),
+        [only] => vec![look_up(library, locations, only, with_inlined)],
+        _ => by_binary
+            .par_iter()
+            .with_max_len(1)
+            .map(|frames| look_up(library, locations, frames, with_inlined))
+            .collect(),
     }
 }
 
@@ -64,26 +108,35 @@ fn placeless(name: &str) -> Symbol<'_> {
     Symbol { address: ElfAddress(0), size: 0, name: name.into(), is_thumb: false }
 }
 
-/// Appends a frame for each of `locations`.
-pub(crate) fn name(
-    locations: &[Location],
-    library: &Library,
-    with_inlined: bool,
-    functions: &mut Functions,
-    frames: &mut Vec<Frame>,
-) {
-    let mut fresh = Vec::with_capacity(locations.len());
-    frames.reserve(locations.len());
-    for &location in locations {
-        fresh.push(Fresh { location, number: frames.len() });
-        frames.push(Frame { location, address: None, function: FunctionId(0), inlined: Box::default() });
+impl Names {
+    /// Names those of `locations` that are new since the last call.
+    pub fn catch_up(
+        &mut self,
+        locations: &[Location],
+        library: &Library,
+        with_inlined: bool,
+        functions: &mut Functions,
+    ) {
+        if self.names.len() == locations.len() {
+            return;
+        }
+        let numbers = self.names.len()..locations.len();
+        let mut fresh: Vec<_> = numbers.map(|number| Fresh::new(locations[number], number)).collect();
+        fresh.par_sort_unstable();
+        let runs = look_up_all(library, locations, &fresh, with_inlined);
+        self.names.resize(locations.len(), Name { function: FunctionId(0), inlined: 0 });
+        let mut rest = &fresh[..];
+        for run in runs.into_iter().flatten() {
+            let (members, after) = rest.split_at(run.length);
+            rest = after;
+            let name = self.intern(&run, members[0].binary, library, functions);
+            for member in members {
+                self.names[member.number as usize] = name;
+            }
+        }
     }
-    fresh.par_sort_unstable();
-    let mut rest = &fresh[..];
-    for run in look_up_all(library, &fresh, with_inlined).into_iter().flatten() {
-        let (members, after) = rest.split_at(run.length);
-        rest = after;
-        let binary = members[0].location.binary;
+
+    fn intern(&mut self, run: &Run<'_>, binary: BinaryId, library: &Library, functions: &mut Functions) -> Name {
         let module = library.module(binary);
         let function = match &run.symbol {
             Some(symbol) => functions.intern(FunctionKind::Symbol, symbol, binary, module),
@@ -97,11 +150,21 @@ pub(crate) fn name(
                 _ => functions.intern(FunctionKind::Inlined, &placeless(name), binary, module),
             });
         }
-        for member in members {
-            let frame = &mut frames[member.number];
-            frame.address = module.address_of(member.location.position);
-            frame.function = function;
-            frame.inlined = inlined[..].into();
+        if self.inlined.last().is_none_or(|last| **last != *inlined) {
+            self.inlined.push(inlined.into());
         }
+        Name { function, inlined: self.inlined.len() as u32 - 1 }
+    }
+
+    #[inline]
+    pub fn function(&self, number: usize) -> FunctionId {
+        self.names[number].function
+    }
+
+    #[inline]
+    pub fn frame<'a>(&'a self, number: usize, locations: &[Location], library: &'a Library) -> Frame<'a> {
+        let name = self.names[number];
+        let inlined = &self.inlined[name.inlined as usize];
+        Frame { location: locations[number], function: name.function, inlined, library }
     }
 }

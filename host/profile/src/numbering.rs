@@ -22,13 +22,13 @@ struct Slot {
 #[derive(Debug)]
 pub(crate) struct Numbering<K> {
     keys: Vec<K>,
-    /// Open addressing. The length is a power of two, and at least a third is free.
+    /// Open addressing. The length is a power of two, and at least a third is free. Empty while at rest.
     slots: Vec<Slot>,
 }
 
 impl<K> Default for Numbering<K> {
     fn default() -> Self {
-        Self { keys: Vec::new(), slots: vec![Slot::default(); 4 * KEYS_AT_A_TIME] }
+        Self { keys: Vec::new(), slots: Vec::new() }
     }
 }
 
@@ -61,7 +61,7 @@ impl<K: Copy + Eq + Hash> Numbering<K> {
     #[inline]
     fn make_room(&mut self, new_keys: usize) {
         if 3 * (self.keys.len() + new_keys) > 2 * self.slots.len() {
-            self.grow();
+            self.grow(self.keys.len() + new_keys);
         }
     }
 
@@ -90,17 +90,25 @@ impl<K: Copy + Eq + Hash> Numbering<K> {
         }
     }
 
-    fn grow(&mut self) {
-        let mut slots = vec![Slot::default(); 2 * self.slots.len()];
+    fn grow(&mut self, room: usize) {
+        // The old slots go first, so that they and the new never take memory together.
+        self.rest();
+        let mut slots = vec![Slot::default(); (3 * room).div_ceil(2).next_power_of_two()];
         let mask = slots.len() - 1;
-        for slot in self.slots.iter().filter(|slot| slot.successor != 0) {
-            let mut at = slot.hash as usize & mask;
+        for (key, successor) in self.keys.iter().zip(1..) {
+            let hash = mix(FxBuildHasher.hash_one(key));
+            let mut at = hash as usize & mask;
             while slots[at].successor != 0 {
                 at = (at + 1) & mask;
             }
-            slots[at] = *slot;
+            slots[at] = Slot { hash, successor };
         }
         self.slots = slots;
+    }
+
+    /// Frees the memory that only adding keys needs. Adding another takes it again.
+    pub fn rest(&mut self) {
+        self.slots = Vec::new();
     }
 }
 
@@ -123,6 +131,9 @@ mod tests {
             for _ in 0..30 {
                 let keys: Vec<_> = (0..random.usize(..700)).map(|_| random.u64(..5000) << seed).collect();
                 numbering.number(&keys, &mut numbers);
+                if random.bool() {
+                    numbering.rest();
+                }
                 assert_eq!(numbers.len(), keys.len());
                 for (key, number) in keys.iter().zip(&numbers) {
                     let next = expected.len() as u32;

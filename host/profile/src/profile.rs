@@ -12,7 +12,7 @@ use crate::calls::Calls;
 use crate::context::{Context, ContextId, Contexts, Value};
 use crate::detail::Detail;
 use crate::functions::{Function, FunctionId, Functions};
-use crate::naming::{self, Frame};
+use crate::naming::{Frame, Names};
 use crate::origin::Origin;
 use crate::select::ranges::Span;
 use crate::select::selected::Selected;
@@ -43,8 +43,7 @@ pub struct Profile {
     pub(crate) events: Vec<Event>,
     pub(crate) tally: Tally,
     pub(crate) contexts: Contexts,
-    /// By frame number.
-    frames: Vec<Frame>,
+    names: Names,
     /// By stack.
     ends: Vec<End>,
     functions: Functions,
@@ -69,7 +68,7 @@ impl Profile {
             events,
             tally: Tally::new(detail.times),
             contexts: Contexts::default(),
-            frames: Vec::new(),
+            names: Names::default(),
             ends: Vec::new(),
             functions: Functions::new(&detail),
             selected: Selected::new(everything, always),
@@ -88,12 +87,9 @@ impl Profile {
 
     /// Names the frames that are new since the last call. Views may look at the profile only after this.
     pub fn name_frames(&mut self) {
-        let fresh = &self.tally.stacks.locations()[self.frames.len()..];
-        if !fresh.is_empty() {
-            let with_inlined = self.detail.inlined && self.detail.stacks;
-            naming::name(fresh, &self.library, with_inlined, &mut self.functions, &mut self.frames);
-        }
-        let is_entry_point = |frame: usize| self.functions.list[self.frames[frame].function.0 as usize].is_entry_point;
+        let with_inlined = self.detail.inlined && self.detail.stacks;
+        self.names.catch_up(self.tally.stacks.locations(), &self.library, with_inlined, &mut self.functions);
+        let is_entry_point = |frame: usize| self.functions.list[self.names.function(frame).0 as usize].is_entry_point;
         self.tally.stacks.extend_ends(&mut self.ends, is_entry_point);
         self.selected.catch_up(&self.threads, &self.functions.list);
     }
@@ -101,7 +97,7 @@ impl Profile {
     /// Names everything again, for when the header has grown or files have been pulled.
     pub fn rename_frames(&mut self) {
         self.library.reload();
-        self.frames.clear();
+        self.names = Names::default();
         self.ends.clear();
         self.name_frames();
     }
@@ -279,19 +275,19 @@ impl Profile {
     }
 
     #[inline]
-    pub(crate) fn frame(&self, number: u32) -> &Frame {
-        &self.frames[number as usize]
+    pub(crate) fn frame(&self, number: u32) -> Frame<'_> {
+        self.names.frame(number as usize, self.tally.stacks.locations(), &self.library)
     }
 
     /// Innermost first.
     #[inline]
-    pub fn frames(&self, stack: StackId) -> impl Iterator<Item = &Frame> {
-        self.tally.stacks.frames(stack).filter_map(|frame| self.frames.get(frame))
+    pub fn frames(&self, stack: StackId) -> impl Iterator<Item = Frame<'_>> {
+        self.tally.stacks.frames(stack).map(|number| self.frame(number as u32))
     }
 
     /// The frame that was running.
     #[inline]
-    pub fn leaf(&self, stack: StackId) -> &Frame {
+    pub fn leaf(&self, stack: StackId) -> Frame<'_> {
         self.frames(stack).next().expect("a sample's stack has a frame, and it has been named")
     }
 

@@ -88,7 +88,14 @@ impl Stacks {
         }
     }
 
+    /// Frees the memory that only adding stacks needs.
+    pub fn rest(&mut self) {
+        self.locations.rest();
+        self.nodes.rest();
+    }
+
     /// By frame number.
+    #[inline]
     pub fn locations(&self) -> &[Location] {
         self.locations.keys()
     }

@@ -117,6 +117,12 @@ impl Tally {
         number
     }
 
+    /// Frees the memory that only counting needs.
+    pub fn rest(&mut self) {
+        self.stacks.rest();
+        self.origins.rest();
+    }
+
     pub fn origin_count(&self) -> usize {
         self.weights.len()
     }

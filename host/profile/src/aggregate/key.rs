@@ -140,7 +140,7 @@ impl Key {
     /// `None` also for a key that does not look at the place.
     pub(super) fn value_at_place(&self, profile: &Profile, stack: StackId) -> Option<Value> {
         let frame = profile.leaf(stack);
-        let address = frame.address?;
+        let address = frame.address()?;
         let line = || profile.module(frame.location.binary).line_at(address);
         match self {
             Self::SourceLine => line().map(|it| Value::Text(format!("{}:{}", it.file.name(), it.line).into())),

@@ -157,6 +157,7 @@ impl<'a> Tracer<'a> {
                 by_stack[stack.index()] = self.path_of(stack);
             }
         }
+        self.tree.steps.rest();
         Paths { tree: self.tree, by_stack }
     }
 
@@ -207,7 +208,7 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    fn push_frame(&mut self, mut path: WithoutArt<PathId>, frame: &Frame) -> WithoutArt<PathId> {
+    fn push_frame(&mut self, mut path: WithoutArt<PathId>, frame: Frame<'_>) -> WithoutArt<PathId> {
         for &id in [frame.function].iter().chain(frame.inlined.iter().rev()) {
             path = path.push(self.profile.function(id), self.shape, |callers| self.extend(callers, id));
         }

@@ -66,7 +66,7 @@ impl<P: Copy + PartialEq> WithoutArt<P> {
 
 impl Shape {
     /// The innermost `max_stack` frames, innermost first, and how the stack then ends.
-    pub(super) fn innermost(self, profile: &Profile, stack: StackId) -> (Vec<&Frame>, End) {
+    pub(super) fn innermost(self, profile: &Profile, stack: StackId) -> (Vec<Frame<'_>>, End) {
         let mut all = profile.frames(stack);
         let frames = all.by_ref().take(self.max_stack.max(1)).collect();
         let end = if all.next().is_some() { End::TooDeep } else { profile.end(stack) };
@@ -74,7 +74,7 @@ impl Shape {
     }
 
     /// The frames to show, innermost first, and what stands for the rest if the stack is cut.
-    pub fn frames(self, profile: &Profile, stack: StackId) -> (Vec<&Frame>, Option<FunctionId>) {
+    pub fn frames(self, profile: &Profile, stack: StackId) -> (Vec<Frame<'_>>, Option<FunctionId>) {
         let (frames, end) = self.innermost(profile, stack);
         if self.shows_art_frames || !frames.iter().any(|frame| profile.function(frame.function).is_java) {
             return (frames, Functions::cut(end));
@@ -90,7 +90,7 @@ impl Shape {
         }
         let mut shown = Vec::new();
         if path.hides_last {
-            shown.extend(frames.first());
+            shown.extend(frames.first().copied());
         }
         let mut next = path.shown;
         while let Some(&(frame, callers)) = next.map(|index| &links[index]) {

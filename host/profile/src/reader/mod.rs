@@ -69,6 +69,7 @@ impl Reader {
         profile.calls.extend(self.timed_functions.into_iter().flat_map(TimedFunctions::finish));
         profile.damage = recording.damage.or((unread != 0).then_some(Damage::Truncated));
         profile.lost = profile.lost.saturating_add(losses::lost_by_simpleperf(&recording.header));
+        profile.tally.rest();
         profile.name_frames();
         Ok(profile)
     }

@@ -118,7 +118,7 @@ impl<W: Write> Script<W> {
         writeln!(self.out)?;
         let (frames, cut) = self.shape.frames(profile, origin.stack);
         for frame in frames {
-            let address = match (frame.address, frame.location.position) {
+            let address = match (frame.address(), frame.location.position) {
                 (_, Position::InMemory(address)) => address.0,
                 (Some(address), _) => address.0,
                 (None, Position::InFile(offset)) => offset.0,
@@ -136,13 +136,13 @@ impl<W: Write> Script<W> {
         }
     }
 
-    fn frame(&mut self, profile: &Profile, frame: &Frame, shown_address: u64) -> io::Result<()> {
+    fn frame(&mut self, profile: &Profile, frame: Frame<'_>, shown_address: u64) -> io::Result<()> {
         let function = profile.function(frame.function);
         write!(self.out, "{shown_address:16x}")?;
         if self.fields.has("sym", true) {
             write!(self.out, " {}", printable(function.name()))?;
             let has_offset = function.kind == FunctionKind::Symbol && self.fields.has("symoff", true);
-            if let Some(address) = frame.address.filter(|_| has_offset) {
+            if let Some(address) = frame.address().filter(|_| has_offset) {
                 write!(self.out, "+{:#x}", address.0.wrapping_sub(function.start.0))?;
             }
         }

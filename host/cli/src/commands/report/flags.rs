@@ -22,7 +22,7 @@ command! {
         example = "droidperf report --json --symfs out/symbols"
     )]
     Report: input filter stacks places code {
-        /// comm, pid, tid, cpu, dso, symbol, srcline, srcfile, state, waker, client, code, time, or a field
+        /// comm, pid, tid, cpu, dso, symbol, srcline, srcfile, tier, state, waker, client, code, time, or a field
         /// (default: comm,dso,symbol)
         #[argh(option, short = 's', arg_name = "keys")]
         sort: Option<String>,
