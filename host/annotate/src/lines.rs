@@ -13,10 +13,9 @@ use crate::instruction::{Flow, Instruction};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SourceLine {
     pub file: Arc<SourceFile>,
-    pub path: String,
     pub number: u32,
     /// The function that this line belongs to, if that was inlined here.
-    pub inlined: Option<String>,
+    pub inlined: Option<Arc<str>>,
 }
 
 /// What is known about one instruction, beside its text.
@@ -59,12 +58,7 @@ impl<'a> Describer<'a> {
     fn source(&mut self, address: ElfAddress, inlined: Option<&str>) -> Option<SourceLine> {
         let place = self.module.line_at(address)?;
         let file = self.files.entry(place.file).or_insert_with(|| place.file.clone().into()).clone();
-        Some(SourceLine {
-            path: place.file.path.clone(),
-            file,
-            number: place.line,
-            inlined: inlined.map(|name| self.shown(name).to_string()),
-        })
+        Some(SourceLine { file, number: place.line, inlined: inlined.map(|name| self.shown(name)) })
     }
 
     fn target_name(&mut self, target: ElfAddress) -> Option<String> {

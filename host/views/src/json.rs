@@ -3,7 +3,6 @@
 use dp_annotate::{Annotation, Flow, Heat};
 use dp_profile::aggregate::{Change, Comparison, Key, Row, Table};
 use dp_profile::{FunctionKind, Profile, Quality, Weight};
-use dp_symbols::file_name;
 use serde_json::{Value, json};
 
 use crate::text::Method;
@@ -87,13 +86,16 @@ pub fn annotation(profile: &Profile, annotation: &Annotation) -> Value {
             "samples": main.raw[index].samples,
             "period": main.raw[index].period,
             "blamed": main.blamed_samples[index],
-            "file": source.map(|source| file_name(&source.path)),
-            "path": source.map(|source| &source.path),
+            "file": source.map(|source| source.file.name()),
+            "path": source.map(|source| &source.file.path),
             "line": source.map(|source| source.number),
-            "inlined": source.and_then(|source| source.inlined.as_ref()),
+            "inlined": source.and_then(|source| source.inlined.as_deref()),
         });
         if it.flow == Flow::Data {
             value["data"] = json!(true);
+        }
+        if annotation.inlined_name.is_some() {
+            value["in_inlined_symbol"] = json!(line.is_wanted);
         }
         if annotation.heat.len() > 1 {
             let figures = |heat: &Heat| {
@@ -108,6 +110,8 @@ pub fn annotation(profile: &Profile, annotation: &Annotation) -> Value {
     json!({
         "symbol": annotation.name,
         "dso": annotation.dso,
+        "inlined_symbol": annotation.inlined_name,
+        "shared_by": annotation.shared_by,
         "event": name(main),
         "samples": main.total.samples,
         "period": main.total.period,
