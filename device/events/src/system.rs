@@ -80,9 +80,12 @@ pub(crate) fn original_file_limit() -> Option<(rlim_t, rlim_t)> {
     *LIMIT.get_or_init(|| getrlimit(Resource::RLIMIT_NOFILE).ok())
 }
 
-/// Threads times CPUs times events soon passes the usual soft limit.
+/// Threads times CPUs times events soon passes the usual soft limit. Root may pass the hard one too.
 pub(crate) fn raise_file_limit() {
-    if let Some((_, hard)) = original_file_limit() {
+    const KERNELS_LIMIT: rlim_t = 1 << 20;
+    let Some((_, hard)) = original_file_limit() else { return };
+    let highest = hard.max(KERNELS_LIMIT);
+    if setrlimit(Resource::RLIMIT_NOFILE, highest, highest).is_err() {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
     }
 }

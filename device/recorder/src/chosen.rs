@@ -1,6 +1,6 @@
 //! The events that the user chose with `-e`, or else the default one.
 
-use dp_args::{Frequency, Selection, note};
+use dp_args::{Clock, Frequency, Selection, note};
 use dp_events::system::kernel_setting;
 use dp_events::{Kind, Result, Spec, Targets, highest_precision};
 use dp_perfdata::attr::flag;
@@ -39,6 +39,10 @@ fn add_default(plan: &mut Plan, targets: &Targets) -> Result<()> {
     add_lists(plan, &[("cpu-clock".into(), None)], targets)?;
     plan.description += match refusal.kind {
         Kind::Denied => " (cycles is refused)",
+        // x86 samples cycles in an NMI, where these clocks cannot be read.
+        _ if matches!(plan.wishes.clock, Clock::Realtime | Clock::Boottime) => {
+            " (no cycle counter can sample here, or not on this clock)"
+        }
         _ => " (no cycle counter can sample here)",
     };
     Ok(())

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use dp_annotate::Sources;
 use dp_args::Top;
+use dp_profile::Detail;
 use dp_profile::aggregate::{Key, Query, Shape};
 use dp_views::layout::Column;
 use dp_views::text::ReportStyle;
@@ -28,12 +29,17 @@ pub fn wants_browser(flags: &Top) -> Result<bool> {
 pub fn run(flags: &Top, words: Vec<String>, connect: impl FnOnce() -> Result<Origin>) -> Result<u8> {
     let symfs: Vec<_> = flags.symfs.iter().map(PathBuf::from).collect();
     check_folders(&symfs)?;
+    let keys = flags.sort_keys().split(',').map(str::parse).collect::<Result<Vec<Key>, _>>().map_err(usage)?;
+    if let Some(Key::Field(name)) = keys.iter().find(|key| matches!(key, Key::Field(_))) {
+        return Err(usage(format!("top cannot sort by `{name}`; use comm, pid, tid, cpu, dso or symbol")));
+    }
+    let has_stacks = flags.method().is_some();
+    let detail = Key::widen(&keys, Detail { thread_ids: false, stacks: has_stacks, ..Detail::FLAT });
     let origin = Origin { shows_progress: false, ..connect()? };
     let mut link = Link::start(origin.device.clone(), words);
-    let browsed = Live::start(&mut link, origin, flags, &symfs).and_then(|live| {
+    let browsed = Live::start(&mut link, origin, flags, &symfs, detail).and_then(|live| {
         let Some(mut live) = live else { return Ok(()) };
-        let keys = vec![Key::Dso, Key::Symbol];
-        let query = Query::new(keys, false, Shape::default());
+        let query = Query::new(keys, has_stacks, Shape::default());
         let style = ReportStyle::new(Column::usual(&query.keys));
         let report = Report::new(live.profile(), query, style);
         let sources = Sources::new(Vec::new(), Vec::new());

@@ -66,7 +66,13 @@ fn opening(bytes: &[u8]) -> Option<(Header, usize)> {
 
 impl<'a> Live<'a> {
     /// Waits for sampling to start. `None` if the command ended first.
-    pub fn start(link: &'a mut Link, origin: Origin, flags: &Top, symfs: &[PathBuf]) -> Result<Option<Self>> {
+    pub fn start(
+        link: &'a mut Link,
+        origin: Origin,
+        flags: &Top,
+        symfs: &[PathBuf],
+        detail: Detail,
+    ) -> Result<Option<Self>> {
         let mut unread = Vec::new();
         let (header, length) = loop {
             if let Some(found) = opening(&unread) {
@@ -81,7 +87,7 @@ impl<'a> Live<'a> {
         let delay = flags.delay.map_or(Duration::from_secs(2), |seconds| seconds.0);
         Ok(Some(Self {
             link,
-            reader: Reader::new(header, Search::new(symfs, &[]), Detail { thread_ids: false, ..Detail::FLAT }),
+            reader: Reader::new(header, Search::new(symfs, &[]), detail),
             unread,
             to_pull: start_pulling(origin, pulled.clone())?,
             pulled,
