@@ -25,7 +25,7 @@ const MAX_KALLSYMS_SIZE: u64 = 256 << 20;
 const QUIET_TIME: Duration = Duration::from_millis(700);
 
 /// Where names come from.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Places<'a> {
     pub symfs: &'a [PathBuf],
     pub vmlinux: Option<&'a Path>,

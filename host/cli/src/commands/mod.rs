@@ -2,9 +2,11 @@
 
 mod annotate;
 mod archive;
+mod buildid_list;
 mod completions;
 mod deploy;
 mod diff;
+mod evlist;
 mod export;
 mod latency;
 pub mod measure;
@@ -29,5 +31,7 @@ pub const HOST_COMMANDS: &[Entry] = &[
     Entry::of::<diff::Diff>(),
     Entry::of::<export::Export>(),
     Entry::of::<archive::Archive>(),
+    Entry::of::<evlist::Evlist>(),
+    Entry::of::<buildid_list::BuildidList>(),
     Entry::of::<completions::Completions>(),
 ];

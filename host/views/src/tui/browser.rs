@@ -2,64 +2,42 @@
 
 use std::ops::ControlFlow;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use dp_annotate::{Annotation, Flow, Sources, Subject, Syntax};
-use dp_profile::aggregate::Key;
-use dp_profile::{Filter, FunctionKind, Profile};
+use dp_annotate::{Annotation, Flow, Subject};
+use dp_profile::{FunctionId, FunctionKind, Profile};
 use dp_symbols::{BinaryKind, file_name};
 use ratatui::Frame;
 
-use super::Report;
-use super::code::Code;
-use super::screen::{Cursor, Screen, draw_box};
-use crate::layout::{Figure, ListingStyle};
+use super::code::{Code, Disassembly};
+use super::menu::menu;
+use super::overlay::{CODE_KEYS, Outcome, Overlay, Question, RELATIVES_KEYS, REPORT_KEYS, TIME_KEYS};
+use super::relatives::Relatives;
+use super::report::{NO_FUNCTION, NO_STACKS, Report};
+use super::screen::Screen;
+use super::strip::TimeStrip;
+use super::zoom::Zoom;
+use crate::layout::{Shortener, Styled};
 
-const REPORT_KEYS: &str = "\
-Enter    expand or collapse, or open the menu
-m        open the menu
-E, C     expand all, collapse all
-o        caller or callee order
-a        annotate
-t, d     zoom to the thread or library, and out
-/        filter
-Tab      next event
-v        what is lost, unnamed or cut, and why
-<, >     scroll sideways
-q        quit";
+/// A lower screen has no room for the strip.
+const LINES_FOR_STRIP: u16 = 16;
 
-const CODE_KEYS: &str = "\
-Enter    follow a branch, enter a call, return
-q        go back one step
-Tab, H   next hottest instruction, the hottest
-s        source
-o        addresses and bytes
-J        the number of jumps to each target
-t        percent, period or samples
-p, b     local or global, period or hits
-/, n, N  search, again, backwards
-<, >     scroll sideways";
-
-/// How functions are annotated.
-pub struct Disassembly {
-    pub syntax: Syntax,
-    pub style: ListingStyle,
-    pub sources: Sources,
+/// What opens over the report.
+enum View {
+    Code(Box<Code>),
+    Relatives(Relatives),
 }
 
-enum Overlay {
-    Text(&'static str, Vec<String>),
-    /// Each choice is the key that it stands for.
-    Menu(Vec<(String, char)>, Cursor),
-    Prompt(String),
-}
-
+/// All that is on the screen, and behind it.
 pub struct Browser {
     report: Option<Report>,
     /// The last is on the screen.
-    functions: Vec<Code>,
-    disassembly: Disassembly,
+    views: Vec<View>,
     overlay: Option<Overlay>,
+    strip: Option<TimeStrip>,
+    zoom: Zoom,
+    names: Shortener,
+    disassembly: Disassembly,
     message: String,
     search: String,
     has_colour: bool,
@@ -71,12 +49,33 @@ pub struct Browser {
 impl Browser {
     pub fn new(report: Option<Report>, mut disassembly: Disassembly, has_colour: bool) -> Self {
         disassembly.style.raw = false;
-        let (functions, overlay, message, search) = Default::default();
-        Self { report, functions, disassembly, overlay, message, search, has_colour, is_pulling: false, awaited: None }
+        Self {
+            report,
+            views: Vec::new(),
+            overlay: None,
+            strip: None,
+            zoom: Zoom::default(),
+            names: Shortener::default(),
+            disassembly,
+            message: String::new(),
+            search: String::new(),
+            has_colour,
+            is_pulling: false,
+            awaited: None,
+        }
+    }
+
+    /// Takes the profile's selection as the one that zooming out returns to.
+    pub(super) fn start(&mut self, profile: &Profile) {
+        if self.report.is_some() {
+            self.strip = TimeStrip::new(profile);
+            self.zoom = Zoom::new(profile);
+            self.names = Shortener::of_functions(profile);
+        }
     }
 
     pub fn open(&mut self, profile: &Profile, annotation: Annotation) {
-        self.functions.push(Code::new(profile, annotation, self.disassembly.style, &mut self.disassembly.sources));
+        self.views.push(View::Code(Code::new(profile, annotation, &mut self.disassembly).into()));
     }
 
     fn annotate(&mut self, profile: &Profile, subject: Subject) -> Result<()> {
@@ -89,24 +88,58 @@ impl Browser {
         Ok(())
     }
 
+    fn annotate_function(&mut self, profile: &Profile, function: FunctionId) -> Result<()> {
+        let function = profile.function(function);
+        let subject = match function.kind {
+            FunctionKind::Symbol => function.into(),
+            FunctionKind::Inlined => {
+                let places = Subject::inlined_places(profile, |name| name == &*function.raw_name);
+                places.into_iter().next().context("no selected sample passes through it")?
+            }
+            FunctionKind::Unnamed => bail!("this code has no name: {}", profile.module(function.binary).why_unnamed()),
+            FunctionKind::Cut(_) => bail!("this marks a stack that was cut; v says why"),
+        };
+        self.annotate(profile, subject)
+    }
+
+    fn open_relatives(&mut self, profile: &Profile, function: FunctionId) -> Result<()> {
+        let Some(report) = &self.report else { return Ok(()) };
+        ensure!(report.table.has_stacks, NO_STACKS);
+        let is_marker = matches!(profile.function(function).kind, FunctionKind::Cut(_));
+        ensure!(!is_marker, "this marks a stack that was cut, and is no function");
+        self.views.push(View::Relatives(Relatives::new(profile, &report.table, &report.query, function)));
+        Ok(())
+    }
+
     fn tell(&mut self, result: Result<()>) {
         self.message = result.err().map(|error| format!("{error:#}")).unwrap_or_default();
     }
 
+    /// For when the profile has other samples.
     pub(super) fn refresh(&mut self, profile: &Profile, is_pulling: bool) {
         self.is_pulling = is_pulling;
         if let Some(subject) = self.awaited.take() {
             let result = self.annotate(profile, subject);
             self.tell(result);
         }
-        self.report.iter_mut().for_each(|report| report.rebuild(profile));
-        self.functions.iter_mut().for_each(|code| code.annotation.update(profile));
-        self.restyle(profile);
+        self.names = Shortener::of_functions(profile);
+        if let Some(report) = &mut self.report {
+            report.refresh(profile);
+        }
+        self.update_views(profile);
     }
 
-    fn restyle(&mut self, profile: &Profile) {
-        let Disassembly { style, sources, .. } = &mut self.disassembly;
-        self.functions.iter_mut().for_each(|code| code.restyle(profile, *style, sources));
+    fn update_views(&mut self, profile: &Profile) {
+        for view in &mut self.views {
+            match (view, &self.report) {
+                (View::Code(code), _) => {
+                    code.annotation.update(profile);
+                    code.restyle(profile, &mut self.disassembly);
+                }
+                (View::Relatives(relatives), Some(report)) => relatives.update(profile, &report.table, &report.query),
+                (View::Relatives(_), None) => {}
+            }
+        }
     }
 
     pub(super) fn press(&mut self, key: KeyEvent, profile: &mut Profile) -> ControlFlow<()> {
@@ -114,163 +147,138 @@ impl Browser {
             return if key.code == KeyCode::Char('c') { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         }
         self.awaited = None;
-        let result = match (self.overlay.take(), key.code) {
-            (Some(overlay), key) => self.press_in_overlay(overlay, key, profile),
-            (None, KeyCode::Char('h' | '?') | KeyCode::F(1)) => {
-                let keys = if self.functions.is_empty() { REPORT_KEYS } else { CODE_KEYS };
-                self.overlay = Some(Overlay::Text("Keys", keys.lines().map(str::to_owned).collect()));
+        let selection = profile.selection().clone();
+        let result = match self.overlay.take().map(|overlay| overlay.press(key.code)) {
+            None => self.press_in_view(key.code, profile),
+            Some(Outcome::Chose(letter)) => self.press_in_view(KeyCode::Char(letter), profile),
+            Some(Outcome::Answered(question, text)) => self.answer(question, &text, profile),
+            Some(Outcome::Closed) => Ok(()),
+            Some(Outcome::Open(overlay)) => {
+                self.overlay = Some(overlay);
                 Ok(())
             }
-            (None, KeyCode::Char('/')) => {
-                self.overlay = Some(Overlay::Prompt(String::new()));
-                Ok(())
-            }
-            (None, key) if self.functions.is_empty() => self.press_in_report(key, profile),
-            (None, key) => self.press_in_code(key, profile),
         };
         self.tell(result);
-        if self.report.is_none() && self.functions.is_empty() {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
+        if selection != *profile.selection()
+            && let Some(report) = &mut self.report
+        {
+            report.reselect(profile);
+            self.update_views(profile);
         }
+        if self.report.is_none() && self.views.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    fn press_in_overlay(&mut self, mut overlay: Overlay, key: KeyCode, profile: &mut Profile) -> Result<()> {
-        match (&mut overlay, key) {
-            (Overlay::Text(..), _) | (_, KeyCode::Esc) | (Overlay::Menu(..), KeyCode::Char('q') | KeyCode::Left) => {
-                return Ok(());
+    fn press_in_view(&mut self, key: KeyCode, profile: &mut Profile) -> Result<()> {
+        match (key, self.views.last_mut()) {
+            (KeyCode::Char('h' | '?') | KeyCode::F(1), _) => self.overlay = Some(self.help()),
+            (KeyCode::Char(letter @ ('[' | ']' | '{' | '}' | '*' | '=' | 'r')), _) => {
+                self.select_time(letter, profile)?
             }
-            (Overlay::Menu(choices, cursor), KeyCode::Enter | KeyCode::Right) => {
-                return self.press_in_report(KeyCode::Char(choices[cursor.row].1), profile);
+            (KeyCode::Char('/'), None | Some(View::Code(_))) => self.overlay = Some(Overlay::prompt(Question::Search)),
+            (_, None) => self.press_in_report(key, profile)?,
+            (KeyCode::Char('q') | KeyCode::Esc | KeyCode::Left, Some(view)) => {
+                let stays = if let View::Code(code) = view { code.retrace() } else { false };
+                if !stays {
+                    self.views.pop();
+                }
             }
-            (Overlay::Menu(choices, cursor), key) => _ = cursor.press(key, choices.len()),
-            (Overlay::Prompt(text), KeyCode::Enter) => return self.submit(text.trim(), profile),
-            (Overlay::Prompt(text), KeyCode::Char(character)) => text.push(character),
-            (Overlay::Prompt(text), KeyCode::Backspace) => _ = text.pop(),
-            (Overlay::Prompt(_), _) => {}
+            (KeyCode::Enter | KeyCode::Right, Some(View::Code(_))) => self.follow(profile)?,
+            (KeyCode::Char(letter @ ('n' | 'N')), Some(View::Code(code))) => {
+                code.search(&self.search, letter == 'n')?
+            }
+            (KeyCode::Char(letter), Some(View::Code(_))) if self.disassembly.restyle(letter) => {
+                self.update_views(profile)
+            }
+            (_, Some(View::Code(code))) => code.press(key),
+            (_, Some(View::Relatives(relatives))) => match (key, relatives.selected()) {
+                (KeyCode::Enter | KeyCode::Right | KeyCode::Char('x'), function) => {
+                    self.open_relatives(profile, function)?
+                }
+                (KeyCode::Char('a'), function) => self.annotate_function(profile, function)?,
+                _ => relatives.press(key),
+            },
         }
-        self.overlay = Some(overlay);
         Ok(())
     }
 
-    fn submit(&mut self, text: &str, profile: &mut Profile) -> Result<()> {
-        match &mut self.report {
-            Some(report) if self.functions.is_empty() => {
+    fn help(&self) -> Overlay {
+        let keys = match self.views.last() {
+            None => REPORT_KEYS,
+            Some(View::Code(_)) => CODE_KEYS,
+            Some(View::Relatives(_)) => RELATIVES_KEYS,
+        };
+        let time_keys = if self.strip.is_some() { TIME_KEYS } else { "" };
+        Overlay::Text { title: "Keys", lines: keys.lines().chain(time_keys.lines()).map(str::to_owned).collect() }
+    }
+
+    fn select_time(&mut self, key: char, profile: &mut Profile) -> Result<()> {
+        let (Some(strip), Some(report)) = (&mut self.strip, &self.report) else {
+            bail!("times can be selected in `droidperf report`, on a recording that has them");
+        };
+        match key {
+            '*' => strip.select_next_spike(profile, report.table.event)?,
+            '=' => strip.select_all(profile)?,
+            'r' => self.overlay = Some(Overlay::prompt(Question::TimeRange)),
+            _ => strip.step(key, profile)?,
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, question: Question, text: &str, profile: &mut Profile) -> Result<()> {
+        match (question, self.views.last_mut(), &mut self.report) {
+            (Question::Search, Some(View::Code(code)), _) => {
+                self.search = text.to_owned();
+                code.search(text, true)
+            }
+            (Question::Search, _, Some(report)) => {
                 report.search = text.to_owned();
                 report.arrange(profile);
                 Ok(())
             }
-            _ => {
-                self.search = text.to_owned();
-                self.press_in_code(KeyCode::Char('n'), profile)
-            }
+            _ if text.is_empty() => Ok(()),
+            (Question::SortKeys, _, Some(report)) => report.sort_by_keys(text, profile),
+            _ => self.strip.as_ref().map_or(Ok(()), |strip| strip.select_typed(text, profile)),
         }
     }
 
     fn press_in_report(&mut self, key: KeyCode, profile: &mut Profile) -> Result<()> {
         let Some(report) = &mut self.report else { return Ok(()) };
-        if report.press(key, profile) {
+        if report.press(key, profile) || self.zoom.press(key, report, profile)? {
             return Ok(());
         }
-        let (thread, function) = report.selection();
-        let (thread, function) = (thread.map(|id| profile.thread(id)), function.map(|id| profile.function(id)));
-        let names_a_function = report.names_a_function();
-        let unzoomed = &report.unzoomed;
-        let mut selection = profile.selection().clone();
-        let filter = &mut selection.filter;
-        let in_thread =
-            (&filter.comms, &filter.pids, &filter.tids) != (&unzoomed.comms, &unzoomed.pids, &unzoomed.tids);
-        match (key, thread, function) {
-            (KeyCode::Char('q'), ..) => self.report = None,
-            (KeyCode::Char('v'), ..) => self.overlay = Some(Overlay::Text("Verdict", report.verdict.clone())),
-            (KeyCode::Char('a'), _, Some(function)) if names_a_function => match function.kind {
-                FunctionKind::Symbol => self.annotate(profile, function.into())?,
-                FunctionKind::Inlined => bail!("{} is inlined; annotate its caller", function.name()),
-                FunctionKind::Unnamed => {
-                    bail!("this code has no name: {}", profile.module(function.binary).why_unnamed())
-                }
-                FunctionKind::Cut(_) => bail!("this marks a stack that was cut; v says why"),
-            },
-            (KeyCode::Char('a'), ..) => bail!("this row is no function; sort by symbol to annotate"),
-            (KeyCode::Enter | KeyCode::Right | KeyCode::Char('m'), ..) => {
-                let way = |is_in| if is_in { "out of" } else { "into" };
-                let in_library = way(filter.dsos != unzoomed.dsos);
-                let choices = [
-                    function.filter(|_| names_a_function).map(|it| (format!("Annotate {:.60}", it.name()), 'a')),
-                    thread.map(|it| (format!("Zoom {} thread {}", way(in_thread), it.comm), 't')),
-                    function.map(|it| (format!("Zoom {in_library} library {}", file_name(&it.dso)), 'd')),
-                    Some(("Quit".to_owned(), 'q')),
-                ];
-                self.overlay = Some(Overlay::Menu(choices.into_iter().flatten().collect(), Cursor::default()));
+        let function = report.function().context(NO_FUNCTION);
+        match key {
+            KeyCode::Char('q') => self.report = None,
+            KeyCode::Char('v') => {
+                self.overlay = Some(Overlay::Text { title: "Verdict", lines: report.verdict.clone() })
             }
-            (KeyCode::Char('t'), ..) if in_thread => *filter = Filter { dsos: filter.dsos.clone(), ..unzoomed.clone() },
-            (KeyCode::Char('t'), Some(it), _) if report.query.keys.contains(&Key::Tid) => filter.tids = vec![it.tid],
-            (KeyCode::Char('t'), Some(it), _) if report.query.keys.contains(&Key::Pid) => filter.pids = vec![it.pid],
-            (KeyCode::Char('t'), Some(it), _) => filter.comms = vec![it.comm.clone()],
-            (KeyCode::Char('d'), ..) if filter.dsos != unzoomed.dsos => filter.dsos = unzoomed.dsos.clone(),
-            (KeyCode::Char('d'), _, Some(function)) => filter.dsos = vec![function.dso.to_string()],
-            (KeyCode::Esc | KeyCode::Left, ..) => {
-                *filter = unzoomed.clone();
-                report.search.clear();
-                report.arrange(profile);
+            KeyCode::Char('S') => self.overlay = Some(Overlay::prompt(Question::SortKeys)),
+            KeyCode::Char('a') => self.annotate_function(profile, function?)?,
+            KeyCode::Char('x') => self.open_relatives(profile, function?)?,
+            KeyCode::Char('c') => bail!(NO_STACKS),
+            KeyCode::Enter | KeyCode::Right | KeyCode::Char('m') => {
+                self.overlay = Some(menu(profile, report, &self.zoom))
             }
             _ => {}
         }
-        if let Some(report) = &mut self.report
-            && selection != *profile.selection()
-        {
-            profile.select(&selection)?;
-            report.rebuild(profile);
-        }
-        Ok(())
-    }
-
-    fn press_in_code(&mut self, key: KeyCode, profile: &Profile) -> Result<()> {
-        let (Some(code), style) = (self.functions.last_mut(), &mut self.disassembly.style) else { return Ok(()) };
-        match key {
-            KeyCode::Enter | KeyCode::Right => return self.follow(profile),
-            KeyCode::Char('q') | KeyCode::Esc | KeyCode::Left => {
-                if !code.retrace() {
-                    self.functions.pop();
-                }
-            }
-            KeyCode::Char(letter @ ('n' | 'N')) => {
-                ensure!(code.search(&self.search, letter == 'n'), "`{}` is not in this function", self.search);
-            }
-            KeyCode::Char('s') => style.source ^= true,
-            KeyCode::Char('o') => (style.raw, style.bytes) = (!style.raw, !style.raw),
-            KeyCode::Char('J') => style.jumps_in ^= true,
-            KeyCode::Char('p') => style.percent_type.is_global ^= true,
-            KeyCode::Char('b') => style.percent_type.is_of_hits ^= true,
-            KeyCode::Char('t') => {
-                style.figure = match style.figure {
-                    Figure::Percent => Figure::Period,
-                    Figure::Period => Figure::Samples,
-                    Figure::Samples => Figure::Percent,
-                }
-            }
-            key => {
-                code.press(key);
-                return Ok(());
-            }
-        }
-        self.restyle(profile);
         Ok(())
     }
 
     fn follow(&mut self, profile: &Profile) -> Result<()> {
-        let has_caller = self.report.is_some() || self.functions.len() > 1;
-        let Some(code) = self.functions.last_mut() else { return Ok(()) };
-        let (index, binary) = (code.instruction(), code.annotation.subject.binary);
+        let has_caller = self.report.is_some() || self.views.len() > 1;
+        let Some(View::Code(code)) = self.views.last_mut() else { return Ok(()) };
+        let index = code.instruction();
+        let binary = code.annotation.subject.binary;
         let instruction = &code.annotation.instructions[index];
         match (instruction.flow, code.annotation.lines[index].jumps_to, instruction.target) {
             (_, Some(target), _) => code.follow(target),
-            (Flow::Return, ..) if has_caller => _ = self.functions.pop(),
+            (Flow::Return, ..) if has_caller => _ = self.views.pop(),
             (Flow::Return, ..) => bail!("no call was followed to get here; q quits"),
             (Flow::Jump | Flow::Call, _, Some(target)) => {
                 self.annotate(profile, Subject::called(profile, binary, target)?)?;
-                self.functions.last_mut().into_iter().for_each(|callee| callee.go_to(0));
+                if let Some(View::Code(callee)) = self.views.last_mut() {
+                    callee.go_to(0);
+                }
             }
             (Flow::Jump | Flow::Call, ..) => bail!("its target is only known at run time"),
             _ => bail!("Enter works on branches, calls and returns"),
@@ -278,22 +286,31 @@ impl Browser {
         Ok(())
     }
 
-    pub(super) fn draw(&mut self, frame: &mut Frame<'_>, profile: &Profile, headline: Option<String>) {
-        let status =
-            if let Some(Overlay::Prompt(text)) = &self.overlay { format!("/{text}") } else { self.message.clone() };
-        let screen = Screen { title: String::new(), headings: Vec::new(), status, has_colour: self.has_colour };
-        match (self.functions.last_mut(), &mut self.report) {
-            (Some(code), _) => code.draw(frame, profile, self.disassembly.style, screen),
-            (None, Some(report)) => report.draw(frame, profile, headline, screen),
+    /// Over other views than the report, the strip shows only while a time is selected.
+    fn strip_lines(&mut self, frame: &Frame<'_>, profile: &mut Profile) -> Vec<Styled> {
+        let (Some(strip), Some(report)) = (&mut self.strip, &self.report) else { return Vec::new() };
+        let area = frame.area();
+        let is_ready = strip.update(profile, report.table.event, area.width.into()).is_ok();
+        let is_wanted = self.views.is_empty() || strip.range(profile).is_some();
+        if is_ready && is_wanted && area.height >= LINES_FOR_STRIP { strip.lines(profile) } else { Vec::new() }
+    }
+
+    pub(super) fn draw(&mut self, frame: &mut Frame<'_>, profile: &mut Profile, headline: Option<String>) {
+        let screen = Screen {
+            title: String::new(),
+            strip: self.strip_lines(frame, profile),
+            headings: Vec::new(),
+            status: self.overlay.as_ref().and_then(Overlay::status).unwrap_or_else(|| self.message.clone()),
+            has_colour: self.has_colour,
+        };
+        match (self.views.last_mut(), &mut self.report) {
+            (Some(View::Code(code)), _) => code.draw(frame, profile, self.disassembly.style, screen),
+            (Some(View::Relatives(relatives)), _) => relatives.draw(frame, profile, &self.names, screen),
+            (None, Some(report)) => report.draw(frame, profile, &self.names, headline, screen),
             (None, None) => {}
         }
-        match &self.overlay {
-            Some(Overlay::Text(title, lines)) => draw_box(frame, title, lines, None),
-            Some(Overlay::Menu(choices, cursor)) => {
-                let labels: Vec<_> = choices.iter().map(|(label, _)| label.clone()).collect();
-                draw_box(frame, "Menu", &labels, Some(cursor.row));
-            }
-            _ => {}
+        if let Some(overlay) = &self.overlay {
+            overlay.draw(frame);
         }
     }
 }

@@ -2,17 +2,54 @@
 
 use std::cmp::Reverse;
 
+use anyhow::{Context, Result};
 use crossterm::event::KeyCode;
-use dp_annotate::{Annotation, Sources};
+use dp_annotate::{Annotation, Sources, Syntax};
 use dp_profile::Profile;
 use ratatui::Frame;
 
 use super::screen::{Cursor, Screen};
-use crate::layout::{Listing, ListingRow, ListingStyle, Tone};
+use crate::layout::{Figure, Listing, ListingRow, ListingStyle, Tone};
 
+/// How functions are annotated.
+pub struct Disassembly {
+    pub syntax: Syntax,
+    pub style: ListingStyle,
+    pub sources: Sources,
+}
+
+impl Disassembly {
+    /// Returns whether the key is one that changes the style.
+    pub(super) fn restyle(&mut self, key: char) -> bool {
+        let style = &mut self.style;
+        match key {
+            's' => style.source ^= true,
+            'o' => {
+                style.raw ^= true;
+                style.bytes = style.raw;
+            }
+            'J' => style.jumps_in ^= true,
+            'p' => style.percent_type.is_global ^= true,
+            'b' => style.percent_type.is_of_hits ^= true,
+            't' => {
+                style.figure = match style.figure {
+                    Figure::Percent => Figure::Period,
+                    Figure::Period => Figure::Samples,
+                    Figure::Samples => Figure::Percent,
+                }
+            }
+            _ => return false,
+        }
+        true
+    }
+}
+
+/// The view of a function's instructions.
 pub struct Code {
     pub annotation: Annotation,
     rows: Vec<ListingRow>,
+    /// Why the listing may mislead.
+    warnings: Vec<String>,
     cursor: Cursor,
     /// The branches that were followed to get here.
     trail: Vec<usize>,
@@ -20,16 +57,21 @@ pub struct Code {
 
 impl Code {
     /// Opens on the hottest instruction.
-    pub fn new(profile: &Profile, annotation: Annotation, style: ListingStyle, sources: &mut Sources) -> Self {
-        let rows = Listing { profile, annotation: &annotation, style }.rows(sources);
-        let mut code = Self { annotation, rows, cursor: Cursor::default(), trail: Vec::new() };
+    pub fn new(profile: &Profile, annotation: Annotation, how: &mut Disassembly) -> Self {
+        let listing = Listing { profile, annotation: &annotation, style: how.style };
+        let rows = listing.rows(&mut how.sources);
+        let warnings = listing.warnings(&mut how.sources);
+        let mut code = Self { annotation, rows, warnings, cursor: Cursor::default(), trail: Vec::new() };
         code.go_to(code.annotation.main_heat().most_sampled());
         code
     }
 
-    pub fn restyle(&mut self, profile: &Profile, style: ListingStyle, sources: &mut Sources) {
-        let (instruction, count) = (self.instruction(), self.rows.len());
-        self.rows = Listing { profile, annotation: &self.annotation, style }.rows(sources);
+    pub fn restyle(&mut self, profile: &Profile, how: &mut Disassembly) {
+        let instruction = self.instruction();
+        let count = self.rows.len();
+        let listing = Listing { profile, annotation: &self.annotation, style: how.style };
+        self.rows = listing.rows(&mut how.sources);
+        self.warnings = listing.warnings(&mut how.sources);
         if self.rows.len() != count {
             self.go_to(instruction);
         }
@@ -57,13 +99,15 @@ impl Code {
         self.trail.pop().map(|instruction| self.go_to(instruction)).is_some()
     }
 
-    /// Returns whether the text was found. The search wraps around.
-    pub fn search(&mut self, text: &str, is_forwards: bool) -> bool {
-        let (count, text) = (self.rows.len(), text.to_lowercase());
+    /// The search wraps around.
+    pub fn search(&mut self, text: &str, is_forwards: bool) -> Result<()> {
+        let count = self.rows.len();
+        let wanted = text.to_lowercase();
         let mut order =
             (1..=count).map(|step| (self.cursor.row + if is_forwards { step } else { count - step }) % count);
-        let found = order.find(|&row| self.rows[row].code.plain().to_lowercase().contains(&text));
-        found.map(|row| self.cursor.jump(row)).is_some()
+        let found = order.find(|&row| self.rows[row].code.plain().to_lowercase().contains(&wanted));
+        self.cursor.jump(found.with_context(|| format!("`{text}` is not in this function"))?);
+        Ok(())
     }
 
     pub fn press(&mut self, key: KeyCode) {
@@ -79,16 +123,20 @@ impl Code {
                 None
             }
         };
-        next.into_iter().for_each(|&instruction| self.go_to(instruction));
+        if let Some(&instruction) = next {
+            self.go_to(instruction);
+        }
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, profile: &Profile, style: ListingStyle, mut screen: Screen) {
         let listing = Listing { profile, annotation: &self.annotation, style };
         let heat = self.annotation.main_heat();
-        (screen.title, screen.headings) = (listing.title().plain(), listing.headings());
+        screen.title = listing.title().plain();
+        screen.headings = listing.headings();
         if screen.status.is_empty() {
-            let note = listing.skid_note(heat).map(|note| format!("{note}  ")).unwrap_or_default();
-            screen.status = format!("{}.  {note}h: help", listing.totals(heat));
+            let notes: String =
+                self.warnings.iter().cloned().chain(listing.skid_note(heat)).map(|it| it + "  ").collect();
+            screen.status = format!("{}.  {notes}h: help", listing.totals(heat));
         }
         let from = self.cursor.row;
         let target = self.annotation.lines[self.instruction()].jumps_to.filter(|_| !self.rows[from].is_source);

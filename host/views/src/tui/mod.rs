@@ -1,15 +1,22 @@
-//! The interactive browser: a report, and above it a stack of annotated functions.
+//! The interactive browser: a report, and above it a stack of annotations and lists of callers.
 
 mod browser;
 mod code;
+mod entries;
+mod menu;
+mod overlay;
+mod relatives;
 mod report;
 mod screen;
+mod strip;
+mod zoom;
 
 use std::io::IsTerminal;
 use std::time::Duration;
 
 use anyhow::Result;
-pub use browser::{Browser, Disassembly};
+pub use browser::Browser;
+pub use code::Disassembly;
 use crossterm::event::{self, Event, KeyEventKind};
 use dp_profile::Profile;
 use ratatui::DefaultTerminal;
@@ -17,6 +24,7 @@ pub use report::Report;
 
 const TICK: Duration = Duration::from_millis(100);
 
+/// What has happened to a feed since it was last polled.
 pub enum News {
     None,
     Changed {
@@ -37,10 +45,15 @@ pub trait Feed {
 }
 
 fn run(terminal: &mut DefaultTerminal, feed: &mut dyn Feed, mut browser: Browser) -> Result<()> {
+    browser.start(feed.profile());
     let mut is_stale = true;
+    let mut has_drawn = false;
     // A terminal that has hung up is none any more.
     while std::io::stdin().is_terminal() {
-        if std::mem::take(&mut is_stale) {
+        // Keys that are held down may come faster than the screen can be drawn.
+        if is_stale && !(has_drawn && event::poll(Duration::ZERO)?) {
+            has_drawn = true;
+            is_stale = false;
             let headline = feed.headline();
             terminal.draw(|frame| browser.draw(frame, feed.profile(), headline))?;
         }

@@ -1,45 +1,35 @@
 //! The table of functions, whose rows open into call trees.
 
+use anyhow::{Result, anyhow, ensure};
 use crossterm::event::KeyCode;
 use dp_args::message::with_commas;
-use dp_profile::aggregate::{Group, Key, Node, Order, Query, Row, Table};
-use dp_profile::{Filter, FunctionId, Profile, Quality, ThreadId};
+use dp_profile::aggregate::{Key, Order, Query, Row, Table};
+use dp_profile::{FunctionId, Profile, Quality, ThreadId};
 use dp_symbols::file_name;
 use ratatui::Frame;
-use rustc_hash::FxHashSet;
 
+use super::entries::{Entry, Folds, Lister};
 use super::screen::{Cursor, Screen};
-use crate::layout::{Columns, Styled, Tone, node_label};
+use crate::layout::{Column, Columns, Room, Shortener, Styled, Tone, key_cell, node_label, width_of};
 use crate::shown_events;
-use crate::text::{GraphForm, ReportStyle, verdict};
+use crate::text::{ReportStyle, verdict};
 
-/// Names a line across rebuilds of the table: its row, and the way down from there.
-type Place = ((Group, FunctionId), Vec<FunctionId>);
+/// The rest of the rows have no say in how wide the columns are.
+const ROWS_MEASURED: usize = 2000;
+pub(super) const NO_FUNCTION: &str = "this row is no function; sort by symbol, with S";
+pub(super) const NO_STACKS: &str = "this needs stacks; record with -g";
 
-struct Entry {
-    row: usize,
-    node: Option<Node>,
-    place: Place,
-    /// `None` if there is nothing under it.
-    is_open: Option<bool>,
-    indent: usize,
-    share: f64,
-}
-
+/// The browser's first view.
 pub struct Report {
-    pub query: Query,
-    style: ReportStyle,
-    /// The filter from the command line, which zooming out returns to.
-    pub(super) unzoomed: Filter,
+    pub(super) query: Query,
+    pub(super) table: Table,
     pub(super) search: String,
     pub(super) verdict: Vec<String>,
+    style: ReportStyle,
     order: Order,
-    table: Table,
     columns: Columns<'static>,
     entries: Vec<Entry>,
-    is_all_open: bool,
-    /// Lines that the user has turned from how they start.
-    toggled: FxHashSet<Place>,
+    folds: Folds,
     cursor: Cursor,
 }
 
@@ -47,139 +37,192 @@ impl Report {
     pub fn new(profile: &Profile, query: Query, style: ReportStyle) -> Self {
         let table = Table::new(profile, shown_events(profile).first().copied().unwrap_or(0), &query);
         let mut report = Self {
-            columns: Columns::new(profile, &table, table.rows.iter(), &style.columns),
+            columns: Columns::new(profile, &table, std::iter::empty(), &[]),
             order: style.graph.order(query.children),
-            unzoomed: profile.selection().filter.clone(),
             verdict: verdict(&Quality::of(profile)),
             search: String::new(),
             entries: Vec::new(),
-            is_all_open: false,
-            toggled: FxHashSet::default(),
+            folds: Folds::default(),
             cursor: Cursor::default(),
             query,
             style,
             table,
         };
-        report.arrange(profile);
+        report.lay_out(profile);
         report
     }
 
-    pub(super) fn rebuild(&mut self, profile: &Profile) {
+    /// For when the profile has other samples.
+    pub(super) fn refresh(&mut self, profile: &Profile) {
         self.table = Table::new(profile, self.table.event, &self.query);
-        self.columns = Columns::new(profile, &self.table, self.table.rows.iter(), &self.style.columns);
         self.verdict = verdict(&Quality::of(profile));
-        self.arrange(profile);
+        self.lay_out(profile);
     }
 
-    fn is_shown(&self, profile: &Profile, row: &Row) -> bool {
-        let matches = || {
-            let line = self.columns.line(profile, &self.table, row);
-            line.plain().to_lowercase().contains(&self.search.to_lowercase())
-        };
-        row.children.share_of(self.table.total) >= self.style.percent_limit && (self.search.is_empty() || matches())
+    /// For when the profile's selection has changed.
+    pub(super) fn reselect(&mut self, profile: &Profile) {
+        let ((), quality) = Quality::beside(profile, || self.sum(profile));
+        self.verdict = verdict(&quality);
+    }
+
+    /// For when the query has changed.
+    pub(super) fn sum(&mut self, profile: &Profile) {
+        self.table = Table::on_paths(profile, self.table.event, &self.query, self.table.paths.clone());
+        self.lay_out(profile);
+    }
+
+    fn lay_out(&mut self, profile: &Profile) {
+        self.style.sort(profile, &mut self.table);
+        self.columns =
+            Columns::new(profile, &self.table, self.table.rows.iter().take(ROWS_MEASURED), &self.style.columns);
+        self.arrange(profile);
     }
 
     /// Lists the visible lines, and keeps the cursor on the same one if it is still there.
     pub(super) fn arrange(&mut self, profile: &Profile) {
-        let selected = self.entries.get(self.cursor.row).filter(|_| self.cursor.row != 0).map(|it| it.place.clone());
-        let least = self.table.total.period as f64 * self.style.graph.threshold.unwrap_or(0.5) / 100.0;
+        let selected = if self.cursor.row == 0 { None } else { self.entry().map(|entry| entry.place.clone()) };
+        let search = self.search.to_lowercase();
+        let matches =
+            |row: &Row| self.query.keys.iter().any(|key| key_cell(profile, row, key).to_lowercase().contains(&search));
+        let lister = Lister {
+            table: &self.table,
+            folds: &self.folds,
+            graph: self.style.graph,
+            order: self.order,
+            from_row: self.query.root.is_some(),
+        };
         let mut entries = Vec::new();
-        for (index, row) in self.table.rows.iter().enumerate().filter(|(_, row)| self.is_shown(profile, row)) {
-            let place = ((row.group, row.function), Vec::new());
-            let has_tree = self.table.has_stacks && self.style.graph.form != GraphForm::None;
-            let is_open = (has_tree && row.children.period as f64 >= least)
-                .then(|| self.is_all_open != self.toggled.contains(&place));
-            entries.push(Entry { row: index, node: None, place, is_open, indent: 0, share: 0.0 });
-            if is_open == Some(true) {
-                self.add_tree(&mut entries, index, &self.table.tree(row, self.order, least, false));
+        for (index, row) in self.table.rows.iter().enumerate() {
+            if row.children.share_of(self.table.total) >= self.style.percent_limit
+                && (search.is_empty() || matches(row))
+            {
+                lister.add_row(&mut entries, index);
             }
         }
-        let found = entries.iter().position(|entry| Some(&entry.place) == selected.as_ref());
-        self.cursor.row = found.unwrap_or(0);
+        self.cursor.row = entries.iter().position(|entry| Some(&entry.place) == selected.as_ref()).unwrap_or(0);
         self.entries = entries;
     }
 
-    fn add_tree(&self, entries: &mut Vec<Entry>, row: usize, nodes: &[Node]) {
-        // The open entries above the next node.
-        let mut parents = vec![entries.len() - 1];
-        for (index, node) in nodes.iter().enumerate() {
-            parents.truncate(node.level + 1);
-            let Some(parent) = parents.get(node.level).map(|&at| &entries[at]) else { continue };
-            let parent_weight = parent.node.as_ref().map_or(self.table.rows[row].children, |parent| parent.weight);
-            let mut place = parent.place.clone();
-            place.1.push(node.function);
-            // A chain without branches opens as one, and is not indented further.
-            let child = nodes.get(index + 1).filter(|next| next.level > node.level);
-            let starts_open = |child: &Node| self.is_all_open || child.weight == node.weight;
-            let is_open = child.map(|child| starts_open(child) != self.toggled.contains(&place));
-            let indent = parent.indent + usize::from(node.level == 0 || node.weight != parent_weight);
-            let whole = if self.style.graph.form == GraphForm::Fractal { parent_weight } else { self.table.total };
-            entries.push(Entry {
-                row,
-                node: Some(node.clone()),
-                place,
-                is_open,
-                indent,
-                share: node.weight.share_of(whole),
-            });
-            parents.extend((is_open == Some(true)).then_some(entries.len() - 1));
+    fn entry(&self) -> Option<&Entry> {
+        self.entries.get(self.cursor.row)
+    }
+
+    fn row_if_sorted_by(&self, keys: &[Key]) -> Option<&Row> {
+        let is_sorted_so = keys.iter().any(|key| self.query.keys.contains(key));
+        if is_sorted_so { self.table.rows.get(self.entry()?.row) } else { None }
+    }
+
+    /// The thread under the cursor, if the sort keys single one out.
+    pub(super) fn thread(&self) -> Option<ThreadId> {
+        self.row_if_sorted_by(&[Key::Comm, Key::Pid, Key::Tid]).map(|row| row.group.thread)
+    }
+
+    /// The function under the cursor, if the line stands for one.
+    pub(super) fn function(&self) -> Option<FunctionId> {
+        match &self.entry()?.node {
+            Some(node) => Some(node.function),
+            None => self.row_if_sorted_by(&[Key::Symbol]).map(|row| row.function),
         }
     }
 
-    /// The thread and function under the cursor, each if the sort keys single one out.
-    pub(super) fn selection(&self) -> (Option<ThreadId>, Option<FunctionId>) {
-        let Some(entry) = self.entries.get(self.cursor.row) else { return (None, None) };
-        let (row, has) = (&self.table.rows[entry.row], |key| self.query.keys.contains(&key));
-        let function = entry.node.as_ref().map(|node| node.function);
-        let thread = (has(Key::Comm) || has(Key::Pid) || has(Key::Tid)).then_some(row.group.thread);
-        (thread, function.or((has(Key::Symbol) || has(Key::Dso)).then_some(row.function)))
+    /// A function of the library under the cursor.
+    pub(super) fn function_of_library(&self) -> Option<FunctionId> {
+        self.function().or_else(|| self.row_if_sorted_by(&[Key::Dso]).map(|row| row.function))
     }
 
-    pub(super) fn names_a_function(&self) -> bool {
-        self.query.keys.contains(&Key::Symbol) || self.entries.get(self.cursor.row).is_some_and(|it| it.node.is_some())
+    /// `text` is a value of `--sort`.
+    pub(super) fn sort_by_keys(&mut self, text: &str, profile: &Profile) -> Result<()> {
+        let keys = text.split(',').map(|name| name.parse().map_err(|problem: String| anyhow!(problem)));
+        let keys = keys.collect::<Result<Vec<Key>>>()?;
+        for key in &keys {
+            let kept = &profile.detail;
+            let was_kept = match key {
+                Key::Pid | Key::Tid => kept.thread_ids,
+                Key::Cpu => kept.cpus,
+                Key::Time => kept.times,
+                Key::Field(name) => kept.fields.iter().any(|field| **field == **name),
+                _ => true,
+            };
+            ensure!(was_kept, "`{0}` was not read; if it is a key or a field, start again with --sort {0}", key.name());
+        }
+        self.style.columns.retain(|column| column.key().is_none());
+        self.style.columns.extend(keys.iter().cloned().map(Column::Key));
+        self.style.order = None;
+        self.query.keys = keys;
+        self.sum(profile);
+        Ok(())
+    }
+
+    /// After the last column comes the table's own order again, which is that of the first figure.
+    fn order_by_next_column(&mut self) {
+        let is_shown = |column: &&Column| self.table.has_children || **column != Column::Children;
+        let shown: Vec<_> = self.style.columns.iter().filter(is_shown).collect();
+        let now = shown.iter().position(|&column| Some(column) == self.style.order.as_ref()).unwrap_or(0);
+        self.style.order = shown.get(now + 1).copied().cloned();
+        self.cursor.row = 0;
+    }
+
+    fn toggle_children(&mut self) {
+        self.query.children ^= true;
+        if !self.style.columns.contains(&Column::Children) {
+            self.style.columns.insert(0, Column::Children);
+        }
+        self.order = self.style.graph.order(self.query.children);
+        self.style.order = None;
+        self.cursor.row = 0;
+    }
+
+    fn turn_event(&mut self, profile: &Profile, is_forwards: bool) {
+        let events = shown_events(profile);
+        let at = events.iter().position(|&event| event == self.table.event).unwrap_or(0);
+        let step = if is_forwards { 1 } else { events.len().saturating_sub(1) };
+        if let Some(&event) = events.iter().cycle().nth(at + step) {
+            self.table.event = event;
+        }
     }
 
     /// Returns whether the key meant anything here.
     pub(super) fn press(&mut self, key: KeyCode, profile: &Profile) -> bool {
-        let entry = self.entries.get(self.cursor.row).filter(|entry| entry.is_open.is_some());
-        match (key, entry) {
-            (KeyCode::Enter | KeyCode::Char('+' | 'e'), Some(entry)) => {
-                if !self.toggled.remove(&entry.place) {
-                    self.toggled.insert(entry.place.clone());
-                }
-            }
-            (KeyCode::Char(letter @ ('E' | 'C')), _) => {
-                self.is_all_open = letter == 'E';
-                self.toggled.clear();
-            }
+        let foldable = self.entry().filter(|entry| entry.is_open.is_some()).map(|entry| entry.place.clone());
+        match (key, foldable) {
+            (KeyCode::Enter | KeyCode::Char('+' | 'e'), Some(place)) => self.folds.toggle(&place),
+            (KeyCode::Char(letter @ ('E' | 'C')), _) => self.folds = Folds::all(letter == 'E'),
             (KeyCode::Char('o'), _) => {
                 self.order = if self.order == Order::Caller { Order::Callee } else { Order::Caller };
             }
-            (KeyCode::Tab | KeyCode::BackTab, _) => {
-                let events = shown_events(profile);
-                let at = events.iter().position(|&event| event == self.table.event).unwrap_or(0);
-                let step = if key == KeyCode::Tab { 1 } else { events.len() - 1 };
-                self.table.event = events[(at + step) % events.len()];
-                self.rebuild(profile);
-            }
+            (KeyCode::Char('c'), _) if self.table.has_stacks => self.toggle_children(),
+            (KeyCode::Char('s'), _) => self.order_by_next_column(),
+            (KeyCode::Tab | KeyCode::BackTab, _) => self.turn_event(profile, key == KeyCode::Tab),
             _ => return self.cursor.press(key, self.entries.len()),
         }
-        self.arrange(profile);
+        if matches!(key, KeyCode::Char('c' | 's') | KeyCode::Tab | KeyCode::BackTab) {
+            self.sum(profile);
+        } else {
+            self.arrange(profile);
+        }
         true
     }
 
     fn title(&self, profile: &Profile, headline: Option<String>) -> String {
-        let (name, total, filter) =
-            (&profile.events()[self.table.event].name, self.table.total, &profile.selection().filter);
+        let name = &profile.events()[self.table.event].name;
+        let filter = &profile.selection().filter;
         let mut parts = vec![match headline {
             Some(headline) => format!("{headline}, event '{name}'"),
-            None => format!("Samples: {} of event '{name}'", with_commas(total.samples)),
+            None => format!("Samples: {} of event '{name}'", with_commas(self.table.total.samples)),
         }];
-        parts.extend(self.table.has_stacks.then(|| format!("{:?} order", self.order).to_lowercase()));
+        if self.table.has_stacks {
+            parts.push(if self.order == Order::Caller { "caller order" } else { "callee order" }.into());
+        }
+        parts.extend(
+            self.style.order.iter().map(|column| format!("by {}", column.title(self.table.has_children).trim())),
+        );
         parts.extend(filter.comms.iter().map(|comm| format!("thread: {comm}")));
         parts.extend(filter.pids.iter().chain(&filter.tids).map(|id| format!("thread: {id}")));
         parts.extend(filter.dsos.iter().map(|dso| format!("library: {}", file_name(dso))));
-        parts.extend((!self.search.is_empty()).then(|| format!("filter: {}", self.search)));
+        if !self.search.is_empty() {
+            parts.push(format!("filter: {}", self.search));
+        }
+        parts.extend(self.query.root.map(|root| format!("under: {}", profile.function(root).label())));
         parts.join(", ")
     }
 
@@ -187,11 +230,15 @@ impl Report {
         &mut self,
         frame: &mut Frame<'_>,
         profile: &Profile,
+        names: &Shortener,
         headline: Option<String>,
         mut screen: Screen,
     ) {
+        // Whoever scrolls sideways wants to read the whole name.
+        let room = (!self.cursor.is_sideways()).then_some(Room { width: frame.area().width.into(), names });
+        let columns = room.map_or_else(|| self.columns.clone(), |room| self.columns.within(room.less(2)));
         screen.title = self.title(profile, headline);
-        screen.headings = vec![format!("  {}", self.columns.titles().join("  "))];
+        screen.headings = vec![format!("  {}", columns.titles().join("  "))];
         if screen.status.is_empty() {
             let hint = if self.verdict.len() > 1 { "v: why  h: help" } else { "h: help" };
             screen.status = format!("{}  {hint}", self.verdict[0]);
@@ -200,12 +247,12 @@ impl Report {
             let entry = &self.entries[at];
             let mark = entry.is_open.map_or(' ', |is_open| if is_open { '-' } else { '+' });
             let start = Styled::new(Tone::Plain, &format!("{}{mark} ", "   ".repeat(entry.indent)));
-            match &entry.node {
-                None => start.then(self.columns.line(profile, &self.table, &self.table.rows[entry.row])),
-                Some(node) => start
-                    .with(Tone::of(entry.share), &format!("{:.2}% ", entry.share))
-                    .with(Tone::Plain, &node_label(profile, node, None)),
-            }
+            let Some(node) = &entry.node else {
+                return start.then(columns.line(profile, &self.table, &self.table.rows[entry.row]));
+            };
+            let start = start.with(Tone::of(entry.share), &format!("{:.2}% ", entry.share));
+            let room = room.map(|room| room.less(width_of(&start.plain())));
+            start.with(Tone::Plain, &node_label(profile, node, room))
         });
     }
 }

@@ -7,8 +7,9 @@ use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Clear, Paragraph, Wrap};
 
-use crate::layout::{Styled, Tone};
+use crate::layout::{Styled, Tone, width_of};
 
+/// The selected row of a list, and the part of the list that is on the screen.
 #[derive(Debug, Default)]
 pub struct Cursor {
     pub row: usize,
@@ -20,7 +21,12 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn jump(&mut self, row: usize) {
-        (self.row, self.wants_centre) = (row, true);
+        self.row = row;
+        self.wants_centre = true;
+    }
+
+    pub fn is_sideways(&self) -> bool {
+        self.left != 0
     }
 
     /// Returns whether the key was one that moves.
@@ -50,8 +56,11 @@ impl Cursor {
     }
 }
 
+/// What stands around a view's list.
 pub struct Screen {
     pub title: String,
+    /// The threads over time.
+    pub strip: Vec<Styled>,
     pub headings: Vec<String>,
     /// Wrapped, so that a remedy is read to its end.
     pub status: String,
@@ -74,16 +83,18 @@ impl Screen {
     pub fn draw(&self, frame: &mut Frame<'_>, cursor: &mut Cursor, rows: usize, row: impl Fn(usize) -> Styled) {
         let plain = |text: &str| self.paint(&Styled::new(Tone::Plain, text));
         let width = usize::from(frame.area().width).max(1);
-        let status_height =
-            if self.status.chars().count() <= width { 1 } else { (self.status.len() / width + 2).min(4) };
-        let heights = [1, self.headings.len() as u16].map(Constraint::Length);
-        let heights = [heights[0], heights[1], Constraint::Fill(1), Constraint::Length(status_height as u16)];
-        let [title, headings, list, status] = Layout::vertical(heights).areas(frame.area());
+        let status_height = if width_of(&self.status) <= width { 1 } else { (self.status.len() / width + 2).min(4) };
+        let lines = |count: usize| Constraint::Length(count as u16);
+        let heights =
+            [lines(1), lines(self.strip.len()), lines(self.headings.len()), Constraint::Fill(1), lines(status_height)];
+        let [title, strip, headings, list, status] = Layout::vertical(heights).areas(frame.area());
         cursor.follow(list.height.into(), rows);
-        let (bar, scroll) = (Style::new().reversed(), (0, cursor.left));
+        let bar = Style::new().reversed();
+        let scroll = (0, cursor.left);
         let shown: Vec<_> = (cursor.top..rows).take(list.height.into()).map(|at| self.paint(&row(at))).collect();
         let heading_lines: Vec<_> = self.headings.iter().map(|heading| plain(heading)).collect();
         frame.render_widget(Paragraph::new(plain(&self.title)).style(bar), title);
+        frame.render_widget(Paragraph::new(self.strip.iter().map(|line| self.paint(line)).collect::<Vec<_>>()), strip);
         frame.render_widget(Paragraph::new(heading_lines).style(Style::new().bold()).scroll(scroll), headings);
         frame.render_widget(Paragraph::new(shown).scroll(scroll), list);
         frame.render_widget(Paragraph::new(plain(&self.status)).style(bar).wrap(Wrap { trim: true }), status);
@@ -94,9 +105,9 @@ impl Screen {
 }
 
 pub fn draw_box(frame: &mut Frame<'_>, title: &str, lines: &[String], selected: Option<usize>) {
-    let width = lines.iter().map(|line| line.chars().count()).max().unwrap_or(0).clamp(20, 500) as u16 + 2;
+    let width = lines.iter().map(|line| width_of(line)).max().unwrap_or(0).clamp(20, 500) as u16 + 2;
     let inner = usize::from(width.min(frame.area().width).saturating_sub(2)).max(1);
-    let height: usize = lines.iter().map(|line| line.chars().count().div_ceil(inner).max(1)).sum();
+    let height: usize = lines.iter().map(|line| width_of(line).div_ceil(inner).max(1)).sum();
     let area = frame.area().centered(Constraint::Length(width), Constraint::Length(height.min(500) as u16 + 2));
     let line = |(index, text): (usize, &String)| {
         let style = if selected == Some(index) { Style::new().reversed() } else { Style::new() };

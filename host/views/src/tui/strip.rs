@@ -1,0 +1,155 @@
+//! The busiest threads over time, and the range of it that the other views show.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use dp_args::duration::readable;
+use dp_profile::aggregate::{Quanta, Spike, Timeline, extent, spikes};
+use dp_profile::{Filter, Profile, Selection, TimeRanges, Value};
+
+use crate::layout::{Styled, Tone, clipped, full_column, padded, state_legend, strip_line};
+
+const MOST_STRIPS: usize = 3;
+const LABEL_WIDTH: usize = 16;
+
+/// What a timeline was summed for.
+#[derive(Clone, Debug, PartialEq)]
+struct Subject {
+    event: usize,
+    columns: usize,
+    filter: Filter,
+}
+
+/// The strip above the report. The profile's selection holds the range, and this holds all around it.
+pub struct TimeStrip {
+    /// From the command line.
+    outermost: Option<TimeRanges>,
+    subject: Option<Subject>,
+    /// `None` if no sample is selected.
+    timeline: Option<Timeline>,
+    /// Found when they are first asked for. The next to show comes first.
+    spikes: Option<Vec<Spike>>,
+}
+
+fn select_time(profile: &mut Profile, time: Option<TimeRanges>) -> Result<()> {
+    if profile.selection().time == time {
+        return Ok(());
+    }
+    profile.select(&Selection { time, ..profile.selection().clone() })
+}
+
+impl TimeStrip {
+    /// `None` for a profile with no times.
+    pub fn new(profile: &Profile) -> Option<Self> {
+        let has_times = profile.detail.times && profile.span.is_some_and(|span| span.length() != 0);
+        let outermost = profile.selection().time.clone();
+        has_times.then_some(Self { outermost, subject: None, timeline: None, spikes: None })
+    }
+
+    fn without_range<T>(&self, profile: &mut Profile, work: impl FnOnce(&Profile) -> T) -> Result<T> {
+        let selected = profile.selection().time.clone();
+        select_time(profile, self.outermost.clone())?;
+        let result = work(profile);
+        select_time(profile, selected)?;
+        Ok(result)
+    }
+
+    /// Sums the timeline again if the event, the screen's width or the filter has changed.
+    pub fn update(&mut self, profile: &mut Profile, event: usize, width: usize) -> Result<()> {
+        let columns = width.saturating_sub(LABEL_WIDTH).max(1);
+        let subject = Some(Subject { event, columns, filter: profile.selection().filter.clone() });
+        if self.subject != subject {
+            self.timeline = self.without_range(profile, |profile| {
+                let extent = extent(profile, event)?;
+                let quantum = (extent.end - extent.start).div_ceil(columns as u64);
+                Some(Timeline::new(profile, event, Quanta::over(&extent, quantum)))
+            })?;
+            self.subject = subject;
+            self.spikes = None;
+        }
+        Ok(())
+    }
+
+    /// From the start of the first selected time to the end of the last. `None` while the user has chosen none.
+    pub fn range(&self, profile: &Profile) -> Option<Range<u64>> {
+        let time = profile.selection().time.as_ref().filter(|&time| Some(time) != self.outermost.as_ref())?;
+        let span = profile.span?;
+        let whole = time.resolve(span).into_iter().reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
+        Some(whole.start.max(span.first)..whole.end.min(span.last.saturating_add(1)))
+    }
+
+    fn columns(&self, profile: &Profile, quanta: Quanta) -> Option<Range<usize>> {
+        let range = self.range(profile)?;
+        let first = quanta.index_of(range.start);
+        Some(first..quanta.index_of(range.end.saturating_sub(1)).max(first) + 1)
+    }
+
+    /// `key` is one of `[`, `]`, `{` and `}`.
+    pub fn step(&self, key: char, profile: &mut Profile) -> Result<()> {
+        let quanta = self.timeline.as_ref().context("there are no samples to select from")?.quanta;
+        let columns = match (key, self.columns(profile, quanta)) {
+            ('[', None) => quanta.count - 1..quanta.count,
+            (_, None) => 0..1,
+            ('[', Some(now)) if now.start > 0 => now.start - 1..now.end - 1,
+            (']', Some(now)) if now.end < quanta.count => now.start + 1..now.end + 1,
+            ('{', Some(now)) if now.len() > 1 => now.start..now.end - 1,
+            ('}', Some(now)) if now.end < quanta.count => now.start..now.end + 1,
+            ('}', Some(now)) => now.start.saturating_sub(1)..now.end,
+            (_, Some(now)) => now,
+        };
+        select_time(profile, Some(TimeRanges::on_clock(quanta.times(columns))))
+    }
+
+    pub fn select_next_spike(&mut self, profile: &mut Profile, event: usize) -> Result<()> {
+        if self.spikes.is_none() {
+            self.spikes = Some(self.without_range(profile, |profile| spikes(profile, event))?);
+        }
+        let spikes = self.spikes.get_or_insert_default();
+        let times = spikes.first().context("no stretch of time stands out")?.times.clone();
+        spikes.rotate_left(1);
+        select_time(profile, Some(TimeRanges::on_clock(times)))
+    }
+
+    /// `text` is a value of `--time`.
+    pub fn select_typed(&self, text: &str, profile: &mut Profile) -> Result<()> {
+        let time: TimeRanges = text.parse().map_err(|problem: String| anyhow!(problem))?;
+        let is_inside = profile.span.is_some_and(|span| time.length_within(span) != 0);
+        ensure!(is_inside, "that time lies outside the recording; +1.5,+2 counts from its first sample");
+        select_time(profile, Some(time))
+    }
+
+    pub fn select_all(&self, profile: &mut Profile) -> Result<()> {
+        select_time(profile, self.outermost.clone())
+    }
+
+    fn ruler(&self, profile: &Profile, timeline: &Timeline) -> Styled {
+        let quanta = timeline.quanta;
+        let label = |times: Range<u64>| padded(&readable(times.end.saturating_sub(times.start)), LABEL_WIDTH);
+        if let (Some(range), Some(columns)) = (self.range(profile), self.columns(profile, quanta)) {
+            // The flag that selects the same on the command line goes on the side that has more room.
+            let flag = format!(" --time {},{} ", Value::Time(range.start), Value::Time(range.end));
+            let (before, after) = if flag.len() <= columns.start { (&flag[..], "") } else { ("", &flag[..]) };
+            let line =
+                Styled::new(Tone::Plain, &label(range)).with(Tone::Faint, &format!("{before:>0$}", columns.start));
+            return line.with(Tone::Hot, &"▲".repeat(columns.len())).with(Tone::Faint, after);
+        }
+        let line = Styled::new(Tone::Plain, &label(quanta.times(0..quanta.count)));
+        if profile.wall_event == Some(timeline.event) {
+            line.then(state_legend()).with(Tone::Faint, "[ ] *: select")
+        } else {
+            line.with(Tone::Faint, "[ ]: select a time  *: the next spike")
+        }
+    }
+
+    pub fn lines(&self, profile: &Profile) -> Vec<Styled> {
+        let Some(timeline) = &self.timeline else { return Vec::new() };
+        let full = full_column(profile, timeline);
+        let mut lines = Vec::new();
+        for strip in timeline.strips.iter().take(MOST_STRIPS) {
+            let name = padded(&clipped(&profile.thread(strip.thread).comm, LABEL_WIDTH - 1), LABEL_WIDTH);
+            lines.push(Styled::new(Tone::Plain, &name).then(strip_line(strip, full)));
+        }
+        lines.push(self.ruler(profile, timeline));
+        lines
+    }
+}
