@@ -12,6 +12,10 @@ pub struct Batch {
     pub records: Vec<u8>,
     /// Processes that were running before their events were opened.
     pub attached: Vec<i32>,
+    /// Those among them that are targets, and not only seen by an event on whole CPUs.
+    pub targets: Vec<i32>,
+    /// When the batch was made or, if that is earlier, when the events were stopped.
+    pub made_at: u64,
     /// Its samples go without their stack copies.
     pub is_thinned: bool,
     /// No record from before this time is still to come. Unknown if the rings were not emptied.

@@ -44,6 +44,9 @@ pub struct Feed<'a> {
     readings: Readings,
     /// These go with the next batch.
     pub attached: Vec<i32>,
+    pub targets: Vec<i32>,
+    /// When the events were stopped, once they are.
+    pub stopped_at: Option<u64>,
     pub wants_snapshot: bool,
     pub has_seen_exec: bool,
 }
@@ -59,6 +62,8 @@ impl<'a> Feed<'a> {
             stack_tops: StackTops::new(),
             readings: Readings::new(is_system_wide),
             attached: Vec::new(),
+            targets: Vec::new(),
+            stopped_at: None,
             wants_snapshot: false,
             has_seen_exec: false,
         }
@@ -98,6 +103,8 @@ impl<'a> Feed<'a> {
         self.queue.push(Batch {
             records: copier.finish(),
             attached: std::mem::take(&mut self.attached),
+            targets: std::mem::take(&mut self.targets),
+            made_at: self.stopped_at.unwrap_or(now),
             is_thinned: share == Share::Thinned,
             complete_until: is_emptied.then_some(now),
             wants_snapshot: is_emptied && std::mem::take(&mut self.wants_snapshot),
@@ -129,7 +136,10 @@ impl Copier<'_> {
         if matches!(raw.kind, kind::LOST | kind::LOST_SAMPLES | kind::COMM | kind::EXIT) {
             match self.events.parse(raw) {
                 Some(Record::Lost(count) | Record::LostSamples(count)) => {
-                    return encode_lost(count, Trailer { time: time_of(raw), id }, &mut self.out);
+                    encode_lost(count, Trailer { time: time_of(raw), id }, &mut self.out);
+                    // The CPU, which comes just before the id, tells a reader how far back the loss reaches.
+                    let cpu_at = self.out.len() - 16;
+                    return self.out[cpu_at..][..8].copy_from_slice(&raw.bytes[raw.bytes.len() - 16..][..8]);
                 }
                 Some(Record::Comm(comm)) if comm.is_exec => self.stack_tops.forget(comm.pid),
                 Some(Record::Exit(task)) => self.stack_tops.forget(task.tid),

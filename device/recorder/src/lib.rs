@@ -26,6 +26,7 @@ mod sink;
 mod stack_tops;
 mod stacks;
 mod timings;
+mod wall;
 mod wishes;
 mod worker;
 

@@ -8,6 +8,7 @@ use dp_perfdata::{Attr, Event};
 
 use crate::sampling::{Payload, Sampling};
 use crate::screen::Screen;
+use crate::wall::Sleepers;
 use crate::wishes::Wishes;
 
 /// The kernel allows no more.
@@ -20,6 +21,8 @@ pub struct Plan {
     /// More entries for the file's META_INFO.
     pub facts: Vec<(&'static str, String)>,
     pub screens: Vec<Box<dyn Screen>>,
+    /// Only with `--wall`.
+    pub(crate) sleepers: Option<Sleepers>,
     /// The probes that were defined for `specs`. Dropping them takes them out of the kernel.
     pub probes: Vec<Transient>,
     /// What is sampled and how often, for people.
@@ -33,6 +36,7 @@ impl Plan {
             wishes,
             facts: Vec::new(),
             screens: Vec::new(),
+            sleepers: None,
             probes: Vec::new(),
             description: String::new(),
         }

@@ -5,15 +5,17 @@ use dp_events::{Result, Targets};
 
 use crate::plan::Plan;
 use crate::wishes::Wishes;
-use crate::{chosen, counters, latency};
+use crate::{chosen, counters, latency, wall};
 
 pub fn plan(selection: &Selection, targets: &Targets, wishes: Wishes) -> Result<Plan> {
+    let selection = &wall::with_clock(selection, &wishes);
     let mut plan = Plan::new(wishes);
     if plan.wishes.timings.is_none() {
         chosen::add_events(&mut plan, selection, targets)?;
         counters::add_events(&mut plan, selection, targets)?;
     }
     // A feature that needs events of its own adds them here, after the user's, with `Plan::add`.
+    wall::add_events(&mut plan, selection, targets)?;
     latency::add_events(&mut plan, targets)?;
     Ok(plan)
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use dp_args::Selection;
-use dp_events::{Error, Instrument, Kind, Result, Sampler, Session, Supervision, Targets, procfs};
+use dp_events::{Error, Instrument, Kind, Result, Sampler, Session, Supervision, Targets, procfs, read_clock};
 use dp_perfdata::{Event, Events};
 
 use crate::batch::{Closer, Queue};
@@ -71,7 +71,12 @@ impl Recorder {
             self.sit_out_delay();
             self.session.processes()
         };
+        let starts_with_exec = self.session.targets.is_workload() && self.plan.wishes.delay.is_zero();
+        if self.plan.wishes.wall && !starts_with_exec {
+            feed.targets = self.session.processes();
+        }
         self.drain_while_running(&mut feed, queue);
+        feed.stopped_at = Some(read_clock(self.plan.wishes.clock));
         self.set_enabled(false);
         self.drain_the_rest(&mut feed, queue);
         self.sampler.rings.flush_losses();
@@ -119,7 +124,9 @@ impl Recorder {
                     };
             }
             self.session.sleep(&self.sampler.rings.descriptors(), Some(due));
-            feed.attached.extend(self.session.follow(&mut self.sampler));
+            let started = self.session.follow(&mut self.sampler);
+            feed.attached.extend(&started);
+            feed.targets.extend(started);
             feed.wants_snapshot |= self.session.take_snapshot_request();
         }
     }

@@ -2,6 +2,7 @@
 
 use dp_events::Result;
 use dp_perfdata::Sample;
+use dp_perfdata::record::Switch;
 use dp_symbols::Location;
 
 use crate::catalog::Catalog;
@@ -16,7 +17,9 @@ pub enum Flow {
 /// Where the records end up.
 pub trait Sink {
     fn sample(&mut self, _event: usize, _sample: &Sample<'_>, _location: Location, _catalog: &mut Catalog) {}
-    fn lost(&mut self, _count: u64) {}
+    fn switch(&mut self, _switch: &Switch, _catalog: &mut Catalog) {}
+    /// `is_of_times` says that switch records may be among them.
+    fn lost(&mut self, _count: u64, _is_of_times: bool) {}
     /// The coming round completes the records up to `time`, on the recording's clock.
     fn caught_up_to(&mut self, _time: u64) {}
     /// Takes the next records. It is called a few times a second, even with none.

@@ -6,7 +6,7 @@ use dp_perfdata::attr::flag;
 use dp_perfdata::record::context;
 use dp_perfdata::{Put, Record, Sample, Words};
 use dp_symbols::{AddressSpace, Arch};
-use dp_unwind::{End, Frame, FrameKind, Registers, StackCopy, Unwinder};
+use dp_unwind::{End, Frame, FrameKind, Modules, Registers, StackCopy, Unwinder, unwind_sleeper};
 
 use crate::catalog::Catalog;
 use crate::java::Place;
@@ -15,6 +15,9 @@ use crate::plan::Plan;
 
 /// Each walk passes at least one more Java method that was new to the recording.
 const MAX_WALKS: usize = 500;
+
+/// A way to fill a list of frames from a stack copy.
+type Method = fn(&mut Unwinder, &StackCopy<'_>, &dyn Modules, &mut Vec<Frame>) -> End;
 
 /// The unwinder, with the buffers that it reuses from sample to sample.
 pub struct Stacks {
@@ -75,13 +78,7 @@ impl Stacks {
         out: &mut Vec<u8>,
     ) -> Option<Words<'_>> {
         let registers = Registers::from_sample(self.kernel_arch?, &sample.registers?)?;
-        let mut end = self.walk(sample, registers, catalog);
-        for _ in 1..MAX_WALKS {
-            if !catalog.map_java_code(sample, &mut self.frames.iter().map(place_of), out) {
-                break;
-            }
-            end = self.walk(sample, registers, catalog);
-        }
+        let mut end = self.walk_through_java(Unwinder::unwind, sample, registers, catalog, out);
         if is_thinned && end != End::Root {
             end = End::Overload;
             self.unwinder.probed_calls.forget();
@@ -96,11 +93,47 @@ impl Stacks {
         Some(Words(&self.chain))
     }
 
-    fn walk(&mut self, sample: &Sample<'_>, registers: Registers, catalog: &Catalog) -> End {
+    /// The user's frames of a thread that was found asleep, whose stack `sample` holds.
+    pub fn unwind_asleep(
+        &mut self,
+        sample: &Sample<'_>,
+        pc: u64,
+        stack_pointer: u64,
+        catalog: &mut Catalog,
+        out: &mut Vec<u8>,
+    ) -> Words<'_> {
+        let Some(kernel) = self.kernel_arch else { return Words::default() };
+        let is_32_bit = stack_pointer <= u32::MAX.into();
+        let mut registers = Registers::new(if is_32_bit { kernel.narrowed() } else { kernel }, pc);
+        registers.set_stack_pointer(stack_pointer);
+        let end = self.walk_through_java(unwind_sleeper, sample, registers, catalog, out);
+        self.encode(sample, if catalog.chain_style.has_marks { end } else { End::Root });
+        Words(&self.chain)
+    }
+
+    fn walk_through_java(
+        &mut self,
+        method: Method,
+        sample: &Sample<'_>,
+        registers: Registers,
+        catalog: &mut Catalog,
+        out: &mut Vec<u8>,
+    ) -> End {
+        let mut end = self.walk(method, sample, registers, catalog);
+        for _ in 1..MAX_WALKS {
+            if !catalog.map_java_code(sample, &mut self.frames.iter().map(place_of), out) {
+                break;
+            }
+            end = self.walk(method, sample, registers, catalog);
+        }
+        end
+    }
+
+    fn walk(&mut self, method: Method, sample: &Sample<'_>, registers: Registers, catalog: &Catalog) -> End {
         let nothing = AddressSpace::default();
         let space = catalog.machine.space(sample.pid).map_or(&nothing, |space| &**space);
         let copy = StackCopy { thread: sample.tid, registers, bytes: sample.stack, space };
-        self.unwinder.unwind(&copy, catalog, &mut self.frames)
+        method(&mut self.unwinder, &copy, catalog, &mut self.frames)
     }
 
     fn join(&mut self, sample: &Sample<'_>, end: End, catalog: &mut Catalog) -> End {

@@ -22,6 +22,9 @@ pub struct Wishes {
     pub keeps_payloads: bool,
     /// Every event comes with its raw data, or the recording fails.
     pub insists_on_payloads: bool,
+    /// Each thread's time off the CPU is recorded too.
+    pub wall: bool,
+    pub binder: bool,
     pub ring: Option<RingSize>,
     pub clock: Clock,
     /// Sampling starts only after this long.
@@ -54,6 +57,8 @@ impl From<&Record> for Wishes {
             adapts_stack_copies: flags.call_graph.is_none(),
             leaves_stacks_cut: flags.no_callchain_joiner,
             keeps_payloads: true,
+            wall: flags.wall,
+            binder: flags.binder,
             insists_on_payloads: flags.raw_samples,
             ring: flags.mmap_pages,
             clock: flags.clockid.unwrap_or_default(),
@@ -77,7 +82,9 @@ impl From<&Top> for Wishes {
         Self {
             frequency: flags.freq,
             period: flags.count,
-            call_graph: flags.method(),
+            // A wait is sampled in the scheduler. The cheapest chain leads from there to the function that waits.
+            call_graph: flags.method().or(flags.wall.then_some(CallGraph::FramePointer)),
+            wall: flags.wall,
             ring: flags.mmap_pages,
             excludes_kernel: flags.hide_kernel_symbols,
             excludes_user: flags.hide_user_symbols,

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use dp_args::Clock;
 use dp_events::system::identity;
 use dp_events::{Result, procfs, read_clock, time_of};
+use dp_perfdata::attr::flag;
 use dp_perfdata::record::{self, Comm, Trailer, kind};
-use dp_perfdata::{Attr, ChainStyle, Events, Raw, Record, Records, Sample};
+use dp_perfdata::{Attr, ChainStyle, Events, Raw, Record, Records, Sample, Words};
 
 use crate::batch::{Batch, Closer, Queue};
 use crate::catalog::{Catalog, WallTime, kernel_maps};
@@ -15,6 +16,7 @@ use crate::running::Running;
 use crate::screen::{Screen, Verdict};
 use crate::sink::{Flow, Sink};
 use crate::stacks::Stacks;
+use crate::wall::Sleepers;
 
 /// What a recording came to.
 #[derive(Clone, Copy, Debug, Default)]
@@ -55,6 +57,8 @@ pub struct Worker<S> {
     wall_offset: u64,
     running: Running,
     stacks: Stacks,
+    /// Only with `--wall`.
+    sleepers: Option<Sleepers>,
     samples_kernel: bool,
     /// The records of this round, as they are stored.
     out: Vec<u8>,
@@ -83,6 +87,7 @@ impl<S: Sink> Worker<S> {
             wall_offset: 0,
             running: Running::default(),
             stacks: Stacks::new(plan),
+            sleepers: plan.sleepers.take(),
             samples_kernel: plan.samples_kernel(),
             out: Vec::new(),
             room: plan.wishes.size_limit.unwrap_or(u64::MAX),
@@ -100,7 +105,8 @@ impl<S: Sink> Worker<S> {
             if self.process_batch(&batch)? == Flow::Stop {
                 break;
             }
-            if self.stacks.needs_deeper_copies() {
+            // Reopening the events would lose switches, and a deep copy at each of them costs too much.
+            if self.stacks.needs_deeper_copies() && self.sleepers.is_none() {
                 queue.ask_for_deeper_copies();
             }
             queue.recycle(batch.records);
@@ -110,8 +116,18 @@ impl<S: Sink> Worker<S> {
 
     fn process_batch(&mut self, batch: &Batch) -> Result<Flow> {
         self.wall_offset = read_clock(Clock::Realtime).wrapping_sub(read_clock(self.clock));
-        batch.attached.iter().for_each(|&pid| self.running.add(pid));
         let sampled = self.sampled.clone();
+        if let Some(mut sleepers) = self.sleepers.take() {
+            for &pid in &batch.targets {
+                self.store_sleepers(&mut sleepers, &sampled, pid, batch.made_at);
+            }
+            self.sleepers = Some(sleepers);
+        }
+        for &pid in &batch.attached {
+            if self.sleepers.is_none() || !batch.targets.contains(&pid) {
+                self.running.add(pid);
+            }
+        }
         let mut complete_until = batch.complete_until;
         for raw in Records::new(&batch.records, false) {
             self.process(&sampled, raw, time_of(raw), batch.is_thinned);
@@ -122,12 +138,38 @@ impl<S: Sink> Worker<S> {
         }
         if let Some(time) = complete_until {
             self.sink.caught_up_to(time);
+            if let Some(sleepers) = &self.sleepers {
+                sleepers.tick(time.min(batch.made_at), &mut self.out);
+            }
         }
         let flow = self.end_round()?;
         if batch.wants_snapshot {
             self.sink.snapshot(&mut self.catalog)?;
         }
         Ok(flow)
+    }
+
+    /// Stores how each thread of a process was found.
+    fn store_sleepers(&mut self, sleepers: &mut Sleepers, events: &Events, pid: i32, time: u64) {
+        let snapshots = sleepers.snapshots(pid);
+        self.running.add(pid);
+        for snapshot in snapshots {
+            let stamp = Sample { pid, tid: snapshot.tid, time, ..Sample::default() };
+            for earlier in self.running.needed_before(&Record::Sample(0, stamp), &self.catalog.machine) {
+                self.emit(earlier, time);
+            }
+            let user_chain = match &snapshot.user {
+                Some(user) => {
+                    let stack = Sample { stack: &user.stack, ..stamp };
+                    self.stacks.unwind_asleep(&stack, user.pc, user.stack_pointer, &mut self.catalog, &mut self.out)
+                }
+                None => Words::default(),
+            };
+            let records = sleepers.records(&snapshot, stamp, user_chain, events, &self.catalog);
+            for raw in Records::new(&records, false) {
+                self.process(events, raw, time, false);
+            }
+        }
     }
 
     fn end_round(&mut self) -> Result<Flow> {
@@ -167,8 +209,10 @@ impl<S: Sink> Worker<S> {
             }
             Record::Lost(count) => {
                 self.totals.lost += count;
-                self.sink.lost(count);
+                let is_of_times = events.event_of(raw).is_some_and(|it| events.list[it].attr.has(flag::CONTEXT_SWITCH));
+                self.sink.lost(count, is_of_times);
             }
+            Record::Switch(ref switch) => self.sink.switch(switch, &mut self.catalog),
             Record::Throttle => self.totals.throttles += 1,
             _ => {}
         }

@@ -36,6 +36,12 @@ measuring_command! {
         /// fp, dwarf or dwarf,SIZE (default size: 16384 bytes of stack)
         #[argh(option, arg_name = "method")]
         pub call_graph: Option<CallGraph>,
+        /// account for all of each thread's time, with its waits and their wakers; implies -g
+        #[argh(switch)]
+        pub wall: bool,
+        /// also record the binder calls to and from the target; needs root
+        #[argh(switch)]
+        pub binder: bool,
         /// time each call of this function; without LIB, one of the kernel's
         #[argh(option, arg_name = "[lib:]func")]
         pub latency: Vec<String>,
@@ -106,6 +112,8 @@ impl Record {
                    --size-limit --recorder",
         aliases: &[
             ("-f", "--freq"),
+            ("--trace-offcpu", "--wall"),
+            ("--off-cpu", "--wall"),
             ("--max-size", "--size-limit"),
             ("--tp-filter", "--filter"),
             ("--symdir", "--symfs"),
@@ -131,7 +139,7 @@ impl Record {
     }
 
     pub fn method(&self) -> Option<CallGraph> {
-        self.call_graph.or(self.callers.then_some(CallGraph::DEFAULT))
+        self.call_graph.or((self.callers || self.wall).then_some(CallGraph::DEFAULT))
     }
 
     pub fn output(&self) -> &str {
@@ -159,6 +167,10 @@ impl Record {
                 "--no-unwind needs -g or --call-graph dwarf",
             ),
             (self.stop_above.is_some() && self.latency.is_empty(), "--stop-above needs --latency"),
+            (
+                self.wall && (self.all_user || self.all_kernel),
+                "--wall accounts for all time; leave out --all-user and --all-kernel",
+            ),
             (self.all_user && self.all_kernel, "choose one of --all-user and --all-kernel"),
             (matches!(self.output(), "-" | ""), "-o needs the name of a file; record cannot write to a pipe"),
         ])

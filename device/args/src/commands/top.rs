@@ -34,7 +34,7 @@ measuring_command! {
         /// forget old samples at each refresh, instead of letting them decay
         #[argh(switch, short = 'z')]
         pub zero: bool,
-        /// what tells rows apart: comm, pid, tid, cpu, dso, symbol (default: dso,symbol)
+        /// what tells rows apart: comm, pid, tid, cpu, dso, symbol, state (default: dso,symbol)
         #[argh(option, short = 's', arg_name = "keys")]
         pub sort: Option<String>,
         /// also count each function with all that it calls: the same as --call-graph dwarf
@@ -43,6 +43,9 @@ measuring_command! {
         /// fp, dwarf or dwarf,SIZE
         #[argh(option, arg_name = "method")]
         pub call_graph: Option<CallGraph>,
+        /// count all of each thread's time, running or waiting (default keys: comm,state,symbol)
+        #[argh(switch)]
+        pub wall: bool,
         /// leave out the samples in the kernel
         #[argh(switch, short = 'K')]
         pub hide_kernel_symbols: bool,
@@ -72,6 +75,8 @@ impl Top {
             ("-f", "--freq"),
             ("--hide_kernel_symbols", "--hide-kernel-symbols"),
             ("--hide_user_symbols", "--hide-user-symbols"),
+            ("--trace-offcpu", "--wall"),
+            ("--off-cpu", "--wall"),
             ("--children", "--callers"),
         ],
         refused: refusals::TOP,
@@ -84,13 +89,17 @@ impl Top {
     }
 
     pub fn sort_keys(&self) -> &str {
-        self.sort.as_deref().unwrap_or("dso,symbol")
+        self.sort.as_deref().unwrap_or(if self.wall { "comm,state,symbol" } else { "dso,symbol" })
     }
 
     pub(super) fn read(words: &[String]) -> Result<(Self, Selection), Exit> {
         let flags: Self = parse("top", words, Self::SPELLING)?;
         refuse([
             (flags.iterations == Some(0), "-n must be at least 1"),
+            (
+                flags.wall && (flags.hide_kernel_symbols || flags.hide_user_symbols),
+                "--wall accounts for all time; leave out -K and -U",
+            ),
             (flags.hide_kernel_symbols && flags.hide_user_symbols, "-K and -U together leave nothing to show"),
         ])?;
         check_rate(flags.freq, flags.count)?;

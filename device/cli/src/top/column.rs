@@ -11,6 +11,7 @@ pub enum Column {
     Cpu,
     Dso,
     Symbol,
+    State,
 }
 
 impl Column {
@@ -24,7 +25,11 @@ impl Column {
                 "cpu" => Self::Cpu,
                 "dso" => Self::Dso,
                 "symbol" | "sym" => Self::Symbol,
-                _ => fail!(Usage, "unknown sort key '{name}'; top's table has comm, pid, tid, cpu, dso and symbol"),
+                "state" => Self::State,
+                _ => fail!(
+                    Usage,
+                    "unknown sort key '{name}'; top's table has comm, pid, tid, cpu, dso, symbol and state"
+                ),
             });
         }
         Ok(columns)
@@ -38,6 +43,7 @@ impl Column {
             Self::Cpu => "CPU",
             Self::Dso => "Shared Object",
             Self::Symbol => "Symbol",
+            Self::State => "State",
         }
     }
 
@@ -47,6 +53,7 @@ impl Column {
             Self::Comm => 16,
             Self::Pid | Self::Tid => 7,
             Self::Cpu => 3,
+            Self::State => 8,
             Self::Dso => 24,
             Self::Symbol => 40,
         }

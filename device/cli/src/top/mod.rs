@@ -2,6 +2,7 @@
 
 mod column;
 mod table;
+mod waits;
 mod weights;
 
 use std::fs::File;
@@ -10,7 +11,7 @@ use std::os::fd::AsFd;
 
 use column::Column;
 use dp_args::{Selection, Top};
-use dp_events::{Error, Result};
+use dp_events::{Error, Result, fail};
 use dp_perfdata::features::Sections;
 use dp_perfdata::stream;
 use dp_recorder::{Catalog, Flow, Recorded, Recorder, Sink, early_features};
@@ -35,6 +36,9 @@ pub fn run(flags: &Top, selection: &Selection, context: Context) -> Result<()> {
 
 fn show_table(flags: &Top, selection: &Selection, context: Context, out: File) -> Result<()> {
     let columns = Column::parse_list(flags.sort_keys())?;
+    if columns.contains(&Column::State) && !flags.wall {
+        fail!(Usage, "sorting by state needs --wall");
+    }
     let mut recorder = Recorder::attach(selection, flags.into(), context.supervision())?;
     let title = format!("[{}], {} CPUs", recorder.plan.description, recorder.session.targets.cpus.len());
     let Recorded { sink: table, mut catalog, .. } =

@@ -8,12 +8,14 @@ use dp_args::decimal::fixed;
 use dp_args::message::printable;
 use dp_args::{Clock, Top};
 use dp_events::{Result, read_clock, terminal_size};
+use dp_perfdata::record::Switch;
 use dp_perfdata::{Event, Sample};
 use dp_recorder::{Catalog, Flow, Sink};
 use dp_symbols::Location;
 
 use super::column::Column;
-use super::weights::Weights;
+use super::waits::Waits;
+use super::weights::{Hit, Weights};
 
 /// What is left of a row's weight after each refresh, as in perf.
 const DECAY: f64 = 7.0 / 8.0;
@@ -32,6 +34,8 @@ pub struct Table<'a> {
     title: String,
     out: File,
     sections: Vec<Section>,
+    /// With `--wall`, which has one section.
+    waits: Option<Waits>,
     /// Since the last refresh.
     samples: u64,
     in_kernel: u64,
@@ -44,14 +48,20 @@ pub struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub fn new(flags: &'a Top, columns: Vec<Column>, events: &[Event], title: String, out: File) -> Self {
-        let section_of = |event: &Event| Section { event: event.name.clone(), weights: Weights::default() };
+        let section_of = |name: &str| Section { event: name.to_owned(), weights: Weights::default() };
+        let sections = if flags.wall {
+            vec![section_of("wall-clock")]
+        } else {
+            events.iter().map(|event| section_of(&event.name)).collect()
+        };
         let now = read_clock(Clock::default());
         Self {
             flags,
             columns,
             title,
             out,
-            sections: events.iter().map(section_of).collect(),
+            sections,
+            waits: flags.wall.then(|| Waits::new(events)),
             samples: 0,
             in_kernel: 0,
             lost: 0,
@@ -74,6 +84,9 @@ impl<'a> Table<'a> {
 
     fn refresh(&mut self, catalog: &mut Catalog) -> Flow {
         catalog.forget_overwritten_files();
+        for hit in self.waits.as_mut().map(|waits| waits.count_until(self.until)).unwrap_or_default() {
+            self.sections[0].weights.add(&self.columns, hit, catalog);
+        }
         for section in &mut self.sections {
             section.weights.refresh(if self.flags.zero { 0.0 } else { DECAY }, &self.columns, catalog);
         }
@@ -125,12 +138,38 @@ impl Sink for Table<'_> {
     fn sample(&mut self, event: usize, sample: &Sample<'_>, location: Location, catalog: &mut Catalog) {
         let mut stack = vec![location];
         stack.extend(catalog.callers_of(sample));
-        self.sections[event].weights.add(&self.columns, sample, stack, catalog);
+        // A wait is shown by the program's own function, since it always ends in the scheduler.
+        if self.waits.as_ref().is_some_and(|waits| !waits.is_running(event)) {
+            let in_user = stack.iter().position(|location| !catalog.machine.binaries[location.binary].in_kernel());
+            stack.drain(..in_user.unwrap_or(0));
+        }
+        if self.flags.method().is_none() {
+            stack.truncate(1);
+        }
+        let cpu = sample.cpu.unwrap_or(0);
+        let hit = Hit { pid: sample.pid, tid: sample.tid, cpu, state: "", stack, period: sample.period };
+        match &mut self.waits {
+            None => self.sections[event].weights.add(&self.columns, hit, catalog),
+            Some(waits) => {
+                if let Some(running) = waits.sample(event, hit) {
+                    self.sections[0].weights.add(&self.columns, running, catalog);
+                }
+            }
+        }
         self.samples += 1;
         self.in_kernel += u64::from(sample.in_kernel());
     }
 
-    fn lost(&mut self, count: u64) {
+    fn switch(&mut self, switch: &Switch, catalog: &mut Catalog) {
+        if let Some(ended) = self.waits.as_mut().and_then(|waits| waits.switch(switch)) {
+            self.sections[0].weights.add(&self.columns, ended, catalog);
+        }
+    }
+
+    fn lost(&mut self, count: u64, is_of_times: bool) {
+        if is_of_times && let Some(waits) = &mut self.waits {
+            waits.forget();
+        }
         self.lost += count;
     }
 

@@ -1,7 +1,6 @@
 //! The weight of each row of `top`, which fades from refresh to refresh.
 
 use dp_args::message::printable;
-use dp_perfdata::Sample;
 use dp_recorder::{Catalog, PerfMaps};
 use dp_symbols::{Location, NameId, demangle, file_name};
 use rustc_hash::FxHashMap;
@@ -18,8 +17,22 @@ struct Origin {
     pid: i32,
     tid: i32,
     cpu: u32,
+    state: &'static str,
     /// The sampled location, then its callers.
     stack: Vec<Location>,
+}
+
+/// A sample or a wait, as far as the table needs it.
+#[derive(Clone, Debug)]
+pub struct Hit {
+    pub pid: i32,
+    pub tid: i32,
+    pub cpu: u32,
+    /// Only with `--wall`.
+    pub state: &'static str,
+    /// The sampled location, then its callers.
+    pub stack: Vec<Location>,
+    pub period: u64,
 }
 
 /// How much of an event fell to one row.
@@ -40,18 +53,19 @@ pub struct Weights {
 }
 
 impl Weights {
-    pub fn add(&mut self, columns: &[Column], sample: &Sample<'_>, stack: Vec<Location>, catalog: &mut Catalog) {
-        let mut origin = Origin { stack, ..Origin::default() };
+    pub fn add(&mut self, columns: &[Column], hit: Hit, catalog: &mut Catalog) {
+        let mut origin = Origin { stack: hit.stack, ..Origin::default() };
         for column in columns {
             match column {
-                Column::Comm => origin.comm = Some(catalog.machine.thread_name(sample.pid, sample.tid)),
-                Column::Pid => origin.pid = sample.pid,
-                Column::Tid => origin.tid = sample.tid,
-                Column::Cpu => origin.cpu = sample.cpu.unwrap_or(0),
+                Column::Comm => origin.comm = Some(catalog.machine.thread_name(hit.pid, hit.tid)),
+                Column::Pid => origin.pid = hit.pid,
+                Column::Tid => origin.tid = hit.tid,
+                Column::Cpu => origin.cpu = hit.cpu,
+                Column::State => origin.state = hit.state,
                 Column::Dso | Column::Symbol => {}
             }
         }
-        *self.recent.entry(origin).or_default() += sample.period;
+        *self.recent.entry(origin).or_default() += hit.period;
     }
 
     pub fn total(&self) -> f64 {
@@ -117,6 +131,7 @@ impl Namer<'_> {
             Column::Pid => origin.pid.to_string(),
             Column::Tid => origin.tid.to_string(),
             Column::Cpu => origin.cpu.to_string(),
+            Column::State => origin.state.to_owned(),
             Column::Dso => file_name(&binary.path).to_owned(),
             Column::Symbol => {
                 let name = self.symbols.entry(location).or_insert_with(|| {

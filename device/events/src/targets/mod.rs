@@ -165,6 +165,11 @@ impl Targets {
         self.processes.iter().copied().chain(threads).chain(self.watcher.running()).collect()
     }
 
+    /// The threads that are measured without the rest of their process.
+    pub fn lone_threads(&self) -> Vec<Task> {
+        self.threads.iter().copied().filter(|task| !self.processes.contains(&task.pid)).collect()
+    }
+
     /// The task to try an event on before it is opened everywhere: `None` for whole CPUs.
     pub fn trial_task(&self) -> Option<i32> {
         (!self.is_system_wide).then(|| self.pids().first().copied().unwrap_or(0))

@@ -44,8 +44,8 @@ pub struct Catalog {
     pub(crate) joiner: Joiner,
     files: Files,
     hits: Hits,
-    kernel: Kernel,
-    chain_style: ChainStyle,
+    pub(crate) kernel: Kernel,
+    pub(crate) chain_style: ChainStyle,
     /// Folders with unstripped copies of the binaries.
     pub(crate) symfs: Vec<String>,
 }

@@ -2,6 +2,7 @@
 
 use dp_perfdata::attr::flag;
 use dp_perfdata::record::{Direction, Switch, Trailer};
+use dp_perfdata::scheduling::BLOCKED_SWITCHES;
 use dp_perfdata::{Events, Raw, Record, Sample};
 use dp_symbols::Machine;
 use rustc_hash::FxHashMap;
@@ -11,6 +12,8 @@ use rustc_hash::FxHashMap;
 struct Standing {
     /// The sample that it left the CPU with, unless it has come back.
     sample: Vec<u8>,
+    /// The sample that says that its wait is uninterruptible, if it is.
+    blocked: Vec<u8>,
     switch: Option<Switch>,
 }
 
@@ -34,11 +37,15 @@ impl Past {
             Some(Record::Sample(event, sample)) if events.list[event].attr.has(flag::CONTEXT_SWITCH) => {
                 raw.bytes.clone_into(&mut self.standings.entry(sample.tid).or_default().sample);
             }
+            Some(Record::Sample(event, sample)) if events.list[event].name == BLOCKED_SWITCHES => {
+                raw.bytes.clone_into(&mut self.standings.entry(sample.tid).or_default().blocked);
+            }
             Some(Record::Switch(switch)) if switch.tid > 0 => {
                 let standing = self.standings.entry(switch.tid).or_default();
                 standing.switch = Some(switch);
                 if switch.direction == Direction::In {
                     standing.sample.clear();
+                    standing.blocked.clear();
                 }
             }
             // A wait may have ended unseen, and must not be carried on for ever.
@@ -65,8 +72,10 @@ impl Past {
         });
         let Some(event) = switch_event(events) else { return out };
         for standing in self.standings.values() {
-            if let Some(Record::Sample(_, sample)) = Raw::first(&standing.sample).and_then(|raw| events.parse(raw)) {
-                Sample { time, ..sample }.encode(&events.list[event].attr, &mut out);
+            for stored in [&standing.sample, &standing.blocked] {
+                if let Some(Record::Sample(event, sample)) = Raw::first(stored).and_then(|raw| events.parse(raw)) {
+                    Sample { time, period: 0, ..sample }.encode(&events.list[event].attr, &mut out);
+                }
             }
             if let Some(switch) = standing.switch {
                 Switch { time, ..switch }.encode(Events::stored_id(event), &mut out);

@@ -1,0 +1,81 @@
+//! Keeps, of all the system's binder traffic, that to and from the targets.
+
+use dp_perfdata::record::{Mmap, Switch};
+use dp_perfdata::scheduling::TransactionFields;
+use dp_perfdata::tracing::Field;
+use dp_perfdata::{Record, Sample};
+use rustc_hash::FxHashSet;
+
+use crate::screen::{Screen, Verdict};
+
+/// The indexes of the binder events, and how to read two of them.
+pub struct BinderEvents {
+    pub send: usize,
+    pub receive: usize,
+    pub rest: usize,
+    pub failure: usize,
+    pub send_fields: TransactionFields,
+    pub received_id: Field,
+}
+
+/// The transactions and threads that concern the targets.
+pub struct OwnTransactions {
+    events: BinderEvents,
+    target_pids: FxHashSet<i32>,
+    /// Those that were kept, and have not been received yet.
+    in_flight: FxHashSet<i32>,
+    /// The threads that have had a part in a kept transaction since they last asked for work.
+    busy_tids: FxHashSet<i32>,
+}
+
+impl OwnTransactions {
+    pub fn new(events: BinderEvents, target_pids: Vec<i32>) -> Self {
+        let target_pids = target_pids.into_iter().collect();
+        Self { events, target_pids, in_flight: FxHashSet::default(), busy_tids: FxHashSet::default() }
+    }
+
+    fn is_wanted(&mut self, event: usize, sample: &Sample<'_>) -> bool {
+        let events = &self.events;
+        let is_target = self.target_pids.contains(&sample.pid);
+        let takes_part = if event == events.send {
+            let sent = events.send_fields.read(sample.raw);
+            let own = sent.filter(|sent| is_target || self.target_pids.contains(&sent.to_pid));
+            own.is_some_and(|sent| self.in_flight.insert(sent.id as i32))
+        } else if event == events.receive {
+            let id = events.received_id.number(sample.raw);
+            id.is_some_and(|id| self.in_flight.remove(&(id as i32))) || is_target
+        } else if event == events.rest {
+            return self.busy_tids.remove(&sample.tid);
+        } else {
+            return event != events.failure || self.busy_tids.contains(&sample.tid);
+        };
+        if takes_part {
+            self.busy_tids.insert(sample.tid);
+        }
+        takes_part
+    }
+}
+
+impl Screen for OwnTransactions {
+    fn judge(&mut self, record: &Record<'_>, _time: u64) -> Verdict {
+        let is_wanted = match record {
+            Record::Sample(event, sample) => self.is_wanted(*event, sample),
+            // Only the targets' own events report maps and switches.
+            Record::Mmap(Mmap { pid, .. }) | Record::Switch(Switch { pid, .. }) => {
+                self.target_pids.insert(*pid);
+                true
+            }
+            // Forks come with the names that the events on whole CPUs ask for.
+            Record::Fork(task) if self.target_pids.contains(&task.parent_pid) => {
+                self.target_pids.insert(task.pid);
+                true
+            }
+            Record::Fork(task) => {
+                self.target_pids.remove(&task.pid);
+                false
+            }
+            _ => true,
+        };
+        if is_wanted { Verdict::Keep } else { Verdict::Drop }
+    }
+}

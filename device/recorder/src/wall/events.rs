@@ -1,0 +1,144 @@
+//! The events of `--wall` and `--binder`, as far as the caller's privilege reaches.
+
+use std::ffi::CString;
+
+use dp_args::{Selection, note};
+use dp_events::android::root_remedy;
+use dp_events::tracefs::Tracefs;
+use dp_events::{Error, Kind, Result, Spec, Targets, fail};
+use dp_perfdata::Attr;
+use dp_perfdata::attr::{CONTEXT_SWITCHES, DUMMY, flag, kind};
+use dp_perfdata::features::meta;
+use dp_perfdata::scheduling::{
+    BLOCKED_SWITCHES, NO_REPLY, TransactionFields, UNINTERRUPTIBLE, WakeupFields, transaction_id,
+};
+use dp_perfdata::tracing::{self, Format};
+
+use super::binder::{BinderEvents, OwnTransactions};
+use super::sleepers::Sleepers;
+use super::wakeups::SingleWakeups;
+use crate::plan::Plan;
+use crate::sampling::{Payload, Rate, Sampling};
+use crate::wishes::Wishes;
+
+const BARE: Sampling = Sampling { rate: Rate::EVERY_EVENT, call_graph: None, payload: Payload::None };
+const WITH_FIELDS: Sampling = Sampling { payload: Payload::Required, ..BARE };
+
+/// Running time is shared out by the samples of a clock, so `--wall` needs one among the events.
+pub fn with_clock(selection: &Selection, wishes: &Wishes) -> Selection {
+    let mut selection = selection.clone();
+    if wishes.wall && !selection.events.iter().any(|(list, _)| list.to_ascii_lowercase().contains("-clock")) {
+        selection.events.push(("cpu-clock".into(), None));
+    }
+    selection
+}
+
+pub fn add_events(plan: &mut Plan, selection: &Selection, targets: &Targets) -> Result<()> {
+    if plan.wishes.wall {
+        if selection.cpus.is_some() {
+            fail!(Usage, "--wall must follow threads onto every CPU; leave out -C");
+        }
+        add_wall(plan, targets)?;
+    }
+    if plan.wishes.binder {
+        add_binder(plan, targets).map_err(why_no_binder)?;
+    }
+    Ok(())
+}
+
+fn add_wall(plan: &mut Plan, targets: &Targets) -> Result<()> {
+    let switch_event = add_switches(plan, targets)?;
+    let blocked_event = add_blocked(plan, targets).ok();
+    if add_wakeups(plan, targets).is_err() {
+        let missing = if blocked_event.is_some() { "wakers" } else { "wakers and blocked time" };
+        note!("note: {missing} are not recorded: they need root, and tracefs");
+    }
+    plan.sleepers = Some(Sleepers::new(switch_event, blocked_event, targets.lone_threads()));
+    plan.facts.push((meta::WALL, "true".into()));
+    plan.description += ", and every wait";
+    Ok(())
+}
+
+/// The event that samples each thread as it leaves the CPU, and in whose name the switch records come.
+fn add_switches(plan: &mut Plan, targets: &Targets) -> Result<usize> {
+    let with_records =
+        |config, flags| Attr { flags: flag::CONTEXT_SWITCH | flags, ..Attr::new(kind::SOFTWARE, config) };
+    let sampling = Sampling { call_graph: plan.wishes.call_graph, ..BARE };
+    match plan.add(Spec::new("context-switches", with_records(CONTEXT_SWITCHES, 0)), sampling, targets) {
+        Err(refusal) if refusal.kind == Kind::Denied => {
+            note!("warning: sampling the kernel is refused, so waits will have times and no stacks");
+            let attr = with_records(DUMMY, flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV);
+            plan.add(Spec::new("dummy", attr), sampling, targets)
+        }
+        added => added,
+    }
+}
+
+fn tracepoint(name: &str, plan: &mut Plan, targets: &Targets) -> Result<Spec> {
+    let spec = plan.resolve(&[(name.to_owned(), None)], targets)?.pop();
+    spec.ok_or_else(|| Error::new(Kind::Unsupported, format!("this kernel has no {name}")))
+}
+
+/// Finds the fields of a tracepoint with `find`.
+fn fields<T>(spec: &Spec, find: fn(&Format) -> Option<T>) -> Result<T> {
+    let formats = tracing::parse(&Tracefs::find()?.tracing_data(spec.tracepoint.iter())?);
+    let found = formats.first().and_then(find);
+    found.ok_or_else(|| Error::new(Kind::Other, format!("{} has other fields than droidperf knows", spec.name)))
+}
+
+/// Only root may see a tracepoint's fields, but anyone who may sample it can filter on them.
+fn add_blocked(plan: &mut Plan, targets: &Targets) -> Result<usize> {
+    let spec = Spec {
+        name: BLOCKED_SWITCHES.into(),
+        filter: CString::new(format!("prev_state & {UNINTERRUPTIBLE}")).ok(),
+        is_timing: true,
+        ..tracepoint("sched:sched_switch", plan, targets)?
+    };
+    plan.add(spec, BARE, targets)
+}
+
+/// The kernel sends a wake-up to the events of the woken thread too, so wakers need not be targets.
+fn add_wakeups(plan: &mut Plan, targets: &Targets) -> Result<()> {
+    let spec = tracepoint("sched:sched_waking", plan, targets)?;
+    let fields = fields(&spec, WakeupFields::of)?;
+    let event = plan.add(spec, Sampling { call_graph: plan.wishes.call_graph, ..WITH_FIELDS }, targets)?;
+    plan.screens.push(Box::new(SingleWakeups::new(event, fields)));
+    Ok(())
+}
+
+/// A call is sent in the client, which may be any process, so these watch whole CPUs.
+fn add_binder(plan: &mut Plan, targets: &Targets) -> Result<()> {
+    let mut find = |name: &str, filter: Option<String>| -> Result<Spec> {
+        let filter = filter.and_then(|text| CString::new(text).ok());
+        Ok(Spec { is_cpu_wide: true, is_timing: true, filter, ..tracepoint(name, plan, targets)? })
+    };
+    let no_reply = NO_REPLY.map(|answer| format!("cmd == {answer}")).join(" || ");
+    let mut send = find("binder:binder_transaction", None)?;
+    let receive = find("binder:binder_transaction_received", None)?;
+    let rest = find("binder:binder_wait_for_work", Some("proc_work == 1".into()))?;
+    let failure = find("binder:binder_return", Some(no_reply))?;
+    if !targets.is_system_wide {
+        // A client may be gone before /proc can be asked for its name.
+        send.attr.flags |= flag::COMM | flag::COMM_EXEC;
+    }
+    let events = BinderEvents {
+        send_fields: fields(&send, TransactionFields::of)?,
+        received_id: fields(&receive, transaction_id)?,
+        send: plan.add(send, WITH_FIELDS, targets)?,
+        receive: plan.add(receive, WITH_FIELDS, targets)?,
+        rest: plan.add(rest, WITH_FIELDS, targets)?,
+        failure: plan.add(failure, WITH_FIELDS, targets)?,
+    };
+    if !targets.is_system_wide {
+        plan.screens.push(Box::new(OwnTransactions::new(events, targets.pids())));
+    }
+    Ok(())
+}
+
+fn why_no_binder(error: Error) -> Error {
+    match error.kind {
+        Kind::Denied => Error::new(Kind::Denied, format!("--binder needs the driver's tracepoints; {}", root_remedy())),
+        Kind::Usage => Error::new(Kind::Unsupported, "--binder needs the binder tracepoints, and this kernel has none"),
+        _ => error,
+    }
+}
