@@ -62,7 +62,7 @@ fn disassemble(profile: &Profile, subject: &Subject, syntax: Syntax) -> Result<(
         modes = richest.modes();
         modes.retain(|(address, _)| address.within(start, size).is_some());
     }
-    let is_thumb = code.arch == Arch::Arm && is_thumb(module, start);
+    let is_thumb = code.is_thumb || code.arch == Arch::Arm && is_thumb(module, start);
     let mut instructions =
         Code { arch: code.arch, start, bytes: code.bytes, is_thumb, modes: &modes }.decode(syntax)?;
     ensure!(!instructions.is_empty(), "it has no code");

@@ -1,6 +1,6 @@
 //! Why a module lacks its file, names or source lines, each with the remedy.
 
-use dp_symbols::{BinaryKind, PROBE_TRAMPOLINE, SymbolTable, perf_map};
+use dp_symbols::{BinaryKind, PROBE_TRAMPOLINE, SymbolTable, is_jit_cache, perf_map};
 
 use super::files::Outcome;
 use super::module::Module;
@@ -37,9 +37,11 @@ impl Module {
                     .into()
             }
             BinaryKind::Unmapped { .. } => UNMAPPED.into(),
-            BinaryKind::Jit | BinaryKind::Anonymous { .. } => {
-                "the code was generated at run time, and is in no file".into()
+            BinaryKind::Jit => {
+                "the recording holds no copy of this JIT code: it was freed first, or another recorder made the file"
+                    .into()
             }
+            BinaryKind::Anonymous { .. } => "the code was generated at run time, and is in no file".into(),
             _ if self.is_java => "it is Java bytecode".into(),
             _ if was_refused => format!("the file found is not the one that ran; {}", self.remedy("the right one")),
             _ if self.files.debug.is_some() => {
@@ -63,10 +65,12 @@ impl Module {
             }
             BinaryKind::Unmapped { .. } => UNMAPPED.into(),
             _ if self.name == PROBE_TRAMPOLINE => "the kernel runs probed instructions there; it is their cost".into(),
-            BinaryKind::Anonymous { pid } => format!(
-                "code generated at run time; have its JIT write {}, or for Java record with --recorder simpleperf",
-                perf_map::file_name(pid)
-            ),
+            BinaryKind::Anonymous { .. } if is_jit_cache(&self.name) => {
+                "ART's description of this JIT code was not read; record with droidperf, as root or with --app".into()
+            }
+            BinaryKind::Anonymous { pid } => {
+                format!("code generated at run time; have its JIT write {}", perf_map::file_name(pid))
+            }
             BinaryKind::Vdso { .. } if has_symtab.is_some() => "the vdso names only its entry points".into(),
             _ if self.is_java => "the recorder stored no Java method for these addresses".into(),
             _ if !self.problem.is_empty() && self.files.all().next().is_none() => self.why_missing(),

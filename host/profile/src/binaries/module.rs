@@ -5,10 +5,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use dp_perfdata::Header;
+use dp_perfdata::features::CodeImage;
 use dp_perfdata::features::meta;
 use dp_symbols::{
     Arch, Binary, BinaryKind, BuildId, Bytes, Elf, ElfAddress, FileOffset, Layout, PROBE_TRAMPOLINE, Position, Segment,
-    Symbol, SymbolTable, perf_map,
+    Symbol, SymbolTable, is_jit_cache, perf_map,
 };
 use dp_unwind::{End, Tables};
 
@@ -31,6 +32,8 @@ pub(super) struct Origins<'a> {
 pub struct FunctionCode<'a> {
     pub bytes: &'a [u8],
     pub arch: Arch,
+    /// The recording says so. A file says it in its symbols instead.
+    pub is_thumb: bool,
     /// From a kernel module's file, in which calls still await relocation.
     pub is_unlinked: bool,
 }
@@ -45,6 +48,8 @@ pub struct Module {
     pub files: Arc<Files>,
     /// Java methods: a dex file, or ART's JIT code.
     pub is_java: bool,
+    /// As it was mapped.
+    path: String,
     layout: Option<Layout>,
     /// For the kernel and its modules: runtime address less ELF address. `None` without their file.
     pub(super) slide: Option<u64>,
@@ -127,6 +132,7 @@ impl Module {
             kind: binary.kind,
             identity: stored.identity,
             is_java: stored.is_dex() || binary.kind == BinaryKind::Jit,
+            path: binary.path.clone(),
             layout: stored.layout(binary).or_else(|| layout_from_files(binary, &files)),
             slide,
             stored_names: stored.table(binary, slide.unwrap_or(0)),
@@ -215,6 +221,7 @@ impl Module {
                 Ok(self.unwind_tables.get_or_init(|| Tables::new(layout.clone(), self.files.all().cloned())))
             }
             _ if self.name == PROBE_TRAMPOLINE => Err(End::Probe),
+            _ if self.kind == BinaryKind::Jit || is_jit_cache(&self.name) => Err(End::UnknownJava),
             _ if self.kind.is_fileless() => Err(End::NoRule),
             _ => Err(End::NoBinary),
         }
@@ -227,19 +234,30 @@ impl Module {
         Some(code)
     }
 
-    /// The kernel patches its code as it boots, so the recorder's copy is what ran.
+    /// The kernel patches its code as it boots, so the recorder's copy is what ran. JIT code has no other.
     fn code_from_memory<'a>(&self, start: ElfAddress, header: &'a Header) -> Option<FunctionCode<'a>> {
+        if self.kind == BinaryKind::Jit {
+            let image = header.images.iter().find(|image| image.name == self.path && image.address == start.0)?;
+            let is_thumb = image.instruction_set == CodeImage::THUMB;
+            let arch = if is_thumb { Arch::Arm } else { Arch::from_name(&image.instruction_set)? };
+            return Some(FunctionCode { bytes: &image.bytes, arch, is_thumb, is_unlinked: false });
+        }
         if !self.in_kernel() {
             return None;
         }
         let runtime = start.0.wrapping_add(self.slide.unwrap_or(0));
         let image = header.images.iter().find(|image| image.address == runtime)?;
-        Some(FunctionCode { bytes: &image.bytes, arch: Arch::from_name(&header.arch)?, is_unlinked: false })
+        Some(FunctionCode {
+            bytes: &image.bytes,
+            arch: Arch::from_name(&header.arch)?,
+            is_thumb: false,
+            is_unlinked: false,
+        })
     }
 
     fn code_from_file(&self, start: ElfAddress) -> Option<FunctionCode<'_>> {
         let elf = self.usable_files().next().filter(|elf| elf.has_code())?;
         let bytes = if elf.is_relocatable { kernel::module_code(elf, start) } else { elf.loaded_bytes(start) };
-        Some(FunctionCode { bytes: bytes?, arch: elf.arch?, is_unlinked: elf.is_relocatable })
+        Some(FunctionCode { bytes: bytes?, arch: elf.arch?, is_thumb: false, is_unlinked: elf.is_relocatable })
     }
 }

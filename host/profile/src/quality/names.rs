@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use dp_perfdata::features::FileKind;
 use dp_symbols::{BinaryId, file_name};
 
 use super::shares::largest;
@@ -16,20 +17,18 @@ const JAVA_MATTERS: f64 = 5.0;
 #[derive(Debug, Default)]
 pub(super) struct Unnamed {
     by_binary: BTreeMap<BinaryId, u64>,
-    in_java: u64,
+    in_interpreter: u64,
 }
 
-fn runs_unnamed_java(function: &Function) -> bool {
-    let interprets =
-        ["nterp", "Nterp", "Mterp", "mterp", "ExecuteSwitchImpl"].iter().any(|it| function.raw_name.contains(it));
-    let is_jit = ["jit-cache", "jit-zygote-cache", "jit-code-cache"].iter().any(|name| function.dso.contains(name));
-    function.is_art && interprets || is_jit
+fn is_interpreter(function: &Function) -> bool {
+    const NAMES: [&str; 5] = ["nterp", "Nterp", "Mterp", "mterp", "ExecuteSwitchImpl"];
+    function.is_art && NAMES.iter().any(|name| function.raw_name.contains(name))
 }
 
 impl Unnamed {
     pub fn add(&mut self, function: &Function, samples: u64) {
-        if runs_unnamed_java(function) {
-            self.in_java += samples;
+        if is_interpreter(function) {
+            self.in_interpreter += samples;
         }
         if function.kind == FunctionKind::Unnamed {
             *self.by_binary.entry(function.binary).or_default() += samples;
@@ -50,11 +49,12 @@ impl Unnamed {
     }
 
     pub fn finding_on_java(&self, profile: &Profile, samples: u64) -> Option<String> {
-        let share = percent(self.in_java, samples);
+        let share = percent(self.in_interpreter, samples);
         if share < JAVA_MATTERS || profile.library.header.conventions().names_java {
             return None;
         }
-        let remedy = "for Java methods, record with --recorder simpleperf";
-        Some(format!("{share:.0}% in ART's interpreter or JIT code: {remedy}"))
+        let has_bytecode_names = profile.library.header.files.iter().any(|file| file.kind == FileKind::Dex);
+        let remedy = "for its Java methods, record with droidperf's -g, as root or with --app";
+        (!has_bytecode_names).then(|| format!("{share:.0}% in ART's interpreter: {remedy}"))
     }
 }
