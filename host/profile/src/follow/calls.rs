@@ -1,8 +1,9 @@
 //! The calls of the functions that `record --latency` timed.
 
 use dp_latency::{Hit, Pairing};
-use dp_perfdata::{Header, Record, Sample};
+use dp_perfdata::{Events, Header, Raw, Record, Sample};
 
+use super::losses::LossWatch;
 use crate::calls::{Calls, TimedCall};
 use crate::thread::ThreadId;
 
@@ -10,6 +11,7 @@ use crate::thread::ThreadId;
 #[derive(Debug)]
 pub(crate) struct TimedFunctions {
     pairing: Pairing,
+    losses: LossWatch,
     /// By function.
     calls: Vec<Calls>,
 }
@@ -20,11 +22,20 @@ impl TimedFunctions {
         let functions = dp_latency::decode(header.meta.get(dp_latency::FACT)?);
         let pairing = Pairing::new(&functions);
         let calls = functions.into_iter().map(|it| Calls { name: it.name, probe_cost: it.cost, ..Calls::default() });
-        Some(Self { pairing, calls: calls.collect() })
+        Some(Self { pairing, losses: LossWatch::new(header), calls: calls.collect() })
     }
 
     /// Returns whether the record was the hit of one of the probes, which is no sample to count.
-    pub fn follow(&mut self, record: &Record<'_>, thread_of: impl FnOnce(&Sample<'_>) -> ThreadId) -> bool {
+    pub fn follow(
+        &mut self,
+        events: &Events,
+        raw: Raw<'_>,
+        record: &Record<'_>,
+        thread_of: impl FnOnce(&Sample<'_>) -> ThreadId,
+    ) -> bool {
+        if matches!(record, Record::Lost(_)) && !self.losses.is_loss_of_times(events, raw) {
+            return false;
+        }
         let hit = self.pairing.follow(record);
         if let Hit::Ended(call) = hit
             && let Record::Sample(_, sample) = record

@@ -7,6 +7,8 @@ mod locator;
 mod losses;
 mod periods;
 mod recent;
+#[cfg(test)]
+mod tests;
 mod threads;
 
 use std::io;
@@ -94,7 +96,7 @@ impl Reader {
     /// Takes in one record, and counts its sample at once.
     pub fn absorb(&mut self, raw: Raw<'_>, observer: Observer<'_>) -> io::Result<()> {
         let record = self.events.parse(raw);
-        if self.times_a_call(record.as_ref()) {
+        if self.times_a_call(raw, record.as_ref()) {
             return Ok(());
         }
         match &record {
@@ -163,9 +165,9 @@ impl Reader {
 
     /// Returns whether the record only serves to time a function.
     #[inline]
-    fn times_a_call(&mut self, record: Option<&Record<'_>>) -> bool {
+    fn times_a_call(&mut self, raw: Raw<'_>, record: Option<&Record<'_>>) -> bool {
         let (Some(functions), Some(record)) = (&mut self.timed_functions, record) else { return false };
-        functions.follow(record, |sample| {
+        functions.follow(&self.events, raw, record, |sample| {
             self.profile.reach(sample.time);
             self.locator.thread(sample.pid, sample.tid, &mut self.profile)
         })
@@ -201,7 +203,7 @@ impl Reader {
     #[inline]
     fn add_to_batch(&mut self, raw: Raw<'_>, batch: &mut Batch) -> io::Result<()> {
         let record = self.events.parse(raw);
-        if self.times_a_call(record.as_ref()) {
+        if self.times_a_call(raw, record.as_ref()) {
             return Ok(());
         }
         let profile = &mut self.profile;
