@@ -79,3 +79,32 @@ fn diff_tells_a_slower_function_from_noise() {
     desk.run("diff --fail-above 5 a b");
     desk.attempt("droidperf diff --fail-above 5 a slower").exits(1).says("changed");
 }
+
+#[test]
+fn an_interrupted_command_leaves_no_file() {
+    let desk = Desk::new();
+    desk.sh("mkdir out && mkfifo recording");
+    for signal in ["INT", "TERM", "KILL"] {
+        // The pipe opens once `export` reads it, which is after it has made its output.
+        let status = desk.sh(&format!(
+            "set -m; droidperf export --format folded -i recording -o out/stacks & exec 3>recording
+             kill -{signal} $!; wait $! || kill -l $?"
+        ));
+        assert_eq!(status.out.trim(), signal);
+        assert_eq!(desk.sh("ls -A out").out, "");
+    }
+}
+
+#[test]
+fn a_written_file_has_the_usual_permissions() {
+    let desk = Desk::with_recording();
+    assert_eq!(desk.sh("umask 022; droidperf archive -o packed; stat -c %a packed").out, "644\n");
+}
+
+#[test]
+fn a_temporary_folder_without_room_is_not_called_a_damaged_archive() {
+    let desk = Desk::with_recording();
+    for lack_of_room in ["export TMPDIR=$PWD/missing", "trap '' XFSZ; ulimit -f 4"] {
+        desk.attempt(&format!("{lack_of_room}; droidperf report")).exits(1).says("TMPDIR").lacks("damaged");
+    }
+}

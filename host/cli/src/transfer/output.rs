@@ -1,14 +1,35 @@
 //! A host file that appears whole or not at all.
 
 use std::fs::File;
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::NamedTempFile;
 
+/// A file that is being written. It has no name until it is committed, so it goes with the program,
+/// however that ends.
 pub struct Output {
-    staged: NamedTempFile,
+    unnamed: File,
     path: PathBuf,
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
+}
+
+/// Linux can give a name to the file itself, on most file systems. Elsewhere the name goes to a copy.
+fn give_name(mut unnamed: &File, path: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        use nix::fcntl::{AT_FDCWD, AtFlags};
+        let descriptor = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(unnamed));
+        if nix::unistd::linkat(AT_FDCWD, descriptor.as_str(), AT_FDCWD, path, AtFlags::AT_SYMLINK_FOLLOW).is_ok() {
+            return Ok(());
+        }
+    }
+    unnamed.rewind()?;
+    let copied = io::copy(&mut unnamed, &mut File::create_new(path)?);
+    copied.map(drop).inspect_err(|_| _ = std::fs::remove_file(path))
 }
 
 impl Output {
@@ -16,29 +37,31 @@ impl Output {
     pub fn create(path: &Path) -> Result<Self> {
         let cannot = || format!("cannot write {}", path.display());
         ensure!(!path.exists() || path.is_file(), "{}: it is not a plain file", cannot());
-        let path = path.canonicalize().ok().filter(|_| path.is_symlink()).unwrap_or_else(|| path.to_owned());
-        let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        let path = match path.canonicalize() {
+            Ok(target) if path.is_symlink() => target,
+            _ => path.to_owned(),
+        };
+        let folder = folder_of(&path);
         ensure!(folder.is_dir(), "{}: there is no folder {}", cannot(), folder.display());
-        // Opened like any other file, so that it gets the usual permissions.
-        let open = |path: &Path| File::options().read(true).write(true).create_new(true).open(path);
-        Ok(Self {
-            staged: tempfile::Builder::new().prefix(".droidperf").make_in(folder, open).with_context(cannot)?,
-            path,
-        })
+        Ok(Self { unnamed: tempfile::tempfile_in(folder).with_context(cannot)?, path })
     }
 
     pub fn file(&mut self) -> &mut File {
-        self.staged.as_file_mut()
+        &mut self.unnamed
     }
 
+    /// With `keeps_old`, a file that is there already gets `.old` added to its name.
     pub fn commit(self, keeps_old: bool) -> Result<PathBuf> {
         let cannot = || format!("cannot write {}", self.path.display());
+        let name_it = |path: &Path| give_name(&self.unnamed, path);
+        let staged = tempfile::Builder::new().prefix(".droidperf").make_in(folder_of(&self.path), name_it);
+        let staged = staged.with_context(cannot)?;
         if keeps_old && self.path.metadata().is_ok_and(|metadata| metadata.len() != 0) {
             let mut old = self.path.clone().into_os_string();
             old.push(".old");
             std::fs::rename(&self.path, old).with_context(cannot)?;
         }
-        self.staged.persist(&self.path).with_context(cannot)?;
+        staged.persist(&self.path).with_context(cannot)?;
         Ok(self.path)
     }
 }

@@ -1,6 +1,7 @@
 //! Opens a recording, whatever it is packed in, and replays its records in order.
 
 pub mod archive;
+mod spool;
 mod unpack;
 
 use std::io::{self, Read};
@@ -11,6 +12,7 @@ use dp_perfdata::features::{FORMAT_VERSION, meta};
 use dp_perfdata::record::kind;
 use dp_perfdata::{Damage, Dialect, Header, PerfFile, Raw, Records, Sorter};
 use dp_symbols::Bytes;
+use spool::spool;
 
 /// A file without rounds is put in order through a window of this many records.
 const MAX_ROUND: usize = 1 << 22;
@@ -27,16 +29,9 @@ pub struct Recording {
     is_pipe: bool,
 }
 
-/// Copies a stream to a temporary file and maps that, so that its size costs no heap.
-fn spool(mut stream: impl Read) -> io::Result<Bytes> {
-    let mut file = tempfile::tempfile()?;
-    io::copy(&mut stream, &mut file)?;
-    Bytes::map(&file)
-}
-
 fn load(path: &Path) -> Result<Bytes> {
     if path == Path::new("-") {
-        return Ok(spool(io::stdin().lock())?);
+        return spool(io::stdin().lock());
     }
     match path.metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -49,7 +44,7 @@ fn load(path: &Path) -> Result<Bytes> {
             stream.by_ref().take(8).read_to_end(&mut magic)?;
             // A device such as /dev/zero never ends.
             let is_known = magic.starts_with(b"PERF") || archive::is_archive(&magic);
-            Ok(spool(magic.chain(stream.take(if is_known { u64::MAX } else { 0 })))?)
+            spool(magic.chain(stream.take(if is_known { u64::MAX } else { 0 })))
         }
         _ => Ok(Bytes::open(path)?),
     }
@@ -62,8 +57,11 @@ impl Recording {
     }
 
     pub fn parse(bytes: Bytes) -> Result<Self> {
-        let (file, packed_binaries) =
-            if archive::is_archive(&bytes) { archive::unpack(&bytes)? } else { (bytes, Vec::new()) };
+        let archive::Contents { recording: file, binaries: packed_binaries } = if archive::is_archive(&bytes) {
+            archive::unpack(&bytes)?
+        } else {
+            archive::Contents { recording: bytes, binaries: Vec::new() }
+        };
         let parsed = PerfFile::parse(&file)?;
         let (mut damage, is_pipe) = (parsed.damage, parsed.is_pipe());
         let data = if parsed.has_packed_records() {

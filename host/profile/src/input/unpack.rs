@@ -1,7 +1,5 @@
 //! Records inside other records: zstd pieces (`-z`), and simpleperf's split ones.
 
-use std::io::{BufWriter, Write};
-
 use anyhow::{Result, ensure};
 use dp_args::ByteSize;
 use dp_perfdata::record::kind;
@@ -9,13 +7,10 @@ use dp_perfdata::{Cursor, Raw, Records};
 use dp_symbols::Bytes;
 use zstd::stream::raw::{Decoder, InBuffer, Operation, OutBuffer};
 
-/// What `packed` bytes may unpack to. Raw stacks, which pack best, shrink about a hundredfold.
-pub(crate) fn size_limit(packed: usize) -> u64 {
-    (256 << 20) + 1000 * packed as u64
-}
+use super::spool::{Spool, size_limit};
 
 struct Output {
-    file: BufWriter<std::fs::File>,
+    spool: Spool,
     /// The pieces of a split record so far.
     pieces: Vec<u8>,
 }
@@ -26,10 +21,10 @@ impl Output {
         match raw.kind {
             kind::SPLIT => self.pieces.extend_from_slice(raw.body()),
             kind::SPLIT_END => {
-                self.file.write_all(Raw::first(&self.pieces).map_or(&[], |joined| joined.bytes))?;
+                self.spool.write(Raw::first(&self.pieces).map_or(&[], |joined| joined.bytes))?;
                 self.pieces.clear();
             }
-            _ => self.file.write_all(raw.bytes)?,
+            _ => self.spool.write(raw.bytes)?,
         }
         ensure!(self.pieces.len() <= MAX_JOINED, "a record is over the limit of {}", ByteSize(MAX_JOINED as u64));
         Ok(())
@@ -39,10 +34,10 @@ impl Output {
 /// Returns the plain records, and whether all could be unpacked.
 pub(super) fn records(data: &[u8], is_pipe: bool) -> Result<(Bytes, bool)> {
     const MAX_PENDING: usize = 64 << 20;
-    let mut output = Output { file: BufWriter::with_capacity(1 << 20, tempfile::tempfile()?), pieces: Vec::new() };
+    let mut output = Output { spool: Spool::new()?, pieces: Vec::new() };
     // The pieces form one stream, whose frame perf never ends, and a record may span two pieces.
     let (mut decoder, mut chunk, mut pending) = (Decoder::new()?, vec![0; 1 << 18], Vec::new());
-    let (mut outer, limit) = (Records::new(data, is_pipe), size_limit(data.len()));
+    let (mut outer, limit) = (Records::new(data, is_pipe), size_limit(data.len() as u64));
     let (mut unpacked, mut is_whole) = (0, true);
     'file: for raw in outer.by_ref() {
         let mut body = Cursor(raw.body());
@@ -72,5 +67,5 @@ pub(super) fn records(data: &[u8], is_pipe: bool) -> Result<(Bytes, bool)> {
             }
         }
     }
-    Ok((Bytes::map(&output.file.into_inner()?)?, is_whole && pending.is_empty() && outer.rest().is_empty()))
+    Ok((output.spool.into_bytes()?, is_whole && pending.is_empty() && outer.rest().is_empty()))
 }
