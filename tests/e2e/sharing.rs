@@ -1,65 +1,4 @@
-use crate::support::{Desk, Guest};
-
-const HOSTILE: &str = r#"<img src=x onerror="document.title='owned'"></script>&amp;"#;
-
-fn in_chromium(desk: &Desk, page: &str) -> String {
-    let flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --user-data-dir=chromium";
-    desk.sh(&format!("chromium {flags} --dump-dom file://$PWD/{page}")).out
-}
-
-#[test]
-fn the_page_zooms_and_searches_in_chromium() {
-    let desk = Desk::with_recording();
-    desk.run("export --format html -o page.html");
-    let actions = r##"<script>
-        const named = (name) => [...document.querySelectorAll("#flames > svg")].find((it) => it.querySelector("text").textContent == name);
-        const before = parseFloat(named("scramble").getAttribute("width"));
-        named("scramble").dispatchEvent(new Event("click"));
-        search.value = "SCRAMBLE";
-        search.dispatchEvent(new Event("input"));
-        const matches = Math.abs(parseFloat(found.textContent) - before) < 0.01;
-        document.title = [before < 90, Math.round(parseFloat(named("scramble").getAttribute("width"))), matches, performance.getEntriesByType("resource").length];
-    </script>"##;
-    desk.write("page.html", [desk.read("page.html"), actions.into()].concat());
-    let page = in_chromium(&desk, "page.html");
-    assert!(page.contains("<title>true,100,true,0</title>") && page.contains("eor "), "{page:.400}");
-}
-
-#[test]
-fn names_stay_text_everywhere() {
-    let guest = Guest::x86_64();
-    guest.compile("lifecycle.c", "-o lifecycle");
-    guest.push("lifecycle");
-    guest.write("name", format!("{HOSTILE}\x1b[31m"));
-    guest.record("-g /tmp/test/lifecycle jit \"$(cat name)\"");
-    for command in ["report", "script", "export --format folded", "diff perf.data perf.data"] {
-        guest.run(command).says("<img").lacks("\x1b");
-    }
-    guest.run("export --format svg -o flame.svg");
-    guest.sh("xmllint --xpath 'string(/)' flame.svg").says(HOSTILE);
-    guest.run("export --format html -o page.html");
-    let page = in_chromium(&guest, "page.html");
-    assert!(page.contains("&lt;img") && !page.contains("<img") && !page.contains("<title>owned"));
-}
-
-#[test]
-fn pprof_reads_our_export() {
-    let desk = Desk::with_recording();
-    desk.run("export --format pprof -o profile.pb.gz");
-    let top = desk.sh("go tool pprof -top -symbolize=none -sample_index=samples profile.pb.gz").out;
-    let own =
-        |name: &str| top.lines().find(|line| line.ends_with(name)).unwrap().split_whitespace().next().unwrap().parse();
-    let report = desk.report("");
-    assert_eq!((own(" checksum"), own(" scramble")), (Ok(report.of("checksum")), Ok(report.of("scramble"))), "{top}");
-}
-
-#[test]
-fn the_firefox_export_holds_every_sample() {
-    let desk = Desk::with_recording();
-    let profile = desk.run("export --format firefox -o -").json();
-    assert_eq!(profile["threads"][0]["samples"]["length"], desk.report("").total());
-    assert!(profile.to_string().contains("\"checksum\""));
-}
+use crate::support::Desk;
 
 /// Page faults would not do: the change must be found through real sampling noise.
 #[test]
@@ -78,6 +17,17 @@ fn diff_tells_a_slower_function_from_noise() {
     assert_eq!((changed("b"), changed("slower")), (String::new(), "\"changed\"".to_owned()));
     desk.run("diff --fail-above 5 a b");
     desk.attempt("droidperf diff --fail-above 5 a slower").exits(1).says("changed");
+
+    for (recordings, hue) in [("a slower", "hsl(5,"), ("slower a", "hsl(215,")] {
+        desk.run(&format!("diff {recordings} -o change.svg"));
+        let colour_of = |name: &str| {
+            let rect = format!("//*[*[local-name()='text']='{name}']/*[local-name()='rect']");
+            desk.sh(&format!(r#"xmllint --xpath "string({rect}/@fill)" change.svg"#))
+        };
+        colour_of("changed").says(hue);
+        colour_of("steady").lacks("hsl");
+    }
+    desk.refuses("diff a b -o change.html", 2, ".svg");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use dp_profile::aggregate::{Key, Query, Shape, Table};
 use dp_profile::binaries::Search;
 use dp_profile::{Detail, Origin, Profile, Quality, Reader, Recording};
 use dp_symbols::Bytes;
-use dp_views::export::Export;
+use dp_views::export::{Format, Request};
 use dp_views::layout::Column;
 use dp_views::script::{Fields, Script};
 use dp_views::text::{Printer, ReportStyle};
@@ -31,10 +31,14 @@ pub fn recording(input: &[u8]) {
     let style = ReportStyle::new(Column::usual(&query.keys));
     let mut printer = Printer { width: Some(80), ..Printer::plain(sink()) };
     for event in shown_events(profile) {
-        let (table, export) = (Table::new(profile, event, &query), Export { profile, event, shape: Shape::default() });
+        let table = Table::new(profile, event, &query);
         json::table(profile, &table, &query.keys, 0.0);
         _ = printer.table(profile, &table, &style);
-        _ = (export.svg(&mut sink()), export.pprof(&mut sink()), export.firefox(&mut sink()));
+        let sources = &mut Default::default();
+        let mut request = Request { profile, event, shape: Shape::default(), syntax: Default::default(), sources };
+        for format in Format::ALL {
+            _ = (format.write)(&mut request, &mut sink());
+        }
     }
     _ = printer.summary(profile, &query, &style);
     _ = (printer.header(profile), printer.binaries(profile), printer.verdict(&Quality::of(profile)));

@@ -1,4 +1,4 @@
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -7,6 +7,7 @@ use dp_args::duration::readable;
 use dp_perfdata::Event;
 use dp_profile::aggregate::{Change, Comparison, Key, Query, Shape, Side};
 use dp_profile::{Detail, Profile, Selection};
+use dp_views::export::{Differential, Format};
 use dp_views::text::{DiffStyle, Method, change_label};
 use dp_views::{json, shown_events};
 use serde_json::{Value, json};
@@ -15,6 +16,7 @@ use crate::command::{Command, SHARED_SPELLING, Setting};
 use crate::flags::{command, percentage, split_lists};
 use crate::load::warn_of_findings;
 use crate::terminal;
+use crate::transfer::Output;
 use crate::usage::{forbid, usage};
 
 const NOISE_ON_A_TERMINAL: usize = 5;
@@ -25,7 +27,8 @@ command! {
     #[argh(
         example = "droidperf diff",
         example = "droidperf diff before.data after.data --fail-above 5",
-        example = "droidperf diff --time +12.1,+12.3 --children"
+        example = "droidperf diff --time +12.1,+12.3 --children",
+        example = "droidperf diff before.data after.data -o change.svg"
     )]
     Diff: filter places {
         /// what to compare by, with the keys of report (default: dso,symbol)
@@ -46,6 +49,9 @@ command! {
         /// exit with 1 if a function grew by more than noise, and by more than this percentage
         #[argh(option, arg_name = "percent", from_str_fn(percentage))]
         fail_above: Option<f64>,
+        /// also write the first event's differential flame graph, in SVG
+        #[argh(option, short = 'o', arg_name = "file")]
+        output: Option<PathBuf>,
         /// print nothing but the rows
         #[argh(switch, short = 'q')]
         quiet: bool,
@@ -104,7 +110,8 @@ impl Diff {
 
     fn read(&self, path: &Path, query: &Query, selection: &Selection) -> Result<Profile> {
         // What is inlined differs from build to build.
-        let detail = Detail { stacks: query.children, inlined: false, thread_ids: false, ..Detail::FLAT };
+        let stacks = query.children || self.output.is_some();
+        let detail = Detail { stacks, inlined: false, thread_ids: false, ..Detail::FLAT };
         let profile = self.places().read(path, Key::widen(&query.keys, detail), selection)?;
         warn_of_findings(&profile);
         let name = path.display();
@@ -116,6 +123,18 @@ impl Diff {
         Ok(profile)
     }
 
+    /// Finishes the graph that -o asks for, and saves it.
+    fn draw(&self, graph: Option<Differential>, before: &Profile, event: usize, scale: f64) -> Result<()> {
+        let (Some(graph), Some(path)) = (graph, &self.output) else { return Ok(()) };
+        let recordings: Vec<_> = self.input.iter().chain(&self.recordings).map(PathBuf::as_path).collect();
+        let mut output = Output::apart_from(path, &recordings)?;
+        let mut out = BufWriter::new(output.file());
+        graph.write(before, event, scale, &mut out)?;
+        out.flush()?;
+        drop(out);
+        output.commit(false).map(drop)
+    }
+
     fn two_recordings(&self, before: &Path, after: &Path, query: &Query, selection: &Selection) -> Result<Outcome> {
         let before = self.read(before, query, selection)?;
         let after = self.read(after, query, selection)?;
@@ -123,6 +142,9 @@ impl Diff {
         for old in shown_events(&before) {
             let event = &before.events()[old];
             if let Some(new) = twin(event, &after) {
+                if events.is_empty() {
+                    self.draw(self.output.is_some().then(|| Differential::with_after(&after, new)), &before, old, 1.0)?;
+                }
                 let sides = [Side::of(&before, old, query), Side::of(&after, new, query)];
                 events.push((event.clone(), Comparison::new(sides, &query.keys, 1.0)));
             }
@@ -139,11 +161,15 @@ impl Diff {
         ensure!(rest_length != 0, "--time covers the whole recording, so there is no rest to compare it with");
         let in_range: Vec<_> =
             shown_events(&profile).into_iter().map(|it| (it, Side::of(&profile, it, query))).collect();
+        let scale = length as f64 / rest_length as f64;
+        let first_event = in_range.first().context("no sample lies in that time")?.0;
+        let graph = self.output.is_some().then(|| Differential::with_after(&profile, first_event));
         profile.select(&Selection { inverts_time: true, ..selection.clone() })?;
+        self.draw(graph, &profile, first_event, scale)?;
         let mut events = Vec::new();
         for (event, range) in in_range {
             let sides = [Side::of(&profile, event, query), range];
-            let comparison = Comparison::new(sides, &query.keys, length as f64 / rest_length as f64);
+            let comparison = Comparison::new(sides, &query.keys, scale);
             events.push((profile.events()[event].clone(), comparison));
         }
         let caption = format!(
@@ -155,6 +181,8 @@ impl Diff {
     }
 
     fn compare(&self) -> Result<Outcome> {
+        let is_svg = |path: &Path| Format::of_file(path).is_some_and(|format| format.name == "svg");
+        forbid(!self.output.as_deref().is_none_or(is_svg), "-o names a flame graph, so it must end in .svg")?;
         let query = self.query()?;
         let mut selection = self.selection()?;
         selection.filter.comms.extend(self.threads_after_c()?);

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::usage::usage;
+
 /// A file that is being written. It has no name until it is committed, so it goes with the program,
 /// however that ends.
 pub struct Output {
@@ -44,6 +46,16 @@ impl Output {
         let folder = folder_of(&path);
         ensure!(folder.is_dir(), "{}: there is no folder {}", cannot(), folder.display());
         Ok(Self { unnamed: tempfile::tempfile_in(folder).with_context(cannot)?, path })
+    }
+
+    /// For a file that is made from `recordings`, and must not replace one of them.
+    pub fn apart_from(path: &Path, recordings: &[&Path]) -> Result<Self> {
+        if let Ok(target) = path.canonicalize()
+            && recordings.iter().any(|recording| recording.canonicalize().is_ok_and(|other| other == target))
+        {
+            return Err(usage("-o names the recording itself; choose another file"));
+        }
+        Self::create(path)
     }
 
     pub fn file(&mut self) -> &mut File {

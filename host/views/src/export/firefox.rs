@@ -1,69 +1,179 @@
 //! Firefox Profiler's processed format. It is a timeline, so it takes each sample.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::time::{Duration, UNIX_EPOCH};
 
 use dp_perfdata::features::meta;
-use dp_profile::Moment;
-use dp_profile::aggregate::Paths;
+use dp_profile::aggregate::{PathId, Paths};
+use dp_profile::{FunctionId, Moment, Profile, State, Thread};
 use fxprof_processed_profile::{
-    CategoryColor, CpuDelta, Frame, FrameFlags, FrameInfo, Profile, SamplingInterval, Timestamp,
+    CategoryColor, CategoryHandle, CpuDelta, Frame, FrameFlags, FrameHandle, FrameInfo, ProcessHandle,
+    SamplingInterval, StackHandle, ThreadHandle, Timestamp,
 };
 use rustc_hash::FxHashMap;
 
-use super::Export;
+use super::request::{Request, counts_time, state_of};
 
-impl Export<'_> {
-    /// The median time from one sample of a thread to its next.
-    fn interval(moments: &[Moment<'_>]) -> u64 {
-        let mut latest = FxHashMap::default();
-        let gaps = moments.iter().filter_map(|it| it.time.checked_sub(latest.insert(it.origin.thread, it.time)?));
-        let mut gaps: Vec<_> = gaps.filter(|&gap| gap != 0).collect();
-        gaps.sort_unstable();
-        gaps.get(gaps.len() / 2).copied().unwrap_or(1_000_000)
-    }
+const USUAL_INTERVAL: u64 = 1_000_000;
+const MICROSECOND: f64 = 1000.0;
+const STATE_COLOURS: [CategoryColor; State::ALL.len()] =
+    [CategoryColor::Green, CategoryColor::Yellow, CategoryColor::LightBlue, CategoryColor::Red];
 
-    pub fn firefox(&self, out: &mut dyn Write) -> io::Result<()> {
-        let moments: Vec<_> = self.profile.moments_of(self.event).collect();
-        let seconds = self.profile.library.header.meta.get(meta::TIMESTAMP).and_then(|it| it.parse::<u32>().ok());
-        let started = UNIX_EPOCH + Duration::from_secs(seconds.unwrap_or(0).into());
-        let interval = SamplingInterval::from_nanos(Self::interval(&moments));
-        let mut timeline = Profile::new(&self.profile.events()[self.event].name, started.into(), interval);
-        let categories = [("User", CategoryColor::Yellow), ("Kernel", CategoryColor::Orange)];
-        let categories = categories.map(|(name, colour)| timeline.add_category(name, colour));
-        let (mut processes, mut threads, mut stacks) =
-            (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
-        let first = self.profile.span.map_or(0, |span| span.first);
-        let paths = Paths::new(self.profile, self.shape);
-        // Weights are whole numbers, so they are periods in units of the mean, and rounding carries over.
-        let (total, mut owed) = (self.profile.total(self.event), 0.5);
-        for Moment { origin, time, period } in moments {
-            let weight = owed + period as f64 * total.samples as f64 / total.period.max(1) as f64;
-            owed = weight.fract();
-            let (it, now) = (self.profile.thread(origin.thread), Timestamp::from_nanos_since_reference(time - first));
-            let process =
-                *processes.entry(it.pid).or_insert_with(|| timeline.add_process(&it.comm, it.pid as u32, now));
-            let add_thread = || timeline.add_thread(process, it.tid as u32, now, it.pid == it.tid);
-            let thread = *threads.entry((it.pid, it.tid)).or_insert_with(add_thread);
-            timeline.set_thread_name(thread, &it.comm);
-            if it.pid == it.tid {
-                timeline.set_process_name(process, &it.comm);
-            }
-            let stack = *stacks.entry((origin.thread, origin.stack)).or_insert_with(|| {
-                let path: Vec<_> = paths.steps(paths.of(origin.stack)).collect();
-                let frame = |step: &dp_profile::aggregate::Step| {
-                    let function = self.profile.function(step.function);
-                    FrameInfo {
-                        frame: Frame::Label(timeline.intern_string(function.label())),
-                        category_pair: categories[usize::from(function.in_kernel)].into(),
-                        flags: FrameFlags::empty(),
-                    }
-                };
-                let frames: Vec<_> = path.iter().rev().map(frame).collect();
-                timeline.intern_stack_frames(thread, frames.into_iter())
-            });
-            timeline.add_sample(thread, now, stack, CpuDelta::ZERO, weight as i32);
+/// The median time from one sample of a thread to its next.
+fn interval(profile: &Profile, event: usize) -> u64 {
+    let mut latest = vec![None; profile.threads.len()];
+    let mut gaps = Vec::new();
+    for moment in profile.moments_of(event) {
+        if let Some(previous) = latest[moment.origin.thread.0 as usize].replace(moment.time)
+            && moment.time > previous
+        {
+            gaps.push(moment.time - previous);
         }
-        Ok(serde_json::to_writer(out, &timeline)?)
     }
+    let middle = gaps.len() / 2;
+    if gaps.is_empty() { USUAL_INTERVAL } else { *gaps.select_nth_unstable(middle).1 }
+}
+
+/// The format's weights are whole numbers. What rounding takes from one sample goes to the next.
+struct Weigher {
+    /// The period that weighs 1.
+    unit: f64,
+    owed: f64,
+}
+
+impl Weigher {
+    fn weigh(&mut self, period: u64) -> i32 {
+        let weight = self.owed + period as f64 / self.unit;
+        self.owed = weight.fract();
+        weight as i32
+    }
+}
+
+/// One thread of the file, whose frames and stacks are its own. A state gives its colour to a whole stack.
+struct Track {
+    handle: ThreadHandle,
+    latest_time: u64,
+    frames: FxHashMap<(FunctionId, Option<State>), FrameHandle>,
+    stacks: FxHashMap<(PathId, Option<State>), StackHandle>,
+}
+
+/// The file while it is built.
+struct Builder<'a> {
+    profile: &'a Profile,
+    paths: Paths,
+    file: fxprof_processed_profile::Profile,
+    user: CategoryHandle,
+    kernel: CategoryHandle,
+    /// Empty but for wall-clock time.
+    states: Vec<CategoryHandle>,
+    processes: FxHashMap<i32, ProcessHandle>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(request: &Request<'a>, interval: u64) -> Self {
+        let seconds = request.profile.library.header.meta.get(meta::TIMESTAMP).and_then(|it| it.parse::<u32>().ok());
+        let started = UNIX_EPOCH + Duration::from_secs(seconds.unwrap_or(0).into());
+        let unit = if request.is_wall_clock() { " (a sample is a microsecond)" } else { "" };
+        let title = format!("{}{unit}", request.event_name());
+        let mut file =
+            fxprof_processed_profile::Profile::new(&title, started.into(), SamplingInterval::from_nanos(interval));
+        let user = file.add_category("User", CategoryColor::Yellow);
+        let kernel = file.add_category("Kernel", CategoryColor::Orange);
+        let mut states = Vec::new();
+        if request.is_wall_clock() {
+            for (state, colour) in State::ALL.into_iter().zip(STATE_COLOURS) {
+                states.push(file.add_category(state.name(), colour));
+            }
+        }
+        let paths = Paths::new(request.profile, request.shape);
+        Self { profile: request.profile, paths, file, user, kernel, states, processes: FxHashMap::default() }
+    }
+
+    fn add_track(&mut self, thread: &Thread, start: Timestamp) -> Track {
+        let add_process = || self.file.add_process(&thread.comm, thread.pid as u32, start);
+        let process = *self.processes.entry(thread.pid).or_insert_with(add_process);
+        let handle = self.file.add_thread(process, thread.tid as u32, start, thread.pid == thread.tid);
+        Track { handle, latest_time: 0, frames: FxHashMap::default(), stacks: FxHashMap::default() }
+    }
+
+    fn rename(&mut self, track: &Track, thread: &Thread) {
+        self.file.set_thread_name(track.handle, &thread.comm);
+        if thread.pid == thread.tid {
+            self.file.set_process_name(self.processes[&thread.pid], &thread.comm);
+        }
+    }
+
+    fn frame(&mut self, track: &mut Track, id: FunctionId, state: Option<State>) -> FrameHandle {
+        *track.frames.entry((id, state)).or_insert_with(|| {
+            let function = self.profile.function(id);
+            let category = match state.and_then(|state| self.states.get(state as usize)) {
+                Some(&of_state) => of_state,
+                None if function.in_kernel => self.kernel,
+                None => self.user,
+            };
+            let frame = Frame::Label(self.file.intern_string(function.label()));
+            let info = FrameInfo { frame, category_pair: category.into(), flags: FrameFlags::empty() };
+            self.file.intern_frame(track.handle, info)
+        })
+    }
+
+    fn stack(&mut self, track: &mut Track, mut path: PathId, state: Option<State>) -> Option<StackHandle> {
+        let mut fresh = Vec::new();
+        let mut stack = None;
+        while let Some(step) = self.paths.step(path) {
+            stack = track.stacks.get(&(path, state)).copied();
+            if stack.is_some() {
+                break;
+            }
+            fresh.push((path, step.function));
+            path = step.callers;
+        }
+        for (path, function) in fresh.into_iter().rev() {
+            let frame = self.frame(track, function, state);
+            let inner = self.file.intern_stack(track.handle, stack, frame);
+            track.stacks.insert((path, state), inner);
+            stack = Some(inner);
+        }
+        stack
+    }
+}
+
+pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Result<()> {
+    let profile = request.profile;
+    let interval = interval(profile, request.event);
+    let first_time = profile.span.map_or(0, |span| span.first);
+    let timestamp = |time: u64| Timestamp::from_nanos_since_reference(time.saturating_sub(first_time));
+    let total = profile.total(request.event);
+    let mean_period = total.period.max(1) as f64 / total.samples.max(1) as f64;
+    let mut weigher = Weigher { unit: if request.is_wall_clock() { MICROSECOND } else { mean_period }, owed: 0.5 };
+
+    let mut builder = Builder::new(request, interval);
+    let mut tracks = FxHashMap::default();
+    let mut is_named = vec![false; profile.threads.len()];
+    for Moment { origin, time, period } in profile.moments_of(request.event) {
+        let thread = profile.thread(origin.thread);
+        let track =
+            tracks.entry((thread.pid, thread.tid)).or_insert_with(|| builder.add_track(thread, timestamp(time)));
+        if !std::mem::replace(&mut is_named[origin.thread.0 as usize], true) {
+            builder.rename(track, thread);
+        }
+        let state = state_of(profile, origin);
+        // The viewer spreads a sample's CPU time over the time since the sample before.
+        let end = if request.is_wall_clock() { time.saturating_add(period) } else { time };
+        let cpu_time = match state {
+            Some(State::Runnable | State::Sleeping | State::Blocked) => 0,
+            _ if counts_time(profile, request.event) => period,
+            // Other events do not say, but a thread that is sampled at the usual pace has run all the while.
+            _ => interval.min(end.saturating_sub(track.latest_time)),
+        };
+        track.latest_time = end;
+        let path = builder.paths.of(origin.stack);
+        let stack = builder.stack(track, path, state);
+        let weight = weigher.weigh(period);
+        builder.file.add_sample(track.handle, timestamp(end), stack, CpuDelta::from_nanos(cpu_time), weight);
+    }
+    // serde_json writes a few bytes at a time, which is slow through `dyn`.
+    let mut out = BufWriter::with_capacity(1 << 16, out);
+    serde_json::to_writer(&mut out, &builder.file)?;
+    out.flush()
 }

@@ -1,20 +1,25 @@
 //! pprof's profile.proto, gzipped. Names are final, so each function has one location and no address.
 
-use std::io::{self, Write};
+use std::borrow::Cow;
+use std::io::{self, BufWriter, Write};
 
+use dp_profile::aggregate::{PathId, Paths};
+use dp_profile::{Context, FunctionId, Weight};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use indexmap::{IndexMap, IndexSet};
 use prost::Message;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::Export;
+use super::request::{Request, counts_time, waker_name};
 
+const SAMPLES_TAG: u32 = 2;
+
+/// All of the message but its samples, which are written before it, one by one.
 #[derive(Message)]
 struct Profile {
     #[prost(message, repeated, tag = "1")]
     sample_types: Vec<ValueType>,
-    #[prost(message, repeated, tag = "2")]
-    samples: Vec<Sample>,
     #[prost(message, repeated, tag = "3")]
     mappings: Vec<Mapping>,
     #[prost(message, repeated, tag = "4")]
@@ -32,7 +37,7 @@ struct Profile {
 }
 
 /// Also the layout of a label: its key and its text.
-#[derive(Clone, Copy, Message)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Message)]
 struct ValueType {
     #[prost(uint64, tag = "1")]
     name: u64,
@@ -86,45 +91,119 @@ struct Function {
     system_name: u64,
 }
 
-impl Export<'_> {
-    pub fn pprof(&self, out: &mut dyn Write) -> io::Result<()> {
-        let (mut message, mut strings, mut indices) = (Profile::default(), Vec::new(), FxHashMap::default());
-        let mut intern = |text: &str| {
-            *indices.entry(text.to_owned()).or_insert_with_key(|text| {
-                strings.push(text.clone());
-                strings.len() as u64 - 1
-            })
-        };
-        intern("");
-        let (event, total) = (&self.profile.events()[self.event], self.profile.total(self.event));
-        let (name, unit) = if event.attr.is_clock() { ("cpu", "nanoseconds") } else { (&event.name[..], "count") };
-        let period_type = ValueType { name: intern(name), unit: intern(unit) };
-        message.sample_types = vec![ValueType { name: intern("samples"), unit: intern("count") }, period_type];
-        (message.period_type, message.period) = (Some(period_type), total.period / total.samples.max(1));
-        message.duration_nanos = self.profile.span.map_or(0, |span| span.length());
-        for (function, id) in self.profile.functions().iter().zip(1..) {
-            let file = intern(&function.dso);
-            // Ids start at 1, and any distinct number will do.
-            if !message.mappings.iter().any(|mapping| mapping.file == file) {
-                message.mappings.push(Mapping { id: file + 1, file, has_functions: true });
-            }
-            message.locations.push(Location { id, mapping: file + 1, lines: vec![Line { function: id }] });
-            message.functions.push(Function {
-                id,
-                name: intern(function.name()),
-                system_name: intern(&function.raw_name),
-            });
-        }
-        for ((comm, functions), weight) in self.function_paths() {
-            message.samples.push(Sample {
-                locations: functions.iter().rev().map(|function| u64::from(function.0) + 1).collect(),
-                values: vec![weight.samples, weight.period],
-                labels: vec![ValueType { name: intern("thread"), unit: intern(comm) }],
-            });
-        }
-        message.strings = strings;
-        let mut gzip = GzEncoder::new(out, Compression::default());
-        gzip.write_all(&message.encode_to_vec())?;
-        gzip.finish().map(drop)
+/// The message's table of strings.
+struct Strings<'a>(IndexSet<Cow<'a, str>, FxBuildHasher>);
+
+impl<'a> Strings<'a> {
+    fn new() -> Self {
+        Self([Cow::from("")].into_iter().collect())
     }
+
+    fn index(&mut self, text: impl Into<Cow<'a, str>>) -> u64 {
+        self.0.insert_full(text.into()).0 as u64
+    }
+
+    fn pair(&mut self, name: &'a str, unit: impl Into<Cow<'a, str>>) -> ValueType {
+        ValueType { name: self.index(name), unit: self.index(unit) }
+    }
+}
+
+/// Ids start at 1.
+fn id_of(function: FunctionId) -> u64 {
+    u64::from(function.0) + 1
+}
+
+/// What `pprof -tagfocus` can choose by.
+fn labels<'a>(
+    profile: &'a dp_profile::Profile,
+    comm: &'a str,
+    context: &'a Context,
+    strings: &mut Strings<'a>,
+) -> Vec<ValueType> {
+    let mut labels = vec![strings.pair("thread", comm)];
+    if let Some(state) = context.state {
+        labels.push(strings.pair("state", state.name()));
+    }
+    if let Some(waker) = context.waker {
+        labels.push(strings.pair("waker", waker_name(profile, waker)));
+    }
+    if let Some(served) = &context.served {
+        labels.push(strings.pair("client", &*served.client));
+        labels.push(strings.pair("code", served.code.to_string()));
+    }
+    labels
+}
+
+/// Returns by function whether a sample has it.
+fn write_samples<'a>(request: &Request<'a>, strings: &mut Strings<'a>, out: &mut impl Write) -> io::Result<Vec<bool>> {
+    let profile = request.profile;
+    let paths = Paths::new(profile, request.shape);
+    let mut label_sets = IndexSet::<_, FxBuildHasher>::default();
+    let mut known_sets = FxHashMap::default();
+    let mut sums = IndexMap::<(usize, PathId), Weight, FxBuildHasher>::default();
+    for (origin, &weight) in profile.weights_of(request.event) {
+        let set = *known_sets.entry((origin.thread, origin.context)).or_insert_with(|| {
+            let comm = &profile.thread(origin.thread).comm;
+            label_sets.insert_full(labels(profile, comm, profile.context(origin.context), strings)).0
+        });
+        *sums.entry((set, paths.of(origin.stack))).or_default() += weight;
+    }
+
+    let mut is_used = vec![false; profile.functions().len()];
+    let mut sample = Sample::default();
+    let mut bytes = Vec::new();
+    for ((set, path), weight) in sums {
+        sample.clear();
+        for step in paths.steps(path) {
+            is_used[step.function.0 as usize] = true;
+            sample.locations.push(id_of(step.function));
+        }
+        sample.values.extend([weight.samples, weight.period]);
+        sample.labels.extend(&label_sets[set]);
+        bytes.clear();
+        prost::encoding::message::encode(SAMPLES_TAG, &sample, &mut bytes);
+        out.write_all(&bytes)?;
+    }
+    Ok(is_used)
+}
+
+fn describe_event<'a>(request: &Request<'a>, strings: &mut Strings<'a>) -> Profile {
+    let profile = request.profile;
+    let period_type = if request.is_wall_clock() {
+        strings.pair("wall", "nanoseconds")
+    } else if counts_time(profile, request.event) {
+        strings.pair("cpu", "nanoseconds")
+    } else {
+        strings.pair(&profile.events()[request.event].name, "count")
+    };
+    let total = profile.total(request.event);
+    Profile {
+        sample_types: vec![strings.pair("samples", "count"), period_type],
+        period_type: Some(period_type),
+        period: total.period / total.samples.max(1),
+        duration_nanos: profile.span.map_or(0, |span| span.last - span.first),
+        ..Profile::default()
+    }
+}
+
+pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Result<()> {
+    // Higher levels take several times as long as all the rest, for a fifth less.
+    let mut gzip = BufWriter::with_capacity(1 << 16, GzEncoder::new(out, Compression::fast()));
+    let mut strings = Strings::new();
+    let mut message = describe_event(request, &mut strings);
+    let is_used = write_samples(request, &mut strings, &mut gzip)?;
+
+    let mut files = IndexSet::<_, FxBuildHasher>::default();
+    for number in (0..is_used.len()).filter(|&number| is_used[number]) {
+        let function = &request.profile.functions()[number];
+        let id = id_of(FunctionId(number as u32));
+        let mapping = files.insert_full(strings.index(&*function.dso)).0 as u64 + 1;
+        message.locations.push(Location { id, mapping, lines: vec![Line { function: id }] });
+        let name = strings.index(function.name());
+        message.functions.push(Function { id, name, system_name: strings.index(&*function.raw_name) });
+    }
+    message.mappings = (1..).zip(files).map(|(id, file)| Mapping { id, file, has_functions: true }).collect();
+    message.strings = strings.0.into_iter().map(Cow::into_owned).collect();
+    gzip.write_all(&message.encode_to_vec())?;
+    gzip.into_inner().map_err(io::IntoInnerError::into_error)?.finish().map(drop)
 }

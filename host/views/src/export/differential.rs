@@ -1,0 +1,118 @@
+//! Two recordings in one flame graph: red where a path has grown, and blue where it has shrunk.
+
+use std::io::{self, Write};
+use std::ops::AddAssign;
+
+use dp_args::message::with_commas;
+use dp_profile::aggregate::{Shape, noise, stable_name};
+use dp_profile::{Function, Profile, Weight};
+
+use super::flames::{self, Flame, LegendEntry, Stripe};
+use super::name_tree::{NameTree, Source};
+
+const UNCHANGED: &str = "#e4e4e4";
+const RED: u32 = 5;
+const BLUE: u32 = 215;
+/// About as many boxes as a reader looks at. The chance of a false alarm is shared among them.
+const BOXES_JUDGED: usize = 1000;
+
+/// A path in both recordings.
+#[derive(Clone, Default)]
+struct Both {
+    before: Weight,
+    after: Weight,
+    /// How many times the period before counts.
+    scale: f64,
+    /// The greater of each path's own two periods, summed, so that code that is gone still has a box.
+    width: u64,
+}
+
+impl Both {
+    fn period_before(&self) -> f64 {
+        self.before.period as f64 * self.scale
+    }
+
+    fn growth(&self) -> f64 {
+        self.after.period as f64 - self.period_before()
+    }
+
+    fn is_significant(&self) -> bool {
+        self.growth().abs() > noise(self.before, self.after, self.scale, BOXES_JUDGED)
+    }
+}
+
+impl AddAssign for Both {
+    fn add_assign(&mut self, other: Self) {
+        self.before += other.before;
+        self.after += other.after;
+        self.width = self.width.saturating_add(other.width);
+    }
+}
+
+/// `strength` is from 0 to 1.
+fn tint(hue: u32, strength: f64) -> String {
+    format!("hsl({hue},85%,{:.0}%)", 86.0 - 24.0 * strength)
+}
+
+impl Flame for Both {
+    fn width(&self) -> u64 {
+        self.width
+    }
+
+    fn figures(&self, _: &Self) -> String {
+        let before = self.period_before().round() as u64;
+        let change = match before {
+            0 => "new".to_owned(),
+            _ => format!("{:+.1}%", 100.0 * self.growth() / self.period_before()),
+        };
+        let doubt = if self.is_significant() { "" } else { ", within noise" };
+        format!("{change}{doubt}: from {} to {}", with_commas(before), with_commas(self.after.period))
+    }
+
+    fn stripes(&self, _: &str) -> Vec<Stripe> {
+        let hue = if self.growth() > 0.0 { RED } else { BLUE };
+        let strength = self.growth().abs() / self.width.max(1) as f64;
+        let colour = if self.is_significant() { tint(hue, strength) } else { UNCHANGED.into() };
+        vec![Stripe { colour, percent: 100.0 }]
+    }
+}
+
+fn lasting_name(function: &Function) -> &str {
+    stable_name(function.label())
+}
+
+/// Threads are not told apart, since a program's two builds often have two names.
+fn source(profile: &Profile, event: usize) -> Source<'_> {
+    Source { profile, event, shape: Shape::default(), names_threads: false, name_of: lasting_name }
+}
+
+/// The paths of one event before and after a change.
+pub struct Differential {
+    event_name: String,
+    tree: NameTree<Both>,
+}
+
+impl Differential {
+    /// Starts with the samples that are now selected as those after the change.
+    pub fn with_after(profile: &Profile, event: usize) -> Self {
+        let mut tree = NameTree::<Both>::new();
+        tree.add(source(profile, event), |both, _, weight| both.after += weight);
+        Self { event_name: profile.events()[event].name.clone(), tree }
+    }
+
+    /// Adds those before it, whose periods count `scale` times, and draws the graph in SVG.
+    pub fn write(mut self, before: &Profile, event: usize, scale: f64, out: &mut dyn Write) -> io::Result<()> {
+        self.tree.add(source(before, event), |both, _, weight| both.before += weight);
+        for both in &mut self.tree.sums {
+            both.scale = scale;
+            both.width = (both.period_before().round() as u64).max(both.after.period);
+        }
+        self.tree.accumulate();
+        let legend = [
+            LegendEntry { colour: tint(RED, 0.6), meaning: "grew" },
+            LegendEntry { colour: tint(BLUE, 0.6), meaning: "shrank" },
+            LegendEntry { colour: UNCHANGED.into(), meaning: "within noise" },
+        ];
+        flames::draw(&self.tree, &format!("The change in {}", self.event_name), &legend, out)
+    }
+}

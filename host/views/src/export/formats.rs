@@ -1,0 +1,73 @@
+//! The table of formats.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::str::FromStr;
+
+use super::request::Request;
+use super::{firefox, folded, page, perfetto, pprof, svg};
+
+/// One kind of file that `export` can write.
+#[derive(Clone, Copy, Debug)]
+pub struct Format {
+    pub name: &'static str,
+    /// A file whose name ends in one of these gets this format.
+    endings: &'static [&'static str],
+    /// It shows each sample at its time, so the profile must have been read with times.
+    pub needs_times: bool,
+    pub is_binary: bool,
+    /// It holds every event, and the chosen one is only shown first.
+    pub holds_all_events: bool,
+    pub write: fn(&mut Request<'_>, &mut dyn Write) -> io::Result<()>,
+}
+
+impl Format {
+    pub const ALL: [Self; 6] = [
+        Self::new("html", &[".html", ".htm"], page::write).with_times().with_all_events(),
+        Self::new("svg", &[".svg"], svg::write),
+        Self::new("folded", &[".folded", ".collapsed", ".txt"], folded::write),
+        Self::new("pprof", &[".pb.gz", ".pprof"], pprof::write).binary(),
+        Self::new("firefox", &[".json"], firefox::write).with_times(),
+        Self::new("perfetto", &[".pftrace", ".perfetto-trace", ".perfetto"], perfetto::write).with_times().binary(),
+    ];
+
+    const fn new(
+        name: &'static str,
+        endings: &'static [&'static str],
+        write: fn(&mut Request<'_>, &mut dyn Write) -> io::Result<()>,
+    ) -> Self {
+        Self { name, endings, needs_times: false, is_binary: false, holds_all_events: false, write }
+    }
+
+    const fn with_times(self) -> Self {
+        Self { needs_times: true, ..self }
+    }
+
+    const fn with_all_events(self) -> Self {
+        Self { holds_all_events: true, ..self }
+    }
+
+    const fn binary(self) -> Self {
+        Self { is_binary: true, ..self }
+    }
+
+    /// The format that a file's name asks for.
+    pub fn of_file(path: &Path) -> Option<Self> {
+        let name = path.to_string_lossy().trim().to_lowercase();
+        Self::ALL.into_iter().find(|format| format.endings.iter().any(|ending| name.ends_with(ending)))
+    }
+
+    /// Every format, each with its usual ending, for a message.
+    pub fn choices() -> String {
+        Self::ALL.map(|format| format!("{} ({})", format.name, format.endings[0])).join(", ")
+    }
+}
+
+impl FromStr for Format {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let found = Self::ALL.into_iter().find(|format| format.name.eq_ignore_ascii_case(name.trim()));
+        found.ok_or_else(|| format!("expected one of {}", Self::choices()))
+    }
+}

@@ -1,0 +1,106 @@
+//! The code of the hottest functions. Each sample names its instruction, so the page can count any selection.
+
+use std::collections::BTreeMap;
+
+use dp_annotate::{Annotation, Heat, Skid, Sources, Subject};
+use dp_profile::{FunctionId, Profile, StackId};
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
+
+use super::tree::{Label, Tree};
+use crate::export::request::Request;
+use crate::layout::{Listing, ListingRow, ListingStyle};
+
+const MAX_LISTINGS: usize = 10;
+/// The page stays small even if the hot functions are huge.
+const MAX_INSTRUCTIONS: usize = 40_000;
+
+/// One function's code.
+struct Annotated {
+    /// The page's number for the function.
+    number: usize,
+    annotation: Annotation,
+    /// The page's number for its first instruction. 0 stands for none.
+    first_instruction: usize,
+}
+
+/// The functions whose code the page has, and why it lacks that of other hot ones.
+#[derive(Default)]
+pub(super) struct Listings {
+    annotated: Vec<Annotated>,
+    /// Indices into `annotated`.
+    by_function: FxHashMap<FunctionId, usize>,
+    /// By the page's number for the function.
+    pub failures: BTreeMap<usize, String>,
+}
+
+impl Listings {
+    pub fn new(request: &Request<'_>, event: usize, tree: &Tree) -> Self {
+        let profile = request.profile;
+        let mut listings = Self::default();
+        let mut first_instruction = 1;
+        for function in Subject::hottest(profile, event).into_iter().take(MAX_LISTINGS) {
+            let place = profile.functions().iter().position(|other| std::ptr::eq(other, function));
+            let Some(id) = place.map(|place| FunctionId(place as u32)) else { continue };
+            let Some(number) = tree.labels.get_index_of(&Label::Function(id)) else { continue };
+            match Annotation::new(profile, function.into(), request.syntax) {
+                Ok(annotation) if first_instruction + annotation.instructions.len() > MAX_INSTRUCTIONS => {
+                    let reason = format!("{} is too long for the page; `droidperf annotate` shows it", annotation.name);
+                    listings.failures.insert(number, reason);
+                }
+                Ok(annotation) => {
+                    let length = annotation.instructions.len();
+                    listings.by_function.insert(id, listings.annotated.len());
+                    listings.annotated.push(Annotated { number, annotation, first_instruction });
+                    first_instruction += length;
+                }
+                Err(error) => _ = listings.failures.insert(number, format!("{error:#}")),
+            }
+        }
+        listings
+    }
+
+    /// The page's number for the instruction that was sampled, if it has that function's code.
+    #[inline]
+    pub fn instruction_of(&self, profile: &Profile, stack: StackId) -> Option<usize> {
+        let leaf = profile.leaf(stack);
+        let annotated = &self.annotated[*self.by_function.get(&leaf.function)?];
+        Some(annotated.first_instruction + annotated.annotation.index_at(leaf.address()?)?)
+    }
+
+    /// As the `Listing`s of data.js.
+    pub fn describe(&self, profile: &Profile, events: &[usize], sources: &mut Sources) -> Vec<Value> {
+        self.annotated.iter().map(|annotated| annotated.describe(profile, events, sources)).collect()
+    }
+}
+
+impl Annotated {
+    fn describe(&self, profile: &Profile, events: &[usize], sources: &mut Sources) -> Value {
+        let listing = Listing { profile, annotation: &self.annotation, style: ListingStyle::default() };
+        let rows = listing.rows(sources);
+        let describe_row = |row: &ListingRow| {
+            let instruction = if row.is_source { 0 } else { self.first_instruction + row.instruction };
+            json!({"text": row.code.plain(), "instruction": instruction})
+        };
+        let blame = |&event: &usize| {
+            let has_blame = |heat: &&Heat| heat.event == event && heat.skid != Skid::None;
+            let heat = self.annotation.heat.iter().find(has_blame)?;
+            Some(json!({"note": listing.skid_note(heat), "shares": blamed_shares(heat, &rows)}))
+        };
+        json!({
+            "fn": self.number,
+            "rows": rows.iter().map(describe_row).collect::<Value>(),
+            "blame": events.iter().map(blame).collect::<Value>(),
+            "warnings": listing.warnings(sources),
+        })
+    }
+}
+
+/// By row, in percent to two places.
+fn blamed_shares(heat: &Heat, rows: &[ListingRow]) -> Vec<f64> {
+    let share = |row: &ListingRow| {
+        let blamed = if row.is_source { 0.0 } else { heat.blamed_period[row.instruction] };
+        (10_000.0 * blamed / heat.total.period.max(1) as f64).round() / 100.0
+    };
+    rows.iter().map(share).collect()
+}

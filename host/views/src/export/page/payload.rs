@@ -1,0 +1,127 @@
+//! All that the page's script works from: a description in JSON, then the columns of the tree, of each
+//! event and of each kind of timed call. The types are written out in `web/page/data.js`.
+
+use dp_args::duration::readable;
+use dp_profile::aggregate::{Key, Paths};
+use dp_profile::{Function, FunctionKind, Profile};
+use dp_symbols::without_parameters;
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
+
+use super::columns::append_text;
+use super::facts::{facts, is_filtered};
+use super::listings::Listings;
+use super::samples::{Clock, Code, Packer, Task};
+use super::tree::{Label, MAX_NODES, Tree};
+use crate::export::request::{Request, calls_by_thread, counts_time};
+use crate::shown_events;
+
+const LEFT_OUT: &str = "[rare callers left out]";
+
+/// The recording as the page carries it.
+pub(super) struct Payload {
+    pub bytes: Vec<u8>,
+    /// Each way in which it holds less than the recording.
+    pub caveats: Vec<String>,
+}
+
+fn kind_of(function: &Function) -> &'static str {
+    match function.kind {
+        FunctionKind::Cut(_) => "marker",
+        _ if function.in_kernel => "kernel",
+        _ if function.is_java => "java",
+        _ => "user",
+    }
+}
+
+fn describe_function(profile: &Profile, label: Label) -> Value {
+    let Label::Function(id) = label else { return json!([LEFT_OUT, LEFT_OUT, "", "marker"]) };
+    let function = profile.function(id);
+    let mark = if function.kind == FunctionKind::Inlined { " (inlined)" } else { "" };
+    let name = format!("{}{mark}", function.label());
+    json!([name, without_parameters(function.label()), &*function.dso, kind_of(function)])
+}
+
+fn describe_threads(profile: &Profile, packer: &Packer<'_>) -> Value {
+    let last_names: FxHashMap<_, _> =
+        profile.threads.iter().map(|thread| (Task { pid: thread.pid, tid: thread.tid }, &thread.comm)).collect();
+    let describe = |task: &Task| json!({"name": last_names[task], "pid": task.pid, "tid": task.tid, "isIdle": false});
+    packer.tasks.iter().map(describe).collect()
+}
+
+fn describe_event(profile: &Profile, event: usize, packer: &Packer<'_>) -> Value {
+    json!({
+        "name": profile.events()[event].name,
+        "isTime": counts_time(profile, event),
+        "isWallClock": profile.wall_event == Some(event),
+        "hasStacks": profile.has_stacks[event],
+        "unit": packer.unit_of(event),
+    })
+}
+
+fn caveats(profile: &Profile, tree: &Tree) -> Vec<String> {
+    let mut caveats = Vec::new();
+    if is_filtered(profile) {
+        caveats.push("This page was exported with filters, and holds only the samples that passed them".into());
+    }
+    if tree.shortened_percent > 0.0 {
+        caveats.push(format!(
+            "To keep the page small, {:.1}% of the samples have {LEFT_OUT}: Self is exact, but Children may be low. \
+             Export with --time or --tid to see those callers",
+            tree.shortened_percent
+        ));
+    }
+    caveats
+}
+
+impl Payload {
+    pub fn new(request: &mut Request<'_>) -> Self {
+        let profile = request.profile;
+        let mut events = shown_events(profile);
+        events.retain(|&event| event != request.event);
+        events.insert(0, request.event);
+        // Waits all end in the scheduler, whose code tells nothing.
+        let code_event = events.iter().copied().find(|&event| profile.wall_event != Some(event));
+
+        let paths = Paths::for_keys(profile, request.shape, &[Key::Symbol]);
+        let tree = Tree::new(profile, &paths, &events, MAX_NODES);
+        let listings = Listings::new(request, code_event.unwrap_or(request.event), &tree);
+        let calls: Vec<_> = profile.calls.iter().map(|calls| calls_by_thread(profile, calls)).collect();
+        let clock = Clock::new(profile, &events, &calls);
+        let mut packer = Packer::new(profile, clock);
+        for &event in &events {
+            packer.pack_event(event, Code { paths: &paths, tree: &tree, listings: &listings });
+        }
+        for calls in &calls {
+            packer.pack_calls(calls);
+        }
+
+        let mut facts: Vec<_> = facts(profile).into_iter().map(|fact| json!([fact.label, fact.text])).collect();
+        let start = dp_profile::Value::Time(clock.start);
+        facts.push(json!(["Time", format!("{}, from {start} s on the recording's clock", readable(clock.duration))]));
+        if !clock.is_exact {
+            facts.push(json!(["Rounding", format!("times to {}, periods to three digits", readable(clock.tick))]));
+        }
+        let describe_calls = |calls: &dp_profile::Calls| json!({"name": calls.name, "unpaired": calls.unpaired});
+        let description = json!({
+            "facts": facts,
+            "start": clock.start as f64 / 1e9,
+            "duration": clock.duration,
+            "tick": clock.tick,
+            "functions": tree.labels.iter().map(|&label| describe_function(profile, label)).collect::<Value>(),
+            "threads": describe_threads(profile, &packer),
+            "wakers": packer.wakers.iter().copied().collect::<Value>(),
+            "listings": listings.describe(profile, &events, request.sources),
+            "whyNoListing": listings.failures,
+            "events": events.iter().map(|&event| describe_event(profile, event, &packer)).collect::<Value>(),
+            "calls": profile.calls.iter().map(describe_calls).collect::<Value>(),
+        });
+
+        let caveats = caveats(profile, &tree);
+        let mut bytes = Vec::new();
+        append_text(&description.to_string(), &mut bytes);
+        tree.append_to(&mut bytes);
+        bytes.extend(packer.bytes);
+        Self { bytes, caveats }
+    }
+}

@@ -1,0 +1,82 @@
+//! The trace as a stream of packets, and the tracks that they belong to.
+
+use std::io::{self, Write};
+
+use dp_profile::{Profile, Thread};
+use rustc_hash::FxHashMap;
+
+use super::messages::{
+    PerfSampleDefaults, ProcessDescriptor, SEQ_INCREMENTAL_STATE_CLEARED, SEQ_NEEDS_INCREMENTAL_STATE,
+    ThreadDescriptor, Timebase, TracePacket, TracePacketDefaults, TrackDescriptor,
+};
+
+const PACKET_TAG: u32 = 1;
+const ONLY_SEQUENCE: u32 = 1;
+
+/// A track's `uuid`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct TrackId(pub u64);
+
+/// A trace that is being written.
+pub(super) struct Trace<'a> {
+    out: &'a mut dyn Write,
+    bytes: Vec<u8>,
+    track_count: u64,
+    /// By pid and tid: the last name that the thread had.
+    names: FxHashMap<[i32; 2], &'a str>,
+    thread_tracks: FxHashMap<[i32; 2], TrackId>,
+    process_tracks: FxHashMap<i32, TrackId>,
+}
+
+impl<'a> Trace<'a> {
+    pub fn begin(profile: &'a Profile, event_name: &str, out: &'a mut dyn Write) -> io::Result<Self> {
+        let mut trace = Self {
+            out,
+            bytes: Vec::new(),
+            track_count: 0,
+            names: profile.threads.iter().map(|thread| ([thread.pid, thread.tid], &*thread.comm)).collect(),
+            thread_tracks: FxHashMap::default(),
+            process_tracks: FxHashMap::default(),
+        };
+        let perf_sample_defaults = PerfSampleDefaults { timebase: Timebase { name: event_name.into() } };
+        trace.write(TracePacket {
+            sequence_flags: SEQ_INCREMENTAL_STATE_CLEARED,
+            trace_packet_defaults: Some(TracePacketDefaults { perf_sample_defaults }),
+            ..TracePacket::default()
+        })?;
+        Ok(trace)
+    }
+
+    pub fn write(&mut self, mut packet: TracePacket) -> io::Result<()> {
+        packet.trusted_packet_sequence_id = ONLY_SEQUENCE;
+        packet.sequence_flags |= SEQ_NEEDS_INCREMENTAL_STATE;
+        self.bytes.clear();
+        prost::encoding::message::encode(PACKET_TAG, &packet, &mut self.bytes);
+        self.out.write_all(&self.bytes)
+    }
+
+    pub fn add_track(&mut self, descriptor: TrackDescriptor) -> io::Result<TrackId> {
+        self.track_count += 1;
+        let track_descriptor = Some(TrackDescriptor { uuid: self.track_count, ..descriptor });
+        self.write(TracePacket { track_descriptor, ..TracePacket::default() })?;
+        Ok(TrackId(self.track_count))
+    }
+
+    /// The thread's own track. The first call for a thread tells the viewer its name and its process.
+    pub fn track_of(&mut self, &Thread { pid, tid, .. }: &Thread) -> io::Result<TrackId> {
+        if let Some(&track) = self.thread_tracks.get(&[pid, tid]) {
+            return Ok(track);
+        }
+        let thread_name = self.names[&[pid, tid]];
+        if !self.process_tracks.contains_key(&pid) {
+            let process_name = self.names.get(&[pid, pid]).copied().unwrap_or(thread_name).into();
+            let process = Some(ProcessDescriptor { pid, process_name });
+            let track = self.add_track(TrackDescriptor { process, ..TrackDescriptor::default() })?;
+            self.process_tracks.insert(pid, track);
+        }
+        let thread = Some(ThreadDescriptor { pid, tid, thread_name: thread_name.into() });
+        let track = self.add_track(TrackDescriptor { thread, ..TrackDescriptor::default() })?;
+        self.thread_tracks.insert([pid, tid], track);
+        Ok(track)
+    }
+}

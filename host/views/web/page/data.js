@@ -1,0 +1,188 @@
+// Unpacks the recording that the page carries. src/export/page/ writes it, and the two must agree.
+
+/**
+ * @typedef {object} Fn A function.
+ * @property {string} name
+ * @property {string} shortName Without parameters.
+ * @property {string} dso
+ * @property {"user" | "java" | "kernel" | "marker"} kind A marker is no code: it stands for missing frames.
+ *
+ * @typedef {object} Thread
+ * @property {string} name
+ * @property {number} pid
+ * @property {number} tid
+ * @property {boolean} isIdle It only waits for work.
+ *
+ * @typedef {object} Tree Every call path, in preorder. Node 0 is the root, which is no function.
+ * @property {Int32Array} fn
+ * @property {Int32Array} parent
+ * @property {Int32Array} end The first node that is not below this one.
+ *
+ * @typedef {object} EventFacts
+ * @property {string} name
+ * @property {boolean} isTime Its periods are nanoseconds.
+ * @property {boolean} isWallClock Each sample lasts for its period, and has a state.
+ * @property {boolean} hasStacks
+ * @property {number} unit What a stored period is multiplied by.
+ *
+ * @typedef {object} Samples Ordered by thread, then by time. Times are nanoseconds from the start.
+ * @property {Float64Array} thread
+ * @property {Float64Array} time
+ * @property {Float64Array} period
+ * @property {Float64Array} node
+ * @property {Float64Array} state An index into STATES. Empty but for wall-clock, as is the next.
+ * @property {Float64Array} waker An index into the wakers, of which the first is nobody.
+ * @property {Float64Array} instruction Its number in the listings, or 0.
+ *
+ * @typedef {EventFacts & Samples} PerfEvent
+ *
+ * @typedef {object} Calls The timed calls of one name, ordered by thread, then by start.
+ * @property {string} name
+ * @property {number} unpaired
+ * @property {Float64Array} thread
+ * @property {Float64Array} start
+ * @property {Float64Array} duration
+ *
+ * @typedef {object} Listing A function's code.
+ * @property {number} fn
+ * @property {{text: string, instruction: number}[]} rows A source line's instruction is 0.
+ * @property {string[]} warnings
+ * @property {({note: string | null, shares: number[]} | null)[]} blame By event; the shares go by row.
+ *
+ * @typedef {object} Description
+ * @property {[string, string][]} facts
+ * @property {number} start In seconds on the recording's clock.
+ * @property {number} duration
+ * @property {number} tick What a stored time is multiplied by.
+ * @property {Thread[]} threads
+ * @property {string[]} wakers
+ * @property {Listing[]} listings
+ * @property {Record<number, string>} whyNoListing By function.
+ *
+ * @typedef {object} Stored The parts of the description that are stored in another form.
+ * @property {[string, string, string, Fn["kind"]][]} functions
+ * @property {EventFacts[]} events The page opens on the first.
+ * @property {{name: string, unpaired: number}[]} calls
+ *
+ * @typedef {Description & {functions: Fn[], tree: Tree, events: PerfEvent[], calls: Calls[]}} Recording
+ */
+
+export const STATES = ["running", "runnable", "sleeping", "blocked"];
+
+/** Reads LEB128 numbers, and columns of them that start with their length. */
+class Unpacker {
+  /** @param {Uint8Array} bytes */
+  constructor(bytes) {
+    this.bytes = bytes;
+    this.position = 0;
+  }
+
+  number() {
+    let value = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = this.bytes[this.position++];
+      value += (byte & 127) * scale;
+      if (!(byte & 128)) return value;
+    }
+  }
+
+  json() {
+    const length = this.number();
+    this.position += length;
+    return JSON.parse(new TextDecoder().decode(this.bytes.subarray(this.position - length, this.position)));
+  }
+
+  /** @param {number} [unit] */
+  column(unit = 1) {
+    const values = new Float64Array(this.number());
+    for (let index = 0; index < values.length; index++) values[index] = this.number() * unit;
+    return values;
+  }
+}
+
+/**
+ * Each time is stored as its distance from the end of the one before, with the sign in the lowest bit.
+ * @param {Float64Array} distances
+ * @param {number} tick
+ * @param {Float64Array | null} lengths
+ */
+function toTimes(distances, tick, lengths) {
+  let previousEnd = 0;
+  return distances.map((distance, index) => {
+    const ticks = distance % 2 === 0 ? distance / 2 : -(distance + 1) / 2;
+    const time = previousEnd + ticks * tick;
+    previousEnd = lengths ? time + lengths[index] : time;
+    return time;
+  });
+}
+
+/**
+ * @param {Unpacker} unpacker
+ * @returns {Tree}
+ */
+function unpackTree(unpacker) {
+  const fn = Int32Array.from(unpacker.column());
+  const stepsUp = unpacker.column();
+  const parent = new Int32Array(fn.length);
+  const end = new Int32Array(fn.length).fill(fn.length);
+  for (let node = 1; node < fn.length; node++) {
+    let open = node - 1;
+    for (let step = 0; step < stepsUp[node]; step++) {
+      end[open] = node;
+      open = parent[open];
+    }
+    parent[node] = open;
+  }
+  fn[0] = -1;
+  return { fn, parent, end };
+}
+
+/**
+ * @param {Unpacker} unpacker
+ * @param {EventFacts} facts
+ * @param {number} tick
+ * @returns {PerfEvent}
+ */
+function unpackEvent(unpacker, facts, tick) {
+  const thread = unpacker.column();
+  const period = unpacker.column(facts.unit);
+  const time = toTimes(unpacker.column(), tick, facts.isWallClock ? period : null);
+  const node = unpacker.column();
+  const state = unpacker.column();
+  const waker = unpacker.column();
+  const instruction = unpacker.column();
+  return { ...facts, thread, period, time, node, state, waker, instruction };
+}
+
+/**
+ * @param {Unpacker} unpacker
+ * @param {{name: string, unpaired: number}} facts
+ * @param {number} tick
+ * @returns {Calls}
+ */
+function unpackCalls(unpacker, facts, tick) {
+  const thread = unpacker.column();
+  const duration = unpacker.column();
+  const start = toTimes(unpacker.column(), tick, null);
+  return { ...facts, thread, duration, start };
+}
+
+/**
+ * @param {string} base64 Of gzip.
+ * @returns {Promise<Recording>}
+ */
+export async function unpackRecording(base64) {
+  const text = atob(base64);
+  const packed = new Uint8Array(text.length);
+  for (let index = 0; index < text.length; index++) packed[index] = text.charCodeAt(index);
+  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const unpacker = new Unpacker(new Uint8Array(await new Response(stream).arrayBuffer()));
+
+  /** @type {Description & Stored} */
+  const description = unpacker.json();
+  const functions = description.functions.map(([name, shortName, dso, kind]) => ({ name, shortName, dso, kind }));
+  const tree = unpackTree(unpacker);
+  const events = description.events.map((facts) => unpackEvent(unpacker, facts, description.tick));
+  const calls = description.calls.map((facts) => unpackCalls(unpacker, facts, description.tick));
+  return { ...description, functions, tree, events, calls };
+}

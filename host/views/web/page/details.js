@@ -1,0 +1,75 @@
+// The panel beside the view: one function's callers and callees or, until one is chosen, the hottest functions.
+
+/** @import { Scene } from "./selection.js" */
+/** @import { Share } from "./sums.js" */
+import { button, element, hint } from "./dom.js";
+import { formatAmount, formatCount, formatShare } from "./format.js";
+import { functionLink, shareCell } from "./functions.js";
+import { functionSums, neighbours, pathsThrough, ranked, sumBy } from "./sums.js";
+import { changeView } from "./view.js";
+
+const MAX_LIST_ROWS = 12;
+
+/**
+ * @param {Scene} scene
+ * @param {string} id
+ * @param {string} title
+ * @param {Share[]} shares
+ * @param {(key: number) => Node | string} [label] By default the keys are functions.
+ */
+function shareList(scene, id, title, shares, label = (fn) => functionLink(scene, id, fn)) {
+  if (shares.length === 0) return null;
+  const rows = shares.slice(0, MAX_LIST_ROWS).map(({ key, weight }) => {
+    const name = element("td", { class: "name" }, [label(key)]);
+    return element("tr", {}, [shareCell(weight, scene.selection.total[0]), name]);
+  });
+  const leftOut = shares.length - rows.length;
+  const rest = leftOut > 0 && hint(`and ${formatCount(leftOut)} more`);
+  return element("section", { id }, [element("h3", {}, [title]), element("table", {}, rows), rest]);
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Uint8Array | null} paths Only the waits on these nodes count.
+ */
+function wakerList(scene, paths) {
+  const { wakers } = scene.recording;
+  const sums = sumBy(scene, scene.selection.event.waker, wakers.length, paths);
+  const shares = ranked(sums).filter(({ key }) => key !== 0);
+  return shareList(scene, "wakers", "Waits ended by", shares, (waker) => wakers[waker]);
+}
+
+/**
+ * @param {Scene} scene
+ * @param {number} subject
+ */
+function functionDetails(scene, subject) {
+  const { name, dso } = scene.recording.functions[subject];
+  const { event, total } = scene.selection;
+  const sums = functionSums(scene);
+  const { callers, callees } = neighbours(scene, subject);
+  const figure = (/** @type {number} */ weight) => `${formatShare(weight, total[0])} (${formatAmount(event, weight)})`;
+  const hasCode = scene.recording.listings.some(({ fn }) => fn === subject);
+  const paths = pathsThrough(scene, (fn) => fn === subject);
+  return [
+    button("close", ["×"], () => changeView({ fn: "" }), { class: "close", "aria-label": "Close the details" }),
+    element("h2", {}, [name]),
+    hint(dso),
+    element("p", {}, [`Self ${figure(sums.self[subject])}, children ${figure(sums.total[subject])}`]),
+    hasCode && button("show-code", ["Show its code"], () => changeView({ tab: "code" })),
+    shareList(scene, "callers", "Called by", callers),
+    shareList(scene, "callees", "Calls", callees),
+    wakerList(scene, paths),
+  ];
+}
+
+/** @param {Scene} scene */
+export function details(scene) {
+  const subject = Number.parseInt(scene.view.fn, 10);
+  if (scene.recording.functions[subject]) return functionDetails(scene, subject);
+  return [
+    shareList(scene, "hottest", "Hottest functions, by Self", ranked(functionSums(scene).self)),
+    wakerList(scene, null),
+    hint("Choose a function to see its callers and callees."),
+  ];
+}
