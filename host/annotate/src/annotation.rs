@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
 use dp_profile::binaries::Module;
-use dp_profile::{Profile, Weight};
+use dp_profile::{Frame, Profile, State, Weight};
 use dp_symbols::{Arch, ElfAddress, file_name};
 
 use crate::blame::Model;
@@ -119,25 +119,26 @@ impl Annotation {
 
     /// Takes the samples that the profile now has.
     pub fn update(&mut self, profile: &Profile) {
-        let mut heat: Vec<_> = (0..profile.events().len()).map(|event| self.measure(profile, event)).collect();
-        let is_empty = heat.iter().all(|heat| heat.event_total.samples == 0);
-        heat.retain(|heat| heat.event_total.samples != 0 || is_empty && heat.event == 0);
-        self.heat = heat;
+        let events = profile.events_to_show(|event| profile.total(event).samples != 0);
+        self.heat = events.into_iter().map(|event| self.measure(profile, event)).collect();
     }
 
     fn measure(&self, profile: &Profile, event: usize) -> Heat {
         let own = profile.module(self.subject.binary);
         let mut raw = vec![Weight::default(); self.instructions.len()];
         let mut skidded = raw.clone();
-        for (origin, &weight) in profile.weights_in_any_function(event) {
-            let frame = profile.leaf(origin.stack);
-            let Some(index) = frame.address().and_then(|address| self.index_at(address)) else { continue };
+        let index_of = |frame: Frame| {
+            let index = self.index_at(frame.address()?)?;
             let module = profile.module(frame.location.binary);
-            if module.name != own.name || module.identity != own.identity {
-                continue;
-            }
+            (module.name == own.name && module.identity == own.identity).then_some(index)
+        };
+        for (origin, &weight) in profile.weights_in_any_function(event) {
+            // A thread waits in the kernel, so its wait is charged to the call that led there.
+            let is_wait = profile.context(origin.context).state.is_some_and(|state| state != State::Running);
+            let depth = if is_wait { usize::MAX } else { 1 };
+            let Some(index) = profile.frames(origin.stack).take(depth).find_map(index_of) else { continue };
             raw[index] += weight;
-            if !origin.is_exact {
+            if !origin.is_exact && !is_wait {
                 skidded[index] += weight;
             }
         }

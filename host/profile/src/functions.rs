@@ -49,6 +49,8 @@ pub enum FunctionKind {
     Unnamed,
     /// Stands where the callers of a cut stack would be.
     Cut(End),
+    /// Stands for no code, but says something about wall-clock time, such as `[records lost]`.
+    Marker,
 }
 
 /// How ART ran a Java method.

@@ -139,6 +139,9 @@ impl Names {
     fn intern(&mut self, run: &Run<'_>, binary: BinaryId, library: &Library, functions: &mut Functions) -> Name {
         let module = library.module(binary);
         let function = match &run.symbol {
+            Some(name) if library.markers.binary == Some(binary) => {
+                functions.intern(FunctionKind::Marker, name, binary, module)
+            }
             Some(symbol) => functions.intern(FunctionKind::Symbol, symbol, binary, module),
             None => functions.intern(FunctionKind::Unnamed, &placeless("[unknown]"), binary, module),
         };

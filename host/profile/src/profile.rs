@@ -32,6 +32,12 @@ pub struct Profile {
     pub has_stacks: Vec<bool>,
     /// The event that accounts for all of each thread's time, if there is one. It follows the recorded events.
     pub wall_event: Option<usize>,
+    /// The events that were recorded only to follow threads. Views leave them out unless asked.
+    pub bookkeeping_events: Vec<usize>,
+    /// Binder transactions were recorded.
+    pub has_binder: bool,
+    /// What the wall-clock samples cannot tell, one line each.
+    pub(crate) caveats: Vec<String>,
     pub calls: Vec<Calls>,
     pub lost: u64,
     pub throttles: u64,
@@ -59,6 +65,9 @@ impl Profile {
             threads: Vec::new(),
             has_stacks: vec![false; events.len()],
             wall_event: None,
+            bookkeeping_events: Vec::new(),
+            has_binder: false,
+            caveats: Vec::new(),
             calls: Vec::new(),
             lost: 0,
             throttles: 0,
@@ -133,7 +142,11 @@ impl Profile {
             "--state needs each thread's waits; record with --wall"
         );
         ensure!(
-            !self.calls.is_empty() || selection.slower_than.is_none(),
+            self.wall_event.is_some() && self.has_binder || !selection.follows_binder,
+            "--follow-binder needs waits and binder calls; record both sides with --wall --binder"
+        );
+        ensure!(
+            self.has_binder || !self.calls.is_empty() || selection.slower_than.is_none(),
             "--slower-than needs timed calls; record with --latency FUNC or --binder"
         );
         ensure!(
@@ -239,6 +252,17 @@ impl Profile {
     pub fn total(&self, event: usize) -> Weight {
         let of_event = self.unfiltered_weights().filter(|(origin, _)| usize::from(origin.event) == event);
         of_event.map(|(_, &weight)| weight).sum()
+    }
+
+    /// Those for which `has_samples`, but for the bookkeeping, with `wall-clock` first. There is always one.
+    pub fn events_to_show(&self, has_samples: impl Fn(usize) -> bool) -> Vec<usize> {
+        let mut events = Vec::from_iter(self.wall_event);
+        for event in 0..self.events.len() {
+            if has_samples(event) && Some(event) != self.wall_event && !self.bookkeeping_events.contains(&event) {
+                events.push(event);
+            }
+        }
+        if events.is_empty() { vec![0] } else { events }
     }
 
     pub fn events(&self) -> &[Event] {

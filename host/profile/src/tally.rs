@@ -67,8 +67,6 @@ struct TimeAxis {
 #[derive(Debug, Default)]
 pub(crate) struct Tally {
     pub stacks: Stacks,
-    /// What the wall-clock samples cannot tell, one line each.
-    pub caveats: Vec<String>,
     origins: Numbering<Origin>,
     /// By the origin's number.
     weights: Vec<Weight>,

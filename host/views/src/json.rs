@@ -64,7 +64,7 @@ pub fn header(profile: &Profile) -> Value {
     json!({
         "hostname": header.hostname,
         "os_release": header.os_release,
-        "recorder": format!("{:?}", header.dialect).to_lowercase(),
+        "recorder": header.conventions().recorder,
         "arch": header.arch,
         "cmdline": header.cmdline,
         "meta": header.meta,

@@ -8,15 +8,15 @@ pub mod script;
 pub mod text;
 pub mod timeline;
 pub mod tui;
+pub mod waits;
 
 use dp_profile::Profile;
 
-/// The events that have samples or, if none has, the first.
+/// The events that have samples or, if none has, the first. Views open on the first of these.
 pub fn shown_events(profile: &Profile) -> Vec<usize> {
     let mut has_samples = vec![false; profile.events().len()];
     profile.unfiltered_weights().for_each(|(origin, _)| has_samples[usize::from(origin.event)] = true);
-    let is_empty = !has_samples.contains(&true);
-    (0..has_samples.len()).filter(|&event| has_samples[event] || is_empty && event == 0).collect()
+    profile.events_to_show(|event| has_samples[event])
 }
 
 /// The number of lines of the terminal, if there is one.

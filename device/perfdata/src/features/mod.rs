@@ -47,6 +47,8 @@ pub mod meta {
     pub const RECOVERED: &str = "droidperf_recovered";
     /// Present in a `--wall` recording.
     pub const WALL: &str = "droidperf_wall";
+    /// Present in a `--binder` recording.
+    pub const BINDER: &str = "droidperf_binder";
     /// simpleperf's: `true` in a recording made with `--trace-offcpu`.
     pub const TRACE_OFFCPU: &str = "trace_offcpu";
     pub const BOOT_ID: &str = "droidperf_boot_id";

@@ -42,6 +42,7 @@ pub fn add_events(plan: &mut Plan, selection: &Selection, targets: &Targets) -> 
     }
     if plan.wishes.binder {
         add_binder(plan, targets).map_err(why_no_binder)?;
+        plan.facts.push((meta::BINDER, "true".into()));
     }
     Ok(())
 }

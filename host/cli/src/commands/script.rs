@@ -2,6 +2,7 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
 use dp_perfdata::Sample;
+use dp_perfdata::features::meta;
 use dp_profile::aggregate::Shape;
 use dp_profile::{Detail, Origin, Profile, Recording};
 use dp_views::script::{self, Fields};
@@ -27,6 +28,14 @@ command! {
     }
 }
 
+/// Of another recorder's file, this prints what `perf script` does, unless `--state` asks for wall-clock time.
+fn is_printed(profile: &Profile, event: usize) -> bool {
+    if profile.wall_event == Some(event) {
+        return profile.library.header.meta.contains_key(meta::WALL) || !profile.selection().states.is_empty();
+    }
+    !profile.bookkeeping_events.contains(&event)
+}
+
 impl Command for Script {
     const NAME: &str = "script";
     const SUMMARY: &str = "print every sample";
@@ -36,8 +45,9 @@ impl Command for Script {
         let mut out = terminal::stdout();
         let shape = Shape { folds_recursion: false, shows_art_frames: self.show_art_frames, max_stack: self.max_stack };
         let mut script = script::Script::new(&mut out, self.fields.clone(), shape);
-        let mut print =
-            |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| script.sample(profile, origin, sample);
+        let mut print = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
+            if is_printed(profile, origin.event.into()) { script.sample(profile, origin, sample) } else { Ok(()) }
+        };
         let detail = Detail { stacks: !self.hide_call_graph, inlined: !self.no_inline, ..Detail::FLAT };
         let profile = self.places().observe(
             &Recording::open(&self.input)?,

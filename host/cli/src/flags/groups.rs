@@ -97,6 +97,9 @@ macro_rules! command {
             /// take this field of a tracepoint or probe as the period
             #[argh(option, arg_name = "field")]
             weight: Option<String>,
+            /// continue each wait for a binder reply into the stacks of the thread that served it
+            #[argh(switch)]
+            follow_binder: bool,
         }}
         impl $name {
             pub fn selection(&self) -> anyhow::Result<dp_profile::Selection> {
@@ -116,6 +119,7 @@ macro_rules! command {
                     cpus: self.cpu.clone().map_or(Vec::new(), |list| list.0),
                     slower_than: self.slower_than,
                     filter,
+                    follows_binder: self.follow_binder,
                     weight: self.weight.as_deref().map(|name| name.trim().to_owned()),
                 })
             }

@@ -93,7 +93,8 @@ impl<'a> Live<'a> {
             pulled,
             pulled_before: 0,
             binaries_seen: 0,
-            kept: if flags.zero { 0.0 } else { DECAY },
+            // A long wait is one sample, which could only be kept whole or dropped.
+            kept: if flags.zero || flags.wall { 0.0 } else { DECAY },
             delay,
             since: Instant::now(),
             due: Instant::now() + delay.min(FIRST_DELAY),
@@ -102,34 +103,42 @@ impl<'a> Live<'a> {
     }
 
     fn refresh(&mut self) -> Result<()> {
-        let (mut samples, mut in_kernel, mut rest) = (0, 0, &self.unread[..]);
         let pulled = self.pulled.load(Ordering::Acquire);
         let mut has_new_names = std::mem::replace(&mut self.pulled_before, pulled) != pulled;
-        let mut count = |_: &mut _, _: &_, sample: &Sample<'_>| {
-            (samples, in_kernel) = (samples + 1, in_kernel + u64::from(sample.in_kernel()));
-            Ok(())
-        };
-        self.reader.profile.decay(self.kept);
-        self.reader.profile.lost = 0;
+        let mut batches = Vec::new();
+        let mut rest = &self.unread[..];
         while let Some((frame, after)) = stream::first(rest) {
             rest = after;
             match frame {
-                Frame::Records(records) => {
-                    Records::new(records, false).try_for_each(|raw| self.reader.absorb(raw, &mut count))?
-                }
+                Frame::Records(records) => batches.push(records),
                 Frame::Feature(feature, section) => {
                     self.reader.profile.library.header.absorb_feature(feature, section);
                     has_new_names |= !section.is_empty();
                 }
             }
         }
+        self.reader.profile.decay(self.kept);
+        self.reader.profile.lost = 0;
+        // Before the records, since the stack of a wait is trimmed by its names.
+        if has_new_names {
+            self.reader.profile.rename_frames();
+        }
+        let mut samples = 0;
+        let mut in_kernel = 0;
+        let mut count = |profile: &mut Profile, origin: &dp_profile::Origin, sample: &Sample<'_>| {
+            if profile.wall_event != Some(origin.event.into()) {
+                samples += 1;
+                in_kernel += u64::from(sample.in_kernel());
+            }
+            Ok(())
+        };
+        for raw in batches.into_iter().flat_map(|records| Records::new(records, false)) {
+            self.reader.absorb(raw, &mut count)?;
+        }
+        self.reader.settle(&mut count)?;
         self.unread.drain(..self.unread.len() - rest.len());
         let profile = &mut self.reader.profile;
-        if has_new_names {
-            profile.rename_frames()
-        } else {
-            profile.name_frames()
-        }
+        profile.name_frames();
         let header = &profile.library.header;
         let fresh = Wanted::in_header(header).split_off(self.binaries_seen);
         self.binaries_seen += fresh.len();

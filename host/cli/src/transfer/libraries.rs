@@ -7,8 +7,8 @@ use std::collections::HashSet;
 
 use anyhow::{Result, bail};
 use dp_args::note;
+use dp_perfdata::Header;
 use dp_perfdata::features::BinaryNote;
-use dp_perfdata::{Dialect, Header};
 use dp_profile::binaries::{Cache, Search};
 use dp_symbols::{BuildId, Bytes, Elf};
 
@@ -23,7 +23,8 @@ pub struct Wanted {
 
 impl Wanted {
     pub fn in_header(header: &Header) -> Vec<Self> {
-        let others = header.build_ids.iter().filter(|_| header.dialect != Dialect::Droidperf);
+        let unnoted = if header.conventions().notes_binaries { None } else { Some(&header.build_ids) };
+        let others = unnoted.into_iter().flatten();
         let others =
             others.map(|(path, id)| BinaryNote { path: path.clone(), identity: id.clone(), ..BinaryNote::default() });
         let notes = header.binaries.iter().cloned().chain(others).filter(|note| note.path.starts_with('/'));

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io;
 
-use dp_perfdata::attr::{TASK_CLOCK, field, kind};
+use dp_perfdata::attr::{TASK_CLOCK, field, flag, kind};
 use dp_perfdata::record::Direction;
 use dp_perfdata::scheduling::{NO_REPLY, NOT_RUNNABLE, UNINTERRUPTIBLE};
 use dp_perfdata::{Attr, Event, Events, Raw, Record, Sample};
@@ -48,7 +48,11 @@ fn state_after_switch(prev_state: u64) -> State {
 fn add_wall_event(profile: &mut Profile) {
     let recorded_fields = profile.events.iter().fold(0, |fields, event| fields | event.attr.sample_type);
     let sample_type = recorded_fields & (field::IP | field::TID | field::TIME | field::CPU | field::CALLCHAIN);
-    let attr = Attr { sample_type: sample_type | field::PERIOD, ..Attr::new(kind::SOFTWARE, TASK_CLOCK) };
+    // No recorded event has both flags, so none is taken to count the same.
+    let flags = flag::EXCLUDE_USER | flag::EXCLUDE_KERNEL;
+    let attr = Attr { sample_type: sample_type | field::PERIOD, flags, ..Attr::new(kind::SOFTWARE, TASK_CLOCK) };
+    // Each thread is accounted for by itself.
+    profile.detail.thread_ids = true;
     profile.wall_event = Some(profile.events.len());
     profile.events.push(Event { name: "wall-clock".into(), attr });
     profile.has_stacks.push(profile.detail.stacks && recorded_fields & (field::CALLCHAIN | field::STACK_USER) != 0);
@@ -64,6 +68,8 @@ impl Follower {
         } else if !has_binder {
             return None;
         }
+        profile.has_binder = has_binder;
+        profile.bookkeeping_events = roles.bookkeeping_events(&profile.library.header);
         let mut ledger = Ledger::default();
         ledger.handover = (profile.detail.follows_binder && has_binder).then(Handover::default);
         Some(Self {
@@ -236,7 +242,7 @@ impl Follower {
             self.schedule.settle(tid, self.now);
             self.pass_on(books);
         }
-        books.profile.tally.caveats = self.ledger.caveats.lines(&self.roles, &books.profile.library.header);
+        books.profile.caveats = self.ledger.caveats.lines(&self.roles, &books.profile.library.header);
     }
 
     /// Counts the calls that are still open as unpaired.

@@ -127,6 +127,18 @@ impl Roles {
             && self.any(|role| matches!(role, Role::BinderRest(_)))
     }
 
+    /// The events that `--wall` and `--binder` added to a recording.
+    pub fn bookkeeping_events(&self, header: &Header) -> Vec<usize> {
+        let is_wall = header.meta.contains_key(meta::WALL);
+        let is_added = |&event: &usize| match self.get(event) {
+            None | Some(Role::OnCpu) => false,
+            Some(Role::Leaving(_)) => is_wall && header.events.list[event].attr.has(flag::CONTEXT_SWITCH),
+            Some(Role::Blocking | Role::Waking(_)) => is_wall,
+            Some(_) => header.meta.contains_key(meta::BINDER),
+        };
+        (0..self.by_event.len()).filter(is_added).collect()
+    }
+
     pub fn has_wakeups(&self) -> bool {
         self.any(|role| matches!(role, Role::Waking(_)))
     }

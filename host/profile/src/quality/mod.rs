@@ -59,7 +59,9 @@ impl Quality {
     fn of_samples(profile: &Profile) -> Self {
         let mut cuts = Cuts::default();
         let mut by_function = vec![0; profile.functions().len()];
-        for (origin, weight) in profile.unfiltered_weights() {
+        // The wall-clock event has the stacks of the recorded ones again, and is what views show.
+        let is_judged = |event: usize| profile.wall_event.is_none_or(|wall_event| event == wall_event);
+        for (origin, weight) in profile.unfiltered_weights().filter(|(origin, _)| is_judged(origin.event.into())) {
             by_function[profile.leaf(origin.stack).function.0 as usize] += weight.samples;
             if profile.has_stacks[usize::from(origin.event)] {
                 cuts.add(profile, origin.stack, weight.samples);

@@ -40,6 +40,6 @@ pub(super) fn findings(profile: &Profile, lost_share: f64) -> Vec<String> {
         let remedy = "record with a lower -F, or raise kernel.perf_event_max_sample_rate";
         findings.push(format!("the kernel paused sampling {times} times, so totals may be low; {remedy}"));
     }
-    findings.extend_from_slice(&profile.tally.caveats);
+    findings.extend_from_slice(&profile.caveats);
     findings
 }

@@ -27,6 +27,8 @@ pub struct Selection {
     pub filter: Filter,
     /// The field of a tracepoint or probe that is taken as the period. It takes effect while reading.
     pub weight: Option<String>,
+    /// A wait for a binder reply goes on into the server's stacks. This too takes effect while reading.
+    pub follows_binder: bool,
 }
 
 impl Selection {
@@ -39,6 +41,7 @@ impl Selection {
         detail.times |= self.needs_times();
         detail.thread_ids |= !self.filter.pids.is_empty() || !self.filter.tids.is_empty() || self.slower_than.is_some();
         detail.cpus |= !self.cpus.is_empty();
+        detail.follows_binder = self.follows_binder;
         detail.weight.clone_from(&self.weight);
         detail
     }

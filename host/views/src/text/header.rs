@@ -14,7 +14,7 @@ impl<W: Write> Printer<W> {
         let facts = [
             ("hostname", header.hostname.clone()),
             ("os release", header.os_release.clone()),
-            ("recorder", format!("{:?} {}", header.dialect, header.version).to_lowercase()),
+            ("recorder", format!("{} {}", header.conventions().recorder, header.version).to_lowercase()),
             ("arch", header.arch.clone()),
             ("nrcpus online", header.online_cpus.map(|count| count.to_string()).unwrap_or_default()),
             ("cmdline", header.cmdline.join(" ")),

@@ -97,6 +97,7 @@ impl Browser {
                 places.into_iter().next().context("no selected sample passes through it")?
             }
             FunctionKind::Unnamed => bail!("this code has no name: {}", profile.module(function.binary).why_unnamed()),
+            FunctionKind::Marker => bail!("this is a note on wall-clock time, and no code"),
             FunctionKind::Cut(_) => bail!("this marks a stack that was cut; v says why"),
         };
         self.annotate(profile, subject)

@@ -70,7 +70,10 @@ command! {
         summary: bool,
         /// every row with its call graph; what a pipe gets
         #[argh(switch)]
-        full: bool,
+        pub full: bool,
+        /// in a wall-clock report, show every thread, the idle ones too
+        #[argh(switch)]
+        pub all_threads: bool,
         /// nest the values of each sort key under those of the key before it
         #[argh(switch)]
         hierarchy: bool,
@@ -170,7 +173,10 @@ pub const SPELLING: Spelling = Spelling {
         ),
     ],
     groups: &[
-        ("Output", "--summary --full --hierarchy --stdio --tui --json --csv --field-separator --output --quiet"),
+        (
+            "Output",
+            "--summary --full --all-threads --hierarchy --stdio --tui --json --csv --field-separator --output --quiet",
+        ),
         SHARED_SPELLING.groups[0],
         SHARED_SPELLING.groups[1],
     ],
@@ -251,6 +257,11 @@ impl Report {
         self.needs_table() || adds_columns || chooses_rows
     }
 
+    /// Whether a wall-clock recording gets its own report, in place of the tables.
+    pub fn leads_with_waits(&self, form: &Form) -> bool {
+        matches!(form, Form::Summary | Form::Full) && !self.shapes_table() && !self.header_only
+    }
+
     pub fn form(&self) -> Result<Form> {
         let separator = self.field_separator.clone();
         forbid(separator.as_deref() == Some(""), "-t needs a separator")?;
@@ -269,8 +280,14 @@ impl Report {
             "--summary has its own columns and tree; leave out -F, -g, -G and -q",
         )?;
         forbid(self.hierarchy && self.children, "--hierarchy sums each sample once; leave out --children")?;
-        let wants_text =
-            self.stdio || self.header || self.header_only || self.verbose || self.quiet || self.output.is_some();
+        forbid(self.all_threads && self.shapes_table(), "a table has every thread; leave out --all-threads")?;
+        let wants_text = self.stdio
+            || self.all_threads
+            || self.header
+            || self.header_only
+            || self.verbose
+            || self.quiet
+            || self.output.is_some();
         let can_browse = terminal::is_interactive() && !wants_text;
         forbid(self.tui && !can_browse, "--tui needs a terminal, and no flag that asks for text")?;
         Ok(match asked.pop().flatten() {

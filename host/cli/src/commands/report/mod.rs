@@ -2,12 +2,13 @@ mod flags;
 
 use std::io::{self, BufWriter, Write};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use dp_args::Spelling;
-use dp_profile::aggregate::{Key, Query, Table};
+use dp_profile::aggregate::{Key, Query, Table, Waits};
 use dp_profile::{Detail, Profile, Quality};
 use dp_views::text::{GraphForm, Printer, ReportStyle};
-use dp_views::{json, shown_events, tui};
+use dp_views::waits::WaitsStyle;
+use dp_views::{json, shown_events, tui, waits};
 use flags::Form;
 pub use flags::Report;
 use serde_json::{Value, json};
@@ -34,6 +35,10 @@ impl Printing<'_> {
         table
     }
 
+    fn leads_with_waits(&self) -> bool {
+        self.profile.wall_event.is_some() && self.flags.leads_with_waits(&self.form)
+    }
+
     fn json(&self) -> Value {
         let profile = self.profile;
         if self.flags.header_only {
@@ -42,13 +47,33 @@ impl Printing<'_> {
         let table = |event| json::table(profile, &self.table(event), &self.query.keys, self.style.percent_limit);
         let events: Value = (0..profile.events().len()).map(table).collect();
         let mut report = json!({"events": events, "quality": json::quality(&Quality::of(profile))});
+        if let Some(times) = Waits::new(profile, self.query.shape) {
+            report["threads"] = waits::json(profile, &times);
+        }
         if self.flags.header {
             report["header"] = json::header(profile);
         }
         report
     }
 
+    fn waits(&self, printer: &mut Printer<impl Write>) -> io::Result<()> {
+        const WIDTH_IN_A_PIPE: usize = 120;
+        if let Some(times) = Waits::new(self.profile, self.query.shape) {
+            let shows_all_threads = self.flags.all_threads || self.flags.full;
+            let style = WaitsStyle { width: printer.width.unwrap_or(WIDTH_IN_A_PIPE), shows_all_threads };
+            printer.lines(&waits::lines(self.profile, &times, style))?;
+            writeln!(printer.out)?;
+        }
+        Ok(())
+    }
+
     fn tables(&self, printer: &mut Printer<impl Write>) -> io::Result<()> {
+        if self.leads_with_waits() {
+            self.waits(printer)?;
+            if !self.flags.full {
+                return Ok(());
+            }
+        }
         for event in shown_events(self.profile) {
             let table = self.table(event);
             match &self.form {
@@ -82,7 +107,7 @@ impl Printing<'_> {
                 self.binaries(&mut Printer::plain(io::stderr()))?;
                 warn_of_findings(profile);
             }
-            Form::Summary => {
+            Form::Summary if !self.leads_with_waits() => {
                 self.binaries(&mut printer)?;
                 printer.summary(profile, &self.query, &self.style)?;
             }
@@ -132,6 +157,7 @@ impl Command for Report {
         let disassembly = self.disassembly()?;
         let output = self.stage_output()?;
         let profile = self.places().read(&self.input, self.detail(&form, &query, &style), &self.selection()?)?;
+        ensure!(profile.wall_event.is_some() || !self.all_threads, "--all-threads needs a recording made with --wall");
         if form == Form::Browser {
             let report = tui::Report::new(&profile, query, style);
             let browser = tui::Browser::new(Some(report), disassembly, terminal::has_colour());

@@ -1,0 +1,172 @@
+//! Each thread's wall-clock time: by state, and by the place where it was spent.
+
+use std::cmp::Reverse;
+
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::idle::{Cause, cause};
+use super::paths::{PathId, Paths};
+use super::shape::Shape;
+use crate::context::{State, Waker};
+use crate::profile::Profile;
+use crate::thread::ThreadId;
+use crate::weight::{Weight, percent};
+
+/// A thread that waits for work for this share of its time, in percent, is idle.
+const IDLE_SHARE: f64 = 99.0;
+/// This many threads that only sleep, and in one place, are a pool, whatever that place is called.
+const SMALLEST_POOL: usize = 4;
+
+/// Sums in the order in which their keys first came, so that ties fall the same way in every run.
+type Sums<K, V> = IndexMap<K, V, FxBuildHasher>;
+
+/// Who ended a wait.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum WokenBy {
+    Interrupt,
+    Thread { comm: String, path: Option<PathId> },
+}
+
+/// A state and a stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub state: Option<State>,
+    pub path: PathId,
+}
+
+/// The time spent in one place.
+#[derive(Clone, Debug, Default)]
+pub struct Stay {
+    pub weight: Weight,
+    /// The part of it that each waker ended.
+    pub wakers: Sums<WokenBy, u64>,
+    /// Some of it was spent in the middle of a binder call.
+    is_serving: bool,
+}
+
+impl Stay {
+    pub fn add(&mut self, other: &Self) {
+        self.weight += other.weight;
+        for (waker, &time) in &other.wakers {
+            let sum = self.wakers.entry(waker.clone()).or_default();
+            *sum = sum.saturating_add(time);
+        }
+    }
+}
+
+/// One thread's time.
+#[derive(Clone, Debug)]
+pub struct ThreadTimes {
+    /// Under its latest name.
+    pub thread: ThreadId,
+    /// Longest first.
+    pub stays: Sums<Place, Stay>,
+    /// It does nothing but wait for work.
+    pub is_idle: bool,
+    waiting_for_work: u64,
+}
+
+impl ThreadTimes {
+    fn sum(&self, is_wanted: impl Fn(&Place) -> bool) -> u64 {
+        let wanted = self.stays.iter().filter(|(place, _)| is_wanted(place));
+        wanted.map(|(_, stay)| stay.weight).sum::<Weight>().period
+    }
+
+    pub fn total(&self) -> u64 {
+        self.sum(|_| true)
+    }
+
+    /// `None` stands for time in no known state.
+    pub fn in_state(&self, state: Option<State>) -> u64 {
+        self.sum(|place| place.state == state)
+    }
+
+    /// Where it spent the most time.
+    pub fn main_place(&self) -> Option<Place> {
+        self.stays.first().map(|(&place, _)| place)
+    }
+}
+
+/// The selected wall-clock time of every thread.
+#[derive(Debug)]
+pub struct Waits {
+    /// Those that spent the longest on anything but waiting for work come first.
+    pub threads: Vec<ThreadTimes>,
+    pub paths: Paths,
+}
+
+impl Waits {
+    /// `None` for a profile with no `wall-clock` event. It must have been read with thread ids.
+    pub fn new(profile: &Profile, shape: Shape) -> Option<Self> {
+        let event = profile.wall_event?;
+        let paths = Paths::new(profile, shape);
+        let mut waits = Self { threads: sum_by_thread(profile, event, &paths), paths };
+        waits.find_idle(profile);
+        waits.threads.sort_by_cached_key(|times| {
+            // Threads that lived equally long differ by microseconds, which must not decide their order.
+            let hundredths_of_a_second = times.total().saturating_sub(times.waiting_for_work) / 10_000_000;
+            let sleeping = times.in_state(Some(State::Sleeping));
+            (times.is_idle, Reverse(hundredths_of_a_second), sleeping)
+        });
+        Some(waits)
+    }
+
+    fn find_idle(&mut self, profile: &Profile) {
+        let mut causes = FxHashMap::default();
+        let mut pools = FxHashMap::<PathId, Vec<usize>>::default();
+        for (index, times) in self.threads.iter_mut().enumerate() {
+            let mut unexplained = 0u64;
+            for (place, stay) in &times.stays {
+                if !matches!(place.state, Some(State::Sleeping) | None) || stay.is_serving {
+                    continue;
+                }
+                let names = self.paths.steps(place.path).map(|step| &*profile.function(step.function).raw_name);
+                match *causes.entry(place.path).or_insert_with(|| cause(names)) {
+                    Cause::Work => times.waiting_for_work = times.waiting_for_work.saturating_add(stay.weight.period),
+                    Cause::Unknown => unexplained = unexplained.max(stay.weight.period),
+                    Cause::Hindrance => {}
+                }
+            }
+            times.is_idle = percent(times.waiting_for_work, times.total()) >= IDLE_SHARE;
+            if percent(unexplained, times.total()) >= IDLE_SHARE
+                && let Some(place) = times.main_place()
+            {
+                pools.entry(place.path).or_default().push(index);
+            }
+        }
+        for index in pools.into_values().filter(|pool| pool.len() >= SMALLEST_POOL).flatten() {
+            self.threads[index].is_idle = true;
+        }
+        // Inside a slow call, every wait is part of the answer.
+        if profile.selection().slower_than.is_some() {
+            self.threads.iter_mut().for_each(|times| times.is_idle = false);
+        }
+    }
+}
+
+fn sum_by_thread(profile: &Profile, event: usize, paths: &Paths) -> Vec<ThreadTimes> {
+    let mut by_tid = Sums::<i32, ThreadTimes>::default();
+    for (origin, &weight) in profile.weights_of(event) {
+        let new = || ThreadTimes { thread: origin.thread, stays: Sums::default(), is_idle: false, waiting_for_work: 0 };
+        let times = by_tid.entry(profile.thread(origin.thread).tid).or_insert_with(new);
+        times.thread = times.thread.max(origin.thread);
+        let context = profile.context(origin.context);
+        let stay = times.stays.entry(Place { state: context.state, path: paths.of(origin.stack) }).or_default();
+        stay.weight += weight;
+        stay.is_serving |= context.served.is_some();
+        let woken_by = match context.waker {
+            None => continue,
+            Some(Waker::Interrupt) => WokenBy::Interrupt,
+            Some(Waker::Thread { thread, stack }) => {
+                WokenBy::Thread { comm: profile.thread(thread).comm.clone(), path: stack.map(|stack| paths.of(stack)) }
+            }
+        };
+        let ended = stay.wakers.entry(woken_by).or_default();
+        *ended = ended.saturating_add(weight.period);
+    }
+    for times in by_tid.values_mut() {
+        times.stays.sort_by(|_, a, _, b| b.weight.period.cmp(&a.weight.period));
+    }
+    by_tid.into_values().collect()
+}

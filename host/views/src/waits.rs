@@ -1,0 +1,257 @@
+//! The report of a wall-clock recording: each thread's split by state, then where it waited and who woke it.
+
+use std::cmp::Reverse;
+
+use dp_args::duration::readable;
+use dp_args::message::with_commas;
+use dp_profile::aggregate::{PathId, Place, Stay, ThreadTimes, Waits, WokenBy};
+use dp_profile::{Function, Profile, State, percent};
+use dp_symbols::{file_name, without_parameters};
+use serde_json::{Value, json};
+
+use crate::layout::{Styled, Tone, clipped, width_of};
+
+/// Folding fewer would save no room.
+const FEWEST_FOLDED: usize = 3;
+const MOST_IDLE_PLACES: usize = 6;
+const MOST_THREADS: usize = 20;
+const MOST_SECTIONS: usize = 8;
+const MOST_PLACES: usize = 5;
+const MOST_WAKERS: usize = 2;
+const MOST_STACK_LINES: usize = 2;
+/// In percent of a thread's time, or for a waker of the wait's.
+const LEAST_SHARE: f64 = 2.0;
+const STACK_INDENT: usize = 10;
+
+/// How much of the report is shown.
+#[derive(Clone, Copy, Debug)]
+pub struct WaitsStyle {
+    pub width: usize,
+    /// Idle threads are not folded, and no thread is left out.
+    pub shows_all_threads: bool,
+}
+
+struct Page<'a> {
+    profile: &'a Profile,
+    waits: &'a Waits,
+    style: WaitsStyle,
+    lines: Vec<Styled>,
+}
+
+/// The threads of one process that have one name.
+struct Namesakes<'a>(Vec<&'a ThreadTimes>);
+
+impl Namesakes<'_> {
+    /// Longest first.
+    fn stays(&self) -> Vec<(Place, Stay)> {
+        let mut stays = self.0[0].stays.clone();
+        for (place, stay) in self.0[1..].iter().flat_map(|times| &times.stays) {
+            stays.entry(*place).or_default().add(stay);
+        }
+        let mut stays: Vec<_> = stays.into_iter().collect();
+        stays.sort_by_key(|(_, stay)| Reverse(stay.weight.period));
+        stays
+    }
+}
+
+fn state_name(state: Option<State>) -> &'static str {
+    state.map_or("unknown", State::name)
+}
+
+fn is_c_library(function: &Function) -> bool {
+    ["libc.", "libc-", "libc++", "libpthread", "[vdso"].iter().any(|name| file_name(&function.dso).starts_with(name))
+}
+
+pub fn lines(profile: &Profile, waits: &Waits, style: WaitsStyle) -> Vec<Styled> {
+    let busy_count = waits.threads.iter().filter(|times| !times.is_idle).count();
+    let is_folded = !style.shows_all_threads && busy_count != 0 && waits.threads.len() - busy_count >= FEWEST_FOLDED;
+    let (shown, folded) = waits.threads.split_at(if is_folded { busy_count } else { waits.threads.len() });
+    let mut page = Page { profile, waits, style, lines: Vec::new() };
+    page.table(shown);
+    page.folded(folded);
+    page.sections(shown);
+    page.lines
+}
+
+impl<'a> Page<'a> {
+    fn line(&mut self, tone: Tone, text: &str) {
+        self.lines.push(Styled::new(tone, text));
+    }
+
+    fn limit(&self, usual: usize) -> usize {
+        if self.style.shows_all_threads { usize::MAX } else { usual }
+    }
+
+    fn table(&mut self, threads: &[ThreadTimes]) {
+        let mut states = State::ALL.map(Some).to_vec();
+        if threads.iter().any(|times| percent(times.in_state(None), times.total()) >= 0.05) {
+            states.push(None);
+        }
+        let titles: String = states.iter().map(|&state| format!("{:>10}", state_name(state))).collect();
+        self.line(Tone::Plain, "# Threads by state, in wall-clock time");
+        self.line(Tone::Plain, &format!("#    total{titles}      tid  thread"));
+        for times in threads.iter().take(self.limit(MOST_THREADS)) {
+            let total = times.total();
+            let mut line = Styled::new(Tone::Plain, &format!("{:>10}", readable(total)));
+            for &state in &states {
+                let share = percent(times.in_state(state), total);
+                line = line.with(if share < 0.05 { Tone::Faint } else { Tone::Plain }, &format!("{share:>9.1}%"));
+            }
+            let thread = self.profile.thread(times.thread);
+            self.lines.push(line.with(Tone::Plain, &format!("{:>9}  {}", thread.tid, thread.comm)));
+        }
+        match threads.len() {
+            0 => self.line(Tone::Plain, "  No time is selected"),
+            count if count > self.limit(MOST_THREADS) => {
+                self.line(
+                    Tone::Faint,
+                    &format!("  and {} more threads (--all-threads shows them)", count - MOST_THREADS),
+                );
+            }
+            _ => {}
+        }
+    }
+
+    /// Names where they wait, so that a thread which hangs on a condition can still be seen.
+    fn folded(&mut self, threads: &[ThreadTimes]) {
+        let mut places: Vec<(&str, usize)> = Vec::new();
+        for place in threads.iter().filter_map(ThreadTimes::main_place) {
+            let functions = self.functions(place.path);
+            let own = functions.iter().find(|function| !function.in_kernel && !is_c_library(function));
+            let name = own.or(functions.first()).map_or("", |function| without_parameters(function.label()));
+            match places.iter_mut().find(|(known, _)| *known == name) {
+                Some((_, count)) => *count += 1,
+                None => places.push((name, 1)),
+            }
+        }
+        places.sort_by_key(|&(_, count)| Reverse(count));
+        let mut parts: Vec<_> =
+            places.iter().take(MOST_IDLE_PLACES).map(|(name, count)| format!("{count} in {name}")).collect();
+        let elsewhere: usize = places.iter().skip(MOST_IDLE_PLACES).map(|&(_, count)| count).sum();
+        if elsewhere != 0 {
+            parts.push(format!("{elsewhere} elsewhere"));
+        }
+        if !threads.is_empty() {
+            let text = format!("  {} idle threads: {} (--all-threads shows them)", threads.len(), parts.join(", "));
+            self.line(Tone::Plain, &text);
+        }
+    }
+
+    fn sections(&mut self, threads: &'a [ThreadTimes]) {
+        let mut groups: Vec<Namesakes<'_>> = Vec::new();
+        for times in threads {
+            let thread = self.profile.thread(times.thread);
+            let is_namesake = |group: &&mut Namesakes<'_>| {
+                let first = self.profile.thread(group.0[0].thread);
+                first.pid == thread.pid && first.comm == thread.comm && group.0[0].is_idle == times.is_idle
+            };
+            match groups.iter_mut().find(is_namesake) {
+                Some(group) => group.0.push(times),
+                None => groups.push(Namesakes(vec![times])),
+            }
+        }
+        for group in groups.iter().take(self.limit(MOST_SECTIONS)) {
+            self.section(group);
+        }
+        if groups.len() > self.limit(MOST_SECTIONS) {
+            let count = groups.len() - MOST_SECTIONS;
+            self.line(Tone::Plain, "");
+            self.line(Tone::Plain, &format!("# For the stacks of {count} more, use --tid TID or --all-threads"));
+        }
+    }
+
+    fn section(&mut self, group: &Namesakes<'_>) {
+        let thread = self.profile.thread(group.0[0].thread);
+        let total = group.0.iter().fold(0u64, |sum, times| sum.saturating_add(times.total()));
+        let who = if group.0.len() == 1 { format!("tid {}", thread.tid) } else { format!("{} threads", group.0.len()) };
+        self.line(Tone::Plain, "");
+        self.line(Tone::Plain, &format!("# {} ({who}), {}", thread.comm, readable(total)));
+        let mut rest = total;
+        for (place, stay) in group.stays().iter().take(MOST_PLACES) {
+            let share = percent(stay.weight.period, total);
+            if share < LEAST_SHARE && rest != total {
+                break;
+            }
+            rest = rest.saturating_sub(stay.weight.period);
+            self.stay(*place, stay, share);
+        }
+        if percent(rest, total) >= LEAST_SHARE {
+            self.line(Tone::Faint, &format!("{:>7.1}%  in other stacks", percent(rest, total)));
+        }
+    }
+
+    fn stay(&mut self, place: Place, stay: &Stay, share: f64) {
+        let mut text = format!("  {}, {}", state_name(place.state), readable(stay.weight.period));
+        if matches!(place.state, Some(State::Sleeping | State::Blocked)) {
+            let count = stay.weight.samples;
+            text += &format!(" in {} wait{}", with_commas(count), if count == 1 { "" } else { "s" });
+        }
+        self.lines.push(Styled::new(Tone::of(share), &format!("{share:>7.1}%")).with(Tone::Plain, &text));
+        self.stack(place.path, STACK_INDENT, Tone::Plain);
+        let mut wakers: Vec<_> = stay.wakers.iter().collect();
+        wakers.sort_by_key(|&(_, &time)| Reverse(time));
+        for (waker, &time) in wakers.into_iter().take(MOST_WAKERS) {
+            let share = percent(time, stay.weight.period);
+            if share < LEAST_SHARE {
+                break;
+            }
+            let (name, path) = match waker {
+                WokenBy::Interrupt => ("[interrupt]", None),
+                WokenBy::Thread { comm, path } => (comm.as_str(), *path),
+            };
+            self.line(Tone::Source, &format!("{:STACK_INDENT$}woken by {name} ({share:.0}%)", ""));
+            if let Some(path) = path {
+                self.stack(path, STACK_INDENT + 2, Tone::Source);
+            }
+        }
+    }
+
+    fn functions(&self, path: PathId) -> Vec<&'a Function> {
+        self.waits.paths.steps(path).map(|step| self.profile.function(step.function)).collect()
+    }
+
+    /// Innermost first. Of the kernel's part, a wait keeps the function that it sleeps in, and a waker nothing.
+    fn names(&self, path: PathId, is_of_waker: bool) -> Vec<&'a str> {
+        let mut functions = self.functions(path);
+        if functions.iter().any(|function| !function.in_kernel) {
+            let innermost = functions.first().copied().filter(|function| function.in_kernel && !is_of_waker);
+            functions.retain(|function| !function.in_kernel);
+            functions.splice(0..0, innermost);
+        }
+        // How the C library started the thread is the same in every stack.
+        while functions.len() > 1 && functions.last().is_some_and(|it| is_c_library(it) || &*it.raw_name == "_start") {
+            functions.pop();
+        }
+        functions.into_iter().map(|function| without_parameters(function.label())).collect()
+    }
+
+    fn stack(&mut self, path: PathId, indent: usize, tone: Tone) {
+        let room = self.style.width.saturating_sub(indent).max(20);
+        let mut lines: Vec<String> = Vec::new();
+        for name in self.names(path, indent > STACK_INDENT) {
+            let is_last = lines.len() == MOST_STACK_LINES;
+            match lines.last_mut() {
+                None => lines.push(name.to_owned()),
+                Some(line) if is_last || width_of(line) + 3 + width_of(name) <= room => *line += &format!(" < {name}"),
+                Some(_) => lines.push(format!("< {name}")),
+            }
+        }
+        for line in lines {
+            self.line(tone, &format!("{:indent$}{}", "", clipped(&line, room)));
+        }
+    }
+}
+
+/// Every thread, idle or not, with its nanoseconds in each state.
+pub fn json(profile: &Profile, waits: &Waits) -> Value {
+    let describe = |times: &ThreadTimes| {
+        let thread = profile.thread(times.thread);
+        let mut row = json!({"pid": thread.pid, "tid": thread.tid, "comm": thread.comm, "idle": times.is_idle});
+        row["total_ns"] = times.total().into();
+        for state in State::ALL.map(Some).into_iter().chain([None]) {
+            row[format!("{}_ns", state_name(state))] = times.in_state(state).into();
+        }
+        row
+    };
+    waits.threads.iter().map(describe).collect()
+}
