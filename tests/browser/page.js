@@ -5,10 +5,11 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { withFile, withPage } from "./browser.js";
 
-/** The first event of `droidperf report`, which other tests compare with perf's. */
+/** The event that the page opens on, in `droidperf report`, which other tests compare with perf's. */
 function report(...flags) {
   const words = ["report", "--json", "--sort", "symbol", ...flags];
-  return JSON.parse(execFileSync("droidperf", words, { encoding: "utf8", maxBuffer: 1 << 28 })).events[0];
+  const { events } = JSON.parse(execFileSync("droidperf", words, { encoding: "utf8", maxBuffer: 1 << 28 }));
+  return events.find(({ name }) => name === "wall-clock") ?? events[0];
 }
 
 function share(part, whole) {
@@ -49,7 +50,8 @@ async function assertTableAgrees(page, names, ...flags) {
   for (const name of names) {
     const [self, , children] = table.find((cells) => cells[4] === name);
     const row = rows.find(({ symbol }) => symbol === name);
-    assert.deepEqual([self, children], [share(row.period, period), share(row.children_period, period)], name);
+    const expected = [row.period, row.children_period].map((part) => (part === 0 ? "" : share(part, period)));
+    assert.deepEqual([self, children], expected, name);
   }
 }
 
@@ -193,6 +195,44 @@ const SCENARIOS = {
         assert.equal(table.find((cells) => cells[4] === row.symbol)[0], share(row.period, period));
       }
     }),
+
+  // One call in a hundred of `request` waits in `take_lock`, while another thread sleeps in `hold`.
+  slowCall: () =>
+    withPage("page.html", async (page) => {
+      assert.match(await page.textContent("#answer"), /The slowest of 100 calls of request took/);
+      await press(page, "See where its time went");
+      assert.match(await page.textContent("#answer"), /sleeping.*request › take_lock/);
+      assert.equal((await rowsOf(page, "#wakers"))[0][1], "timed");
+      assert.equal(await box(page, "hold").count(), 0);
+      const stripes = await box(page, "take_lock").evaluate((element) => element.style.background);
+      assert.match(stripes, /--sleeping\) \d/);
+      const threads = page.getByLabel("Thread", { exact: true });
+      await threads.selectOption({ index: (await threads.locator("option").count()) - 1 });
+      assert.match(await page.textContent("#answer"), /hold/);
+
+      await page.goBack();
+      await page.goBack();
+      await press(page, "Latency");
+      const [calls] = JSON.parse(execFileSync("droidperf", ["latency", "--json"], { encoding: "utf8" })).calls;
+      const slowest = await rowsOf(page, "#slowest");
+      assertNear(Number(slowest[0][1]), calls.slowest[0].start, 2e-6);
+      const counts = await page.locator("#histogram b").allTextContents();
+      assert.equal(
+        counts.reduce((sum, count) => sum + Number(count), 0),
+        100,
+      );
+      await page.locator("#histogram button").last().click();
+      await assertTableAgrees(page, ["take_lock"], "--slower-than", `${stored(page, "slower")}ns`);
+    }),
+
+  // For the benchmark: the milliseconds until the first picture, in three new browsers.
+  opening: async () => {
+    const untilPainted = () =>
+      new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))));
+    for (let round = 0; round < 3; round++) {
+      await withPage("page.html", async (page) => console.log(await page.evaluate(untilPainted)));
+    }
+  },
 
   svg: () =>
     withFile("flame.svg", async (page) => {

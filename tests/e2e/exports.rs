@@ -6,7 +6,7 @@ use crate::support::{Desk, root};
 
 /// The one JSON value that `sql` selects, as Perfetto's trace processor works it out.
 #[track_caller]
-fn ask_perfetto(desk: &Desk, sql: &str) -> Value {
+pub fn ask_perfetto(desk: &Desk, sql: &str) -> Value {
     assert!(root().join("target/trace-processor").exists(), "scripts/test fetches Perfetto's trace processor");
     let errors = "select count(*) from stats where severity != 'info' and value > 0";
     desk.write("query", format!("select json_array(({errors}), json(({sql})))"));
@@ -108,4 +108,39 @@ fn perfetto_reads_our_samples_with_their_stacks() {
     let report = desk.report("");
     assert_eq!(counts["workd main checksum"], report.of("checksum"));
     assert_eq!(counts["workd checksum scramble"], report.of("scramble"));
+}
+
+#[test]
+fn every_export_of_wall_clock_time_has_the_reports_states() {
+    let desk = Desk::new();
+    desk.sh("cc -O2 $ROOT/tests/programs/hitch.c -o hitch && droidperf --local record --wall ./hitch 0.3");
+    let report = desk.report("--sort state --no-children").0;
+    let wall_clock = report["events"].as_array().unwrap().last().unwrap();
+    let time_in = |state: &str| {
+        let row = wall_clock["rows"].as_array().unwrap().iter().find(|row| row["state"] == state);
+        row.unwrap()["period"].as_f64().unwrap()
+    };
+    let total = wall_clock["period"].as_f64().unwrap();
+    let asleep = time_in("sleeping");
+    // It sleeps for 8 ms, 30 times.
+    assert!(asleep > 200e6, "{wall_clock}");
+
+    assert_eq!(desk.stacks("--state sleeping").iter().map(|(_, period)| period).sum::<f64>(), asleep);
+
+    let stripe = format!(r##"width="{:.1}%" height="16" fill="#b9d3f0""##, 100.0 * asleep / total);
+    let svg = desk.run("export --format svg").out;
+    assert!(svg.lines().any(|line| line.contains("<title>all (") && line.contains(&stripe)), "{svg:.2000}");
+
+    desk.run("export -o wall.pb.gz");
+    desk.sh("go tool pprof -top -symbolize=none -unit=ns -nodefraction=0 -tagfocus=state=sleeping wall.pb.gz")
+        .says("Type: wall")
+        .says(&format!("accounting for {asleep}ns"));
+
+    let firefox = desk.run("export --format firefox").json();
+    let thread = &firefox["threads"][0];
+    assert!((sum_of(thread, "weight") - total / 1e3).abs() <= 1.0);
+    let rounding = thread["samples"]["length"].as_f64().unwrap();
+    assert!((sum_of(thread, "threadCPUDelta") - time_in("running") / 1e3).abs() <= rounding);
+
+    assert_eq!(ask_perfetto(&desk, "select sum(dur) from slice where name = '[sleeping]'").as_f64(), Some(asleep));
 }

@@ -1,5 +1,6 @@
 //! The HTML page and the SVG in Chromium. The clicks and what they must show are in tests/browser/page.js.
 
+use crate::exports::ask_perfetto;
 use crate::support::{Desk, Guest, leave_if_quick};
 
 const HOSTILE: &str = r#"<img src=x onerror="document.title='owned'"></script>&amp;"#;
@@ -52,4 +53,16 @@ fn names_stay_text_everywhere() {
     guest.run("export -o flame.svg");
     guest.sh("xmllint --xpath 'string(/)' flame.svg").says(HOSTILE);
     use_page(&guest, "names");
+}
+
+#[test]
+fn the_page_leads_from_the_slowest_call_to_the_lock_and_its_holder() {
+    let guest = Guest::x86_64();
+    // Longer than a loaded machine can hold up any other call.
+    guest.compile("timed.c", "-DHOLD_MICROSECONDS=4000000 -pthread -o timed");
+    guest.push("timed");
+    guest.record("--wall --latency timed:request /tmp/test/timed lock 100");
+    use_page(&guest, "slowCall");
+    let slices = ask_perfetto(&guest, "select count(*) from slice where name = 'request' and depth = 0");
+    assert_eq!(slices, 100);
 }

@@ -12,6 +12,10 @@
 
 #define KEEP __attribute__((noipa))
 
+#ifndef HOLD_MICROSECONDS
+#define HOLD_MICROSECONDS 150000
+#endif
+
 static volatile long sink;
 
 static long now(void) {
@@ -85,7 +89,7 @@ static void *hold(void *unused) {
         sem_wait(&wanted);
         pthread_mutex_lock(&lock);
         sem_post(&taken);
-        usleep(150000);
+        usleep(HOLD_MICROSECONDS);
         pthread_mutex_unlock(&lock);
     }
     return unused;

@@ -160,11 +160,13 @@ pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Resul
         let state = state_of(profile, origin);
         // The viewer spreads a sample's CPU time over the time since the sample before.
         let end = if request.is_wall_clock() { time.saturating_add(period) } else { time };
-        let cpu_time = match state {
-            Some(State::Runnable | State::Sleeping | State::Blocked) => 0,
-            _ if counts_time(profile, request.event) => period,
+        let cpu_time = if request.is_wall_clock() && state != Some(State::Running) {
+            0
+        } else if counts_time(profile, request.event) {
+            period
+        } else {
             // Other events do not say, but a thread that is sampled at the usual pace has run all the while.
-            _ => interval.min(end.saturating_sub(track.latest_time)),
+            interval.min(end.saturating_sub(track.latest_time))
         };
         track.latest_time = end;
         let path = builder.paths.of(origin.stack);

@@ -28,6 +28,19 @@ pub(super) fn counts_time(profile: &Profile, event: usize) -> bool {
     profile.wall_event == Some(event) || profile.events()[event].attr.is_clock()
 }
 
+/// Wall-clock time is in one of the states or, where records were lost, in none that is known.
+pub(super) const STATES: [Option<State>; 5] =
+    [Some(State::Running), Some(State::Runnable), Some(State::Sleeping), Some(State::Blocked), None];
+
+/// The place of `state` in [`STATES`].
+pub(super) fn state_index(state: Option<State>) -> usize {
+    state.map_or(State::ALL.len(), |state| state as usize)
+}
+
+pub(super) fn state_name(state: Option<State>) -> &'static str {
+    state.map_or("unknown", State::name)
+}
+
 /// Only samples of wall-clock time have one.
 pub(super) fn state_of(profile: &Profile, origin: &Origin) -> Option<State> {
     profile.context(origin.context).state

@@ -11,16 +11,13 @@ use rustc_hash::FxBuildHasher;
 
 use super::flames::{self, Flame, LegendEntry, Stripe};
 use super::name_tree::{NameTree, Source};
-use super::request::{Request, state_of};
+use super::request::{Request, STATES, state_index, state_name, state_of};
 
-fn colour_of(state: State) -> String {
-    match state {
-        State::Running => "#a3dba0",
-        State::Runnable => "#f7dc7c",
-        State::Sleeping => "#b9d3f0",
-        State::Blocked => "#f4a9a0",
-    }
-    .into()
+/// By state.
+const COLOURS: [&str; STATES.len()] = ["#a3dba0", "#f7dc7c", "#b9d3f0", "#f4a9a0", "#dfe2e7"];
+
+fn colour_of(state: Option<State>) -> String {
+    COLOURS[state_index(state)].into()
 }
 
 impl Flame for Weight {
@@ -39,14 +36,14 @@ impl Flame for Weight {
     }
 }
 
-/// Nanoseconds in each of [`State::ALL`].
+/// Nanoseconds in each of [`STATES`].
 #[derive(Clone, Default)]
-struct TimeByState([u64; State::ALL.len()]);
+struct TimeByState([u64; STATES.len()]);
 
 impl TimeByState {
     /// In percent, for the states that have any time.
-    fn shares(&self) -> impl Iterator<Item = (State, f64)> {
-        let present = State::ALL.into_iter().zip(self.0).filter(|&(_, time)| time != 0);
+    fn shares(&self) -> impl Iterator<Item = (Option<State>, f64)> {
+        let present = STATES.into_iter().zip(self.0).filter(|&(_, time)| time != 0);
         present.map(|(state, time)| (state, percent(time, self.width())))
     }
 }
@@ -65,7 +62,7 @@ impl Flame for TimeByState {
     }
 
     fn figures(&self, whole: &Self) -> String {
-        let shares: Vec<_> = self.shares().map(|(state, share)| format!("{share:.0}% {}", state.name())).collect();
+        let shares: Vec<_> = self.shares().map(|(state, share)| format!("{share:.0}% {}", state_name(state))).collect();
         format!("{}, {:.2}%: {}", readable(self.width()), percent(self.width(), whole.width()), shares.join(", "))
     }
 
@@ -84,10 +81,11 @@ pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Resul
     }
     let mut tree = NameTree::<TimeByState>::new();
     tree.add(source, |sum, origin, weight| {
-        let time = &mut sum.0[state_of(source.profile, origin).unwrap_or(State::Running) as usize];
+        let time = &mut sum.0[state_index(state_of(source.profile, origin))];
         *time = time.saturating_add(weight.period);
     });
     tree.accumulate();
-    let legend = State::ALL.map(|state| LegendEntry { colour: colour_of(state), meaning: state.name() });
+    let entry = |(state, _)| LegendEntry { colour: colour_of(state), meaning: state_name(state) };
+    let legend: Vec<_> = tree.sums[0].shares().map(entry).collect();
     flames::draw(&tree, request.event_name(), &legend, out)
 }

@@ -67,7 +67,7 @@
  * @typedef {Description & {functions: Fn[], tree: Tree, events: PerfEvent[], calls: Calls[]}} Recording
  */
 
-export const STATES = ["running", "runnable", "sleeping", "blocked"];
+export const STATES = ["running", "runnable", "sleeping", "blocked", "unknown"];
 
 /** Reads LEB128 numbers, and columns of them that start with their length. */
 class Unpacker {

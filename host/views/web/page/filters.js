@@ -8,14 +8,15 @@ import { parseSpan, spanText, withMargin } from "./span.js";
 import { changeView } from "./view.js";
 
 /** @param {Scene} scene */
-function threadOptions({ recording, selection }) {
+function threadOptions({ recording, view, selection }) {
   const { threads } = recording;
-  const idleCount = selection.event.isWallClock ? threads.filter(({ isIdle }) => isIdle).length : 0;
+  const idleCount =
+    selection.event.isWallClock && view.slower === "" ? threads.filter(({ isIdle }) => isIdle).length : 0;
   const options = [{ value: "", text: "All" }];
   if (idleCount > 0 && idleCount < threads.length) {
     options[0].text = `All but ${idleCount} that only wait for work`;
-    options.push({ value: "all", text: "All" });
   }
+  if (options[0].text !== "All" || view.thread === "all") options.push({ value: "all", text: "All" });
   /** @type {Map<number, string>} */
   const processes = new Map();
   for (const { pid, tid, name } of threads) {

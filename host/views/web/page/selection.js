@@ -33,7 +33,8 @@ import { firstEndingAfter, overlap, parseSpan } from "./span.js";
  * @param {PerfEvent} event
  */
 function chosenThreads(recording, view, event) {
-  const hidesIdle = event.isWallClock && recording.threads.some((thread) => !thread.isIdle);
+  // Inside a slow call, every wait is part of the answer.
+  const hidesIdle = event.isWallClock && view.slower === "" && recording.threads.some((thread) => !thread.isIdle);
   return recording.threads.map((thread) => {
     if (view.thread === "") return !(hidesIdle && thread.isIdle);
     return ["all", `tid-${thread.tid}`, `pid-${thread.pid}`].includes(view.thread);

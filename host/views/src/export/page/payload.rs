@@ -2,10 +2,10 @@
 //! event and of each kind of timed call. The types are written out in `web/page/data.js`.
 
 use dp_args::duration::readable;
-use dp_profile::aggregate::{Key, Paths};
+use dp_profile::aggregate::{Key, Paths, Waits};
 use dp_profile::{Function, FunctionKind, Profile};
 use dp_symbols::without_parameters;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use super::columns::append_text;
@@ -42,10 +42,13 @@ fn describe_function(profile: &Profile, label: Label) -> Value {
     json!([name, without_parameters(function.label()), &*function.dso, kind_of(function)])
 }
 
-fn describe_threads(profile: &Profile, packer: &Packer<'_>) -> Value {
+fn describe_threads(request: &Request<'_>, packer: &Packer<'_>) -> Value {
+    let profile = request.profile;
+    let times = Waits::new(profile, request.shape).map(|waits| waits.threads).unwrap_or_default();
+    let idle: FxHashSet<_> = times.iter().filter(|it| it.is_idle).map(|it| profile.thread(it.thread).tid).collect();
     let last_names: FxHashMap<_, _> =
         profile.threads.iter().map(|thread| (Task { pid: thread.pid, tid: thread.tid }, &thread.comm)).collect();
-    let describe = |task: &Task| json!({"name": last_names[task], "pid": task.pid, "tid": task.tid, "isIdle": false});
+    let describe = |task: &Task| json!({"name": last_names[task], "pid": task.pid, "tid": task.tid, "isIdle": idle.contains(&task.tid)});
     packer.tasks.iter().map(describe).collect()
 }
 
@@ -109,7 +112,7 @@ impl Payload {
             "duration": clock.duration,
             "tick": clock.tick,
             "functions": tree.labels.iter().map(|&label| describe_function(profile, label)).collect::<Value>(),
-            "threads": describe_threads(profile, &packer),
+            "threads": describe_threads(request, &packer),
             "wakers": packer.wakers.iter().copied().collect::<Value>(),
             "listings": listings.describe(profile, &events, request.sources),
             "whyNoListing": listings.failures,

@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 use super::columns::{Column, TimeColumn};
 use super::listings::Listings;
 use super::tree::Tree;
-use crate::export::request::waker_name;
+use crate::export::request::{state_index, waker_name};
 
 /// Up to this many samples, times and periods are exact. Beyond, exact ones would be most of the page.
 const MAX_EXACT_SAMPLES: u64 = 200_000;
@@ -145,7 +145,7 @@ impl<'a> Packer<'a> {
                     times.push(start, end);
                     let context = profile.context(origin.context);
                     let waker = context.waker.map_or("", |waker| waker_name(profile, waker));
-                    states.push(context.state.map_or(0, |state| state as u64));
+                    states.push(state_index(context.state) as u64);
                     wakers.push(self.wakers.insert_full(waker).0 as u64);
                 } else {
                     periods.push(period.saturating_add(unit / 2) / unit);
