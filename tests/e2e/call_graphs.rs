@@ -1,3 +1,6 @@
+mod java;
+mod unwinding;
+
 use crate::support::Guest;
 
 /// Of the weight that ends in `leaf`, 99% must be in whole stacks that pass through `path` in order.
@@ -89,7 +92,7 @@ fn a_sample_fifteen_deep_takes_under_500_bytes() {
 #[test]
 fn a_cut_stack_is_shown_as_cut() {
     let guest = Guest::x86_64();
-    guest.record("-g /data/local/tmp/stacks deep 400");
+    guest.record("-g --no-callchain-joiner /data/local/tmp/stacks deep 400");
     let report = guest.report("").names("hot");
     assert!(report.quality("cut_stacks") >= report.of("hot"));
     let stacks = guest.stacks("");

@@ -62,15 +62,6 @@ KEEP void on_tagged_stack(void) {
     swapcontext(&outside, &inside);
 }
 
-/* The call is its last instruction, so the return address lies in the next function. */
-__attribute__((noreturn)) KEEP void works_and_exits(void) {
-    while (clock() < CLOCKS_PER_SEC)
-        for (unsigned i = 0; i < 300000; i++) sink += i;
-    exit(0);
-}
-KEEP void ends_with_call(void) { works_and_exits(); }
-KEEP void never_runs(void) { sink = 0; }
-
 int main(int argc, char **argv) {
     const char *mode = argc > 1 ? argv[1] : "";
     for (clock_t end = clock() + CLOCKS_PER_SEC / 2; clock() < end;) {
@@ -80,7 +71,6 @@ int main(int argc, char **argv) {
         else if (!strcmp(mode, "null")) hides_its_caller();
         else if (!strcmp(mode, "untouched")) leaves_pages_untouched();
         else if (!strcmp(mode, "tagged")) on_tagged_stack();
-        else if (!strcmp(mode, "noreturn")) ends_with_call();
         else return 2;
     }
     return 0;

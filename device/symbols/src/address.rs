@@ -38,6 +38,7 @@ impl ElfAddress {
     }
 }
 
+/// A stretch of a file, and the address at which it is loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Segment {
     pub offset: FileOffset,

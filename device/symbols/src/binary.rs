@@ -133,7 +133,8 @@ pub struct Binaries {
 impl Default for Binaries {
     fn default() -> Self {
         let (start, offset) = Default::default();
-        let (path, kind) = (KERNEL.to_owned(), BinaryKind::Kernel);
+        let path = KERNEL.to_owned();
+        let kind = BinaryKind::Kernel;
         let kernel = Binary { path, kind, inode: 0, build_id: None, start, length: 0, offset, pid: -1 };
         Self { list: vec![kernel], by_key: FxHashMap::default(), kernel_anchor: String::new() }
     }

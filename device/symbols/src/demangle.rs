@@ -1,3 +1,5 @@
+//! C++ and Rust names, as their source spells them.
+
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 
@@ -19,16 +21,28 @@ pub fn demangle(name: &str) -> Cow<'_, str> {
     if !name.starts_with("_Z") && !name.starts_with("_R") {
         return name.into();
     }
-    let (mangled, suffix) = name.split_at(name.find('@').unwrap_or(name.len()));
+    let (mangled, version) = name.split_at(name.find('@').unwrap_or(name.len()));
+    if let Some(demangled) = try_demangle(mangled) {
+        return (demangled + version).into();
+    }
+    // With control-flow integrity, as in Android's builds, clang appends a hash to the names of local functions.
+    let hashed = mangled.rsplit_once('$').and_then(|(plain, hash)| Some((try_demangle(plain)?, hash)));
+    match hashed {
+        Some((demangled, hash)) => format!("{demangled} [clone ${hash}]{version}").into(),
+        None => name.into(),
+    }
+}
+
+fn try_demangle(mangled: &str) -> Option<String> {
     let mut out = Capped(String::new());
     // Rust first: its legacy names are also valid C++ ones.
-    let written = match rustc_demangle::try_demangle(mangled) {
-        Ok(rust) => write!(out, "{rust:#}").is_ok(),
-        Err(_) => cpp_demangle::Symbol::new(mangled).is_ok_and(|symbol| {
-            symbol.structured_demangle(&mut out, &cpp_demangle::DemangleOptions::new().no_return_type()).is_ok()
-        }),
-    };
-    if written { (out.0 + suffix).into() } else { name.into() }
+    if let Ok(rust) = rustc_demangle::try_demangle(mangled) {
+        write!(out, "{rust:#}").ok()?;
+    } else {
+        let options = cpp_demangle::DemangleOptions::new().no_return_type();
+        cpp_demangle::Symbol::new(mangled).ok()?.structured_demangle(&mut out, &options).ok()?;
+    }
+    Some(out.0)
 }
 
 /// `a::f` for `a::f(int) const`.
@@ -55,6 +69,11 @@ mod tests {
         assert_eq!(demangle("_RNvCs1234_5crate4main"), "crate::main");
         assert_eq!(demangle("__dl__Z4findv"), "find()");
         assert_eq!(demangle("_Znwm@plt"), "operator new(unsigned long)@plt");
+        assert_eq!(
+            demangle("_ZL4worki$8f3a12c09be4d7768f3a12c09be4d776"),
+            "work(int) [clone $8f3a12c09be4d7768f3a12c09be4d776]"
+        );
+        assert_eq!(demangle("_ZZ4mainENK3$_0clEv"), "main::$_0::operator()() const");
         assert_eq!(demangle("_Zjunk"), "_Zjunk");
     }
 

@@ -7,6 +7,7 @@ use crate::{ElfAddress, RuntimeAddress, SymbolTable, TableBuilder};
 /// kallsyms has no sizes. A function reaches to the next symbol, but no real one is longer than this.
 const MAX_FUNCTION_SIZE: u64 = 256 << 10;
 
+/// One symbol of the kernel or of a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Line<'a> {
     pub address: RuntimeAddress,
@@ -33,7 +34,8 @@ pub(crate) fn parse_hex(word: &[u8]) -> Option<u64> {
     let digits = if let [b'0', b'x' | b'X', rest @ ..] = word { rest } else { word };
     // A table, because a branch on each digit of a hundred thousand addresses is mostly mispredicted.
     const VALUES: [u8; 256] = {
-        let (mut values, mut byte) = ([u8::MAX; 256], 0u8);
+        let mut values = [u8::MAX; 256];
+        let mut byte = 0u8;
         while byte < 128 {
             if let Some(value) = (byte as char).to_digit(16) {
                 values[byte as usize] = value as u8;
@@ -42,10 +44,12 @@ pub(crate) fn parse_hex(word: &[u8]) -> Option<u64> {
         }
         values
     };
-    let (mut value, mut all_bits) = (0, 0);
+    let mut value = 0;
+    let mut all_bits = 0;
     for &digit in digits {
         let digit = VALUES[usize::from(digit)];
-        (value, all_bits) = (value << 4 | u64::from(digit), all_bits | digit);
+        value = value << 4 | u64::from(digit);
+        all_bits |= digit;
     }
     (all_bits < 16 && (1..=16).contains(&digits.len())).then_some(value)
 }
@@ -97,12 +101,15 @@ impl Gap {
 /// Those lines of /proc/kallsyms that decide the names at `wanted`, which is sorted. The kernel is
 /// slow to print the file, so no more is read than is needed.
 pub fn excerpt(mut kallsyms: impl BufRead, wanted: &[ElfAddress]) -> Vec<u8> {
-    let (mut gaps, mut line) = (vec![Gap::default(); wanted.len() + 1], Vec::new());
-    let (mut gap, mut starts_in_image) = (0, false);
+    let mut gaps = vec![Gap::default(); wanted.len() + 1];
+    let mut line = Vec::new();
+    let mut gap = 0;
+    let mut starts_in_image = false;
     while kallsyms.read_until(b'\n', &mut line).is_ok_and(|length| length != 0) {
         // The address has 16 or 8 digits, and the name follows its type.
         let digits = if line.get(8) == Some(&b' ') { 8 } else { 16 };
-        if let Some(address) = line.get(..digits).and_then(parse_hex).filter(|_| line.get(digits + 3) != Some(&b'$')) {
+        let is_mapping_symbol = line.get(digits + 3) == Some(&b'$');
+        if !is_mapping_symbol && let Some(address) = line.get(..digits).and_then(parse_hex) {
             if wanted.get(gap).is_some_and(|it| it.0 < address) || gap > 0 && address <= wanted[gap - 1].0 {
                 gap = wanted.partition_point(|it| it.0 < address);
             }

@@ -14,6 +14,7 @@ const EXITS_REMEMBERED: usize = 1024;
 /// In all live processes together.
 pub const MAX_MAPPINGS: usize = 4_000_000;
 
+/// A thread's name, stored once for all threads that have it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NameId(pub u32);
 
@@ -32,6 +33,7 @@ struct Process {
     unmapped: Option<BinaryId>,
 }
 
+/// Every known thread and process, with the binaries that they map.
 #[derive(Debug, Default)]
 pub struct Machine {
     pub binaries: Binaries,
@@ -70,7 +72,8 @@ impl Machine {
             BinaryKind::Vdso { .. } => Some(FileOffset(0)),
             _ => None,
         };
-        let (start, end) = (RuntimeAddress(map.start), RuntimeAddress(map.start.saturating_add(map.length)));
+        let start = RuntimeAddress(map.start);
+        let end = RuntimeAddress(map.start.saturating_add(map.length));
         let space = match map.pid {
             -1 => &mut self.kernel,
             pid => {

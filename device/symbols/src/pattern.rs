@@ -2,11 +2,12 @@
 
 /// Matches `*`, `?` and `[a-z]`.
 pub fn glob_matches(pattern: &str, text: &str) -> bool {
-    let (mut pattern, mut text) = (pattern.as_bytes(), text.as_bytes());
+    let mut pattern = pattern.as_bytes();
+    let mut text = text.as_bytes();
     // After a mismatch, only the latest `*` needs to take more.
     let mut retry = None;
     loop {
-        let class_end = pattern.iter().position(|&byte| byte == b']').filter(|_| pattern[0] == b'[');
+        let class_end = if pattern.starts_with(b"[") { pattern.iter().position(|&byte| byte == b']') } else { None };
         let used = match (pattern, text.first(), class_end) {
             ([], None, _) => return true,
             ([b'*', rest @ ..], ..) => {

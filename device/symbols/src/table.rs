@@ -7,6 +7,7 @@ use crate::ElfAddress;
 /// Functions rarely nest; this is how many earlier ones a lookup tries for one that encloses.
 const MAX_NESTING: usize = 8;
 
+/// A function's name and extent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Symbol<'a> {
     pub address: ElfAddress,
@@ -26,6 +27,7 @@ struct Entry {
     is_thumb: bool,
 }
 
+/// Collects symbols in any order, and sorts them into a table.
 #[derive(Debug, Default)]
 pub struct TableBuilder {
     table: SymbolTable,
@@ -59,10 +61,12 @@ impl TableBuilder {
             covered_until = covered_until.max(entry.address.plus(entry.size.into()));
             !is_inner_label
         });
-        let (mut next, mut current) = (ElfAddress(u64::MAX), ElfAddress(u64::MAX));
+        let mut next = ElfAddress(u64::MAX);
+        let mut current = ElfAddress(u64::MAX);
         for entry in entries.iter_mut().rev() {
             if entry.address < current {
-                (next, current) = (current, entry.address);
+                next = current;
+                current = entry.address;
             }
             if entry.size == 0 {
                 let end = next.min(limit(entry.address));
@@ -74,6 +78,7 @@ impl TableBuilder {
     }
 }
 
+/// The functions of one binary, in address order.
 #[derive(Clone, Debug, Default)]
 pub struct SymbolTable {
     entries: Vec<Entry>,

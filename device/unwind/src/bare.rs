@@ -13,7 +13,7 @@ use crate::registers::Registers;
 use crate::stack::Stack;
 
 /// How far up the stack a return address is looked for.
-const WORDS_SEARCHED: u64 = 64;
+const WORDS_SEARCHED: u64 = 1024;
 /// In a stripped file, a call to this far before the pc may be a call of the running function.
 const LARGEST_FUNCTION: u64 = 16 << 10;
 
@@ -121,8 +121,14 @@ impl Bare<'_> {
 
     /// On x86, the caller for each place near the top of the stack where the return address might be.
     fn stacked_callers(&self) -> impl Iterator<Item = Registers> {
-        let count = if self.registers.convention.link.is_some() { 1 } else { WORDS_SEARCHED };
         let word = u64::from(self.stack.word_size);
+        // A frame record is this function's or a caller's, so the search ends there.
+        let below_record =
+            self.registers.frame_pointer().map(|record| record.wrapping_sub(self.frame.stack_pointer) / word);
+        let count = match self.registers.convention.link {
+            Some(_) => 1,
+            None => below_record.unwrap_or(u64::MAX).min(WORDS_SEARCHED) + 1,
+        };
         (0..count).map_while(move |index| frameless_caller(&self.registers, index * word, self.stack))
     }
 

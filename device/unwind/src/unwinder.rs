@@ -229,3 +229,6 @@ impl Walk<'_> {
         Ok(Frame { address, ..caller })
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use dp_profile::binaries::{Module, SourceFile};
-use dp_symbols::{ElfAddress, demangle, without_parameters};
+use dp_profile::demangle;
+use dp_symbols::{ElfAddress, without_parameters};
 use rustc_hash::FxHashMap;
 
 use crate::flow::index_at;

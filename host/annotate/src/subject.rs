@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use anyhow::{Result, bail};
 use dp_args::spelling::suggestion;
+use dp_profile::demangle;
 use dp_profile::{Function, FunctionId, FunctionKind, Profile, Weight};
-use dp_symbols::{BinaryId, BinaryKind, ElfAddress, Symbol, demangle, without_parameters};
+use dp_symbols::{BinaryId, BinaryKind, ElfAddress, Symbol, without_parameters};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A function, sampled or not.

@@ -3,12 +3,13 @@
 use std::sync::{Arc, OnceLock};
 
 use dp_symbols::pattern::glob_matches;
-use dp_symbols::{BinaryId, BinaryKind, BuildId, ElfAddress, Symbol, demangle, file_name, without_parameters};
+use dp_symbols::{BinaryId, BinaryKind, BuildId, ElfAddress, Symbol, file_name, without_parameters};
 use dp_unwind::End;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::binaries::Module;
+use crate::demangle::demangle;
 use crate::detail::Detail;
 use crate::proguard::ProguardMapping;
 

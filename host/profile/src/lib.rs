@@ -7,6 +7,7 @@ pub mod aggregate;
 pub mod binaries;
 mod calls;
 mod context;
+mod demangle;
 mod detail;
 mod follow;
 mod functions;
@@ -28,6 +29,7 @@ mod weight;
 
 pub use calls::{Calls, TimedCall};
 pub use context::{Context, ContextId, Served, State, Value, Waker};
+pub use demangle::demangle;
 pub use detail::Detail;
 pub use functions::{Function, FunctionId, FunctionKind, Tier};
 pub use input::Recording;

@@ -1,12 +1,14 @@
 //! What each fuzz target does with its input. Any outcome but a panic, a hang or a blow-up is right.
 
+mod java;
 mod recording;
 mod text;
 mod unwinding;
 
+pub use java::{descriptor, dex};
 pub use recording::recording;
 pub use text::{syntax, tracepoint};
-pub use unwinding::{binary, exidx};
+pub use unwinding::{binary, exidx, name};
 
 #[cfg(test)]
 mod tests {
@@ -22,6 +24,9 @@ mod tests {
                 "syntax" => super::syntax,
                 "exidx" => super::exidx,
                 "binary" => super::binary,
+                "name" => super::name,
+                "descriptor" => super::descriptor,
+                "dex" => super::dex,
                 other => panic!("there is no target {other}"),
             };
             for input in folder.path().read_dir().unwrap().flatten() {

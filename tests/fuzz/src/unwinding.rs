@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use dp_perfdata::Put;
-use dp_symbols::{AddressSpace, BinaryId, Bytes, Elf, FileOffset, Mapping, RuntimeAddress, demangle};
+use dp_profile::demangle;
+use dp_symbols::{AddressSpace, BinaryId, Bytes, Elf, FileOffset, Mapping, RuntimeAddress};
 use dp_unwind::{End, Modules, Registers, StackCopy, Tables, Unwinder};
 
 const STACK: u64 = 0x7000_0000;
@@ -52,4 +53,9 @@ pub fn exidx(input: &[u8]) {
     header.into_iter().chain(segments.into_iter().flatten()).for_each(|word| file.put_u32(word));
     file.extend_from_slice(input);
     binary(&file);
+}
+
+/// A symbol's name.
+pub fn name(input: &[u8]) {
+    demangle(&String::from_utf8_lossy(input));
 }

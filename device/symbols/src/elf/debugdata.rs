@@ -7,7 +7,8 @@ const MAX_DICTIONARY: usize = 64 << 20;
 pub fn decompress(mut packed: &[u8]) -> Result<Vec<u8>, &'static str> {
     const DAMAGED: &str = "its .gnu_debugdata is damaged";
     let mut decoder = xz4rust::XzDecoder::in_heap_with_alloc_dict_size(4096, MAX_DICTIONARY);
-    let (mut out, mut buffer) = (Vec::new(), vec![0; 1 << 16]);
+    let mut out = Vec::new();
+    let mut buffer = vec![0; 1 << 16];
     loop {
         let step = decoder.decode(packed, &mut buffer).map_err(|_| DAMAGED)?;
         packed = packed.get(step.input_consumed()..).ok_or(DAMAGED)?;

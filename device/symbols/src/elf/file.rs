@@ -128,8 +128,11 @@ pub fn build_id_in_notes(notes: &[u8]) -> Option<BuildId> {
     const GNU_BUILD_ID: u32 = 3;
     let mut c = dp_perfdata::Cursor(notes);
     loop {
-        let (name_size, size, kind) = (u64::from(c.u32()?), u64::from(c.u32()?), c.u32()?);
-        let (name, content) = (c.take(name_size.next_multiple_of(4))?, c.take(size)?);
+        let name_size = u64::from(c.u32()?);
+        let size = u64::from(c.u32()?);
+        let kind = c.u32()?;
+        let name = c.take(name_size.next_multiple_of(4))?;
+        let content = c.take(size)?;
         if kind == GNU_BUILD_ID && name == b"GNU\0" {
             return BuildId::new(content);
         }
@@ -185,7 +188,10 @@ impl Elf {
 
     /// What is loaded at `address`, up to the end of its segment.
     pub fn loaded_bytes(&self, address: ElfAddress) -> Option<&[u8]> {
-        self.loaded.0.iter().filter(|_| self.has_code()).find_map(|segment| {
+        if !self.has_code() {
+            return None;
+        }
+        self.loaded.0.iter().find_map(|segment| {
             let distance = address.within(segment.address, segment.size)?;
             self.bytes_at(segment.offset, segment.size)?.get(distance as usize..)
         })

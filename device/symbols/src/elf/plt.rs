@@ -49,7 +49,8 @@ fn slot_names<H: FileHeader<Endian = LE>>(file: &Elf) -> Option<FxHashMap<u64, &
 fn x86_slot(code: &[u8], address: u64, arch: Arch, got: u64) -> Option<u64> {
     let jump = code.strip_prefix(b"\xf3\x0f\x1e").map_or(Some(code), |rest| rest.get(1..))?;
     let mut c = Cursor(jump.strip_prefix(b"\xf2").unwrap_or(jump));
-    let (opcode, operand) = (c.u16()?, c.u32()?);
+    let opcode = c.u16()?;
+    let operand = c.u32()?;
     let base = match (opcode, arch) {
         (0x25ff, Arch::X86_64) => address.wrapping_add((code.len() - c.0.len()) as u64),
         (0x25ff, _) => return Some(operand.into()),
@@ -63,7 +64,8 @@ fn x86_slot(code: &[u8], address: u64, arch: Arch, got: u64) -> Option<u64> {
 fn arm64_slot(code: &[u8], address: u64) -> Option<u64> {
     let mut c = Cursor(code.strip_prefix(&0xd503_245f_u32.to_le_bytes()).unwrap_or(code));
     let page = address.wrapping_add((code.len() - c.0.len()) as u64) & !0xfff;
-    let (adrp, load) = (c.u32()?, c.u32()?);
+    let adrp = c.u32()?;
+    let load = c.u32()?;
     let pages = (((adrp >> 5 & 0x7ffff) << 2 | adrp >> 29 & 3) << 11) as i32 >> 11;
     (adrp & 0x9f00_001f == 0x9000_0010 && load & 0xffc0_03ff == 0xf940_0211)
         .then(|| page.wrapping_add_signed(i64::from(pages) << 12).wrapping_add(u64::from(load >> 10 & 0xfff) * 8))

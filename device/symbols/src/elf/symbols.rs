@@ -40,7 +40,8 @@ fn visit_tables<'a, H: FileHeader<Endian = LE>>(file: &'a Elf, visit: &mut dyn F
         let Ok(table) = sections.symbols(LE, data, kind) else { continue };
         for (index, symbol) in table.enumerate() {
             let Ok(Some(section)) = table.symbol_section(LE, symbol, index) else { continue };
-            let (is_indirect, is_label) = (symbol.st_type() == elf::STT_GNU_IFUNC, symbol.st_type() == elf::STT_NOTYPE);
+            let is_indirect = symbol.st_type() == elf::STT_GNU_IFUNC;
+            let is_label = symbol.st_type() == elf::STT_NOTYPE;
             let in_code = file.sections.get(section.0).is_some_and(|section| section.is_code);
             if !(symbol.st_type() == elf::STT_FUNC || is_indirect || is_label && in_code) {
                 continue;

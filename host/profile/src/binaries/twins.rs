@@ -3,7 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use dp_symbols::{ElfAddress, demangle, without_parameters};
+use dp_symbols::{ElfAddress, without_parameters};
+
+use crate::demangle::demangle;
 
 use super::module::Module;
 

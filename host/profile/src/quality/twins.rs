@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 
-use dp_symbols::{demangle, without_parameters};
+use dp_symbols::without_parameters;
 
+use crate::demangle::demangle;
 use crate::functions::{Function, FunctionKind};
 use crate::profile::Profile;
 use crate::weight::percent;
