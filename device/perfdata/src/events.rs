@@ -122,6 +122,14 @@ impl Events {
     /// The record's time, or 0 if it has none.
     #[inline]
     pub fn time_of(&self, raw: Raw<'_>) -> u64 {
+        // Sorting asks this of every record, and most are samples of a recording's only event.
+        if let [Event { attr, .. }] = &self.list[..]
+            && raw.kind == kind::SAMPLE
+            && attr.samples(field::TIME)
+        {
+            let time_at = [field::IDENTIFIER, field::IP, field::TID].iter().filter(|&&it| attr.samples(it)).count();
+            return Words(raw.body()).get(time_at).filter(|&time| time != u64::MAX).unwrap_or(0);
+        }
         self.stamp_of(raw).map_or(0, |stamp| stamp.time)
     }
 

@@ -2,7 +2,7 @@
 
 use crate::features::{self, meta};
 use crate::record::kind;
-use crate::{Attr, Cursor, Dialect, Error, Header, Raw, Records, Words, stream};
+use crate::{Attr, Cursor, Dialect, Error, Header, Raw, Words, stream};
 
 pub(crate) const MAGIC: &[u8; 8] = b"PERFILE2";
 pub(crate) const HEADER_SIZE: u64 = 104;
@@ -190,15 +190,15 @@ impl<'a> PerfFile<'a> {
     }
 
     /// Whether some records are packed inside others, compressed or split, and must be unpacked first.
-    pub fn has_packed_records(&self) -> bool {
+    pub fn has_packed_records<'r>(&self, mut records: impl Iterator<Item = Raw<'r>>) -> bool {
         let is_packed = |raw: Raw<'_>| matches!(raw.kind, kind::COMPRESSED | kind::COMPRESSED2 | kind::SPLIT);
-        self.is_compressed || self.has_header_records() && Records::new(self.data, self.is_pipe).any(is_packed)
+        self.is_compressed || self.has_header_records() && records.any(is_packed)
     }
 
-    /// Completes the header from `data`: this file's own, or what it unpacks to.
-    pub fn read_header_records(mut self, data: &[u8]) -> Result<Header, Error> {
+    /// Completes the header from the records: this file's own, or those that it unpacks to.
+    pub fn read_header_records<'r>(mut self, records: impl Iterator<Item = Raw<'r>>) -> Result<Header, Error> {
         if self.has_header_records() {
-            for raw in Records::new(data, self.is_pipe).filter(|raw| raw.kind >= kind::FIRST_USER) {
+            for raw in records.filter(|raw| raw.kind >= kind::FIRST_USER) {
                 self.header.absorb_record(raw)?;
             }
         }

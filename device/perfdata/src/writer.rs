@@ -172,7 +172,7 @@ mod tests {
             let parsed = PerfFile::parse(file.get_ref()).unwrap();
             assert_eq!(parsed.damage, (!is_finished).then_some(Damage::Unfinished), "seed {seed}");
             let data = parsed.data;
-            let read = parsed.read_header_records(data).unwrap().events;
+            let read = parsed.read_header_records(crate::Records::new(data, false)).unwrap().events;
             assert!(read.list.iter().map(|it| it.attr).eq(events.iter().map(|it| it.attr)), "seed {seed}");
             let records: Vec<_> = Records::new(data, false).map(|raw| read.parse(raw).unwrap()).collect();
             assert_eq!(records, written, "seed {seed}");

@@ -6,15 +6,22 @@ use std::ops::{Deref, Range};
 use std::path::Path;
 use std::sync::Arc;
 
+enum Owner {
+    Buffer(Vec<u8>),
+    Mapping(memmap2::Mmap),
+}
+
+/// Bytes that are cheap to clone and to slice.
 #[derive(Clone)]
 pub struct Bytes {
-    owner: Arc<dyn AsRef<[u8]> + Send + Sync>,
+    owner: Arc<Owner>,
     range: Range<usize>,
 }
 
 impl Bytes {
-    pub fn new(owner: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
-        Self { range: 0..owner.as_ref().len(), owner: Arc::new(owner) }
+    pub fn new(buffer: impl Into<Vec<u8>>) -> Self {
+        let buffer = buffer.into();
+        Self { range: 0..buffer.len(), owner: Arc::new(Owner::Buffer(buffer)) }
     }
 
     /// Maps a regular file. Anything else is refused unopened: a path from a recording may name a
@@ -30,7 +37,21 @@ impl Bytes {
     pub fn map(file: &File) -> io::Result<Self> {
         // SAFETY: the mapping is read-only and every access to it is bounds-checked. If another
         // program rewrites the file meanwhile we read wrong bytes or get SIGBUS, as perf does.
-        unsafe { memmap2::Mmap::map(file) }.map(Self::new)
+        let mapping = unsafe { memmap2::Mmap::map(file) }?;
+        Ok(Self { range: 0..mapping.len(), owner: Arc::new(Owner::Mapping(mapping)) })
+    }
+
+    /// Lets the system take a mapped file's pages in `part` out of this process. Reading them brings them back.
+    #[allow(unsafe_code)]
+    pub fn give_back(&self, part: Range<usize>) {
+        #[cfg(unix)]
+        if let Owner::Mapping(mapping) = &*self.owner
+            && let Some(pages) = self.get(part.clone())
+        {
+            let advice = memmap2::UncheckedAdvice::DontNeed;
+            // SAFETY: the mapping is read-only and of a file, so the pages come back with the same bytes.
+            let _ = unsafe { mapping.unchecked_advise_range(advice, self.range.start + part.start, pages.len()) };
+        }
     }
 
     pub fn slice(&self, offset: u64, size: u64) -> Option<Self> {
@@ -43,8 +64,12 @@ impl Bytes {
 impl Deref for Bytes {
     type Target = [u8];
 
+    #[inline]
     fn deref(&self) -> &[u8] {
-        &(*self.owner).as_ref()[self.range.clone()]
+        match &*self.owner {
+            Owner::Buffer(buffer) => &buffer[self.range.clone()],
+            Owner::Mapping(mapping) => &mapping[self.range.clone()],
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Opens a recording, whatever it is packed in, and replays its records in order.
 
 pub mod archive;
+mod scan;
 mod spool;
 mod unpack;
 
@@ -10,12 +11,14 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use dp_perfdata::features::{FORMAT_VERSION, meta};
 use dp_perfdata::record::kind;
-use dp_perfdata::{Damage, Dialect, Header, PerfFile, Raw, Records, Sorter};
+use dp_perfdata::{Damage, Header, PerfFile, Raw, Sorter};
 use dp_symbols::Bytes;
+use scan::Scan;
 use spool::spool;
 
 /// A file without rounds is put in order through a window of this many records.
 const MAX_ROUND: usize = 1 << 22;
+const BYTES_BETWEEN_REPORTS: usize = 1 << 18;
 
 #[derive(Debug)]
 pub struct Recording {
@@ -63,15 +66,18 @@ impl Recording {
             archive::Contents { recording: bytes, binaries: Vec::new() }
         };
         let parsed = PerfFile::parse(&file)?;
-        let (mut damage, is_pipe) = (parsed.damage, parsed.is_pipe());
-        let data = if parsed.has_packed_records() {
+        let mut damage = parsed.damage;
+        let is_pipe = parsed.is_pipe();
+        let stored =
+            file.slice(parsed.data_offset, parsed.data.len() as u64).context("the data lies outside the file")?;
+        let data = if parsed.has_packed_records(Scan::new(&stored, is_pipe)) {
             let (data, is_whole) = unpack::records(parsed.data, is_pipe)?;
             damage = damage.or((!is_whole).then_some(Damage::Truncated));
             data
         } else {
-            file.slice(parsed.data_offset, parsed.data.len() as u64).context("the data lies outside the file")?
+            stored
         };
-        let header = parsed.read_header_records(&data)?;
+        let header = parsed.read_header_records(Scan::new(&data, is_pipe))?;
         if header.meta.get(meta::FORMAT).and_then(|it| it.parse::<u32>().ok()) > Some(FORMAT_VERSION) {
             bail!("a newer droidperf recorded it; upgrade this one");
         }
@@ -90,28 +96,39 @@ impl Recording {
         progress: &dyn Fn(u64),
         mut visit: impl FnMut(Raw<'a>) -> io::Result<()>,
     ) -> io::Result<usize> {
-        let mut records = Records::new(&self.data, self.is_pipe);
-        let is_ordered = self.header.dialect != Dialect::Perf;
-        let (mut sorter, mut in_round, mut count) = (Sorter::default(), 0, 0u64);
-        while let Some(raw) = records.next() {
-            count += 1;
-            if count % 1024 == 0 {
-                progress((self.data.len() - records.rest().len()) as u64);
+        let mut scan = Scan::new(&self.data, self.is_pipe);
+        let mut next_report = 0;
+        let mut report = |offset: usize| {
+            if offset >= next_report {
+                progress(offset as u64);
+                next_report = offset + BYTES_BETWEEN_REPORTS;
             }
-            if is_ordered {
+        };
+        if self.header.conventions().is_in_time_order {
+            while let Some(raw) = scan.next() {
+                report(scan.offset());
                 visit(raw)?;
-                continue;
             }
+            return Ok(scan.unread());
+        }
+        let mut sorter = Sorter::default();
+        let mut round_start = 0;
+        let mut in_round = 0;
+        while let Some(raw) = scan.next_keeping_pages() {
             if raw.kind < kind::FIRST_USER {
                 sorter.push(self.header.events.time_of(raw), raw.bytes);
                 in_round += 1;
             }
             if raw.kind == kind::FINISHED_ROUND || in_round == MAX_ROUND {
-                in_round = 0;
                 sorter.end_round().filter_map(|(_, bytes)| Raw::first(bytes)).try_for_each(&mut visit)?;
+                // Only this round's records can still be waiting.
+                scan.done_before(round_start);
+                round_start = scan.offset();
+                in_round = 0;
+                report(round_start);
             }
         }
         sorter.finish().filter_map(|(_, bytes)| Raw::first(bytes)).try_for_each(visit)?;
-        Ok(records.rest().len())
+        Ok(scan.unread())
     }
 }
