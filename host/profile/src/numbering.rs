@@ -76,7 +76,8 @@ impl<K: Copy + Eq + Hash> Numbering<K> {
 
     #[inline]
     fn find_or_add(&mut self, key: &K, hash: u32) -> u32 {
-        let (mask, mut at) = (self.slots.len() - 1, hash as usize);
+        let mask = self.slots.len() - 1;
+        let mut at = hash as usize;
         loop {
             let slot = &mut self.slots[at & mask];
             if slot.successor == 0 {

@@ -215,7 +215,9 @@ fn describe(profile: &Profile, levels: &Levels, found: &Candidate, content: &FxH
 pub fn spikes(profile: &Profile, event: usize) -> Vec<Spike> {
     let Some(mut extent) = extent(profile, event) else { return Vec::new() };
     // A target that sleeps but for one burst has no samples around it, and its calm counts too.
-    if let Some(span) = profile.span.filter(|_| profile.selection().time.is_none()) {
+    if let Some(span) = profile.span
+        && profile.selection().time.is_none()
+    {
         extent = span.first..extent.end.max(span.last);
     }
     let length = extent.end - extent.start;

@@ -20,6 +20,7 @@ use spool::spool;
 const MAX_ROUND: usize = 1 << 22;
 const BYTES_BETWEEN_REPORTS: usize = 1 << 18;
 
+/// A recording whose header has been read, and whose records are at hand, unpacked.
 #[derive(Debug)]
 pub struct Recording {
     pub header: Header,

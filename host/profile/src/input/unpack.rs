@@ -36,9 +36,13 @@ pub(super) fn records(data: &[u8], is_pipe: bool) -> Result<(Bytes, bool)> {
     const MAX_PENDING: usize = 64 << 20;
     let mut output = Output { spool: Spool::new()?, pieces: Vec::new() };
     // The pieces form one stream, whose frame perf never ends, and a record may span two pieces.
-    let (mut decoder, mut chunk, mut pending) = (Decoder::new()?, vec![0; 1 << 18], Vec::new());
-    let (mut outer, limit) = (Records::new(data, is_pipe), size_limit(data.len() as u64));
-    let (mut unpacked, mut is_whole) = (0, true);
+    let mut decoder = Decoder::new()?;
+    let mut chunk = vec![0; 1 << 18];
+    let mut pending = Vec::new();
+    let mut outer = Records::new(data, is_pipe);
+    let limit = size_limit(data.len() as u64);
+    let mut unpacked = 0;
+    let mut is_whole = true;
     'file: for raw in outer.by_ref() {
         let mut body = Cursor(raw.body());
         let mut input = InBuffer::around(match raw.kind {
