@@ -20,7 +20,7 @@ const MAX_IMAGE_SIZE: u64 = 4 << 20;
 const FULL_READ_INTERVAL: u64 = 1_000_000_000;
 /// ART's cache holds 64 MiB of code and data at most.
 const MAX_METHODS: usize = 500_000;
-/// The code of methods that no sample has hit yet is copied up to this much in all.
+/// The code of methods that no sample has hit yet is copied up to this much for a process.
 const MAX_CODE_IN_ADVANCE: u64 = 16 << 20;
 
 type Methods = Vec<Arc<Method>>;

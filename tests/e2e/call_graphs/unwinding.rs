@@ -125,21 +125,16 @@ fn each_cut_has_its_true_cause_and_frame_pointers_are_a_remedy_where_we_say_so()
 fn an_unreadable_library_is_a_missing_binary_and_the_host_can_unwind_it() {
     let guest = Guest::x86_64().into_shell_user();
     guest.compile("../workloads/stacks.c", "-shared -fPIC -Dmain=run -o libhidden.so");
-    guest.write(
-        "main.c",
-        r#"int run(int, char **), chmod(const char *, int);
-        int main(int count, char **words) { return chmod("/tmp/test/own/libhidden.so", 0) || run(count, words); }"#,
-    );
-    guest.sh(&format!("{} main.c -L. -lhidden -Wl,-rpath,/tmp/test/own -o program", guest.tool("gcc")));
+    guest.write("main.c", "int run(int, char **); int main(int count, char **words) { return run(count, words); }");
+    guest.sh(&format!("{} main.c -L. -lhidden -Wl,-rpath,/tmp/test -o program", guest.tool("gcc")));
     guest.push("program libhidden.so");
-    let record = |flags: &str| {
-        guest.there("mkdir -p own; cp libhidden.so own; chmod 755 own/*; chown -R 2000 own");
-        // Sampling starts once the library is mapped and locked away.
-        guest.record(&format!("{flags} -D 500 /tmp/test/program chain 1000"))
-    };
-    record("-g");
+    let start = "adb shell 'setsid /tmp/test/program chain 600000 </dev/null >/dev/null 2>&1 & echo $!; until grep -q hidden /proc/$!/maps; do :; done'";
+    let pid = guest.sh(start).out.trim().to_owned();
+    guest.there(&format!("echo {pid} >>/tmp/started; chmod 600 libhidden.so"));
+    guest.wait_for_work(&pid);
+    guest.record(&format!("-g -p {pid} --duration 1"));
     guest.run("report").says("could not read libhidden.so").says("--no-unwind").lacks("no unwind information");
-    record("-g --no-unwind");
+    guest.record(&format!("-g --no-unwind -p {pid} --duration 1"));
     let stacks = guest.stacks("--symfs .");
     assert!(stacks.iter().any(|(stack, _)| stack.ends_with("run;outer;inner;hot")), "{stacks:#?}");
 }
@@ -190,5 +185,8 @@ fn a_stack_is_never_given_the_wrong_route_even_one_that_shows_only_later() {
 fn plain_g_takes_larger_copies_when_they_are_needed_and_a_given_size_stays() {
     let is_whole = |stack: &str| stack.contains(";main;left;");
     assert!(share(&deep("steady", "-g"), "work_for_left", is_whole) > 0.0);
-    assert_eq!(share(&deep("steady", "--call-graph dwarf,16384"), "work_for_left", is_whole), 0.0);
+    assert_eq!(
+        share(&deep("steady", "--call-graph dwarf,16384 --no-callchain-joiner"), "work_for_left", is_whole),
+        0.0
+    );
 }

@@ -31,7 +31,7 @@ static const Callee natives[] = {native0, native1, native2, native3, native4, na
 void bridge(void) { nterp_op_invoke_static(natives[round_number], bytecode[round_number % 3]); }
 
 static void run(const Method *method) {
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 6; clock() < end;)
         for (int i = 0; i < 4; i++) method->entry_point(bridge, 100000);
 }
 

@@ -166,6 +166,10 @@ impl Record {
                 self.no_unwind && !matches!(self.method(), Some(CallGraph::Dwarf { .. })),
                 "--no-unwind needs -g or --call-graph dwarf",
             ),
+            (
+                self.no_callchain_joiner && !matches!(self.method(), Some(CallGraph::Dwarf { .. })),
+                "--no-callchain-joiner needs -g or --call-graph dwarf",
+            ),
             (self.stop_above.is_some() && self.latency.is_empty(), "--stop-above needs --latency"),
             (
                 self.wall && (self.all_user || self.all_kernel),

@@ -14,8 +14,8 @@ use super::memory::ProcessMemory;
 const SHORTEST_PAUSE: u64 = 4_000_000;
 const LONGEST_PAUSE: u64 = 100_000_000;
 const QUIET_TIME_PER_PAUSE: u64 = 100;
-/// However long a list is, polling it takes no more than this part of a CPU.
-const PAUSE_PER_WORK: u64 = 10;
+/// A long list is polled less often: the pause is this many times the CPU time of the poll.
+const PAUSE_PER_WORK: u64 = 5;
 const MAX_DEX_FILES: usize = 4096;
 
 pub fn now() -> u64 {

@@ -4,9 +4,13 @@
 //! expressions. No other library that builds with Cargo does, so the names that it refuses get a second try
 //! here. That leaves out what does not tell functions apart in a profile: constraints and most expressions.
 
+mod expressions;
+mod names;
 mod parser;
 mod printer;
+mod templates;
 mod tree;
+mod types;
 mod vocabulary;
 
 use std::borrow::Cow;

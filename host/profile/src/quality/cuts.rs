@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use dp_symbols::{BinaryId, BinaryKind, file_name};
+use dp_symbols::{BinaryId, BinaryKind, PROBE_TRAMPOLINE, file_name};
 use dp_unwind::End;
 
 use super::shares::largest;
@@ -33,7 +33,7 @@ impl Cuts {
                 self.joined += samples;
                 return;
             }
-            End::NoBinary | End::NoRule | End::BadFrame | End::NullReturn | End::UnknownJava => {
+            End::NoBinary | End::NoRule | End::BadFrame | End::Probe | End::NullReturn | End::UnknownJava => {
                 profile.frames(stack).last()
             }
             _ => None,
@@ -56,8 +56,8 @@ fn explain(profile: &Profile, cause: Cause) -> String {
     let module = profile.module(cause.binary);
     let name = file_name(&module.name);
     match cause.end {
-        End::StackCopy => "the stack is deeper than the copy taken; record with --call-graph dwarf,65528 or, if \
-                           it is deeper still, with --call-graph fp"
+        End::StackCopy => "the stack is deeper than the copy taken; --call-graph dwarf,65528 takes the largest, and \
+                           --call-graph fp needs none but stops at kernel.perf_event_max_stack frames"
             .into(),
         // The stack copies are gone, so a file found now would not bring the callers back.
         End::NoBinary if profile.library.header.chain_style().has_marks && !module.kind.is_fileless() => format!(
@@ -70,6 +70,10 @@ fn explain(profile: &Profile, cause: Cause) -> String {
         }
         End::TooDeep => format!("the stack has more than {} frames; its inner part is right", dp_unwind::MAX_DEPTH),
         End::Overload => "the recorder fell behind and dropped stack copies; lower -F, or use --call-graph fp".into(),
+        End::Probe if module.name == PROBE_TRAMPOLINE => {
+            "they are in the kernel's trampoline for probes, which has no caller; probe a function that runs less often"
+                .into()
+        }
         End::Probe => "the kernel's trampoline for probes hides the caller; beside uretprobe:LIB:FUNC, record \
                        uprobe:LIB:FUNC, which shows it"
             .into(),
