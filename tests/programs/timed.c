@@ -82,7 +82,7 @@ KEEP void *dying(void *dies) {
 }
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static sem_t wanted, taken;
+static sem_t wanted, taken, awaited;
 
 static void *hold(void *unused) {
     for (;;) {
@@ -96,11 +96,14 @@ static void *hold(void *unused) {
 }
 
 KEEP void take_lock(void) {
-    pthread_mutex_lock(&lock);
+    if (pthread_mutex_trylock(&lock)) {
+        sem_post(&awaited);
+        pthread_mutex_lock(&lock);
+    }
     sink++;
 }
 
-/* Its work is most of the time of all calls, and the lock is most of the time of the slow ones. */
+/* In the mode `lock`, one call in a hundred waits for a second. */
 KEEP void request(void) {
     spin(2000000);
     take_lock();

@@ -67,6 +67,10 @@ struct Run<'a> {
 
 /// `frames` are of one binary, in order.
 fn look_up<'a>(library: &'a Library, locations: &[Location], frames: &[Fresh], with_inlined: bool) -> Vec<Run<'a>> {
+    if let Some(first) = frames.first() {
+        let positions = frames.iter().map(|frame| locations[frame.number as usize].position);
+        library.module(locations[first.number as usize].binary).expect(positions);
+    }
     let mut runs = Vec::<Run<'a>>::new();
     for frame in frames {
         let location = locations[frame.number as usize];

@@ -3,8 +3,9 @@
 use dp_perfdata::Header;
 use dp_perfdata::features::FileKind;
 use dp_symbols::elf::build_id_in_notes;
-use dp_symbols::{Binary, BinaryKind, Elf, ElfAddress, RuntimeAddress, SymbolTable, kallsyms};
+use dp_symbols::{Binary, BinaryKind, Bytes, Elf, ElfAddress, RuntimeAddress, kallsyms};
 
+use super::listed::Kallsyms;
 use super::search::Search;
 use super::stored::Stored;
 
@@ -53,7 +54,7 @@ pub(super) fn slide(binary: &Binary, elf: &Elf, stored: &Stored<'_>, anchor: &An
     Some(by_function.unwrap_or(binary.start.0))
 }
 
-/// Turns kallsyms texts into the table of the kernel or of one module.
+/// Finds a kallsyms text for the kernel or of one module.
 pub(super) struct KallsymsReader<'a> {
     pub binary: &'a Binary,
     pub anchor: &'a Anchor,
@@ -63,39 +64,42 @@ pub(super) struct KallsymsReader<'a> {
 
 impl KallsymsReader<'_> {
     /// From the first text that there is: the user's, the recording's, perf's copy, or this machine's.
-    pub fn find_table(&self, stored: &Stored<'_>, header: &Header, search: &Search) -> Option<SymbolTable> {
+    pub fn find(&self, stored: &Stored<'_>, header: &Header, search: &Search) -> Option<Kallsyms> {
         if let Some(text) = &search.kallsyms {
-            return self.table(text, true);
+            return self.place(text.clone(), true);
         } else if !header.kallsyms.is_empty() {
-            return self.table(&header.kallsyms, true);
+            return self.place(Bytes::new(header.kallsyms.clone()), true);
         } else if !header.conventions().leaves_names_behind || self.binary.kind != BinaryKind::Kernel {
             return None;
         }
         let identity = stored.identity?;
         if let Some(text) = search.find_kallsyms(identity) {
-            return self.table(&text, false);
+            return self.place(text, false);
         }
         let running = build_id_in_notes(&std::fs::read("/sys/kernel/notes").ok()?)?;
         if running != identity {
             return None;
         }
-        self.table(&std::fs::read("/proc/kallsyms").ok()?, false)
+        self.place(Bytes::new(std::fs::read("/proc/kallsyms").ok()?), false)
     }
 
-    fn table(&self, text: &[u8], is_same_boot: bool) -> Option<SymbolTable> {
-        let anchor_in_text = kallsyms::address_of(text, &self.anchor.name);
+    /// A text that may be from another boot is one that the kernel printed.
+    fn place(&self, text: Bytes, is_same_boot: bool) -> Option<Kallsyms> {
+        let anchor_in_text = kallsyms::address_of(&text, &self.anchor.name);
         let shift = match anchor_in_text.and_then(|address| self.anchor.distance_from(address.0)) {
             Some(shift) => shift,
             None if is_same_boot => 0,
             None => return None,
         };
-        // Modules load wherever there is room, so another boot's addresses for them mean nothing.
-        let has_modules = is_same_boot && shift == 0;
-        let is_kernel = self.binary.kind == BinaryKind::Kernel;
-        let lines = kallsyms::lines(text).filter(|line| has_modules || !line.in_module);
-        let lines = lines.filter(|line| is_kernel || is_inside(line.address.0, self.binary));
-        let moved = |address: RuntimeAddress| RuntimeAddress(address.0.wrapping_add(shift).wrapping_sub(self.slide));
-        Some(kallsyms::table(lines.map(|line| kallsyms::Line { address: moved(line.address), ..line })))
+        let Binary { kind, start, length, .. } = *self.binary;
+        Some(Kallsyms {
+            text,
+            shift: shift.wrapping_sub(self.slide),
+            addresses: if kind == BinaryKind::Kernel { 0..u64::MAX } else { start.0..start.0.saturating_add(length) },
+            // Modules load wherever there is room, so another boot's addresses for them mean nothing.
+            takes_modules: is_same_boot && shift == 0,
+            is_verbatim: !is_same_boot,
+        })
     }
 }
 

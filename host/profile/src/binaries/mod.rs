@@ -9,6 +9,7 @@ mod excuses;
 mod files;
 mod kernel;
 mod library;
+mod listed;
 mod markers;
 mod module;
 mod packed;

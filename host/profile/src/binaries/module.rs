@@ -16,6 +16,7 @@ use dp_unwind::{End, Tables};
 use super::debug::{DebugInfo, SourcePlace};
 use super::files::Files;
 use super::kernel::{self, Anchor, KallsymsReader};
+use super::listed::ListedNames;
 use super::search::Search;
 use super::stored::Stored;
 
@@ -56,7 +57,7 @@ pub struct Module {
     /// The names in the recording. They are tried first, so that the files' own need not be read.
     pub(super) stored_names: SymbolTable,
     /// The names from kallsyms or a perf map.
-    listed_names: Option<SymbolTable>,
+    listed_names: Option<ListedNames>,
     /// Why the recorder could not read it.
     pub(super) problem: String,
     /// Whether the file that the recorder saw had a full symbol table.
@@ -97,16 +98,16 @@ fn perf_map_table(pid: i32, origins: Origins<'_>) -> Option<SymbolTable> {
     is_local.then(|| perf_map::table(&text))
 }
 
-fn listed_names(binary: &Binary, stored: &Stored<'_>, slide: u64, origins: Origins<'_>) -> Option<SymbolTable> {
+fn listed_names(binary: &Binary, stored: &Stored<'_>, slide: u64, origins: Origins<'_>) -> Option<ListedNames> {
     let Origins { header, search, anchor } = origins;
     if search.kallsyms.is_none()
         && let Some(text) = search.places.packed.names_of(binary)
     {
-        Some(perf_map::table_less(text, slide))
+        Some(ListedNames::from_table(perf_map::table_less(text, slide)))
     } else if binary.in_kernel() {
-        KallsymsReader { binary, anchor, slide }.find_table(stored, header, search)
+        KallsymsReader { binary, anchor, slide }.find(stored, header, search).map(ListedNames::from_kallsyms)
     } else {
-        perf_map_table(binary.kind.perf_map_owner()?, origins)
+        perf_map_table(binary.kind.perf_map_owner()?, origins).map(ListedNames::from_table)
     }
 }
 
@@ -167,23 +168,27 @@ impl Module {
         let line =
             |it: Symbol<'_>| format!("{:x} {:x} {}\n", it.address.plus(self.slide.unwrap_or(0)).0, it.size, it.name);
         // Of several names for one address, a table prefers the first and a perf map the last.
-        let lines: Vec<_> = self.listed_names.as_ref()?.iter().map(line).collect();
+        let lines: Vec<_> = self.listed_names.as_ref()?.whole().iter().map(line).collect();
         Some(lines.into_iter().rev().collect())
-    }
-
-    fn tables_at_hand(&self) -> impl Iterator<Item = &SymbolTable> {
-        [&self.stored_names].into_iter().chain(&self.listed_names)
     }
 
     /// Most complete last.
     pub fn symbol_tables(&self) -> impl Iterator<Item = &SymbolTable> {
-        self.tables_at_hand().chain(self.usable_files().map(|elf| elf.symbols()))
+        let listed = self.listed_names.iter().map(ListedNames::whole);
+        [&self.stored_names].into_iter().chain(listed).chain(self.usable_files().map(|elf| elf.symbols()))
+    }
+
+    /// Says which addresses are about to be looked up, so that less has to be read.
+    pub(crate) fn expect(&self, positions: impl Iterator<Item = Position>) {
+        if let Some(names) = &self.listed_names {
+            names.expect(positions.filter_map(|position| self.address_of(position)));
+        }
     }
 
     pub fn symbol_at(&self, address: ElfAddress) -> Option<Symbol<'_>> {
+        let at_hand = self.stored_names.lookup(address).or_else(|| self.listed_names.as_ref()?.lookup(address));
         // The richest file goes first, so that a name does not depend on whether its function is exported.
-        let in_files = self.usable_files().rev().map(|elf| elf.symbols());
-        self.tables_at_hand().chain(in_files).find_map(|table| table.lookup(address))
+        at_hand.or_else(|| self.usable_files().rev().find_map(|elf| elf.symbols().lookup(address)))
     }
 
     pub fn debug_info(&self) -> Option<&DebugInfo> {

@@ -1,5 +1,6 @@
 //! The rows of an annotated function: figures on the left, source and instructions on the right.
 
+use std::fmt::Write;
 use std::str::FromStr;
 
 use dp_annotate::{Annotation, Flow, Heat, Skid, SourceLine, Sources};
@@ -165,13 +166,13 @@ impl Listing<'_> {
         let it = &instructions[index];
         let line = &lines[index];
         let base = self.base();
-        let digits = format!("{:x}", subject.start.0.saturating_add(subject.size) - base).len();
+        let digits = (subject.start.0.saturating_add(subject.size) - base).max(1).ilog(16) as usize + 1;
         let mut margin = match line.jumps_in {
             _ if !style.jumps_in => String::new(),
             0 => "    ".into(),
             count => format!("{count:3} "),
         };
-        margin += &format!("{:digits$x}: ", it.address.0.wrapping_sub(base));
+        let _ = write!(margin, "{:digits$x}: ", it.address.0.wrapping_sub(base));
         if style.bytes {
             let bytes: String = it.bytes.iter().map(|byte| format!("{byte:02x} ")).collect();
             margin += &format!("{bytes:bytes_width$}");
