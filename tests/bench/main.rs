@@ -6,13 +6,19 @@ mod recorder;
 mod reports;
 mod skid;
 mod synthetic;
+mod turnaround;
 
 fn main() {
-    let parts: [(&str, fn()); 4] =
-        [("reports", reports::run), ("recorder", recorder::run), ("growth", growth::run), ("skid", skid::run)];
+    let parts: [(&str, fn()); 5] = [
+        ("reports", reports::run),
+        ("recorder", recorder::run),
+        ("growth", growth::run),
+        ("skid", skid::run),
+        ("turnaround", turnaround::run),
+    ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     if let Some(unknown) = wanted.iter().find(|word| parts.iter().all(|(name, _)| name != word)) {
-        eprintln!("error: there is no part `{unknown}`; choose from reports, recorder, growth and skid");
+        eprintln!("error: there is no part `{unknown}`; choose from reports, recorder, growth, skid and turnaround");
         std::process::exit(2);
     }
     measure::enter_folder();

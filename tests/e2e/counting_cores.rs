@@ -66,8 +66,10 @@ fn each_cluster_is_scaled_by_its_own_multiplexing() {
         assert!((0.7..1.3).contains(&cycles_per_nanosecond), "{output}");
         assert_eq!(cluster[1]["pcnt-running"].as_f64().unwrap() < 70.0, is_shared, "{output}");
     }
-    let raw = guest.run(&format!("stat --json --no-scale -C 0 -e cpu-clock,cycles,cycles,cycles,cycles {work}"));
-    assert!(raw.count("cycles") < 2e6 * raw.count("cpu-clock"), "{raw}");
+    let raw = guest.run("stat --json --no-scale -C 0 -e cpu-clock,cycles,cycles,cycles,cycles /data/local/tmp/fib 33");
+    let row = &raw.counts()[1];
+    let is_unscaled = number(row) < 1.1 * row["event-runtime"].as_f64().unwrap();
+    assert!(is_unscaled && row["pcnt-running"].as_f64().unwrap() < 90.0, "{raw}");
 }
 
 #[test]

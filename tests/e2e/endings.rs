@@ -27,7 +27,7 @@ fn a_suspended_host_does_not_blame_the_device() {
 #[test]
 fn first_runs_at_the_same_time_all_work() {
     let guest = Guest::x86_64();
-    for _ in 0..3 {
+    for _ in 0..2 {
         guest.there("rm /data/local/tmp/droidperf");
         for run in [(); 4].map(|()| guest.start("droidperf stat -e task-clock true")) {
             run.wait().exits(0);

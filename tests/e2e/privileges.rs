@@ -111,7 +111,7 @@ fn a_recording_survives_the_death_of_a_root_managers_su() {
     let mut record = guest.start(&format!("exec droidperf record -e cpu-clock -F 500 -p {pid}"));
     record.wait_for("Sampling");
     guest.wait_for_work(&pid);
-    guest.there("kill -INT $(pidof su)");
+    guest.there("kill $(pidof su)");
     let (samples, _) = record.wait().lacks("did not finish").recorded();
     assert_eq!(guest.report("").names("hot").total(), samples);
 }

@@ -29,6 +29,10 @@ fn flags_are_respelt_or_refused() {
     guest.daemon(&install_app(&guest, APP, 10101, ""));
     let record = format!("record --app {APP} --duration 50ms");
     for (ours, theirs) in [
+        (
+            "-zqi -k boot --all-user --add-counter cs",
+            "--clockid boottime -z --log warning --add-counter context-switches -f 4000 -e cpu-cycles:u",
+        ),
         ("--wall", "--call-graph dwarf --trace-offcpu -f 4000 -e cpu-clock"),
         (
             "-F 99 -e cycles:uP,cs -e sched:sched_switch",

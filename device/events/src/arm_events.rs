@@ -4,6 +4,7 @@
 /// after a line `[DESIGN ...]` exist only in these designs, and other cores use their numbers otherwise.
 const TABLE: &str = include_str!("arm_events.txt");
 
+pub const INST_RETIRED: u64 = 0x8;
 pub const BR_RETIRED: u64 = 0x21;
 pub const BR_MIS_PRED_RETIRED: u64 = 0x22;
 
@@ -29,6 +30,10 @@ pub fn all() -> impl Iterator<Item = ArmEvent> {
         let (name, meaning) = rest.split_once(' ')?;
         Some(ArmEvent { number: u64::from_str_radix(number, 16).ok()?, name, meaning, designs })
     })
+}
+
+pub fn is_common(number: u64) -> bool {
+    all().any(|event| event.number == number && event.designs.is_none())
 }
 
 /// Takes simpleperf's `raw-l1d-cache`, the kernel's `l1d_cache` and the manual's `L1D_CACHE`.

@@ -7,7 +7,7 @@ use dp_perfdata::Attr;
 use dp_perfdata::attr::kind;
 use dp_symbols::Arch;
 
-use crate::arm_events::{self, ArmEvent, BR_MIS_PRED_RETIRED, BR_RETIRED};
+use crate::arm_events::{self, ArmEvent, BR_MIS_PRED_RETIRED, BR_RETIRED, INST_RETIRED};
 use crate::cores::{CPUINFO, Cores, Model};
 use crate::pmu::{self, Pmu, SYSFS};
 use crate::syntax::parse_number;
@@ -47,9 +47,14 @@ impl CorePmu {
         }
     }
 
-    /// The list never has SW_INCR and CHAIN.
     fn has_event(&self, number: u64) -> Option<bool> {
-        let is_decisive = !self.events.is_empty() && number <= self.last_named_event && !matches!(number, 0 | 0x1e);
+        // The list never has SW_INCR and CHAIN.
+        if self.events.is_empty() || matches!(number, 0 | 0x1e) {
+            return None;
+        }
+        // Every real core counts instructions. An emulator that does not has only what it lists.
+        let is_emulated = !self.events.contains(&INST_RETIRED);
+        let is_decisive = number <= self.last_named_event || is_emulated && arm_events::is_common(number);
         is_decisive.then(|| self.events.contains(&number))
     }
 }

@@ -13,7 +13,7 @@
 #define NUMBERS " -c -f -m --cpu-percent --delay --start_profiling_fd "
 #define TEXTS \
     " -e -j -o -p -t --add-counter --app --call-graph --clockid --cpu --duration --exclude-uid --group --include-uid" \
-    " --kprobe --size-limit --symfs --tp-filter "
+    " --kprobe --log --size-limit --symfs --tp-filter "
 #define NOT_IN_AN_APP " -a --kprobe --no-unwind "
 #define HARDWARE_EVENTS \
     " cpu-cycles instructions cache-references cache-misses branch-instructions branch-misses bus-cycles" \

@@ -92,7 +92,7 @@ impl Guest {
         let mut pid = process.to_owned();
         wait_until(&format!("{process} runs"), || {
             if pid.parse::<u32>().is_err() {
-                pid = self.there(&format!("pidof -s {process} || echo {process}")).out.trim().to_owned();
+                pid = self.there(&format!("set -- $(pidof {process}) {process}; echo $1")).out.trim().to_owned();
             }
             pid.parse::<u32>().is_ok()
         });

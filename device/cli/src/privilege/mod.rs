@@ -38,7 +38,9 @@ pub fn serve_host(session: &str, words: &[String]) -> u8 {
 /// Only the host, whose `session` this is, goes as far as `su` by itself.
 pub fn run(job: &Job, words: &[String], session: Option<&str>) -> Result<u8> {
     let supervisor = Supervisor::start(session)?;
-    restore_kptr_restrict();
+    if job.command().is_some() {
+        restore_kptr_restrict();
+    }
     let mut words = words.to_vec();
     let mut route = Route::Plain;
     // These restore the properties when the job is done.

@@ -14,7 +14,7 @@ const USUAL_HERTZ: u64 = 4000;
 /// The flags that are respelt here, that the host acts on, or that ask for what simpleperf does anyway.
 const UNDERSTOOD: &str = "--event --group --filter --pid --tid --service --app --all-cpus --cpu --no-inherit \
     --duration --freq --count --mmap-pages --output --callers --call-graph --no-unwind --raw-samples --size-limit \
-    --recorder --delay --clockid --exclude-perf --wall --";
+    --recorder --delay --clockid --exclude-perf --wall --uid --compression-level --add-counter --symfs --all-user --all-kernel --timestamp --quiet --";
 
 /// simpleperf's words, as they are put together.
 #[derive(Default)]
@@ -89,12 +89,16 @@ fn add_rate(words: &mut Words, leader: &Spec, flags: &Record) {
 
 fn add_events(words: &mut Words, flags: &Record, selection: &Selection, targets: &Targets) -> Result<()> {
     let usual = [(usual_event(selection).to_owned(), None)];
-    let resolved = resolve(if selection.events.is_empty() { &usual } else { &selection.events }, targets)?;
+    let mut resolved = resolve(if selection.events.is_empty() { &usual } else { &selection.events }, targets)?;
     if resolved.specs.iter().any(|spec| spec.probed.is_some() || split_probe(&spec.name).is_some()) {
         fail!(Usage, "simpleperf cannot make probes; define one with `droidperf probe`, and record that event");
     }
     if is_wall(selection) && !matches!(&resolved.specs[..], [only] if only.attr.is_clock()) {
         fail!(Usage, "with simpleperf, --wall needs cpu-clock or task-clock as the only event");
+    }
+    for spec in resolved.specs.iter_mut().filter(|spec| !spec.names_modes()) {
+        spec.modifiers.user = flags.all_user;
+        spec.modifiers.kernel = flags.all_kernel;
     }
     for group in resolved.specs.chunk_by(|_, next| next.is_member) {
         add_rate(words, &group[0], flags);
@@ -110,6 +114,14 @@ fn add_events(words: &mut Words, flags: &Record, selection: &Selection, targets:
     Ok(())
 }
 
+fn counter_names(flags: &Record, selection: &Selection, targets: &Targets) -> Result<Vec<String>> {
+    if !flags.add_counter.is_empty() && selection.inherit {
+        fail!(Usage, "with simpleperf, --add-counter needs --no-inherit");
+    }
+    let lists: Vec<_> = flags.add_counter.iter().map(|list| (list.clone(), None)).collect();
+    resolve(&lists, targets)?.specs.iter().map(event_name).collect()
+}
+
 /// The words after `record`, but for the workload.
 pub fn respell(flags: &Record, selection: &Selection) -> Result<Vec<String>> {
     if let Some(flag) = selection.flags.iter().find(|flag| !UNDERSTOOD.split(' ').any(|known| known == **flag)) {
@@ -118,6 +130,9 @@ pub fn respell(flags: &Record, selection: &Selection) -> Result<Vec<String>> {
             "simpleperf has nothing like {flag}; that needs our own recorder, and so root or a debuggable app"
         );
     }
+    if flags.symfs.len() > 1 {
+        fail!(Usage, "simpleperf takes only one --symfs");
+    }
     // simpleperf finds an app by itself.
     let targets = Targets::find(&Selection { app: None, threads: Vec::new(), ..selection.clone() })?;
     if targets.is_waiting() {
@@ -125,7 +140,7 @@ pub fn respell(flags: &Record, selection: &Selection) -> Result<Vec<String>> {
     }
     let pids: Vec<_> = targets.pids().iter().map(i32::to_string).collect();
     if selection.app.is_some() && !(pids.is_empty() && selection.threads.is_empty()) {
-        fail!(Usage, "beside -p, -t or --service, simpleperf would leave out the app; record them apart");
+        fail!(Usage, "beside -p, -t, -u or --service, simpleperf would leave out the app; record them apart");
     }
     let pages = flags.mmap_pages.map(|size| match size {
         RingSize::Pages(pages) => pages.next_power_of_two(),
@@ -155,6 +170,10 @@ pub fn respell(flags: &Record, selection: &Selection) -> Result<Vec<String>> {
     words.option("--clockid", flags.clockid.map(Clock::name));
     words.switch("--exclude-perf", flags.exclude_perf);
     words.switch("--trace-offcpu", is_wall(selection));
+    words.switch("-z", flags.is_compressed());
+    words.option("--log", flags.quiet.then_some("warning"));
+    words.option("--symfs", flags.symfs.first());
+    words.list("--add-counter", &counter_names(flags, selection, &targets)?);
     add_events(&mut words, flags, selection, &targets)?;
     Ok(words.0)
 }
