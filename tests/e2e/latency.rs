@@ -145,7 +145,10 @@ fn stop_above_ends_the_recording_with_the_slow_call() {
 
 #[test]
 fn the_lock_that_one_call_in_a_hundred_waits_for_leads_the_slow_calls() {
-    let guest = with_timed_program(Guest::x86_64());
+    let guest = Guest::x86_64();
+    // Longer than a loaded machine delays any other call.
+    guest.compile("timed.c", "-pthread -DHOLD_MICROSECONDS=1000000 -o timed");
+    guest.push("timed");
     guest.record("--wall --latency timed:request /tmp/test/timed lock 300");
     assert_counts(&guest.run("latency --json").json(), "request", 300, 0);
     let stacks = guest.stacks("--slower-than 900ms");

@@ -89,6 +89,7 @@ static void *hold(void *unused) {
         sem_wait(&wanted);
         pthread_mutex_lock(&lock);
         sem_post(&taken);
+        sem_wait(&awaited);
         usleep(HOLD_MICROSECONDS);
         pthread_mutex_unlock(&lock);
     }
@@ -103,7 +104,7 @@ KEEP void take_lock(void) {
     sink++;
 }
 
-/* In the mode `lock`, one call in a hundred waits for a second. */
+/* In the mode `lock`, one call in a hundred waits for the lock. */
 KEEP void request(void) {
     spin(2000000);
     take_lock();
