@@ -34,7 +34,12 @@ impl Recorder {
     /// Opens the events. A workload does not run yet.
     pub fn attach(selection: &Selection, wishes: Wishes, supervision: Supervision) -> Result<Self> {
         let targets = Targets::find(selection)?;
-        let plan = plan(selection, &targets, wishes)?;
+        let mut plan = plan(selection, &targets, wishes)?;
+        if targets.is_system_wide
+            && let Some(sleepers) = &mut plan.sleepers
+        {
+            sleepers.learn_kernel_functions();
+        }
         let mut session = Session::new(targets, supervision)?;
         let wait = session.raise_priority();
         // If memory runs out, let it be us that the kernel kills, and not adbd or the target.

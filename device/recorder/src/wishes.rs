@@ -82,8 +82,8 @@ impl From<&Top> for Wishes {
         Self {
             frequency: flags.freq,
             period: flags.count,
-            // A wait is sampled in the scheduler. The cheapest chain leads from there to the function that waits.
-            call_graph: flags.method().or(flags.wall.then_some(CallGraph::FramePointer)),
+            // A wait is sampled in the scheduler. Only its stack leads to the function that waits.
+            call_graph: flags.method().or(flags.wall.then_some(CallGraph::DEFAULT)),
             wall: flags.wall,
             ring: flags.mmap_pages,
             excludes_kernel: flags.hide_kernel_symbols,

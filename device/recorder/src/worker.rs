@@ -165,7 +165,7 @@ impl<S: Sink> Worker<S> {
                 }
                 None => Words::default(),
             };
-            let records = sleepers.records(&snapshot, stamp, user_chain, events, &self.catalog);
+            let records = sleepers.records(&snapshot, stamp, user_chain, events);
             for raw in Records::new(&records, false) {
                 self.process(events, raw, time, false);
             }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use dp_args::duration::readable;
 use dp_args::message::with_commas;
 use dp_profile::aggregate::{PathId, Place, Stay, ThreadTimes, Waits, WokenBy};
-use dp_profile::{Function, Profile, State, percent};
+use dp_profile::{Function, FunctionKind, Profile, State, percent};
 use dp_symbols::{file_name, without_parameters};
 use serde_json::{Value, json};
 
@@ -216,7 +216,11 @@ impl<'a> Page<'a> {
         if functions.iter().any(|function| !function.in_kernel) {
             let innermost = functions.first().copied().filter(|function| function.in_kernel && !is_of_waker);
             functions.retain(|function| !function.in_kernel);
-            functions.splice(0..0, innermost);
+            // Of the C library's part, only the function that the program called means something to its author.
+            let in_library = functions.iter().take_while(|function| is_c_library(function)).count();
+            let called = functions[..in_library].iter().rposition(|function| function.kind != FunctionKind::Inlined);
+            let skipped = if in_library < functions.len() { called.unwrap_or(0) } else { 0 };
+            functions.splice(0..skipped, innermost);
         }
         // How the C library started the thread is the same in every stack.
         while functions.len() > 1 && functions.last().is_some_and(|it| is_c_library(it) || &*it.raw_name == "_start") {

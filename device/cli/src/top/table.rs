@@ -11,7 +11,7 @@ use dp_events::{Result, read_clock, terminal_size};
 use dp_perfdata::record::Switch;
 use dp_perfdata::{Event, Sample};
 use dp_recorder::{Catalog, Flow, Sink};
-use dp_symbols::Location;
+use dp_symbols::{Location, file_name};
 
 use super::column::Column;
 use super::waits::Waits;
@@ -140,8 +140,11 @@ impl Sink for Table<'_> {
         stack.extend(catalog.callers_of(sample));
         // A wait is shown by the program's own function, since it always ends in the scheduler.
         if self.waits.as_ref().is_some_and(|waits| !waits.is_running(event)) {
-            let in_user = stack.iter().position(|location| !catalog.machine.binaries[location.binary].in_kernel());
-            stack.drain(..in_user.unwrap_or(0));
+            let is_own = |location: &Location| {
+                let binary = &catalog.machine.binaries[location.binary];
+                !binary.in_kernel() && !file_name(&binary.path).starts_with("libc.")
+            };
+            stack.drain(..stack.iter().position(is_own).unwrap_or(0));
         }
         if self.flags.method().is_none() {
             stack.truncate(1);

@@ -27,7 +27,7 @@ use dp_symbols::{BinaryId, BinaryKind, Location, Machine, PROBE_TRAMPOLINE, Runt
 use dp_unwind::{End, LINK_REGISTER_MASK, Modules, Tables};
 use files::Files;
 use hits::Hits;
-pub use kallsyms::{maps as kernel_maps, text_start as kernel_text_start};
+pub use kallsyms::{maps as kernel_maps, text_start as kernel_text_start, whole_table as kernel_table};
 use kernel::Kernel;
 pub use perf_maps::PerfMaps;
 use symbols::in_memory;
@@ -44,7 +44,7 @@ pub struct Catalog {
     pub(crate) joiner: Joiner,
     files: Files,
     hits: Hits,
-    pub(crate) kernel: Kernel,
+    kernel: Kernel,
     pub(crate) chain_style: ChainStyle,
     /// Folders with unstripped copies of the binaries.
     pub(crate) symfs: Vec<String>,

@@ -5,14 +5,15 @@
 //! little after the time that these bear. If the thread has moved meanwhile, its own records soon say so.
 
 use std::fs::File;
+use std::hash::BuildHasher;
 
 use dp_events::{Task, procfs};
 use dp_perfdata::record::{Direction, Switch, context, misc};
 use dp_perfdata::{Events, Put, Sample, Words};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::snapshot::{Activity, KernelFrame, Snapshot};
-use crate::catalog::Catalog;
+use crate::catalog::kernel_table;
 
 /// Knows which events the made-up records belong to.
 pub struct Sleepers {
@@ -20,12 +21,13 @@ pub struct Sleepers {
     blocked_event: Option<usize>,
     /// The threads that are targets without the rest of their process.
     lone_threads: Vec<Task>,
-    kernel_functions: FxHashMap<String, Option<u64>>,
+    /// The address of each, by the hash of its name.
+    kernel_functions: Option<FxHashMap<u64, u64>>,
 }
 
 impl Sleepers {
     pub fn new(switch_event: usize, blocked_event: Option<usize>, lone_threads: Vec<Task>) -> Self {
-        Self { switch_event, blocked_event, lone_threads, kernel_functions: FxHashMap::default() }
+        Self { switch_event, blocked_event, lone_threads, kernel_functions: None }
     }
 
     /// Says that the threads were watched until `time`, though none of them may have moved.
@@ -49,10 +51,9 @@ impl Sleepers {
         stamp: Sample<'_>,
         user_chain: Words<'_>,
         events: &Events,
-        catalog: &Catalog,
     ) -> Vec<u8> {
         let mut chain = Vec::new();
-        let in_kernel = self.add_kernel_frames(&snapshot.kernel, catalog, &mut chain);
+        let in_kernel = self.add_kernel_frames(&snapshot.kernel, &mut chain);
         chain.extend_from_slice(user_chain.0);
         let callchain = Words(&chain);
         let misc = if in_kernel { misc::KERNEL } else { misc::USER };
@@ -73,14 +74,19 @@ impl Sleepers {
         out
     }
 
+    /// Reads kallsyms, unless that has been done. It takes long enough to hold up a recording, so where
+    /// there are sure to be kernel threads, call this before the events are opened.
+    pub fn learn_kernel_functions(&mut self) -> &FxHashMap<u64, u64> {
+        self.kernel_functions.get_or_insert_with(|| {
+            let table = kernel_table().unwrap_or_default();
+            table.iter().map(|symbol| (FxBuildHasher.hash_one(&*symbol.name), symbol.address.0)).collect()
+        })
+    }
+
     /// Returns whether any could be placed.
-    fn add_kernel_frames(&mut self, frames: &[KernelFrame], catalog: &Catalog, chain: &mut Vec<u8>) -> bool {
+    fn add_kernel_frames(&mut self, frames: &[KernelFrame], chain: &mut Vec<u8>) -> bool {
         for frame in frames {
-            let start = self.kernel_functions.entry(frame.function.clone()).or_insert_with(|| {
-                let symbol = catalog.kernel.symbols().ok()?.iter().find(|symbol| symbol.name == frame.function)?;
-                Some(symbol.address.0)
-            });
-            if let Some(start) = start {
+            if let Some(start) = self.learn_kernel_functions().get(&FxBuildHasher.hash_one(&*frame.function)) {
                 if chain.is_empty() {
                     chain.put_u64(context::KERNEL);
                 }

@@ -27,7 +27,7 @@ const HINDRANCES: [&str; 14] = [
     "ReentrantLock",
     "waitForResponse",
 ];
-const WAITS_FOR_WORK: [&str; 24] = [
+const WAITS_FOR_WORK: [&str; 25] = [
     "cond_wait",
     "cond_timedwait",
     "cond_clockwait",
@@ -45,6 +45,7 @@ const WAITS_FOR_WORK: [&str; 24] = [
     "waitpid",
     "waitid",
     "getAndExecuteCommand",
+    "joinThreadPool",
     "binder_wait_for_work",
     "Object.wait",
     "LockSupport.park",
@@ -53,13 +54,11 @@ const WAITS_FOR_WORK: [&str; 24] = [
     "smpboot_thread_fn",
     "kthreadd",
 ];
-/// Further out, a name says what the thread is for, and not what it is doing now.
-const FUNCTIONS_READ: usize = 6;
 
-/// `names` are innermost first.
+/// `names` are those of the innermost functions.
 pub fn cause<'a>(names: impl Iterator<Item = &'a str>) -> Cause {
     let mut cause = Cause::Unknown;
-    for name in names.take(FUNCTIONS_READ) {
+    for name in names {
         if HINDRANCES.iter().any(|part| name.contains(part)) {
             return Cause::Hindrance;
         }

@@ -9,6 +9,7 @@ use super::idle::{Cause, cause};
 use super::paths::{PathId, Paths};
 use super::shape::Shape;
 use crate::context::{State, Waker};
+use crate::functions::FunctionKind;
 use crate::profile::Profile;
 use crate::thread::ThreadId;
 use crate::weight::{Weight, percent};
@@ -17,6 +18,9 @@ use crate::weight::{Weight, percent};
 const IDLE_SHARE: f64 = 99.0;
 /// This many threads that only sleep, and in one place, are a pool, whatever that place is called.
 const SMALLEST_POOL: usize = 4;
+
+/// Further out, a name says what the thread is for, and not what it is doing now.
+const USER_FUNCTIONS_READ: usize = 6;
 
 /// Sums in the order in which their keys first came, so that ties fall the same way in every run.
 type Sums<K, V> = IndexMap<K, V, FxBuildHasher>;
@@ -58,7 +62,7 @@ impl Stay {
 /// One thread's time.
 #[derive(Clone, Debug)]
 pub struct ThreadTimes {
-    /// Under its latest name.
+    /// Under the name that it had for the longest.
     pub thread: ThreadId,
     /// Longest first.
     pub stays: Sums<Place, Stay>,
@@ -105,9 +109,9 @@ impl Waits {
         waits.find_idle(profile);
         waits.threads.sort_by_cached_key(|times| {
             // Threads that lived equally long differ by microseconds, which must not decide their order.
-            let hundredths_of_a_second = times.total().saturating_sub(times.waiting_for_work) / 10_000_000;
-            let sleeping = times.in_state(Some(State::Sleeping));
-            (times.is_idle, Reverse(hundredths_of_a_second), sleeping)
+            let known = times.total().saturating_sub(times.in_state(None));
+            let hundredths_of_a_second = known.saturating_sub(times.waiting_for_work) / 10_000_000;
+            (times.is_idle, Reverse(hundredths_of_a_second), Reverse(times.in_state(Some(State::Running))))
         });
         Some(waits)
     }
@@ -121,15 +125,17 @@ impl Waits {
                 if !matches!(place.state, Some(State::Sleeping) | None) || stay.is_serving {
                     continue;
                 }
-                let names = self.paths.steps(place.path).map(|step| &*profile.function(step.function).raw_name);
-                match *causes.entry(place.path).or_insert_with(|| cause(names)) {
+                match *causes.entry(place.path).or_insert_with(|| cause_of(place.path, &self.paths, profile)) {
                     Cause::Work => times.waiting_for_work = times.waiting_for_work.saturating_add(stay.weight.period),
                     Cause::Unknown => unexplained = unexplained.max(stay.weight.period),
                     Cause::Hindrance => {}
                 }
             }
-            times.is_idle = percent(times.waiting_for_work, times.total()) >= IDLE_SHARE;
-            if percent(unexplained, times.total()) >= IDLE_SHARE
+            // On a busy machine, even the start of a thread that has nothing to do waits for a CPU.
+            let waited_for_cpu = times.in_state(Some(State::Runnable)).min(times.total() / 10);
+            let judged = times.total() - waited_for_cpu;
+            times.is_idle = percent(times.waiting_for_work, judged) >= IDLE_SHARE;
+            if percent(unexplained, judged) >= IDLE_SHARE
                 && let Some(place) = times.main_place()
             {
                 pools.entry(place.path).or_default().push(index);
@@ -145,12 +151,23 @@ impl Waits {
     }
 }
 
+fn cause_of(path: PathId, paths: &Paths, profile: &Profile) -> Cause {
+    let functions = || paths.steps(path).map(|step| profile.function(step.function));
+    let in_kernel = functions().take_while(|function| function.in_kernel);
+    let in_user = functions().filter(|function| !function.in_kernel && function.kind != FunctionKind::Inlined);
+    cause(in_kernel.chain(in_user.take(USER_FUNCTIONS_READ)).map(|function| &*function.raw_name))
+}
+
 fn sum_by_thread(profile: &Profile, event: usize, paths: &Paths) -> Vec<ThreadTimes> {
     let mut by_tid = Sums::<i32, ThreadTimes>::default();
+    let mut by_name = FxHashMap::<ThreadId, Weight>::default();
     for (origin, &weight) in profile.weights_of(event) {
         let new = || ThreadTimes { thread: origin.thread, stays: Sums::default(), is_idle: false, waiting_for_work: 0 };
         let times = by_tid.entry(profile.thread(origin.thread).tid).or_insert_with(new);
-        times.thread = times.thread.max(origin.thread);
+        *by_name.entry(origin.thread).or_default() += weight;
+        if by_name[&origin.thread].period > by_name[&times.thread].period {
+            times.thread = origin.thread;
+        }
         let context = profile.context(origin.context);
         let stay = times.stays.entry(Place { state: context.state, path: paths.of(origin.stack) }).or_default();
         stay.weight += weight;

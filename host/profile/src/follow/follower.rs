@@ -238,6 +238,10 @@ impl Follower {
         }
         let mut threads = self.schedule.live_threads();
         threads.sort_by_cached_key(|&tid| (Reverse(handover::depth(tid, &self.binder)), tid));
+        // Without switch records, nothing says how long a thread's last wait went on.
+        if !self.roles.has_switch_records {
+            threads.clear();
+        }
         for tid in threads {
             self.schedule.settle(tid, self.now);
             self.pass_on(books);
