@@ -144,10 +144,10 @@ fn a_debuggable_app_is_awaited_and_recorded_through_run_as() {
 }
 
 #[test]
-fn samples_in_arts_interpreter_suggest_simpleperf() {
+fn samples_in_arts_interpreter_say_how_to_get_java_methods() {
     let guest = Guest::x86_64();
     guest.compile("caller.c", "$ROOT/tests/programs/library.c -Dhidden=ExecuteNterpImpl -o libart.so");
     guest.push("libart.so");
     guest.record("/tmp/test/libart.so");
-    guest.run("report").says("in ART's interpreter or JIT code").says("--recorder simpleperf");
+    guest.run("report").says("in ART's interpreter: for its Java methods");
 }

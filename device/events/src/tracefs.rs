@@ -83,7 +83,9 @@ impl Tracefs {
         }
         let folders = |parent: PathBuf, pattern: &str| {
             let mut names = names_in(&parent);
-            names.retain(|it| glob_matches(&pattern.to_lowercase(), &it.to_lowercase()) && parent.join(it).is_dir());
+            names.retain(|it| {
+                glob_matches(&pattern.to_ascii_lowercase(), &it.to_ascii_lowercase()) && parent.join(it).is_dir()
+            });
             names
         };
         // ftrace's own events are no tracepoints.

@@ -1,7 +1,5 @@
 //! Finds the offset of a function to probe.
 
-use std::collections::BTreeSet;
-
 use dp_args::spelling::suggestion;
 use dp_symbols::elf::Function;
 use dp_symbols::{Arch, Elf, ElfAddress, FileOffset, apk, demangle, kallsyms, without_parameters};
@@ -110,12 +108,12 @@ fn probing_kernel() -> Result<Arch> {
     kernel_arch().ok_or_else(|| Error::new(Kind::Unsupported, "droidperf cannot probe on this architecture"))
 }
 
-/// The functions of a file, demangled, or else of the kernel.
-pub fn function_names(file: Option<&str>) -> Result<BTreeSet<String>> {
-    let mut names = BTreeSet::new();
+/// The functions of a file, demangled, or else of the kernel. Sorted.
+pub fn function_names(file: Option<&str>) -> Result<Vec<String>> {
+    let mut names = Vec::new();
     if let Some(path) = file {
         ProbedFile::open(path)?.elf.for_each_function(|function| {
-            _ = names.insert(demangle(&String::from_utf8_lossy(function.name)).into_owned())
+            names.push(demangle(&String::from_utf8_lossy(function.name)).into_owned());
         });
     } else {
         let text = std::fs::read("/proc/kallsyms").map_err(|error| Error::cannot("read /proc/kallsyms", error))?;
@@ -123,6 +121,8 @@ pub fn function_names(file: Option<&str>) -> Result<BTreeSet<String>> {
             text.split(|&byte| byte == b'\n').filter_map(kallsyms::Line::parse).filter(kallsyms::Line::is_function);
         names.extend(lines.map(|line| String::from_utf8_lossy(line.name).into_owned()));
     }
+    names.sort_unstable();
+    names.dedup();
     Ok(names)
 }
 

@@ -114,7 +114,7 @@ fn on_pmu(probe: &Definition, site: &Site, targets: &Targets) -> Option<Result<S
     (spec.attr.config2, spec.probed) = (offset, Some(CString::new(text.as_str()).ok()?));
     match try_open(&mut spec, None, &targets.cpus) {
         Ok(()) => Some(Ok(spec)),
-        Err(_) if site.in_file.is_none() && !function_names(None).ok()?.contains(text) => {
+        Err(_) if site.in_file.is_none() && !function_names(None).ok()?.iter().any(|name| name == text) => {
             Some(Err(no_such_function(text, None)))
         }
         Err(_) => None,
