@@ -7,10 +7,12 @@ mod reports;
 mod skid;
 mod synthetic;
 mod turnaround;
+mod views;
 
 fn main() {
-    let parts: [(&str, fn()); 5] = [
+    let parts: [(&str, fn()); 6] = [
         ("reports", reports::run),
+        ("views", views::run),
         ("recorder", recorder::run),
         ("growth", growth::run),
         ("skid", skid::run),
@@ -18,7 +20,9 @@ fn main() {
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     if let Some(unknown) = wanted.iter().find(|word| parts.iter().all(|(name, _)| name != word)) {
-        eprintln!("error: there is no part `{unknown}`; choose from reports, recorder, growth, skid and turnaround");
+        eprintln!(
+            "error: there is no part `{unknown}`; choose from reports, views, recorder, growth, skid and turnaround"
+        );
         std::process::exit(2);
     }
     measure::enter_folder();

@@ -20,6 +20,67 @@ fn the_report_view_and_its_keys() {
 }
 
 #[test]
+fn self_or_children_sorting_subtrees_and_callers() {
+    let desk = Desk::with_recording();
+    let terminal = Terminal::open(&desk, "droidperf report");
+    terminal.looks_like("report");
+    for (keys, screen) in [
+        ("c", "report-self"),
+        ("c s", "report-ordered-by-self"),
+        ("S d s o Enter", "report-by-library"),
+        ("S s y m Enter / checksum Enter z", "report-subtree"),
+        ("x", "callers"),
+        ("Up Enter", "callers-of-main"),
+    ] {
+        terminal.press(keys).looks_like(screen);
+    }
+    terminal.press("q q S c p u Enter").shows("start again with --sort cpu");
+    terminal.press("q").assert_restored();
+}
+
+#[test]
+fn a_selected_time_narrows_the_report_and_the_annotation() {
+    let desk = Desk::with_recording();
+    let terminal = Terminal::open(&desk, "droidperf report");
+    terminal.looks_like("report");
+    let range = "+0.2,+0.5";
+    let report = desk.report(&format!("--time {range}"));
+    assert!(report.total() > 0 && report.total() < desk.report("").total());
+    terminal.press(&format!("r {range} Enter")).shows(&format!("Samples: {} of", report.total()));
+    terminal.press("= ] ] } }").looks_like("report-range");
+
+    terminal.press("/ checksum Enter a").shows("Blamed");
+    terminal.press(&format!("r {range} Enter")).shows(&format!("{} samples", report.of("checksum")));
+    terminal.press("=").shows(&format!("{} samples", desk.report("").of("checksum")));
+}
+
+#[test]
+fn a_spike_is_one_key_away() {
+    let desk = Desk::new();
+    desk.sh("gcc -O2 -g -Wl,--build-id $ROOT/tests/programs/hitch.c -o hitch");
+    desk.run("--local record -e cpu-clock -F 1000 ./hitch 4 150");
+    let timeline = desk.run("timeline").out;
+    let advice = timeline.lines().find_map(|line| line.trim_start().strip_prefix("--time ")).unwrap();
+    let range = advice.split(' ').next().unwrap();
+    let terminal = Terminal::open(&desk, "droidperf report");
+    terminal.shows("draw_frame");
+    let screen = terminal.press("'*'").shows(&format!("--time {range}"));
+    assert!(screen.lines().any(|line| line.starts_with('»') && line.ends_with("compile_shader")), "{screen}");
+}
+
+#[test]
+fn a_wall_clock_recording_opens_on_its_waits() {
+    let desk = Desk::new();
+    desk.sh("gcc -O2 -g -Wl,--build-id $ROOT/tests/programs/hitch.c -o hitch");
+    desk.run("--local record --wall ./hitch 0.5");
+    let terminal = Terminal::open(&desk, "droidperf report");
+    assert!(terminal.shows("Where each thread's time went").contains("hitch"));
+    terminal.press("Enter").shows("of event 'wall-clock'");
+    terminal.press("w").shows("Where each thread's time went");
+    terminal.press("q").assert_restored();
+}
+
+#[test]
 fn annotate_follow_a_branch_enter_a_call_and_return() {
     let desk = Desk::with_recording();
     let terminal = Terminal::open(&desk, "droidperf report --source-dir $ROOT/tests/workloads");

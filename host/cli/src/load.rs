@@ -96,6 +96,11 @@ impl Places<'_> {
         Ok(profile)
     }
 
+    /// Reads the least that there is to read, and warns of nothing.
+    pub fn skim(&self, recording: &Recording) -> Result<Profile> {
+        replay(self.reader(recording, Detail { thread_ids: false, ..Detail::FLAT })?, recording, true, None)
+    }
+
     /// Shows each selected sample to `observer`, with its frames named, and keeps no sample's time.
     /// An observer that prints passes `shows_progress` only if that cannot get in its way.
     pub fn observe(

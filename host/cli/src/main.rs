@@ -4,6 +4,7 @@ mod abis;
 mod command;
 mod commands;
 mod flags;
+mod foreign;
 mod live;
 mod load;
 mod pager;
@@ -24,7 +25,7 @@ use target::Choice;
 use usage::{Early, usage};
 
 fn overview() -> String {
-    let commands: String = summaries(HOST_COMMANDS).map(|(name, summary)| format!("  {name:13}{summary}\n")).collect();
+    let commands: String = summaries(HOST_COMMANDS).map(|(name, summary)| format!("  {name:14}{summary}\n")).collect();
     format!(
         "Usage: droidperf [-s SERIAL | --local] [--device-binary FILE] COMMAND ...\n\n\
          perf for Android. `droidperf COMMAND --help` has each command's flags.\n\n\
@@ -50,6 +51,9 @@ fn run(words: &[String]) -> Result<u8> {
     if let Some(entry) = HOST_COMMANDS.iter().find(|entry| entry.name == name) {
         (entry.run)(rest, &Setting { choice: &choice, host_commands: HOST_COMMANDS })?;
         return Ok(0);
+    }
+    if let Some(advice) = foreign::advice_for(name) {
+        return Err(usage(format!("`{name}` is not supported: {advice}")));
     }
     let done = match (name.as_str(), rest) {
         ("help", [command]) => return run(&[command.clone(), "--help".into()]),

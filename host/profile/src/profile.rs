@@ -111,9 +111,18 @@ impl Profile {
         self.name_frames();
     }
 
-    /// Keeps a share of every weight, and forgets those that are used up.
-    pub fn decay(&mut self, kept: f64) {
-        self.tally.decay(kept);
+    /// Keeps no more of each stack than the verdict needs. Every [`StackId`] changes.
+    pub(crate) fn hollow_out_stacks(&mut self) {
+        self.name_frames();
+        self.tally.hollow_out_stacks(&std::mem::take(&mut self.ends));
+    }
+
+    /// Forgets the stacks, frames and open files that no counted sample needs. Every [`StackId`] changes.
+    pub(crate) fn drop_unused(&mut self) {
+        self.tally.drop_unused_stacks();
+        self.library.close_all_but(self.tally.stacks.locations().iter().map(|location| location.binary));
+        self.names = Names::default();
+        self.ends.clear();
     }
 
     /// For a program that is about to end: freeing a large profile takes longer than printing it.

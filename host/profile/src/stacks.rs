@@ -88,6 +88,32 @@ impl Stacks {
         }
     }
 
+    /// Keeps only the innermost and the outermost frame of each of `stacks`, whose ids change, and forgets all
+    /// other stacks. `ends` is by the old ids. Frames keep their numbers.
+    pub fn hollow_out<'a>(&mut self, stacks: impl Iterator<Item = &'a mut StackId>, ends: &[End]) {
+        let mut nodes = Numbering::default();
+        for stack in stacks {
+            let mut frames = self.frames(*stack);
+            let innermost = frames.next();
+            let mut short = StackId::empty(ends[stack.index()]);
+            for frame in [frames.last(), innermost].into_iter().flatten() {
+                short = StackId(nodes.number_one(&StackNode { callers: short, frame: frame as u32 }) + EMPTY_STACKS);
+            }
+            *stack = short;
+        }
+        self.nodes = nodes;
+    }
+
+    /// Interns a stack of `other`.
+    pub fn copy_from(&mut self, other: &Self, mut stack: StackId) -> StackId {
+        let mut frames = Vec::new();
+        while let Some(node) = other.node(stack) {
+            frames.push(other.locations()[node.frame as usize]);
+            stack = node.callers;
+        }
+        frames.iter().rev().fold(stack, |callers, &location| self.push(callers, location))
+    }
+
     /// Frees the memory that only adding stacks needs.
     pub fn rest(&mut self) {
         self.locations.rest();

@@ -149,6 +149,26 @@ impl Tally {
         })
     }
 
+    /// See [`Stacks::hollow_out`]. Origins that are then alike become one, so no times may be kept.
+    pub fn hollow_out_stacks(&mut self, ends: &[End]) {
+        let mut origins = std::mem::take(&mut self.origins).keys().to_vec();
+        let weights = std::mem::take(&mut self.weights);
+        self.stacks.hollow_out(origins.iter_mut().map(|origin| &mut origin.stack), ends);
+        for (origin, weight) in origins.iter().zip(weights) {
+            self.add(origin, weight);
+        }
+    }
+
+    /// Forgets the stacks and frames that no origin has. The others get new ids.
+    pub fn drop_unused_stacks(&mut self) {
+        let stacks = std::mem::take(&mut self.stacks);
+        let origins = std::mem::take(&mut self.origins);
+        for origin in origins.keys() {
+            let stack = self.stacks.copy_from(&stacks, origin.stack);
+            self.origins.number_one(&Origin { stack, ..*origin });
+        }
+    }
+
     /// Keeps a share of the samples, and forgets the origins that have none left, and all times. What rounding
     /// takes from one origin goes to the next, or a function whose samples are spread thin would lose them all.
     pub fn decay(&mut self, kept: f64) {

@@ -73,9 +73,11 @@ pub fn header(profile: &Profile) -> Value {
 
 /// The figures at the top level are those of the first event with samples here; `events` has all.
 pub fn annotation(profile: &Profile, annotation: &Annotation) -> Value {
-    let (main, name) = (annotation.main_heat(), |heat: &Heat| &profile.events()[heat.event].name);
+    let main = annotation.main_heat();
+    let name = |heat: &Heat| &profile.events()[heat.event].name;
     let instruction = |index: usize| {
-        let (it, line) = (&annotation.instructions[index], &annotation.lines[index]);
+        let it = &annotation.instructions[index];
+        let line = &annotation.lines[index];
         let source = line.source.as_ref();
         let mut value = json!({
             "address": it.address.0,

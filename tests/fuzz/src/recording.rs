@@ -7,14 +7,14 @@ use dp_profile::{Detail, Origin, Profile, Quality, Reader, Recording};
 use dp_symbols::Bytes;
 use dp_views::export::{Format, Request};
 use dp_views::layout::Column;
-use dp_views::script::{Fields, Script};
+use dp_views::script::{Script, ScriptStyle};
 use dp_views::text::{Printer, ReportStyle};
 use dp_views::{json, shown_events};
 
 /// A perf.data file or an archive, through `script`, `report` and the exports.
 pub fn recording(input: &[u8]) {
     let Ok(recording) = Recording::parse(Bytes::new(input.to_vec())) else { return };
-    let mut script = Script::new(sink(), Fields::default(), Shape::default());
+    let mut script = Script::new(sink(), ScriptStyle::default());
     let mut observer = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
         profile.name_frames();
         script.sample(profile, origin, sample)

@@ -1,27 +1,45 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
+use dp_args::Spelling;
 use dp_perfdata::Sample;
 use dp_perfdata::features::meta;
 use dp_profile::aggregate::Shape;
 use dp_profile::{Detail, Origin, Profile, Recording};
-use dp_views::script::{self, Fields};
+use dp_views::script::{self, Fields, ScriptStyle, TimeBase};
 
-use crate::command::{Command, Setting};
+use crate::command::{Command, SHARED_SPELLING, Setting};
 use crate::flags::command;
 use crate::load::warn_of_findings;
 use crate::terminal;
+use crate::usage::usage;
 
 command! {
     /// Print every sample as `perf script` does, with the fields of tracepoints and probes.
-    #[argh(example = "droidperf script", example = "droidperf script -F comm,time,trace")]
+    #[argh(example = "droidperf script --reltime", example = "droidperf script -F comm,time,trace")]
     Script: input filter stacks places {
-        /// any of comm, pid, tid, cpu, time, period, event, trace, ip, sym, symoff and dso, or changes such as +pid
+        /// any of comm, pid, tid, cpu, time, period, event, trace, ip, sym, symoff, dso and srcline, or changes
+        /// such as +pid
         #[argh(option, short = 'F', default = "Fields::default()")]
         pub fields: Fields,
         /// print no stacks
         #[argh(switch, short = 'G')]
         pub hide_call_graph: bool,
+        /// print times to the nanosecond
+        #[argh(switch)]
+        pub ns: bool,
+        /// count times from the first sample
+        #[argh(switch)]
+        pub reltime: bool,
+        /// count each time from the sample before
+        #[argh(switch)]
+        pub deltatime: bool,
+        /// first describe the recording
+        #[argh(switch)]
+        pub header: bool,
+        /// only describe the recording
+        #[argh(switch)]
+        pub header_only: bool,
         /// keep ART's interpreter frames in stacks
         #[argh(switch)]
         pub show_art_frames: bool,
@@ -36,28 +54,71 @@ fn is_printed(profile: &Profile, event: usize) -> bool {
     !profile.bookkeeping_events.contains(&event)
 }
 
+impl Script {
+    fn style(&self) -> Result<ScriptStyle> {
+        let time_base = match (self.reltime, self.deltatime) {
+            (true, true) => return Err(usage("choose one of --reltime and --deltatime")),
+            (true, false) => TimeBase::FirstSample,
+            (false, true) => TimeBase::PreviousSample,
+            (false, false) => TimeBase::Clock,
+        };
+        let shape = Shape { folds_recursion: false, shows_art_frames: self.show_art_frames, max_stack: self.max_stack };
+        Ok(ScriptStyle { fields: self.fields.clone(), shape, time_base, in_nanoseconds: self.ns })
+    }
+}
+
 impl Command for Script {
     const NAME: &str = "script";
     const SUMMARY: &str = "print every sample";
+    const SPELLING: Spelling = Spelling {
+        refused: &[
+            (
+                "-s --script -g --gen-script -l --list --dlfilter --dlarg --list-dlfilters",
+                "no scripts or filters are run; pipe this output, or use `droidperf export --format folded`",
+            ),
+            (
+                "-D --dump-raw-trace --dump-unsorted-raw-trace --show-task-events --show-mmap-events \
+                 --show-namespace-events --show-round-events --show-bpf-events --show-cgroup-events",
+                "only samples are printed; perf script opens the same file",
+            ),
+            ("--show-switch-events", "record with --wall, and each wait is a sample of the event wall-clock"),
+            ("--show-lost-events", "the verdict of `droidperf report` counts what was lost"),
+            ("--itrace --insn-trace --call-trace --call-ret-trace --xed", "instruction traces are not read; use perf"),
+            ("-a --all-cpus", "every CPU is shown unless you give -C; leave it out"),
+            ("-I --show-info", "use --header"),
+            ("-v --verbose --show-kernel-path", "`droidperf report -v` says where each binary was found"),
+            ("-L --Latency", "interrupt and preemption flags are not printed; for slow calls use `droidperf latency`"),
+            ("--per-event-dump", "each line names its event, so grep can split them"),
+            ("--switch-on --switch-off --show-on-off-events", "select with --time or --slower-than"),
+            ("--full-source-path", "-F +srcline prints file names; `droidperf annotate --json` has whole paths"),
+            ("--stop-bt", "use --max-stack"),
+        ],
+        ..SHARED_SPELLING
+    };
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
+        let style = self.style()?;
         let selection = self.selection()?;
-        let mut out = terminal::stdout();
-        let shape = Shape { folds_recursion: false, shows_art_frames: self.show_art_frames, max_stack: self.max_stack };
-        let mut script = script::Script::new(&mut out, self.fields.clone(), shape);
+        let recording = Recording::open(&self.input)?;
+        let mut printer = terminal::printer();
+        if self.header || self.header_only {
+            // Only the samples tell how long the recording is.
+            printer.header(&self.places().skim(&recording)?)?;
+        }
+        if self.header_only {
+            return Ok(printer.out.flush()?);
+        }
+        let mut script = script::Script::new(&mut printer.out, style);
         let mut print = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
             if is_printed(profile, origin.event.into()) { script.sample(profile, origin, sample) } else { Ok(()) }
         };
         let detail = Detail { stacks: !self.hide_call_graph, inlined: !self.no_inline, ..Detail::FLAT };
-        let profile = self.places().observe(
-            &Recording::open(&self.input)?,
-            detail,
-            &selection,
-            !io::stdout().is_terminal(),
-            &mut print,
-        )?;
-        out.flush()?;
+        let profile = self.places().observe(&recording, detail, &selection, !io::stdout().is_terminal(), &mut print)?;
+        printer.out.flush()?;
+        // The pager ends before the warnings appear.
+        drop(printer);
         warn_of_findings(&profile);
+        profile.abandon();
         Ok(())
     }
 }

@@ -54,6 +54,7 @@ impl Write for Messages {
     }
 }
 
+/// A command that is running, and its output so far.
 pub struct Link {
     chunks: Receiver<Vec<u8>>,
     messages: Messages,
@@ -80,8 +81,11 @@ fn run_here(words: &[String], mut out: Chunks, mut errors: Messages) -> Result<u
 impl Link {
     pub fn start(device: Option<Device>, words: Vec<String>) -> Self {
         let (sender, chunks) = mpsc::sync_channel(1024);
-        let (messages, is_done) = (Messages::default(), Arc::new(AtomicBool::new(false)));
-        let (mut out, mut errors, wants_stop) = (Chunks(sender), messages.clone(), is_done.clone());
+        let messages = Messages::default();
+        let is_done = Arc::new(AtomicBool::new(false));
+        let mut out = Chunks(sender);
+        let mut errors = messages.clone();
+        let wants_stop = is_done.clone();
         let stops = move || terminal::stops() + usize::from(wants_stop.load(Ordering::Relaxed));
         let thread = std::thread::spawn(move || match device {
             Some(device) => device

@@ -24,6 +24,7 @@ use crate::transfer::{Origin, Wanted};
 const DECAY: f64 = 7.0 / 8.0;
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 
+/// The browser's feed for `top`.
 pub struct Live<'a> {
     link: &'a mut Link,
     reader: Reader,
@@ -117,7 +118,7 @@ impl<'a> Live<'a> {
                 }
             }
         }
-        self.reader.profile.decay(self.kept);
+        self.reader.decay(self.kept);
         self.reader.profile.lost = 0;
         // Before the records, since the stack of a wait is trimmed by its names.
         if has_new_names {
@@ -143,10 +144,12 @@ impl<'a> Live<'a> {
         let fresh = Wanted::in_header(header).split_off(self.binaries_seen);
         self.binaries_seen += fresh.len();
         let _ = self.to_pull.send(fresh);
-        let (rate, kernel) = (samples as f64 / self.since.elapsed().as_secs_f64(), percent(in_kernel, samples));
+        let rate = samples as f64 / self.since.elapsed().as_secs_f64();
+        let kernel = percent(in_kernel, samples);
         self.headline =
             format!("{rate:.0} samples/sec, kernel: {kernel:.1}%, {} CPUs", header.online_cpus.unwrap_or(0));
-        (self.since, self.due) = (Instant::now(), Instant::now() + self.delay);
+        self.since = Instant::now();
+        self.due = self.since + self.delay;
         Ok(())
     }
 }

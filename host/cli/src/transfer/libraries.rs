@@ -67,8 +67,10 @@ pub fn cache_libraries(origin: &Origin, header: &Header, symfs: &[String]) -> Re
     if !symfs.is_empty() {
         cache_unstripped(header, symfs)?;
     }
-    let (cache, stops) = (Cache::locate()?, terminal::stops());
-    let (mut pulled, mut cached) = (0, 0);
+    let cache = Cache::locate()?;
+    let stops = terminal::stops();
+    let mut pulled = 0;
+    let mut cached = 0;
     for wanted in Wanted::in_header(header) {
         match wanted.fetch(origin, &cache) {
             Ok(true) => pulled += 1,

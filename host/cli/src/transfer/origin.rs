@@ -52,7 +52,7 @@ impl Origin {
         let Some(device) = &self.device else { return Ok(file.write_all(&apk::open(path)?.0)?) };
         let size = device.size_of(path)?;
         let label = format!("Pulling {}", file_name(path));
-        let bar = size.filter(|_| self.shows_progress).map(|size| terminal::progress_bar(&label, size));
+        let bar = if self.shows_progress { size.map(|size| terminal::progress_bar(&label, size)) } else { None };
         let mut out = Watched { file, bar: bar.unwrap_or_else(ProgressBar::hidden), stops: terminal::stops() };
         let pulled = size.context("no size").and_then(|_| device.pull(path, &mut out));
         if pulled.is_err() && out.file.stream_position()? == 0 && terminal::stops() == out.stops {
@@ -71,7 +71,8 @@ impl Origin {
         if let Some(device) = &self.device {
             repair::finish_if_unfinished(device, path, output.file())?;
         }
-        let (size, saved) = (output.file().metadata()?.len(), output.commit(true)?);
+        let size = output.file().metadata()?.len();
+        let saved = output.commit(true)?;
         note!("Saved {} ({})", saved.display(), ByteSize(size));
         Recording::open(Path::new(&saved))
     }

@@ -23,7 +23,8 @@ pub fn finish_if_unfinished(device: &Device, path: &str, file: &mut File) -> Res
         (parsed.data_offset, (parsed.data.len() - records.rest().len()) as u64, parsed.prologue.clone())
     };
     note!("warning: the recorder did not finish {path}; keeping every whole record, and looking up their names");
-    let (mut frames, mut late) = (Vec::new(), Sections::new());
+    let mut frames = Vec::new();
+    let mut late = Sections::new();
     if let Err(error) = device.errand(&["describe", path], &mut frames) {
         note!("warning: the names could not be looked up: {error:#}");
         return Ok(());

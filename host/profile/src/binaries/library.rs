@@ -81,6 +81,19 @@ impl Library {
         }
     }
 
+    /// Frees the names and files of the other binaries. They are opened again if they are needed.
+    pub(crate) fn close_all_but(&mut self, used: impl Iterator<Item = BinaryId>) {
+        let mut is_used = vec![false; self.slots.len()];
+        used.for_each(|binary| is_used[binary.index()] = true);
+        for (slot, is_used) in self.slots.iter_mut().zip(is_used) {
+            if !is_used {
+                slot.module = OnceLock::new();
+            }
+        }
+        let files = self.files.get_mut().unwrap_or_else(PoisonError::into_inner);
+        files.retain(|_, found| found.get().is_some_and(|files| Arc::strong_count(files) > 1));
+    }
+
     /// Looks at everything afresh, for when the header has grown or files have been pulled.
     pub(crate) fn reload(&mut self) {
         self.index = Index::of(&self.header);

@@ -64,6 +64,11 @@ impl Locator {
         }
     }
 
+    /// For when the profile's stacks have new ids.
+    pub fn forget_stacks(&mut self) {
+        self.recent_stacks.forget();
+    }
+
     /// Takes in any record but a sample.
     pub fn apply(&mut self, record: &Record<'_>, profile: &mut Profile) -> io::Result<()> {
         match record {

@@ -30,6 +30,8 @@ use periods::Periods;
 
 /// How far locating may get ahead of counting.
 const BATCHES_AHEAD: usize = 8;
+/// How many stacks and callers' stacks may pile up after an observer has seen them.
+const STACKS_AFTER_OBSERVING: usize = 300_000;
 
 /// Is told of each sample as it is read. It calls [`Profile::name_frames`] if it wants names.
 pub type Observer<'a> = &'a mut dyn FnMut(&mut Profile, &Origin, &Sample<'_>) -> io::Result<()>;
@@ -55,7 +57,7 @@ impl Reader {
         Self { profile, events, locator, periods, timed_functions, follower }
     }
 
-    /// Reads a whole recording.
+    /// Reads a whole recording. With an observer, the profile that is left may be good for the verdict only.
     pub fn read(
         mut self,
         recording: &Recording,
@@ -85,7 +87,17 @@ impl Reader {
         if let Some(follower) = &mut self.follower {
             follower.foresee_losses(recording)?;
         }
-        let unread = recording.replay(progress, |raw| self.absorb(raw, observer))?;
+        // A follower holds on to stacks, and the time axis to origins.
+        let may_forget = self.follower.is_none() && !self.profile.detail.times;
+        let mut most_stacks = STACKS_AFTER_OBSERVING;
+        let unread = recording.replay(progress, |raw| {
+            if may_forget && self.profile.tally.stacks.count() > most_stacks {
+                self.profile.hollow_out_stacks();
+                self.locator.forget_stacks();
+                most_stacks = STACKS_AFTER_OBSERVING + 2 * self.profile.tally.stacks.count();
+            }
+            self.absorb(raw, observer)
+        })?;
         self.settle(observer)?;
         if let Some(follower) = &mut self.follower {
             follower.finish(&mut Books { profile: &mut self.profile, tasks: &mut self.locator });
@@ -130,6 +142,17 @@ impl Reader {
             observer(profile, &origin, &Sample { period: share.period, ..*sample })?;
         }
         Ok(())
+    }
+
+    /// For a live profile: keeps a share of every weight, and frees what only the forgotten samples needed.
+    /// Frames must then be named again.
+    pub fn decay(&mut self, kept: f64) {
+        self.profile.tally.decay(kept);
+        // A follower holds on to the stacks of the threads that are waiting.
+        if self.follower.is_none() {
+            self.profile.drop_unused();
+            self.locator.forget_stacks();
+        }
     }
 
     /// Counts the waits that have not ended, as far as the records have come. More records may follow.

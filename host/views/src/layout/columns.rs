@@ -214,7 +214,7 @@ impl Columns<'_> {
         for (index, slot) in list.iter_mut().enumerate().filter(|&(index, _)| index != widest) {
             let title_width = width_of(&slot.column.title(self.has_children));
             let wanted = if index == last && slot.column.key().is_some() { MAX_WIDTH } else { slot.width };
-            slot.width = wanted.min(room.width / 5).max(title_width);
+            slot.width = wanted.min(room.width / 4).max(title_width);
             left = left.saturating_sub(slot.width + GAP.len());
         }
         if let Some(slot) = list.get_mut(widest).filter(|slot| slot.column.key().is_some()) {

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use dp_profile::Profile;
 
-use super::width::{clipped, elided, width_of};
+use super::width::{beheaded, clipped, elided, width_of};
 
 /// Each step gives up something more, the least telling first.
 const STEPS: [fn(&str) -> String; 5] = [
@@ -17,6 +17,7 @@ const STEPS: [fn(&str) -> String; 5] = [
 
 fn without_boilerplate(name: &str) -> String {
     let parts = ["__1::", "__ndk1::", "__cxx11::", "__Cr::", "(anonymous namespace)::"];
+    let name = name.split_once(" [clone ").map_or(name, |(name, _)| name);
     parts.iter().fold(name.to_owned(), |name, part| name.replace(part, ""))
 }
 
@@ -54,7 +55,7 @@ fn last_scopes(path: &str) -> &str {
     let mut named = 0;
     for (at, _) in path.rmatch_indices("::") {
         let rest = &path[at + 2..];
-        if !rest.starts_with(['$', '{', '\'']) && !rest.starts_with("operator()") {
+        if !rest.starts_with(['$', '{', '\'', '<']) && !rest.starts_with("operator()") {
             named += 1;
         }
         if named == 2 {
@@ -78,6 +79,16 @@ fn without_outer_scopes(name: &str) -> String {
 
 fn after_steps(name: &str, count: usize) -> String {
     STEPS[..count].iter().fold(name.to_owned(), |name, step| step(&name))
+}
+
+/// The last resort. A method keeps its own name at the cost of its class.
+fn cut(name: &str, width: usize) -> String {
+    if width_of(name) <= width {
+        return name.to_owned();
+    }
+    let bare = name.replace("(…)", "").replace("<…>", "");
+    let is_method = bare.contains("::") || bare.starts_with(char::is_uppercase) && bare.contains('.');
+    if is_method { beheaded(&bare, width) } else { elided(&bare, width) }.into_owned()
 }
 
 /// `name` from the word in which it first differs from `other`.
@@ -139,14 +150,14 @@ impl Shortener {
         }
         let fits = |&count: &usize| width_of(&after_steps(name, count)) <= width;
         let count = (1..STEPS.len()).find(fits).unwrap_or(STEPS.len());
-        let shorten = |name: &str| elided(&after_steps(name, count), width).into_owned();
+        let shorten = |name: &str| cut(&after_steps(name, count), width);
         let short = shorten(name);
         let twins = self.neighbours(name).filter(|other| shorten(other) == short);
         let Some(difference) = twins.map(|twin| from_difference(name, twin)).min_by_key(|rest| rest.len()) else {
             return short;
         };
         let shortest = after_steps(name, STEPS.len());
-        let start = elided(&shortest, width.saturating_sub(3) * 3 / 5);
+        let start = cut(&shortest, width.saturating_sub(3) * 2 / 3);
         let room = width.saturating_sub(width_of(&start) + 3);
         format!("{start} ‹{}›", clipped(difference, room))
     }
@@ -168,6 +179,12 @@ mod tests {
             ("a::b::Looper::loop(int, long)::$_0::operator()() const", 42, "Looper::loop(…)::$_0::operator()() const"),
             ("com.example.app.ui.ImageAdapter$1.onBindViewHolder", 35, "ImageAdapter$1.onBindViewHolder"),
             ("<alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop", 35, "<vec::Vec<…> as Drop>::drop"),
+            (
+                "<core::iter::Chain<A, B> as core::iter::Iterator>::fold::<u64, F>",
+                42,
+                "<iter::Chain<…> as Iterator>::fold::<…>",
+            ),
+            ("gpu::ShaderProgramCache<int>::findOrCompile(int)", 21, "…Cache::findOrCompile"),
             ("a_very_long_function_name_in_plain_c.constprop.0", 21, "a_very_…c.constprop.0"),
         ] {
             assert_eq!(Shortener::new([name]).fit(name, width), expected);

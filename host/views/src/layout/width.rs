@@ -24,6 +24,14 @@ pub fn elided(text: &str, width: usize) -> Cow<'_, str> {
     format!("{head}…{tail}").into()
 }
 
+/// Without its start, if it is wider than `width`.
+pub fn beheaded(text: &str, width: usize) -> Cow<'_, str> {
+    if text.width() <= width {
+        return text.into();
+    }
+    format!("…{}", text.unicode_truncate_start(width.saturating_sub(1)).0).into()
+}
+
 /// Without its end, if it is wider than `width`.
 pub fn clipped(text: &str, width: usize) -> Cow<'_, str> {
     if text.width() <= width {

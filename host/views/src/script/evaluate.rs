@@ -7,6 +7,7 @@ use super::expression::Expression;
 /// The kernel function at an address, and the offset into it.
 pub type KernelSymbols<'a> = &'a dyn Fn(u64) -> Option<(String, u64)>;
 
+/// What an expression of a print format comes to.
 pub enum Value<'a> {
     /// Signed values are extended to 64 bits.
     Number(u64),
@@ -52,6 +53,7 @@ fn arithmetic(operator: &str, a: u64, b: u64) -> Option<u64> {
     })
 }
 
+/// One sample of a tracepoint, in which expressions are evaluated.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub format: &'a Format,
@@ -108,7 +110,8 @@ impl<'a> Scope<'a> {
             }),
             Expression::Binary("[", both) => {
                 let Expression::Name(name) = &both[0] else { return None };
-                let (field, index) = (self.format.field(name)?, self.number(&both[1])?.try_into().ok()?);
+                let field = self.format.field(name)?;
+                let index = self.number(&both[1])?.try_into().ok()?;
                 let (size, is_signed) = self.integer_type(&field.c_type)?;
                 Value::Number(integer(field.bytes(self.payload)?.chunks(size).nth(index)?, is_signed)?)
             }
@@ -141,7 +144,8 @@ impl<'a> Scope<'a> {
                 Value::Text(name.map_or_else(|| format!("{value:#x}"), |(_, name)| name))
             }
             ("__print_flags", [value, separator, pairs @ ..]) => {
-                let (mut left, mut set) = (self.number(value)?, Vec::new());
+                let mut left = self.number(value)?;
+                let mut set = Vec::new();
                 for (mask, name) in self.names(pairs) {
                     if mask != 0 && left & mask == mask {
                         left &= !mask;

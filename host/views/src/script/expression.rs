@@ -16,6 +16,7 @@ const OPERATORS: [&[&str]; 10] = [
     &["*", "/", "%"],
 ];
 
+/// A C expression in a tracepoint's print format.
 #[derive(Debug)]
 pub enum Expression {
     Number(u64),
@@ -49,7 +50,8 @@ struct Parser<'a>(&'a str);
 
 pub fn parse_list(text: &str) -> Option<Vec<Expression>> {
     let mut parser = Parser(text);
-    parser.list("", 0).filter(|_| parser.0.trim().is_empty())
+    let list = parser.list("", 0)?;
+    parser.0.trim().is_empty().then_some(list)
 }
 
 fn is_word(character: char) -> bool {
@@ -121,7 +123,8 @@ impl<'a> Parser<'a> {
     fn cast(&mut self) -> Option<String> {
         let inside = self.0.trim_start().strip_prefix('(')?;
         let (name, rest) = inside.split_at(inside.find(|it| !is_word(it) && it != ' ' && it != '*')?);
-        let (name, rest) = (name.trim(), rest.strip_prefix(')')?.trim_start());
+        let name = name.trim();
+        let rest = rest.strip_prefix(')')?.trim_start();
         let is_type = name.starts_with(|it: char| is_word(it) && !it.is_ascii_digit());
         (is_type && rest.starts_with(|it| is_word(it) || "(~!-\"".contains(it))).then(|| {
             self.0 = rest;
@@ -149,7 +152,8 @@ impl<'a> Parser<'a> {
 
     fn operand(&mut self, depth: usize) -> Option<Expression> {
         if self.eat("(") {
-            return self.choice(depth + 1).filter(|_| self.eat(")"));
+            let inner = self.choice(depth + 1)?;
+            return self.eat(")").then_some(inner);
         } else if self.eat("{") {
             return Some(Expression::Call(String::new(), self.list("}", depth)?));
         } else if self.eat("'") {
@@ -170,7 +174,8 @@ impl<'a> Parser<'a> {
     }
 
     fn quoted(&mut self, quote: char) -> Option<String> {
-        let (mut text, mut characters) = (String::new(), self.0.chars());
+        let mut text = String::new();
+        let mut characters = self.0.chars();
         loop {
             match characters.next()? {
                 '\\' => text.push(characters.next().map(|it| if "nt".contains(it) { ' ' } else { it })?),

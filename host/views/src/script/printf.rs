@@ -52,7 +52,8 @@ pub fn printf<'a>(
             "ll" | "L" => 8,
             _ => long_size,
         };
-        let (conversion, digits) = (rest.chars().next()?, precision.unwrap_or(0).min(MAX_WIDTH));
+        let conversion = rest.chars().next()?;
+        let digits = precision.unwrap_or(0).min(MAX_WIDTH);
         template = &rest[conversion.len_utf8()..];
         let extension = take(&mut template, |it| conversion == 'p' && it.is_ascii_alphanumeric());
         let Some(value) = (if conversion == '%' { Some(Value::Text("%".into())) } else { arguments.next()? }) else {

@@ -7,6 +7,7 @@ use super::evaluate::{KernelSymbols, Scope};
 use super::expression::{Expression, parse_list};
 use super::printf::printf;
 
+/// Turns one tracepoint's samples into the text that its print format gives.
 pub struct Decoder {
     format: Format,
     print: Option<Vec<Expression>>,

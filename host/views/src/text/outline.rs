@@ -44,12 +44,20 @@ pub(super) fn runs(nodes: &[Node], least: f64) -> Vec<Run<'_>> {
     runs
 }
 
+/// How deep a recursion goes would take the room of the name.
+fn label(profile: &Profile, node: &Node, room: Room<'_>) -> String {
+    let mark = if node.depths.1 > 1 { " (recursive)" } else { "" };
+    node_label(profile, &Node { depths: (1, 1), ..node.clone() }, Some(room.less(mark.len()))) + mark
+}
+
 impl Run<'_> {
     /// The last calls that fit, which are the ones that do the work, and the first if there is room.
     fn label(&self, profile: &Profile, room: Room<'_>) -> String {
-        let label = |node: &Node, width| node_label(profile, node, Some(Room { width, ..room }));
-        let name_width = if self.nodes.len() == 1 { room.width } else { room.width.saturating_sub(8) / 2 };
-        let labels: Vec<_> = self.nodes.iter().map(|node| label(node, name_width)).collect();
+        let (last, callers) = self.nodes.split_last().expect("a run has a node");
+        let last_width = if callers.is_empty() { room.width } else { room.width * 3 / 5 };
+        let mut labels: Vec<_> =
+            callers.iter().map(|node| label(profile, node, Room { width: room.width * 2 / 5, ..room })).collect();
+        labels.push(label(profile, last, Room { width: last_width, ..room }));
         let count = labels.len();
         let with_gap = |first: usize, last: usize| match count - first - last {
             0 => labels.join(ARROW),

@@ -31,9 +31,9 @@ impl<W: Write> Printer<W> {
                 Tone::Warm => Some(32),
                 Tone::Hot => Some(31),
             };
-            match code.filter(|_| self.has_colour) {
-                Some(code) => write!(self.out, "\x1b[{code}m{text}\x1b[0m")?,
-                None => self.out.write_all(text.as_bytes())?,
+            match code {
+                Some(code) if self.has_colour => write!(self.out, "\x1b[{code}m{text}\x1b[0m")?,
+                _ => self.out.write_all(text.as_bytes())?,
             }
         }
         writeln!(self.out)

@@ -21,7 +21,7 @@ const MOST_THREADS: usize = 5;
 const MOST_FUNCTIONS: usize = 12;
 const MOST_FUNCTIONS_OF_OTHER_EVENTS: usize = 5;
 const MOST_TREE_LINES: usize = 40;
-/// In percent. A list always has its first few rows, however flat the profile is.
+/// In percent. A list always has its first few rows.
 const LEAST_SHARE: f64 = 1.0;
 const FEWEST_ROWS: usize = 3;
 
@@ -91,11 +91,14 @@ impl Summary<'_> {
 
     /// Lists the first of `rows`, which are heaviest first in the first of `columns`. Returns how many.
     fn list(&mut self, title: &str, table: &Table, rows: &[&Row], columns: &[Column], most: usize) -> usize {
+        let weight_of = |row: &Row| if columns[0] == Column::Children { row.children } else { row.own };
+        // In a flat profile no row reaches the usual limit.
+        let least = rows.first().map_or(0.0, |row| weight_of(row).share_of(table.total) / 2.0).min(LEAST_SHARE);
         let mut shown = Vec::new();
         for &row in rows.iter().take(most) {
-            let weight = if columns[0] == Column::Children { row.children } else { row.own };
+            let weight = weight_of(row);
             let share = weight.share_of(table.total);
-            let is_notable = share >= LEAST_SHARE || shown.len() < FEWEST_ROWS;
+            let is_notable = share >= least || shown.len() < FEWEST_ROWS;
             if is_notable && share >= self.style.percent_limit && weight.samples != 0 {
                 shown.push(row);
             }
@@ -158,7 +161,12 @@ impl Summary<'_> {
             let is_crowded =
                 table.rows.get(MOST_FUNCTIONS).is_some_and(|row| row.children.share_of(table.total) >= LEAST_SHARE);
             let rows = if is_crowded { without_relays(&table.rows) } else { table.rows.iter().collect() };
-            self.list("Hottest by Children", &table, &rows, &self.style.columns, MOST_FUNCTIONS);
+            let title = if is_crowded {
+                "Hottest by Children, less callers that only pass samples on"
+            } else {
+                "Hottest by Children"
+            };
+            self.list(title, &table, &rows, &self.style.columns, MOST_FUNCTIONS);
         }
         if table.has_stacks {
             self.call_tree(&table);

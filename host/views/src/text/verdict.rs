@@ -15,7 +15,9 @@ pub fn verdict(quality: &Quality) -> Vec<String> {
     if quality.joined_stacks != 0 {
         cut += &format!(", {} joined from earlier ones", share(quality.joined_stacks));
     }
-    let (samples, lost, unnamed) = (with_commas(quality.samples), quality.lost_share(), share(quality.unnamed));
+    let samples = with_commas(quality.samples);
+    let lost = quality.lost_share();
+    let unnamed = share(quality.unnamed);
     let summary = format!("{samples} samples: {lost:.1}% lost, {unnamed} unnamed{cut}");
     [summary].into_iter().chain(quality.findings.iter().cloned()).collect()
 }

@@ -5,17 +5,19 @@ use std::ops::ControlFlow;
 use anyhow::{Context, Result, bail, ensure};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use dp_annotate::{Annotation, Flow, Subject};
+use dp_profile::aggregate::Key;
 use dp_profile::{FunctionId, FunctionKind, Profile};
 use dp_symbols::{BinaryKind, file_name};
 use ratatui::Frame;
 
 use super::code::{Code, Disassembly};
 use super::menu::menu;
-use super::overlay::{CODE_KEYS, Outcome, Overlay, Question, RELATIVES_KEYS, REPORT_KEYS, TIME_KEYS};
+use super::overlay::{CODE_KEYS, Outcome, Overlay, Question, RELATIVES_KEYS, REPORT_KEYS, TIME_KEYS, WAITS_KEYS};
 use super::relatives::Relatives;
 use super::report::{NO_FUNCTION, NO_STACKS, Report};
 use super::screen::Screen;
 use super::strip::TimeStrip;
+use super::waits::WaitsPane;
 use super::zoom::Zoom;
 use crate::layout::{Shortener, Styled};
 
@@ -26,6 +28,7 @@ const LINES_FOR_STRIP: u16 = 16;
 enum View {
     Code(Box<Code>),
     Relatives(Relatives),
+    Waits(WaitsPane),
 }
 
 /// All that is on the screen, and behind it.
@@ -71,6 +74,11 @@ impl Browser {
             self.strip = TimeStrip::new(profile);
             self.zoom = Zoom::new(profile);
             self.names = Shortener::of_functions(profile);
+            // Whoever names sort keys wants the table.
+            let is_usual = |report: &Report| report.query.keys == [Key::Comm, Key::Dso, Key::Symbol];
+            if profile.wall_event.is_some() && self.report.as_ref().is_some_and(is_usual) {
+                self.views.push(View::Waits(WaitsPane::default()));
+            }
         }
     }
 
@@ -139,6 +147,7 @@ impl Browser {
                 }
                 (View::Relatives(relatives), Some(report)) => relatives.update(profile, &report.table, &report.query),
                 (View::Relatives(_), None) => {}
+                (View::Waits(waits), _) => waits.outdate(),
             }
         }
     }
@@ -177,6 +186,12 @@ impl Browser {
             }
             (KeyCode::Char('/'), None | Some(View::Code(_))) => self.overlay = Some(Overlay::prompt(Question::Search)),
             (_, None) => self.press_in_report(key, profile)?,
+            (KeyCode::Char('q'), Some(View::Waits(_))) => {
+                self.views.clear();
+                self.report = None;
+            }
+            (KeyCode::Enter | KeyCode::Esc | KeyCode::Char('w'), Some(View::Waits(_))) => _ = self.views.pop(),
+            (_, Some(View::Waits(waits))) => waits.press(key),
             (KeyCode::Char('q') | KeyCode::Esc | KeyCode::Left, Some(view)) => {
                 let stays = if let View::Code(code) = view { code.retrace() } else { false };
                 if !stays {
@@ -206,6 +221,7 @@ impl Browser {
         let keys = match self.views.last() {
             None => REPORT_KEYS,
             Some(View::Code(_)) => CODE_KEYS,
+            Some(View::Waits(_)) => WAITS_KEYS,
             Some(View::Relatives(_)) => RELATIVES_KEYS,
         };
         let time_keys = if self.strip.is_some() { TIME_KEYS } else { "" };
@@ -256,6 +272,10 @@ impl Browser {
             KeyCode::Char('S') => self.overlay = Some(Overlay::prompt(Question::SortKeys)),
             KeyCode::Char('a') => self.annotate_function(profile, function?)?,
             KeyCode::Char('x') => self.open_relatives(profile, function?)?,
+            KeyCode::Char('w') => {
+                ensure!(profile.wall_event.is_some(), "this needs each thread's waits; record with --wall");
+                self.views.push(View::Waits(WaitsPane::default()));
+            }
             KeyCode::Char('c') => bail!(NO_STACKS),
             KeyCode::Enter | KeyCode::Right | KeyCode::Char('m') => {
                 self.overlay = Some(menu(profile, report, &self.zoom))
@@ -287,12 +307,12 @@ impl Browser {
         Ok(())
     }
 
-    /// Over other views than the report, the strip shows only while a time is selected.
+    /// Over the view of one function, the strip shows only while a time is selected.
     fn strip_lines(&mut self, frame: &Frame<'_>, profile: &mut Profile) -> Vec<Styled> {
         let (Some(strip), Some(report)) = (&mut self.strip, &self.report) else { return Vec::new() };
         let area = frame.area();
         let is_ready = strip.update(profile, report.table.event, area.width.into()).is_ok();
-        let is_wanted = self.views.is_empty() || strip.range(profile).is_some();
+        let is_wanted = matches!(self.views.last(), None | Some(View::Waits(_))) || strip.range(profile).is_some();
         if is_ready && is_wanted && area.height >= LINES_FOR_STRIP { strip.lines(profile) } else { Vec::new() }
     }
 
@@ -308,7 +328,8 @@ impl Browser {
             (Some(View::Code(code)), _) => code.draw(frame, profile, self.disassembly.style, screen),
             (Some(View::Relatives(relatives)), _) => relatives.draw(frame, profile, &self.names, screen),
             (None, Some(report)) => report.draw(frame, profile, &self.names, headline, screen),
-            (None, None) => {}
+            (Some(View::Waits(waits)), Some(report)) => waits.draw(frame, profile, report.query.shape, screen),
+            (_, None) => {}
         }
         if let Some(overlay) = &self.overlay {
             overlay.draw(frame);

@@ -139,7 +139,7 @@ impl Code {
             screen.status = format!("{}.  {notes}h: help", listing.totals(heat));
         }
         let from = self.cursor.row;
-        let target = self.annotation.lines[self.instruction()].jumps_to.filter(|_| !self.rows[from].is_source);
+        let target = if self.rows[from].is_source { None } else { self.annotation.lines[self.instruction()].jumps_to };
         let to = target.map(|target| self.row_of(target));
         let arrow = |at: usize| match to {
             Some(to) if at == to && to < from => " ┌─▶",

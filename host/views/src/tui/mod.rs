@@ -9,6 +9,7 @@ mod relatives;
 mod report;
 mod screen;
 mod strip;
+mod waits;
 mod zoom;
 
 use std::io::IsTerminal;

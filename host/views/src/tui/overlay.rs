@@ -27,6 +27,11 @@ Enter    go to that function
 a        annotate
 q        go back one step";
 
+pub const WAITS_KEYS: &str = "\
+Enter, w the table of functions, where w leads back
+i        show or fold the idle threads
+q        quit";
+
 pub const CODE_KEYS: &str = "\
 Enter    follow a branch, enter a call, return
 q        go back one step

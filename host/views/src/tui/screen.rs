@@ -98,7 +98,9 @@ impl Screen {
         frame.render_widget(Paragraph::new(heading_lines).style(Style::new().bold()).scroll(scroll), headings);
         frame.render_widget(Paragraph::new(shown).scroll(scroll), list);
         frame.render_widget(Paragraph::new(plain(&self.status)).style(bar).wrap(Wrap { trim: true }), status);
-        if let Some(selected) = list.rows().nth(cursor.row - cursor.top).filter(|_| rows != 0) {
+        if rows != 0
+            && let Some(selected) = list.rows().nth(cursor.row - cursor.top)
+        {
             frame.buffer_mut().set_style(selected, bar.fg(Color::Reset).not_dim());
         }
     }

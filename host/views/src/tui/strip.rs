@@ -126,12 +126,8 @@ impl TimeStrip {
         let quanta = timeline.quanta;
         let label = |times: Range<u64>| padded(&readable(times.end.saturating_sub(times.start)), LABEL_WIDTH);
         if let (Some(range), Some(columns)) = (self.range(profile), self.columns(profile, quanta)) {
-            // The flag that selects the same on the command line goes on the side that has more room.
-            let flag = format!(" --time {},{} ", Value::Time(range.start), Value::Time(range.end));
-            let (before, after) = if flag.len() <= columns.start { (&flag[..], "") } else { ("", &flag[..]) };
-            let line =
-                Styled::new(Tone::Plain, &label(range)).with(Tone::Faint, &format!("{before:>0$}", columns.start));
-            return line.with(Tone::Hot, &"▲".repeat(columns.len())).with(Tone::Faint, after);
+            let marks = " ".repeat(columns.start) + &"▲".repeat(columns.len());
+            return Styled::new(Tone::Plain, &label(range)).with(Tone::Hot, &marks);
         }
         let line = Styled::new(Tone::Plain, &label(quanta.times(0..quanta.count)));
         if profile.wall_event == Some(timeline.event) {
@@ -150,6 +146,10 @@ impl TimeStrip {
             lines.push(Styled::new(Tone::Plain, &name).then(strip_line(strip, full)));
         }
         lines.push(self.ruler(profile, timeline));
+        if let Some(range) = self.range(profile) {
+            let flag = format!("{:LABEL_WIDTH$}--time {},{}", "", Value::Time(range.start), Value::Time(range.end));
+            lines.push(Styled::new(Tone::Faint, &flag));
+        }
         lines
     }
 }

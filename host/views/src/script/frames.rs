@@ -1,0 +1,101 @@
+//! The text of frames. Callers recur in stack after stack, so each is formatted once.
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use dp_args::message::printable;
+use dp_profile::{Frame, FunctionKind, Profile};
+use dp_symbols::{Location, Position};
+use rustc_hash::FxHashMap;
+
+use super::fields::Fields;
+
+/// The lines that are kept are dropped when they reach this many bytes.
+const MOST_KEPT: usize = 4 << 20;
+
+/// What is printed after a frame's address.
+#[derive(Clone, Copy)]
+pub(super) struct FrameFields {
+    symbol: bool,
+    offset: bool,
+    dso: bool,
+    source_line: bool,
+}
+
+impl FrameFields {
+    pub fn new(fields: &Fields) -> Self {
+        Self {
+            symbol: fields.has("sym", true),
+            offset: fields.has("symoff", true),
+            dso: fields.has("dso", true),
+            source_line: fields.has("srcline", false),
+        }
+    }
+
+    /// Without the end of the line.
+    pub fn write(self, out: &mut Vec<u8>, profile: &Profile, frame: Frame<'_>, shown_address: u64) -> io::Result<()> {
+        let function = profile.function(frame.function);
+        write!(out, "{shown_address:16x}")?;
+        if self.symbol {
+            out.push(b' ');
+            out.extend_from_slice(printable(function.name()).as_bytes());
+            if self.offset
+                && function.kind == FunctionKind::Symbol
+                && let Some(address) = frame.address()
+            {
+                write!(out, "+{:#x}", address.0.wrapping_sub(function.start.0))?;
+            }
+        }
+        if self.dso {
+            write!(out, " ({})", printable(&function.dso))?;
+        }
+        if self.source_line {
+            match frame.address().and_then(|address| profile.module(frame.location.binary).line_at(address)) {
+                Some(place) => write!(out, "\n  {}:{}", printable(place.file.name()), place.line)?,
+                None => write!(out, "\n  ??:0")?,
+            }
+        }
+        Ok(())
+    }
+
+    /// A line for each function that was inlined there, and one for the frame itself.
+    pub fn write_in_stack(self, out: &mut Vec<u8>, profile: &Profile, frame: Frame<'_>) -> io::Result<()> {
+        let address = match (frame.address(), frame.location.position) {
+            (_, Position::InMemory(address)) => address.0,
+            (Some(address), _) => address.0,
+            (None, Position::InFile(offset)) => offset.0,
+        };
+        if self.symbol {
+            for &inlined in frame.inlined {
+                writeln!(out, "\t{address:16x} {}", printable(profile.function(inlined).label()))?;
+            }
+        }
+        out.push(b'\t');
+        self.write(out, profile, frame, address)?;
+        writeln!(out)
+    }
+}
+
+/// The lines of the frames that have been printed lately.
+#[derive(Default)]
+pub(super) struct KeptFrames {
+    text: Vec<u8>,
+    places: FxHashMap<Location, Range<u32>>,
+}
+
+impl KeptFrames {
+    #[inline]
+    pub fn lines(&mut self, fields: FrameFields, profile: &Profile, frame: Frame<'_>) -> io::Result<&[u8]> {
+        if let Some(place) = self.places.get(&frame.location) {
+            return Ok(&self.text[place.start as usize..place.end as usize]);
+        }
+        if self.text.len() >= MOST_KEPT {
+            self.text.clear();
+            self.places.clear();
+        }
+        let start = self.text.len();
+        fields.write_in_stack(&mut self.text, profile, frame)?;
+        self.places.insert(frame.location, start as u32..self.text.len() as u32);
+        Ok(&self.text[start..])
+    }
+}

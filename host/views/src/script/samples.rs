@@ -1,0 +1,194 @@
+//! The line of each sample, and the stack under it.
+
+use std::io::{self, Write};
+
+use dp_args::message::printable;
+use dp_perfdata::Sample;
+use dp_perfdata::attr::field;
+use dp_profile::aggregate::Shape;
+use dp_profile::{Origin, Profile};
+use dp_symbols::{BinaryId, ElfAddress, Position, RuntimeAddress};
+use rustc_hash::FxHashMap;
+
+use super::fields::Fields;
+use super::frames::{FrameFields, KeptFrames};
+use super::trace::Decoder;
+
+const SECOND: u64 = 1_000_000_000;
+
+/// What a printed time counts from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TimeBase {
+    #[default]
+    Clock,
+    FirstSample,
+    PreviousSample,
+}
+
+/// How samples are printed.
+#[derive(Clone, Debug, Default)]
+pub struct ScriptStyle {
+    pub fields: Fields,
+    pub shape: Shape,
+    pub time_base: TimeBase,
+    /// Times have nine decimals, and not six.
+    pub in_nanoseconds: bool,
+}
+
+/// What is printed for the samples of one event.
+struct EventLayout {
+    comm: bool,
+    pid: bool,
+    tid: bool,
+    cpu: bool,
+    time: bool,
+    period: bool,
+    /// Empty if it is not wanted.
+    event_name: String,
+    /// For a tracepoint whose fields are wanted.
+    decoder: Option<Decoder>,
+    /// The place that was sampled, or the stack if there is one.
+    code: bool,
+}
+
+impl EventLayout {
+    fn new(profile: &Profile, index: usize, fields: &Fields) -> Self {
+        let event = &profile.events()[index];
+        let format = profile.library.header.format_of(&event.attr);
+        let is_trace = format.is_some();
+        let name_width = profile.events().iter().map(|event| event.name.len()).max().unwrap_or(0).min(80);
+        let asks_for_names = ["sym", "dso", "srcline"].iter().any(|name| fields.has(name, false));
+        Self {
+            comm: fields.has("comm", true),
+            pid: fields.has("pid", false),
+            tid: fields.has("tid", true),
+            cpu: fields.has("cpu", true),
+            time: fields.has("time", event.attr.samples(field::TIME)),
+            period: fields.has("period", !is_trace),
+            event_name: match fields.has("event", true) {
+                true => format!("{:>name_width$}: ", printable(&event.name)),
+                false => String::new(),
+            },
+            decoder: if fields.has("trace", true) { format.map(Decoder::new) } else { None },
+            code: fields.has("ip", profile.has_stacks[index] || !is_trace) || asks_for_names,
+        }
+    }
+}
+
+/// Prints the times of samples.
+struct Clock {
+    base: TimeBase,
+    in_nanoseconds: bool,
+    /// The time that the next is counted from.
+    zero: Option<u64>,
+}
+
+impl Clock {
+    fn write(&mut self, out: &mut Vec<u8>, time: u64) -> io::Result<()> {
+        let zero = *self.zero.get_or_insert(if self.base == TimeBase::Clock { 0 } else { time });
+        if self.base == TimeBase::PreviousSample {
+            self.zero = Some(time);
+        }
+        // A stretch of wall-clock time is printed when it ends, under the time at which it began.
+        let shown = time.abs_diff(zero);
+        if time < zero {
+            write!(out, "{:>5}", format!("-{}", shown / SECOND))?;
+        } else {
+            write!(out, "{:5}", shown / SECOND)?;
+        }
+        if self.in_nanoseconds {
+            write!(out, ".{:09}: ", shown % SECOND)
+        } else {
+            write!(out, ".{:06}: ", shown % SECOND / 1000)
+        }
+    }
+}
+
+fn kernel_symbol(profile: &Profile, address: u64) -> Option<(String, u64)> {
+    let kernel = profile.module(BinaryId::KERNEL);
+    let address: ElfAddress = kernel.address_of(Position::InMemory(RuntimeAddress(address)))?;
+    kernel.symbol_at(address).map(|symbol| (symbol.name.into_owned(), address.0 - symbol.address.0))
+}
+
+/// Prints samples as they are read.
+pub struct Script<W> {
+    out: W,
+    fields: Fields,
+    shape: Shape,
+    clock: Clock,
+    layouts: FxHashMap<u16, EventLayout>,
+    frame_fields: FrameFields,
+    kept: KeptFrames,
+    /// The sample in hand.
+    text: Vec<u8>,
+}
+
+impl<W: Write> Script<W> {
+    pub fn new(out: W, style: ScriptStyle) -> Self {
+        Self {
+            out,
+            frame_fields: FrameFields::new(&style.fields),
+            fields: style.fields,
+            shape: style.shape,
+            clock: Clock { base: style.time_base, in_nanoseconds: style.in_nanoseconds, zero: None },
+            layouts: FxHashMap::default(),
+            kept: KeptFrames::default(),
+            text: Vec::new(),
+        }
+    }
+
+    /// The profile's frames must have been named.
+    pub fn sample(&mut self, profile: &Profile, origin: &Origin, sample: &Sample<'_>) -> io::Result<()> {
+        let event = usize::from(origin.event);
+        let layout = self.layouts.entry(origin.event).or_insert_with(|| EventLayout::new(profile, event, &self.fields));
+        let shows_stack = layout.code && profile.has_stacks[event];
+        let text = &mut self.text;
+        text.clear();
+        if layout.comm {
+            let width = if shows_stack { 0 } else { 16 };
+            write!(text, "{:>width$} ", printable(&profile.thread(origin.thread).comm))?;
+        }
+        match (layout.pid, layout.tid) {
+            (true, true) => write!(text, "{:5}/{:<5} ", sample.pid, sample.tid)?,
+            (true, false) => write!(text, "{:5} ", sample.pid)?,
+            (false, true) => write!(text, "{:5} ", sample.tid)?,
+            (false, false) => {}
+        }
+        if layout.cpu
+            && let Some(cpu) = sample.cpu
+        {
+            write!(text, "[{cpu:03}] ")?;
+        }
+        if layout.time {
+            self.clock.write(text, sample.time)?;
+        }
+        if layout.period {
+            write!(text, "{:10} ", sample.period)?;
+        }
+        text.extend_from_slice(layout.event_name.as_bytes());
+        if let Some(decoder) = &layout.decoder {
+            let trace = decoder.decode(sample.raw, &|address| kernel_symbol(profile, address));
+            text.extend_from_slice(printable(trace.trim_end()).as_bytes());
+        }
+        if shows_stack {
+            self.add_stack(profile, origin)?;
+        } else if layout.code {
+            text.push(b' ');
+            self.frame_fields.write(text, profile, profile.leaf(origin.stack), sample.ip)?;
+        }
+        self.text.push(b'\n');
+        self.out.write_all(&self.text)
+    }
+
+    fn add_stack(&mut self, profile: &Profile, origin: &Origin) -> io::Result<()> {
+        self.text.push(b'\n');
+        let (frames, cut) = self.shape.frames(profile, origin.stack);
+        for frame in frames {
+            self.text.extend_from_slice(self.kept.lines(self.frame_fields, profile, frame)?);
+        }
+        match cut {
+            Some(marker) => writeln!(self.text, "\t{:16x} {} ([unknown])", 0, profile.function(marker).name()),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! `script`, a new range of time in the browser, and the memory of the host's `top`.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::measure::{HOST, command, median, median_costs, samples_in, shell, verdict};
+use crate::reports::{CHAINS, make_recordings};
+
+const UNWOUND: &str = "unwound.data";
+const TMUX: &str = "tmux -u -S tmux -f /dev/null";
+const TOP_MINUTES: usize = 4;
+
+fn script() {
+    if !Path::new(UNWOUND).exists() {
+        shell(&format!("{HOST} --local record -g -e cpu-clock -F 5000 -o {UNWOUND} $ROOT/tests/bench/workload 22"));
+    }
+    let samples = samples_in(UNWOUND);
+    let lines = [HOST, "perf"].map(|tool| format!("{tool} script --no-inline -i {UNWOUND}"));
+    for line in &lines {
+        assert_eq!(shell(&format!("{line} -G | wc -l")).trim(), samples.to_string(), "{line}");
+    }
+    let [ours, theirs] = median_costs(&lines, 3)[..] else { unreachable!() };
+    let ratio = theirs.seconds / ours.seconds;
+    println!(
+        "`script`, {samples} DWARF stacks: {:.2} s in {:.0} MiB; perf {:.2} s in {:.0} MiB; {ratio:.1}x (5x, 64 MiB: {})",
+        ours.seconds,
+        ours.memory,
+        theirs.seconds,
+        theirs.memory,
+        verdict(ratio >= 5.0 && ours.memory <= 64.0)
+    );
+}
+
+fn open_terminal(arguments: &str) {
+    shell(&format!("{TMUX} new-session -d -x 120 -y 40 'exec {HOST} {arguments}'"));
+}
+
+fn screen() -> String {
+    shell(&format!("{TMUX} capture-pane -p"))
+}
+
+/// The seconds from typing `keys` until the screen `is_ready`, with tmux's own delay.
+fn seconds_until(keys: &str, is_ready: impl Fn(&str) -> bool) -> f64 {
+    let started = Instant::now();
+    shell(&format!("{TMUX} send-keys {keys}"));
+    while !is_ready(&screen()) {
+        assert!(started.elapsed() < Duration::from_secs(60), "the browser does not answer:\n{}", screen());
+    }
+    started.elapsed().as_secs_f64()
+}
+
+fn time_range() {
+    make_recordings();
+    open_terminal(&format!("report -i {CHAINS}"));
+    seconds_until("Home", |screen| screen.contains("h: help"));
+    for range in ["0%-10%", "0%-80%"] {
+        seconds_until("=", |screen| !screen.contains('▲'));
+        seconds_until(&format!("r {range} Enter"), |screen| screen.contains('▲'));
+        let step = |_| {
+            let before = screen();
+            seconds_until("]", |screen| screen != before)
+        };
+        let seconds = median((0..9).map(step));
+        let samples = samples_in(CHAINS);
+        let milliseconds = seconds * 1000.0;
+        println!(
+            "Moving a range of {range} of {samples} samples: {milliseconds:.0} ms (100 ms: {})",
+            verdict(seconds <= 0.1)
+        );
+    }
+    shell(&format!("{TMUX} kill-server"));
+}
+
+fn top() {
+    let seconds = TOP_MINUTES * 60;
+    let mut work = command(&format!("{}/tests/bench/workload {seconds}", crate::measure::ROOT)).spawn().unwrap();
+    open_terminal("--local top -e cpu-clock");
+    let pid = shell(&format!("{TMUX} display -p '#{{pane_pid}}'"));
+    let mut heaps = Vec::new();
+    for _ in 0..TOP_MINUTES {
+        std::thread::sleep(Duration::from_secs(59));
+        let kibibytes = shell(&format!("awk '/RssAnon/ {{ print $2 }}' /proc/{}/status", pid.trim()));
+        heaps.push(kibibytes.trim().parse::<f64>().unwrap() / 1024.0);
+    }
+    shell(&format!("{TMUX} kill-server"));
+    work.wait().unwrap();
+    let is_level = heaps[TOP_MINUTES - 1] <= 1.1 * heaps[TOP_MINUTES / 2 - 1];
+    println!("The heap of the host's `top`, each minute: {heaps:.0?} MiB (level: {})", verdict(is_level));
+}
+
+pub fn run() {
+    script();
+    time_range();
+    top();
+}
