@@ -59,6 +59,8 @@ pub struct Cost {
     pub cpu_seconds: f64,
     /// The peak of resident memory in MiB, mapped files included.
     pub memory: f64,
+    /// How often any of its threads went to sleep.
+    pub wakeups: f64,
 }
 
 fn children_cpu_seconds() -> f64 {
@@ -75,9 +77,16 @@ pub fn seconds(line: &str) -> f64 {
 
 pub fn cost(line: &str) -> Cost {
     let before = children_cpu_seconds();
-    let seconds = seconds(&format!("time -f %M -o peak {line}"));
-    let kibibytes: f64 = std::fs::read_to_string("peak").unwrap().trim().parse().unwrap();
-    Cost { seconds, cpu_seconds: children_cpu_seconds() - before, memory: kibibytes / 1024.0 }
+    let seconds = seconds(&format!("time -f %M,%w -o peak {line}"));
+    let figures = std::fs::read_to_string("peak").unwrap();
+    let (kibibytes, wakeups) = figures.trim().split_once(',').unwrap();
+    let kibibytes: f64 = kibibytes.parse().unwrap();
+    Cost {
+        seconds,
+        cpu_seconds: children_cpu_seconds() - before,
+        memory: kibibytes / 1024.0,
+        wakeups: wakeups.parse().unwrap(),
+    }
 }
 
 /// The peak of memory that no file backs, in MiB, read every two milliseconds.
@@ -114,6 +123,7 @@ pub fn in_turn<T>(lines: &[String], rounds: usize, run: impl Fn(&str) -> T) -> V
 
 pub fn median_costs(lines: &[String], rounds: usize) -> Vec<Cost> {
     let of = |costs: Vec<Cost>| Cost {
+        wakeups: median(costs.iter().map(|cost| cost.wakeups)),
         seconds: median(costs.iter().map(|it| it.seconds)),
         cpu_seconds: median(costs.iter().map(|it| it.cpu_seconds)),
         memory: median(costs.iter().map(|it| it.memory)),

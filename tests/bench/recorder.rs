@@ -58,23 +58,26 @@ fn compare(target: &Target, method: &str, most_cpu: f64) {
     for (tool, (name, ..)) in tools.iter().enumerate() {
         let (file, slowdown) = (format!("{name}.data"), 100.0 * (pace(tools.len()) / pace(tool) - 1.0));
         let lost = &json(&format!("report --sort comm -i {file}"))["quality"]["lost"];
+        let wakeups = median(runs[tool].iter().map(|(_, cost)| cost.wakeups / cost.seconds));
         let figures = format!("{:.3} s | {:.0} MiB | {:.1} MiB", cpu(tool), memory(tool), mebibytes_of(&file));
-        println!("| {method} | {name} | {figures} | {} | {lost} | {slowdown:.1}% |", samples_in(&file));
+        println!("| {method} | {name} | {figures} | {} | {lost} | {slowdown:.1}% | {wakeups:.0} |", samples_in(&file));
     }
     let (share, shrink) = (cpu(0) / cpu(1), mebibytes_of("perf.data") / mebibytes_of("droidperf.data"));
     let (ours, theirs) = (samples_in("droidperf.data"), samples_in("perf.data"));
     assert!(ours.abs_diff(theirs) * 10 < theirs, "the recorders took {ours} and {theirs} samples");
     let is_whole = json("report --sort comm -i droidperf.data")["quality"]["lost"] == 0;
     let is_met = share <= most_cpu && is_whole && (method == "fp" || memory(0) <= 48.0 && shrink >= 30.0);
-    println!("| {method} | ratio | {share:.2} (at most {most_cpu}) | | 1/{shrink:.0} | | | {} |", verdict(is_met));
+    println!("| {method} | ratio | {share:.2} (at most {most_cpu}) | | 1/{shrink:.0} | | | | {} |", verdict(is_met));
 }
 
 pub fn run() {
-    println!("| `--call-graph` | Recorder | Its CPU | Its memory | File | Samples | Lost | Target slowed by |");
-    println!("|---|---|---|---|---|---|---|---|");
+    println!(
+        "| `--call-graph` | Recorder | Its CPU | Its memory | File | Samples | Lost | Target slowed by | Wake-ups a second |"
+    );
+    println!("|---|---|---|---|---|---|---|---|---|");
     let target = Target::start();
-    compare(&target, "dwarf", 0.5);
-    compare(&target, "fp", 0.25);
+    compare(&target, "dwarf", 0.25);
+    compare(&target, "fp", 0.15);
     drop(target);
 
     let tools = [DEVICE.to_owned(), "perf".into()].into_iter().chain(peer("SIMPLEPERF"));

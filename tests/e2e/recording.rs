@@ -1,3 +1,8 @@
+mod flags;
+mod flight_recorder;
+mod phases;
+mod strain;
+
 use crate::support::{Desk, Guest};
 
 /// (address, size) of each line that objdump prints for a function.

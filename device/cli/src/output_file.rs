@@ -88,7 +88,10 @@ fn publish(finished: &str, path: &str, number: u32) -> Result<()> {
 
 /// Makes the output snapshot `number`, and returns an empty output.
 pub fn put_aside(path: &str, number: u32) -> Result<File> {
-    publish(path, path, number)?;
+    // /dev/null must keep its name.
+    if Path::new(path).is_file() {
+        publish(path, path, number)?;
+    }
     create(path)
 }
 

@@ -4,6 +4,7 @@
 use nix::libc;
 
 const HIGHEST_NICE: i32 = -20;
+const RESET_ON_FORK: u64 = 1;
 /// From Linux 6.12, a thread that asks for short turns gets them sooner. That needs no privilege.
 const SHORT_TURN_NANOSECONDS: u64 = 500_000;
 
@@ -41,6 +42,7 @@ impl Scheduling {
 pub(crate) struct Priority {
     original: Option<Scheduling>,
     pub is_high: bool,
+    is_urgent: bool,
 }
 
 impl Priority {
@@ -54,7 +56,16 @@ impl Priority {
                 eager.apply();
             }
         }
-        Self { original, is_high }
+        Self { original, is_high, is_urgent: false }
+    }
+
+    /// Puts this thread ahead of any number of ordinary ones, if that is allowed. It then interrupts the
+    /// target even while another CPU is idle, so this is for when a high priority has not been enough.
+    pub fn make_urgent(&mut self) {
+        if !std::mem::replace(&mut self.is_urgent, true) {
+            let policy = libc::SCHED_FIFO as u32;
+            Scheduling { policy, priority: 1, flags: RESET_ON_FORK, ..Scheduling::default() }.apply();
+        }
     }
 }
 

@@ -33,10 +33,10 @@ impl Ring {
         let header_size = page_size();
         let data_size = pages.checked_mul(page_size()).ok_or(Errno::ENOMEM)?;
         let length = NonZeroUsize::new(header_size + data_size).ok_or(Errno::EINVAL)?;
+        // Faults during the run would fight with the other thread for the lock on our address space.
+        let flags = MapFlags::MAP_SHARED | MapFlags::MAP_POPULATE;
         // SAFETY: a new mapping, at an address that the kernel chooses.
-        let base = unsafe {
-            mmap(None, length, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, MapFlags::MAP_SHARED, &owner, 0)
-        }?;
+        let base = unsafe { mmap(None, length, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, flags, &owner, 0) }?;
         Ok(Self { owner, base, header_size, data_size, joined: Vec::new() })
     }
 

@@ -159,6 +159,11 @@ impl Rings {
         self.0.iter().any(|it| it.ring.waiting() >= watermark(it.ring.size()) / 8)
     }
 
+    /// Whether the reader has come so long after its wake-up that half of some ring's slack is gone.
+    pub fn is_reader_late(&self) -> bool {
+        self.0.iter().any(|it| it.ring.waiting() >= watermark(it.ring.size()).midpoint(it.ring.size()))
+    }
+
     pub fn is_any_half_full(&self) -> bool {
         self.0.iter().any(|it| it.ring.waiting() >= it.ring.size() / 2)
     }

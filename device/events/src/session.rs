@@ -78,6 +78,19 @@ impl Session {
         if self.priority.get_or_insert_with(Priority::raise).is_high { Wait::Short } else { Wait::Long }
     }
 
+    /// Call this when the raised priority turns out not to be enough.
+    pub fn make_urgent(&mut self) {
+        if let Some(priority) = &mut self.priority {
+            priority.make_urgent();
+        }
+    }
+
+    /// The workload's pid, unless it only sets the length.
+    fn measured_workload(&self) -> Option<i32> {
+        let workload = self.workload.as_ref()?;
+        self.targets.is_workload().then_some(workload.pid.as_raw())
+    }
+
     /// Opens the events. Unless `is_delayed`, they run from now or from the workload's exec.
     pub fn attach(&mut self, instrument: &mut dyn Instrument, is_delayed: bool) -> Result<()> {
         self.is_enabled = !is_delayed;
@@ -86,7 +99,7 @@ impl Session {
             online.retain(|cpu| !self.targets.offline_cpus.contains(cpu));
             self.hotplug = Some(Hotplug::watch(online));
         }
-        if let Some(pid) = self.workload.as_ref().filter(|_| self.targets.is_workload()).map(|it| it.pid.as_raw()) {
+        if let Some(pid) = self.measured_workload() {
             let flags = self.targets.inherit_flag() | if is_delayed { 0 } else { flag::ENABLE_ON_EXEC };
             return instrument.attach(Some(Task { pid, tid: pid }), flags);
         }
@@ -160,10 +173,10 @@ impl Session {
         if self.targets.is_system_wide {
             return procfs::processes();
         }
-        let Some(workload) = self.workload.as_ref().filter(|_| self.targets.is_workload()) else {
+        let Some(workload) = self.measured_workload() else {
             return self.targets.pids();
         };
-        let mut family = vec![workload.pid.as_raw()];
+        let mut family = vec![workload];
         if self.targets.inherit_flag() != 0 {
             // /proc lists by pid, so parents come before their children.
             for pid in procfs::processes() {

@@ -40,13 +40,15 @@ nix::ioctl_write_int_bad!(enable, request_code_none!(b'$', 0));
 nix::ioctl_write_int_bad!(disable, request_code_none!(b'$', 1));
 nix::ioctl_write_int_bad!(set_output, request_code_none!(b'$', 5));
 
+/// An open perf event.
 #[derive(Debug)]
 pub struct EventFd(OwnedFd);
 
 impl EventFd {
     /// `None` stands for every task, or for any CPU.
     pub fn open(attr: &Attr, tid: Option<i32>, cpu: Option<u32>, leader: Option<&Self>) -> nix::Result<Self> {
-        let (cpu, leader) = (cpu.map_or(-1, |cpu| cpu as i32), leader.map_or(-1, Self::raw));
+        let cpu = cpu.map_or(-1, |cpu| cpu as i32);
+        let leader = leader.map_or(-1, Self::raw);
         let fd = Errno::result(perf_event_open(attr, tid.unwrap_or(-1), cpu, leader))?;
         // SAFETY: the descriptor is new, and nothing else owns it.
         Ok(Self(unsafe { OwnedFd::from_raw_fd(fd) }))

@@ -19,6 +19,7 @@ use nix::unistd::{ForkResult, Pid, dup2_stdin, fork, setpgid};
 use crate::system::original_file_limit;
 use crate::{Error, Kind, Result};
 
+/// How a workload ended, and the CPU time that it took.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Outcome {
     /// As a shell gives it: 128 and the signal's number for a death by signal.
@@ -50,9 +51,10 @@ impl Workload {
             words.iter().map(|word| CString::new(word.as_str())).collect::<std::result::Result<Vec<_>, _>>();
         let arguments = arguments.map_err(|error| cannot(error.into()))?;
         let pointers: Vec<_> = arguments.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();
-        let ((mut wait, go), (failure, mut report)) =
-            (std::io::pipe().map_err(cannot)?, std::io::pipe().map_err(cannot)?);
-        let (nothing, limit) = (detached.then(|| File::open("/dev/null").ok()).flatten(), original_file_limit());
+        let (mut wait, go) = std::io::pipe().map_err(cannot)?;
+        let (failure, mut report) = std::io::pipe().map_err(cannot)?;
+        let nothing = if detached { File::open("/dev/null").ok() } else { None };
+        let limit = original_file_limit();
         // SAFETY: until it execs or exits, the child only makes system calls, on data prepared above.
         if let ForkResult::Parent { child } = unsafe { fork() }.map_err(|errno| cannot(errno.into()))? {
             let program = words.first().cloned().unwrap_or_default();

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-/// Buffers beyond these are freed, so that memory goes back down after a burst.
+/// Buffers beyond these are freed once a burst is over.
 const SPARE_BUFFERS: usize = 2;
 
 /// Records in time order, with the ids that the file will have.
@@ -98,8 +98,9 @@ impl Queue {
     pub fn recycle(&self, mut buffer: Vec<u8>) {
         buffer.clear();
         let mut state = self.state();
-        if state.spare.len() < SPARE_BUFFERS {
-            state.spare.push(buffer);
+        state.spare.push(buffer);
+        if state.backlog == 0 {
+            state.spare.truncate(SPARE_BUFFERS);
         }
     }
 }

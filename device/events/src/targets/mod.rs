@@ -65,9 +65,9 @@ pub struct Targets {
 
 fn task_by_id(text: &str, what: &str) -> Result<Task> {
     let Ok(tid @ 1..) = text.parse() else { fail!(Usage, "'{text}' is not a {what} id") };
-    match procfs::status_number(tid, "Tgid").filter(|_| procfs::start_time(tid).is_some()) {
-        Some(pid) => Ok(Task { pid, tid }),
-        None => fail!(Other, "there is no {what} {tid}; `ps -A` lists them"),
+    match procfs::status_number(tid, "Tgid") {
+        Some(pid) if procfs::start_time(tid).is_some() => Ok(Task { pid, tid }),
+        _ => fail!(Other, "there is no {what} {tid}; `ps -A` lists them"),
     }
 }
 

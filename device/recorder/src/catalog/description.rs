@@ -32,6 +32,9 @@ impl Descriptions {
         let mut new = Description { note: note_on(binary, file), elf, positions, code: None };
         // simpleperf keeps one symbol list a path, so two mappings of one file share theirs.
         let namesakes = self.by_path.entry(new.note.path.clone()).or_default();
+        for &index in namesakes.iter() {
+            self.list[index].set_apart_from(&new);
+        }
         if let Some(&index) = namesakes.iter().find(|&&index| self.list[index].is_same_file(&new)) {
             return self.list[index].absorb(new);
         }
@@ -90,6 +93,18 @@ impl Description {
         let theirs = &other.note;
         let may_share_inode = own.inode == theirs.inode || own.inode == 0 || theirs.inode == 0;
         own.path == theirs.path && own.identity == theirs.identity && own.problem == theirs.problem && may_share_inode
+    }
+
+    /// Without a build id, the identity is a hash of the code. An earlier build with the same code may
+    /// still have other names, and the host must not take the two for one.
+    fn set_apart_from(&mut self, later: &Self) {
+        if self.note.identity == later.note.identity
+            && self.note.edition != later.note.edition
+            && self.note.edition != 0
+        {
+            self.note.identity = [*b"edition.", self.note.edition.to_be_bytes()].concat();
+            self.code = None;
+        }
     }
 
     fn absorb(&mut self, mut other: Self) {

@@ -6,6 +6,8 @@
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 
+use dp_args::Clock;
+use dp_events::read_clock;
 use dp_perfdata::record::Mmap;
 use dp_symbols::{Binary, apk};
 use rustc_hash::FxHashMap;
@@ -61,7 +63,9 @@ impl Versions {
             return;
         }
         let last_change = metadata(&map.path).map(|file| WallTime::of_last_change(&file));
-        let last_change = last_change.filter(|&time| time <= mapped_at);
+        // A change that lies in the future was made before the clock was set back, as it is on a phone with no network.
+        let now = WallTime(read_clock(Clock::Realtime));
+        let last_change = last_change.filter(|&time| time <= mapped_at || time > now);
         let new = Version { inode: map.inode, mapped_at, last_change, pid: map.pid };
         let mut key = (map.path.to_string(), map.inode);
         while let Some(old) = self.0.get(&key) {
