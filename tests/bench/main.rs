@@ -1,5 +1,6 @@
 //! droidperf beside its peers. `scripts/bench` runs this; docs/performance.md has the method.
 
+mod exports;
 mod growth;
 mod measure;
 mod recorder;
@@ -10,9 +11,10 @@ mod turnaround;
 mod views;
 
 fn main() {
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 7] = [
         ("reports", reports::run),
         ("views", views::run),
+        ("exports", exports::run),
         ("recorder", recorder::run),
         ("growth", growth::run),
         ("skid", skid::run),
@@ -20,9 +22,7 @@ fn main() {
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     if let Some(unknown) = wanted.iter().find(|word| parts.iter().all(|(name, _)| name != word)) {
-        eprintln!(
-            "error: there is no part `{unknown}`; choose from reports, views, recorder, growth, skid and turnaround"
-        );
+        eprintln!("error: there is no part `{unknown}`; choose from {}", parts.map(|(name, _)| name).join(", "));
         std::process::exit(2);
     }
     measure::enter_folder();

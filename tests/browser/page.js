@@ -202,12 +202,12 @@ const SCENARIOS = {
       assert.match(await page.textContent("#answer"), /The slowest of 100 calls of request took/);
       await press(page, "See where its time went");
       assert.match(await page.textContent("#answer"), /sleeping.*request › take_lock/);
-      assert.equal((await rowsOf(page, "#wakers"))[0][1], "timed");
+      const holder = (await rowsOf(page, "#wakers"))[0][1];
       assert.equal(await box(page, "hold").count(), 0);
       const stripes = await box(page, "take_lock").evaluate((element) => element.style.background);
-      assert.match(stripes, /--sleeping\) \d/);
-      const threads = page.getByLabel("Thread", { exact: true });
-      await threads.selectOption({ index: (await threads.locator("option").count()) - 1 });
+      const [, from, to] = stripes.match(/--sleeping\) (\S+)% (\S+)%/);
+      assert.ok(to - from > 50, stripes);
+      await page.getByLabel("Thread", { exact: true }).selectOption({ label: holder });
       assert.match(await page.textContent("#answer"), /hold/);
 
       await page.goBack();

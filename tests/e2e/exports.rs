@@ -142,5 +142,11 @@ fn every_export_of_wall_clock_time_has_the_reports_states() {
     let rounding = thread["samples"]["length"].as_f64().unwrap();
     assert!((sum_of(thread, "threadCPUDelta") - time_in("running") / 1e3).abs() <= rounding);
 
-    assert_eq!(ask_perfetto(&desk, "select sum(dur) from slice where name = '[sleeping]'").as_f64(), Some(asleep));
+    let slices = ask_perfetto(
+        &desk,
+        "select json_group_object(name, time) from (select name, sum(dur) as time from slice group by name)",
+    );
+    assert_eq!(slices["[sleeping]"].as_f64(), Some(asleep));
+    let running = slices["[running]"].as_f64().unwrap();
+    assert!((running / time_in("running") - 1.0).abs() < 0.05, "{running} in {wall_clock}");
 }

@@ -2,7 +2,7 @@
 
 use dp_annotate::{Sources, Syntax};
 use dp_profile::aggregate::Shape;
-use dp_profile::{Calls, Origin, Profile, State, TimedCall, Waker};
+use dp_profile::{Calls, Origin, Profile, Selection, State, TimedCall, Waker};
 
 /// The selected samples of one event, and how their stacks and code are to be shown.
 pub struct Request<'a> {
@@ -44,6 +44,10 @@ pub(super) fn state_name(state: Option<State>) -> &'static str {
 /// Only samples of wall-clock time have one.
 pub(super) fn state_of(profile: &Profile, origin: &Origin) -> Option<State> {
     profile.context(origin.context).state
+}
+
+pub(super) fn is_filtered(profile: &Profile) -> bool {
+    *profile.selection() != Selection::default()
 }
 
 pub(super) fn waker_name(profile: &Profile, waker: Waker) -> &str {

@@ -1,7 +1,7 @@
-// What was recorded, and the page's keys.
+// What was recorded, how far it can be trusted, and the page's keys.
 
 /** @import { Scene } from "./selection.js" */
-import { element } from "./dom.js";
+import { element, part } from "./dom.js";
 
 /** @type {[string, string][]} */
 const KEYS = [
@@ -21,9 +21,12 @@ function definitions(entries) {
 
 /** @param {Scene} scene */
 export function aboutView({ recording }) {
+  const findings = Array.from(part("findings").children, (line) => element("p", {}, [line.textContent]));
   return [
     element("h3", {}, ["Recording"]),
     definitions(recording.facts),
+    findings.length > 0 && element("h3", {}, ["Findings"]),
+    ...findings,
     element("h3", {}, ["Keys"]),
     definitions(KEYS),
   ];

@@ -32,12 +32,14 @@ function listingTable(scene, listing) {
     if (heaviest > 0 && weights[index] === heaviest) row.classList.add("hottest");
     return row;
   });
+  const headings = [numberHeading("Sampled"), blame && numberHeading("Blamed"), "Code"];
   return [
     hint(`${formatAmount(selection.event, whole)} of the selection is in this function's own instructions.`),
     ...listing.warnings.map((warning) => element("p", { class: "warning" }, [warning])),
     blame?.note ? hint(blame.note) : null,
     blameOfAll && !blame && hint("The Blamed column is shown only when nothing is filtered out."),
-    table("listing", [numberHeading("Sampled"), blame && numberHeading("Blamed"), "Code"], rows),
+    // It scrolls by itself, so that the warnings stay in sight.
+    element("div", { class: "scroller", tabindex: 0 }, [table("listing", headings, rows)]),
   ];
 }
 

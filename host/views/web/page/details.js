@@ -68,8 +68,8 @@ export function details(scene) {
   const subject = Number.parseInt(scene.view.fn, 10);
   if (scene.recording.functions[subject]) return functionDetails(scene, subject);
   return [
-    shareList(scene, "hottest", "Hottest functions, by Self", ranked(functionSums(scene).self)),
     wakerList(scene, null),
+    shareList(scene, "hottest", "Hottest functions, by Self", ranked(functionSums(scene).self)),
     hint("Choose a function to see its callers and callees."),
   ];
 }

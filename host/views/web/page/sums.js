@@ -96,15 +96,16 @@ export function sumBy({ selection }, column, valueCount, paths) {
 }
 
 /**
- * Follows the heaviest callee for as long as it has much of the selection. It stops where the kernel is called,
- * since every wait ends in the same few kernel functions.
+ * Follows the heaviest callee for as long as it has much of the selection. It stops where the C library or
+ * the kernel is called for the last time, since every wait ends in the same few functions of theirs.
  * @param {Scene} scene
  */
 export function heaviestPath({ recording, selection }) {
   const { fn, end } = recording.tree;
   const { total } = selection;
   const inKernel = (/** @type {number} */ node) => recording.functions[fn[node]].kind === "kernel";
-  const path = [];
+  const inLibc = (/** @type {number} */ node) => /\/libc\.so[.\d]*$/.test(recording.functions[fn[node]].dso);
+  const nodes = [];
   let node = 0;
   while (node + 1 < end[node]) {
     let heaviest = node + 1;
@@ -113,7 +114,8 @@ export function heaviestPath({ recording, selection }) {
     }
     if (node !== 0 && (total[heaviest] < MUCH * total[0] || (inKernel(heaviest) && !inKernel(node)))) break;
     node = heaviest;
-    path.push(fn[node]);
+    nodes.push(node);
   }
-  return { path, weight: total[node] };
+  while (nodes.length > 1 && nodes.slice(-2).every(inLibc)) nodes.pop();
+  return { path: nodes.map((step) => fn[step]), weight: total[nodes.at(-1) ?? 0] };
 }

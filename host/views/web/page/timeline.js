@@ -51,7 +51,8 @@ function laneRow(kind, label, content) {
 function laneRows(scene, shown) {
   const { recording, view, selection } = scene;
   const [all, ...lanes] = sumLanes(scene, shown);
-  const peak = Math.max(...lanes.map(peakOf));
+  const binWidth = (shown.to - shown.from) / all.layers[0].length;
+  const peak = selection.event.isWallClock ? binWidth : Math.max(...lanes.map(peakOf));
   const threadRows = lanes.map((lane) => {
     const thread = recording.threads[lane.thread];
     const isChosen = view.thread === `tid-${thread.tid}`;

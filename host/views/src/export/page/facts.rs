@@ -1,6 +1,6 @@
 //! What the page says about the recording itself.
 
-use dp_profile::{Profile, Selection};
+use dp_profile::Profile;
 
 /// One line of the page's About tab.
 pub(super) struct Fact {
@@ -8,12 +8,16 @@ pub(super) struct Fact {
     pub text: String,
 }
 
-/// The recorder's command line, without the path that it ran from.
+/// The recorder's command line, without the paths that it ran from and wrote to.
 pub(super) fn title(profile: &Profile) -> String {
-    match profile.library.header.cmdline.split_first() {
-        Some((program, arguments)) => format!("{} {}", dp_symbols::file_name(program), arguments.join(" ")),
-        None => "A profile".into(),
+    let mut words: Vec<_> = profile.library.header.cmdline.iter().map(String::as_str).collect();
+    let Some(program) = words.first_mut() else { return "A profile".into() };
+    *program = dp_symbols::file_name(program);
+    let own_words = words.iter().take_while(|&&word| word != "--");
+    if let Some(flag) = own_words.copied().position(|word| word == "--output") {
+        words.drain(flag..words.len().min(flag + 2));
     }
+    words.join(" ")
 }
 
 /// One line about the machine that was measured.
@@ -26,12 +30,9 @@ pub(super) fn device(profile: &Profile) -> String {
     }
     parts.push(header.arch.clone());
     parts.extend(header.online_cpus.map(|count| format!("{count} CPUs")));
-    parts.retain(|part| !part.is_empty());
+    // A kernel that was given no host name has this one.
+    parts.retain(|part| !part.is_empty() && part != "(none)");
     parts.join(", ")
-}
-
-pub(super) fn is_filtered(profile: &Profile) -> bool {
-    *profile.selection() != Selection::default()
 }
 
 pub(super) fn facts(profile: &Profile) -> Vec<Fact> {

@@ -3,17 +3,17 @@
 
 use dp_args::duration::readable;
 use dp_profile::aggregate::{Key, Paths, Waits};
-use dp_profile::{Function, FunctionKind, Profile};
+use dp_profile::{Function, FunctionKind, Profile, Waker};
 use dp_symbols::without_parameters;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use super::columns::append_text;
-use super::facts::{facts, is_filtered};
+use super::facts::facts;
 use super::listings::Listings;
 use super::samples::{Clock, Code, Packer, Task};
 use super::tree::{Label, MAX_NODES, Tree};
-use crate::export::request::{Request, calls_by_thread, counts_time};
+use crate::export::request::{Request, calls_by_thread, counts_time, is_filtered, waker_name};
 use crate::shown_events;
 
 const LEFT_OUT: &str = "[rare callers left out]";
@@ -50,6 +50,17 @@ fn describe_threads(request: &Request<'_>, packer: &Packer<'_>) -> Value {
         profile.threads.iter().map(|thread| (Task { pid: thread.pid, tid: thread.tid }, &thread.comm)).collect();
     let describe = |task: &Task| json!({"name": last_names[task], "pid": task.pid, "tid": task.tid, "isIdle": idle.contains(&task.tid)});
     packer.tasks.iter().map(describe).collect()
+}
+
+/// A thread is named as in the page's menu, so that the user can go to it.
+fn describe_waker(profile: &Profile, waker: Option<Waker>) -> String {
+    match waker {
+        Some(waker @ Waker::Thread { thread, .. }) => {
+            format!("{} ({})", waker_name(profile, waker), profile.thread(thread).tid)
+        }
+        Some(waker) => waker_name(profile, waker).into(),
+        None => String::new(),
+    }
 }
 
 fn describe_event(profile: &Profile, event: usize, packer: &Packer<'_>) -> Value {
@@ -113,7 +124,7 @@ impl Payload {
             "tick": clock.tick,
             "functions": tree.labels.iter().map(|&label| describe_function(profile, label)).collect::<Value>(),
             "threads": describe_threads(request, &packer),
-            "wakers": packer.wakers.iter().copied().collect::<Value>(),
+            "wakers": packer.wakers.iter().map(|&waker| describe_waker(profile, waker)).collect::<Value>(),
             "listings": listings.describe(profile, &events, request.sources),
             "whyNoListing": listings.failures,
             "events": events.iter().map(|&event| describe_event(profile, event, &packer)).collect::<Value>(),

@@ -1,14 +1,14 @@
 //! Samples and timed calls as columns, with the threads and wakers that they name.
 
 use dp_profile::aggregate::Paths;
-use dp_profile::{Moment, Profile, ThreadId, TimedCall};
+use dp_profile::{Moment, Profile, ThreadId, TimedCall, Waker};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::columns::{Column, TimeColumn};
 use super::listings::Listings;
 use super::tree::Tree;
-use crate::export::request::{state_index, waker_name};
+use crate::export::request::state_index;
 
 /// Up to this many samples, times and periods are exact. Beyond, exact ones would be most of the page.
 const MAX_EXACT_SAMPLES: u64 = 200_000;
@@ -62,6 +62,13 @@ fn round_unit(limit: u64) -> u64 {
     10u64.pow(limit.max(1).ilog10())
 }
 
+fn without_stack(waker: Waker) -> Waker {
+    match waker {
+        Waker::Thread { thread, .. } => Waker::Thread { thread, stack: None },
+        Waker::Interrupt => waker,
+    }
+}
+
 /// A thread, whatever names it had.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Task {
@@ -74,8 +81,8 @@ pub(super) struct Packer<'a> {
     profile: &'a Profile,
     clock: Clock,
     pub tasks: IndexSet<Task, FxBuildHasher>,
-    /// The first is nobody.
-    pub wakers: IndexSet<&'a str, FxBuildHasher>,
+    /// Without their stacks. The first is nobody.
+    pub wakers: IndexSet<Option<Waker>, FxBuildHasher>,
     /// By [`ThreadId`].
     task_numbers: Vec<Option<u32>>,
     pub bytes: Vec<u8>,
@@ -95,7 +102,7 @@ impl<'a> Packer<'a> {
             profile,
             clock,
             tasks: IndexSet::default(),
-            wakers: [""].into_iter().collect(),
+            wakers: [None].into_iter().collect(),
             task_numbers: vec![None; profile.threads.len()],
             bytes: Vec::new(),
         }
@@ -144,7 +151,7 @@ impl<'a> Packer<'a> {
                     periods.push(end - start);
                     times.push(start, end);
                     let context = profile.context(origin.context);
-                    let waker = context.waker.map_or("", |waker| waker_name(profile, waker));
+                    let waker = context.waker.map(without_stack);
                     states.push(state_index(context.state) as u64);
                     wakers.push(self.wakers.insert_full(waker).0 as u64);
                 } else {

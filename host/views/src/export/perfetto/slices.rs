@@ -11,19 +11,19 @@ use super::messages::{
     InternedData, InternedString, TYPE_SLICE_BEGIN, TYPE_SLICE_END, TracePacket, TrackDescriptor, TrackEvent,
 };
 use super::trace::{Trace, TrackId};
-use crate::export::request::{Request, calls_by_thread, state_of};
+use crate::export::request::{Request, STATES, calls_by_thread, is_filtered, state_index, state_name, state_of};
 
 /// The `iid` of a slice's name. The states come first, then the functions, then the timed calls.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct NameId(u64);
 
 impl NameId {
-    fn of_state(state: State) -> Self {
-        Self(1 + state as u64)
+    fn of_state(state: Option<State>) -> Self {
+        Self(1 + state_index(state) as u64)
     }
 
     fn of_function(number: usize) -> Self {
-        Self((1 + State::ALL.len() + number) as u64)
+        Self((1 + STATES.len() + number) as u64)
     }
 
     fn of_calls(profile: &Profile, number: usize) -> Self {
@@ -47,8 +47,8 @@ fn end(trace: &mut Trace<'_>, track: TrackId, time: u64) -> io::Result<()> {
 }
 
 /// The slices of one thread that have begun and not ended.
-#[derive(Default)]
 struct OpenSlices {
+    track: TrackId,
     /// Outermost first.
     names: Vec<NameId>,
     /// They last at least until then.
@@ -56,46 +56,54 @@ struct OpenSlices {
 }
 
 impl OpenSlices {
-    fn end_all_but(&mut self, kept: usize, trace: &mut Trace<'_>, track: TrackId) -> io::Result<()> {
-        self.names.drain(kept..).try_for_each(|_| end(trace, track, self.until))
+    fn count_shared(&self, names: &[NameId]) -> usize {
+        self.names.iter().zip(names).take_while(|(open, next)| open == next).count()
     }
 
-    /// A slice goes on for as long as one stretch after another has it, with no gap between them.
-    fn extend(
-        &mut self,
-        moment: Moment<'_>,
-        names: &[NameId],
-        trace: &mut Trace<'_>,
-        track: TrackId,
-    ) -> io::Result<()> {
-        let mut shared = 0;
-        if moment.time <= self.until {
-            shared = self.names.iter().zip(names).take_while(|(open, next)| open == next).count();
+    fn end_all_but(&mut self, kept: usize, trace: &mut Trace<'_>) -> io::Result<()> {
+        self.names.drain(kept..).try_for_each(|_| end(trace, self.track, self.until))
+    }
+
+    /// Goes on until `time` with these slices, keeping those that are open already.
+    fn go_on(&mut self, names: &[NameId], time: u64, trace: &mut Trace<'_>) -> io::Result<()> {
+        if time <= self.until {
+            return Ok(());
         }
-        self.end_all_but(shared, trace, track)?;
-        let start = moment.time.max(self.until);
+        let shared = self.count_shared(names);
+        self.end_all_but(shared, trace)?;
         for &name in &names[shared..] {
-            begin(trace, track, start, name)?;
+            begin(trace, self.track, self.until, name)?;
             self.names.push(name);
         }
-        self.until = start.max(moment.time.saturating_add(moment.period));
+        self.until = time;
         Ok(())
+    }
+
+    /// A sample on the CPU also stands for running that came before the waits since the sample before. That
+    /// running has left gaps, in which no more is known than the functions that both sides have.
+    fn fill_gap(&mut self, next: &[NameId], time: u64, trace: &mut Trace<'_>) -> io::Result<()> {
+        let functions = &next[..next.len().saturating_sub(1)];
+        let mut names = functions[..self.count_shared(functions)].to_vec();
+        names.push(NameId::of_state(Some(State::Running)));
+        self.go_on(&names, time, trace)
     }
 }
 
 pub(super) fn write_wall_clock(request: &Request<'_>, trace: &mut Trace<'_>) -> io::Result<()> {
     let profile = request.profile;
-    for state in State::ALL {
-        define(trace, NameId::of_state(state), format!("[{}]", state.name()))?;
+    for state in STATES {
+        define(trace, NameId::of_state(state), format!("[{}]", state_name(state)))?;
     }
+    // Otherwise a gap may be anything that the filters have taken out.
+    let gaps_are_running = !is_filtered(profile);
     let paths = Paths::new(profile, request.shape);
     let mut is_defined = vec![false; profile.functions().len()];
     let mut threads = IndexMap::<TrackId, OpenSlices, FxBuildHasher>::default();
     let mut names = Vec::new();
-    for moment in profile.moments_of(request.event) {
+    for Moment { origin, time, period } in profile.moments_of(request.event) {
         names.clear();
-        names.extend(state_of(profile, moment.origin).map(NameId::of_state));
-        for step in paths.steps(paths.of(moment.origin.stack)) {
+        names.push(NameId::of_state(state_of(profile, origin)));
+        for step in paths.steps(paths.of(origin.stack)) {
             let number = step.function.0 as usize;
             if !std::mem::replace(&mut is_defined[number], true) {
                 define(trace, NameId::of_function(number), profile.function(step.function).label().into())?;
@@ -103,10 +111,17 @@ pub(super) fn write_wall_clock(request: &Request<'_>, trace: &mut Trace<'_>) -> 
             names.push(NameId::of_function(number));
         }
         names.reverse();
-        let track = trace.track_of(profile.thread(moment.origin.thread))?;
-        threads.entry(track).or_default().extend(moment, &names, trace, track)?;
+
+        let track = trace.track_of(profile.thread(origin.thread))?;
+        let open = threads.entry(track).or_insert(OpenSlices { track, names: Vec::new(), until: time });
+        if time > open.until && gaps_are_running {
+            open.fill_gap(&names, time, trace)?;
+        } else {
+            open.go_on(&[], time, trace)?;
+        }
+        open.go_on(&names, time.saturating_add(period), trace)?;
     }
-    threads.into_iter().try_for_each(|(track, mut open)| open.end_all_but(0, trace, track))
+    threads.into_values().try_for_each(|mut open| open.end_all_but(0, trace))
 }
 
 /// Slices on one track must nest, so each name has a track of its own below each thread.
