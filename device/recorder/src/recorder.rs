@@ -115,6 +115,9 @@ impl Recorder {
             }
             let has_errand = !feed.attached.is_empty() || feed.wants_snapshot;
             if has_errand || Instant::now() >= due || self.sampler.rings.needs_draining() {
+                if self.sampler.rings.is_reader_late() {
+                    self.session.make_urgent();
+                }
                 let progress = feed.round(&mut self.sampler, true);
                 interval = if std::mem::take(&mut feed.has_seen_exec) {
                     FIRST_ROUND
