@@ -30,7 +30,7 @@ fn flags_are_respelt_or_refused() {
     let record = format!("record --app {APP} --duration 50ms");
     for (ours, theirs) in [
         (
-            "-zqi -k boot --all-user --add-counter cs",
+            "-z -qi -k boot --all-user --add-counter cs",
             "--clockid boottime -z --log warning --add-counter context-switches -f 4000 -e cpu-cycles:u",
         ),
         ("--wall", "--call-graph dwarf --trace-offcpu -f 4000 -e cpu-clock"),
