@@ -6,6 +6,9 @@ use dp_profile::Profile;
 
 use super::width::{beheaded, clipped, elided, width_of};
 
+/// A name is compared with this many like ones on each side of it.
+const NEIGHBOURS: usize = 16;
+
 /// Each step gives up something more, the least telling first.
 const STEPS: [fn(&str) -> String; 5] = [
     without_boilerplate,
@@ -129,18 +132,22 @@ impl Shortener {
         Self::new(profile.functions().iter().map(|function| function.label()))
     }
 
-    fn neighbours(&self, name: &str) -> impl Iterator<Item = &str> {
+    fn neighbours<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         let known = self.known.get_or_init(|| {
             let mut known: Vec<_> = self.names.iter().map(|name| Known::new(name)).collect();
             known.sort_unstable();
             known.dedup();
             known
         });
-        let around = match known.binary_search(&Known::new(name)) {
-            Ok(at) => [at.wrapping_sub(1), at + 1],
-            Err(at) => [at.wrapping_sub(1), at],
-        };
-        around.into_iter().filter_map(|at| known.get(at)).map(|other| other.name.as_str())
+        let itself = Known::new(name);
+        let at = known.partition_point(|other| *other < itself);
+        let nearby = at.saturating_sub(NEIGHBOURS)..known.len().min(at + NEIGHBOURS + 1);
+        // Those with another shortest form can only be taken for it once that is cut, and then the next is the likest.
+        let is_alike = move |index: usize| known[index].shortest == itself.shortest || index.abs_diff(at) <= 1;
+        nearby
+            .filter(move |&index| is_alike(index))
+            .map(|index| known[index].name.as_str())
+            .filter(move |other| *other != name)
     }
 
     /// No wider than `width`.
