@@ -130,7 +130,7 @@ impl Annotation {
         let index_of = |frame: Frame| {
             let index = self.index_at(frame.address()?)?;
             let module = profile.module(frame.location.binary);
-            (module.name == own.name && module.identity == own.identity).then_some(index)
+            module.has_same_code(own).then_some(index)
         };
         for (origin, &weight) in profile.weights_in_any_function(event) {
             // A thread waits in the kernel, so its wait is charged to the call that led there.

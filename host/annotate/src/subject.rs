@@ -104,13 +104,36 @@ impl Subject {
         places.into_iter().map(|(place, _)| subject(place)).collect()
     }
 
+    /// ART compiles a hot method more than once. Each version with samples is listed, the hottest first.
+    fn compilations(profile: &Profile, function: &Function) -> Vec<Self> {
+        if profile.module(function.binary).kind != BinaryKind::Jit {
+            return vec![function.into()];
+        }
+        let mut versions = Vec::<(Self, u64)>::new();
+        for (origin, weight) in profile.weights() {
+            let leaf = profile.leaf(origin.stack);
+            let module = profile.module(leaf.location.binary);
+            if !std::ptr::eq(profile.function(leaf.function), function) {
+                continue;
+            }
+            let Some(symbol) = leaf.address().and_then(|address| module.symbol_at(address)) else { continue };
+            let version = Self { raw_name: function.raw_name.to_string(), ..Self::new(leaf.location.binary, symbol) };
+            match versions.iter_mut().find(|(known, _)| *known == version) {
+                Some((_, samples)) => *samples += weight.samples,
+                None => versions.push((version, weight.samples)),
+            }
+        }
+        versions.sort_by_key(|(version, samples)| (Reverse(*samples), version.binary));
+        versions.into_iter().map(|(version, _)| version).collect()
+    }
+
     /// The sampled functions that `pattern` names; else the sampled places where such a function was inlined; else
     /// the functions without samples.
     pub fn find(profile: &Profile, pattern: &str) -> Result<Vec<Self>> {
         let sampled = Self::hottest(profile, 0);
         let matches = Function::matcher(pattern);
-        let mut found: Vec<Self> =
-            sampled.iter().filter(|function| matches(&function.raw_name)).map(|&it| it.into()).collect();
+        let named = sampled.iter().filter(|function| matches(&function.raw_name));
+        let mut found: Vec<Self> = named.flat_map(|function| Self::compilations(profile, function)).collect();
         if found.is_empty() {
             found = Self::inlined_places(profile, &matches);
         }

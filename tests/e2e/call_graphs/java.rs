@@ -106,6 +106,8 @@ fn compiled_java_is_named_with_no_flag_and_has_a_tier_and_a_name_from_before_r8(
         assert!(report.samples(&[("symbol", &name), ("tier", "jit")]) > 0, "{}", report.0);
     }
     assert_eq!(report.of("com.example.Main.neverRuns"), 0);
+    let name = "com.example.Main.compiled2";
+    assert_eq!(desk.annotate(name)["samples"], report.of(name), "the others at its addresses do not count");
     desk.write("mapping.txt", "org.shop.Cart -> com.example.Main:\r\n    void addUp() -> compiled2\r\n");
     desk.run("report --proguard-mapping-file mapping.txt").says("org.shop.Cart.addUp").lacks("compiled2");
 }

@@ -146,6 +146,13 @@ impl Module {
         }
     }
 
+    /// Whether an address means the same instruction in both. All JIT-compiled methods share a name, and an
+    /// address may hold one after another.
+    pub fn has_same_code(&self, other: &Self) -> bool {
+        let is_same_compilation = self.kind != BinaryKind::Jit || self.path == other.path;
+        self.name == other.name && self.identity == other.identity && is_same_compilation
+    }
+
     pub fn in_kernel(&self) -> bool {
         matches!(self.kind, BinaryKind::Kernel | BinaryKind::Module)
     }
