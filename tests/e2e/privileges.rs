@@ -139,6 +139,8 @@ fn a_debuggable_app_is_awaited_and_recorded_through_run_as() {
     assert!(counts.count("sched:sched_switch") > 0.0, "{counts}");
     guest.run(&format!("record -g -e sched:sched_switch --app {APP} --duration 1")).says("run-as");
     guest.run("report").says("sched:sched_switch").says("hot");
+    guest.there("touch /properties/standin.aosp_su");
+    guest.run(&format!("stat -e kmem:kmalloc --app {APP} --duration 0.1")).says("`su 0`");
     guest.there(&format!("ls /data/user/0/{APP}")).lacks("droidperf");
     guest.assert_clean();
 }

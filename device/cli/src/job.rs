@@ -118,7 +118,8 @@ impl Job {
             Self::Describe(_) => return !dp_events::system::is_root(),
             Self::Fingerprint => Ok(()),
         };
-        trial.is_err_and(|error| error.kind == Kind::Denied)
+        // What an app misses in its copy of tracefs may well be in the real one.
+        trial.is_err_and(|error| error.kind == Kind::Denied || Tracefs::is_copy())
     }
 
     pub fn run(&self, words: &[String], context: Context) -> Result<u8> {

@@ -34,6 +34,10 @@ impl Tracefs {
         let _ = COPY.set(folder.into());
     }
 
+    pub fn is_copy() -> bool {
+        COPY.get().is_some()
+    }
+
     /// Copies what it takes to open and to decode some tracepoints, as far as we may read it.
     pub fn copy_to(&self, folder: &Path, tracepoints: &[Tracepoint]) {
         let mut files = vec!["header_page".to_owned(), "header_event".to_owned()];

@@ -19,7 +19,7 @@ pub use selection::Selection;
 pub use stat::Stat;
 pub use top::Top;
 
-use crate::parse::{Exit, normalize, parse, without_options};
+use crate::parse::{Exit, normalize, parse};
 
 pub const COMMANDS: [(&str, &str); 6] = [
     ("stat", "count events"),
@@ -72,8 +72,20 @@ impl Command {
             Self::List(_) => ("list", normalize::<List>(words, List::SPELLING)),
             Self::Doctor => ("doctor", Ok(Vec::new())),
         };
-        let kept = without_options(&normalized.unwrap_or_default(), dropped);
-        [name].iter().chain(added).map(|&word| word.to_owned()).chain(kept).collect()
+        let mut line: Vec<String> = [name].iter().chain(added).map(|&word| word.to_owned()).collect();
+        for (long, values) in normalized.unwrap_or_default() {
+            if dropped.contains(&long) {
+                continue;
+            }
+            // A value that may be left out is known for one only if it is attached.
+            if Record::SPELLING.optional_values.iter().any(|(optional, _)| *optional == long) {
+                line.push(format!("{long}={}", values.concat()));
+            } else {
+                line.push(long.to_owned());
+                line.extend(values);
+            }
+        }
+        line
     }
 }
 
@@ -98,6 +110,18 @@ mod tests {
         assert_eq!(selection.workload, ["ls", "-l", "--help", "--", "$(x)"]);
         let Ok(Command::Stat(stat, selection)) = command("stat -x, -C0,2-3 -- help") else { panic!() };
         assert_eq!((stat.separator().as_deref(), selection.cpus.unwrap().to_string()), (Some(","), "0,2-3".into()));
+    }
+
+    #[test]
+    fn a_rewritten_line_keeps_optional_values_out_of_the_workload() {
+        for line in ["record -z -g true", "record -z3 --switch-output -g true"] {
+            let words: Vec<String> = line.split(' ').map(str::to_owned).collect();
+            let rewritten = command(line).unwrap().rewrite(&words[1..], &[], &[]);
+            let Some(Ok(Command::Record(flags, selection))) = Command::parse("record", &rewritten[1..]) else {
+                panic!()
+            };
+            assert!(flags.is_compressed() && flags.callers && selection.workload == ["true"], "{rewritten:?}");
+        }
     }
 
     #[test]

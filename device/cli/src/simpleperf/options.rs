@@ -14,7 +14,8 @@ const USUAL_HERTZ: u64 = 4000;
 /// The flags that are respelt here, that the host acts on, or that ask for what simpleperf does anyway.
 const UNDERSTOOD: &str = "--event --group --filter --pid --tid --service --app --all-cpus --cpu --no-inherit \
     --duration --freq --count --mmap-pages --output --callers --call-graph --no-unwind --raw-samples --size-limit \
-    --recorder --delay --clockid --exclude-perf --wall --uid --compression-level --add-counter --symfs --all-user --all-kernel --timestamp --quiet --";
+    --recorder --delay --clockid --exclude-perf --wall --uid --compression-level --add-counter --symfs --all-user \
+    --all-kernel --no-callchain-joiner --timestamp --quiet --";
 
 /// simpleperf's words, as they are put together.
 #[derive(Default)]
@@ -165,6 +166,7 @@ pub fn respell(flags: &Record, selection: &Selection) -> Result<Vec<String>> {
     words.option("-m", pages);
     words.option("--call-graph", method);
     words.switch("--no-unwind", flags.no_unwind);
+    words.switch("--no-callchain-joiner", flags.no_callchain_joiner);
     words.option("--size-limit", flags.size_limit.map(|size| size.0));
     words.option("--delay", (flags.delay > 0).then_some(flags.delay));
     words.option("--clockid", flags.clockid.map(Clock::name));

@@ -11,7 +11,7 @@ mod scope;
 mod table;
 
 use std::io::Write;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use dp_args::{CpuList, Selection, Stat, note};
 use dp_events::{Counters, Error, Result, Session, Targets, fail, spawn_with_signals};
@@ -39,7 +39,8 @@ pub fn check(flags: &Stat, selection: &Selection) -> Result<()> {
 /// Runs the shell line of `--pre` or `--post`.
 fn run_hook(line: Option<&str>) -> Result<()> {
     let Some(line) = line else { return Ok(()) };
-    let status = spawn_with_signals(Command::new("sh").args(["-c", line])).and_then(|mut child| child.wait());
+    let status = spawn_with_signals(Command::new("sh").args(["-c", line]).stdin(Stdio::null()))
+        .and_then(|mut child| child.wait());
     if !status.map_err(|error| Error::cannot("run sh", error))?.success() {
         fail!(Other, "'{line}' failed, so stat stops");
     }
