@@ -6,18 +6,20 @@ mod measure;
 mod recorder;
 mod reports;
 mod skid;
+mod switches;
 mod synthetic;
 mod turnaround;
 mod views;
 
 fn main() {
-    let parts: [(&str, fn()); 7] = [
+    let parts: [(&str, fn()); 8] = [
         ("reports", reports::run),
         ("views", views::run),
         ("exports", exports::run),
         ("recorder", recorder::run),
         ("growth", growth::run),
         ("skid", skid::run),
+        ("switches", switches::run),
         ("turnaround", turnaround::run),
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();

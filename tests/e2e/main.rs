@@ -3,6 +3,7 @@
 mod annotating;
 mod bad_files;
 mod bad_input;
+mod binder;
 mod browser;
 mod call_graphs;
 mod comparing;
@@ -30,3 +31,4 @@ mod simpleperf;
 mod stat_flags;
 mod support;
 mod time;
+mod waiting;

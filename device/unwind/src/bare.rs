@@ -11,6 +11,7 @@ use crate::frame::{Frame, FrameKind};
 use crate::instructions::Prologue;
 use crate::registers::Registers;
 use crate::stack::Stack;
+use crate::thumb;
 
 /// How far up the stack a return address is looked for.
 const WORDS_SEARCHED: u64 = 1024;
@@ -40,12 +41,39 @@ pub(crate) fn frameless_caller(callee: &Registers, used: u64, stack: &Stack<'_>)
 impl Bare<'_> {
     /// `None` where the caller cannot be known.
     pub fn caller(&self) -> Option<Registers> {
+        if let Some(caller) = self.through_thumb_prologue() {
+            return Some(caller);
+        }
         let Some(function) = self.code.function_at(self.frame.instruction()) else { return self.without_symbol() };
         match self.code.prologue(function.start, self.frame.address) {
             Prologue::Framed => self.outside_own_frame(function).or_else(|| self.through_frame_record()),
             Prologue::Frameless { used } => self.frameless(function, used),
             // The code is not at hand. On 32-bit ARM this finds nothing.
             Prologue::Unknown => self.through_frame_record(),
+        }
+    }
+
+    /// Only at a call is the frame sure to be complete. The return address must be where the prologue
+    /// says, after a call that can have led to this function.
+    fn through_thumb_prologue(&self) -> Option<Registers> {
+        const CODE_SEARCHED: u64 = 2048;
+        const LATEST_PUSH: u64 = 64;
+        if self.code.arch != Arch::Arm || self.frame.kind != FrameKind::Return || self.registers.pc & 1 == 0 {
+            return None;
+        }
+        let frame = thumb::frame_before(self.code.leading_to(self.frame.address, CODE_SEARCHED)?)?;
+        let mut caller = self.registers;
+        let mut slot = self.frame.stack_pointer.checked_add(frame.locals)?;
+        for register in (0..13).filter(|register| frame.pushed >> register & 1 != 0) {
+            caller.set(register, self.stack.word(slot).ok());
+            slot = slot.checked_add(4)?;
+        }
+        caller.leave_frame(self.stack.word(slot).ok()?, slot.checked_add(4)?);
+        let push = self.frame.address.0.wrapping_sub(frame.distance);
+        match self.code.call_before(caller.pc) {
+            CallSite::To(start) if push.wrapping_sub(start.0) < LATEST_PUSH => Some(caller),
+            CallSite::Indirect => Some(caller),
+            _ => None,
         }
     }
 

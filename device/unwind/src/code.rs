@@ -90,6 +90,14 @@ impl<'a> Code<'a> {
         }
     }
 
+    /// The code that leads up to `end`: up to `length` bytes, and none from before its function's symbol.
+    pub fn leading_to(&self, end: RuntimeAddress, length: u64) -> Option<&'a [u8]> {
+        let function = self.function_at(RuntimeAddress(end.0.checked_sub(1)?));
+        let length = function.map_or(length, |function| length.min(end.0.wrapping_sub(function.start.0)));
+        let (tables, in_file) = self.resolve(RuntimeAddress(end.0.checked_sub(length)?))?;
+        tables.code(in_file)?.get(..length as usize)
+    }
+
     pub fn call_before(&self, return_address: u64) -> CallSite {
         let end = self.plain(return_address);
         let last_byte = RuntimeAddress(end.0.wrapping_sub(1));

@@ -22,6 +22,7 @@ mod sleeper;
 mod stack;
 mod step;
 mod tables;
+mod thumb;
 mod unwinder;
 
 pub use code::Modules;

@@ -45,7 +45,7 @@ pub fn unwind_sleeper(
     let stack = Stack { start, bytes: copy.bytes, word_size: arch.word_size() };
     let mut search = Search { unwinder, copy, code, stack };
     let Some(whole) = search.for_frame_pointer(frames).or_else(|| search.for_link(frames)) else {
-        return End::Asleep;
+        return if end == End::BadFrame { End::Asleep } else { end };
     };
     *frames = whole;
     End::Root

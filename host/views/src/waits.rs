@@ -62,6 +62,16 @@ fn is_c_library(function: &Function) -> bool {
     ["libc.", "libc-", "libc++", "libpthread", "[vdso"].iter().any(|name| file_name(&function.dso).starts_with(name))
 }
 
+/// Of the C library's frames, only the function that the program called means something to its author.
+fn trim_c_library(functions: &mut Vec<&Function>) {
+    while functions.len() > 1 && functions.last().is_some_and(|it| is_c_library(it) || &*it.raw_name == "_start") {
+        functions.pop();
+    }
+    let in_library = functions.iter().take_while(|function| is_c_library(function)).count();
+    let called = functions[..in_library].iter().rposition(|function| function.kind != FunctionKind::Inlined);
+    functions.drain(..called.unwrap_or(0));
+}
+
 pub fn lines(profile: &Profile, waits: &Waits, style: WaitsStyle) -> Vec<Styled> {
     let busy_count = waits.threads.iter().filter(|times| !times.is_idle).count();
     let is_folded = !style.shows_all_threads && busy_count != 0 && waits.threads.len() - busy_count >= FEWEST_FOLDED;
@@ -216,15 +226,8 @@ impl<'a> Page<'a> {
         if functions.iter().any(|function| !function.in_kernel) {
             let innermost = functions.first().copied().filter(|function| function.in_kernel && !is_of_waker);
             functions.retain(|function| !function.in_kernel);
-            // Of the C library's part, only the function that the program called means something to its author.
-            let in_library = functions.iter().take_while(|function| is_c_library(function)).count();
-            let called = functions[..in_library].iter().rposition(|function| function.kind != FunctionKind::Inlined);
-            let skipped = if in_library < functions.len() { called.unwrap_or(0) } else { 0 };
-            functions.splice(0..skipped, innermost);
-        }
-        // How the C library started the thread is the same in every stack.
-        while functions.len() > 1 && functions.last().is_some_and(|it| is_c_library(it) || &*it.raw_name == "_start") {
-            functions.pop();
+            trim_c_library(&mut functions);
+            functions.splice(0..0, innermost);
         }
         functions.into_iter().map(|function| without_parameters(function.label())).collect()
     }

@@ -2,6 +2,7 @@ mod apps;
 mod guest;
 mod output;
 mod terminal;
+mod wall;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -12,6 +13,7 @@ pub use guest::Guest;
 pub use output::{Output, Report, Running};
 use serde_json::Value;
 pub use terminal::Terminal;
+pub use wall::{Wall, assert_near};
 
 pub const ABIS: [&str; 4] = ["arm64-v8a", "armeabi-v7a", "x86_64", "x86"];
 
