@@ -86,7 +86,12 @@ impl Places<'_> {
 
     /// Reads the file at `path` with what `detail` and `selection` need, and selects.
     pub fn read(&self, path: &Path, detail: Detail, selection: &Selection) -> Result<Profile> {
-        self.read_recording(&Recording::open(path)?, detail, selection)
+        let recording = Recording::open(path).map_err(|error| match detail.fields.first() {
+            // Only a recording can show that such a word is a field's name.
+            Some(name) => usage(format!("{}; {error:#}", Key::unknown(name))),
+            None => error,
+        })?;
+        self.read_recording(&recording, detail, selection)
     }
 
     pub fn read_recording(&self, recording: &Recording, detail: Detail, selection: &Selection) -> Result<Profile> {
