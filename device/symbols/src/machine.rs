@@ -11,6 +11,7 @@ use crate::{AddressSpace, Binaries, BinaryId, BinaryKind, FileOffset, Location, 
 
 /// A task is still sampled after its EXIT record, so it is kept until this many others have exited.
 const EXITS_REMEMBERED: usize = 1024;
+const RECENT_MAPPINGS: usize = 32;
 /// In all live processes together.
 pub const MAX_MAPPINGS: usize = 4_000_000;
 
@@ -45,10 +46,15 @@ pub struct Machine {
     copied: usize,
     names: Vec<String>,
     name_ids: FxHashMap<String, NameId>,
+    /// Most addresses lie in one of a few mappings, each kept here with its pid until a task or a map changes.
+    recent: [Option<(i32, Mapping)>; RECENT_MAPPINGS],
 }
 
 impl Machine {
     pub fn apply(&mut self, record: &Record<'_>) {
+        if matches!(record, Record::Comm(_) | Record::Fork(_) | Record::Exit(_)) {
+            self.recent = Default::default();
+        }
         match record {
             Record::Mmap(map) => _ = self.map(map),
             Record::Comm(comm) => {
@@ -65,6 +71,7 @@ impl Machine {
     }
 
     pub fn map(&mut self, map: &Mmap<'_>) -> BinaryId {
+        self.recent = Default::default();
         let binary = self.binaries.intern(map);
         let offset = match self.binaries[binary].kind {
             BinaryKind::File => Some(FileOffset(map.offset)),
@@ -208,12 +215,25 @@ impl Machine {
         Location { binary, position: Position::InMemory(address) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn locate(&mut self, pid: i32, address: RuntimeAddress, in_kernel: bool) -> Location {
         if in_kernel {
             return self.locate_in_kernel(address);
         }
-        self.space(pid).and_then(|space| space.locate(address)).unwrap_or_else(|| self.unmapped(pid, address))
+        let slot = (pid as usize).wrapping_add((address.0 >> 24) as usize) % RECENT_MAPPINGS;
+        match &self.recent[slot] {
+            Some((owner, mapping)) if *owner == pid && mapping.holds(address) => mapping.location_of(address),
+            _ => self.locate_afresh(pid, address, slot),
+        }
+    }
+
+    #[inline(never)]
+    fn locate_afresh(&mut self, pid: i32, address: RuntimeAddress, slot: usize) -> Location {
+        let Some(&mapping) = self.space(pid).and_then(|space| space.mapping_at(address)) else {
+            return self.unmapped(pid, address);
+        };
+        self.recent[slot] = Some((pid, mapping));
+        mapping.location_of(address)
     }
 }
 

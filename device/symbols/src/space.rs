@@ -22,6 +22,19 @@ pub struct Mapping {
 }
 
 impl Mapping {
+    #[inline]
+    pub(crate) fn holds(&self, address: RuntimeAddress) -> bool {
+        self.start <= address && address < self.end
+    }
+
+    /// Of an address that it holds.
+    #[inline]
+    pub(crate) fn location_of(&self, address: RuntimeAddress) -> Location {
+        let position = self.offset_at(address).map_or(Position::InMemory(address), Position::InFile);
+        Location { binary: self.binary, position }
+    }
+
+    #[inline]
     fn offset_at(&self, address: RuntimeAddress) -> Option<FileOffset> {
         self.offset.map(|offset| FileOffset(offset.0.wrapping_add(address.0 - self.start.0)))
     }
@@ -74,9 +87,7 @@ impl AddressSpace {
 
     #[inline]
     pub fn locate(&self, address: RuntimeAddress) -> Option<Location> {
-        let mapping = self.mapping_at(address)?;
-        let position = mapping.offset_at(address).map_or(Position::InMemory(address), Position::InFile);
-        Some(Location { binary: mapping.binary, position })
+        Some(self.mapping_at(address)?.location_of(address))
     }
 }
 

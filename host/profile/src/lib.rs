@@ -15,6 +15,7 @@ pub mod input;
 mod naming;
 mod numbering;
 mod origin;
+mod packed_location;
 mod profile;
 mod proguard;
 mod quality;

@@ -1,10 +1,11 @@
 //! From locations to frames with names.
 
-use dp_symbols::{BinaryId, ElfAddress, Location, Position, Symbol};
+use dp_symbols::{BinaryId, ElfAddress, Location, Symbol};
 use rayon::prelude::*;
 
 use crate::binaries::Library;
 use crate::functions::{FunctionId, FunctionKind, Functions};
+use crate::packed_location::PackedLocation;
 
 /// A place in the code that was sampled, or is in a stack.
 #[derive(Clone, Copy, Debug)]
@@ -40,22 +41,11 @@ pub(crate) struct Names {
     inlined: Vec<Box<[FunctionId]>>,
 }
 
-/// A frame that has no name yet. These sort by binary, and then by address.
+/// A frame that has no name yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Fresh {
-    binary: BinaryId,
-    place: u64,
+    location: PackedLocation,
     number: u32,
-}
-
-impl Fresh {
-    fn new(location: Location, number: usize) -> Self {
-        let place = match location.position {
-            Position::InFile(offset) => offset.0,
-            Position::InMemory(address) => address.0,
-        };
-        Self { binary: location.binary, place, number: number as u32 }
-    }
 }
 
 /// Frames that follow one another in a binary and have the same names.
@@ -66,14 +56,14 @@ struct Run<'a> {
 }
 
 /// `frames` are of one binary, in order.
-fn look_up<'a>(library: &'a Library, locations: &[Location], frames: &[Fresh], with_inlined: bool) -> Vec<Run<'a>> {
+fn look_up<'a>(library: &'a Library, frames: &[Fresh], with_inlined: bool) -> Vec<Run<'a>> {
     if let Some(first) = frames.first() {
-        let positions = frames.iter().map(|frame| locations[frame.number as usize].position);
-        library.module(locations[first.number as usize].binary).expect(positions);
+        let positions = frames.iter().map(|frame| frame.location.unpack().position);
+        library.module(first.location.binary()).expect(positions);
     }
     let mut runs = Vec::<Run<'a>>::new();
     for frame in frames {
-        let location = locations[frame.number as usize];
+        let location = frame.location.unpack();
         let module = library.module(location.binary);
         let address = module.address_of(location.position);
         let marker = library.markers.name(location).map(placeless);
@@ -91,20 +81,11 @@ fn look_up<'a>(library: &'a Library, locations: &[Location], frames: &[Fresh], w
 }
 
 /// The binaries are read one to a core.
-fn look_up_all<'a>(
-    library: &'a Library,
-    locations: &[Location],
-    frames: &[Fresh],
-    with_inlined: bool,
-) -> Vec<Vec<Run<'a>>> {
-    let by_binary: Vec<_> = frames.chunk_by(|a, b| a.binary == b.binary).collect();
+fn look_up_all<'a>(library: &'a Library, frames: &[Fresh], with_inlined: bool) -> Vec<Vec<Run<'a>>> {
+    let by_binary: Vec<_> = frames.chunk_by(|a, b| a.location.binary() == b.location.binary()).collect();
     match by_binary[..] {
-        [only] => vec![look_up(library, locations, only, with_inlined)],
-        _ => by_binary
-            .par_iter()
-            .with_max_len(1)
-            .map(|frames| look_up(library, locations, frames, with_inlined))
-            .collect(),
+        [only] => vec![look_up(library, only, with_inlined)],
+        _ => by_binary.par_iter().with_max_len(1).map(|frames| look_up(library, frames, with_inlined)).collect(),
     }
 }
 
@@ -116,7 +97,7 @@ impl Names {
     /// Names those of `locations` that are new since the last call.
     pub fn catch_up(
         &mut self,
-        locations: &[Location],
+        locations: &[PackedLocation],
         library: &Library,
         with_inlined: bool,
         functions: &mut Functions,
@@ -125,15 +106,16 @@ impl Names {
             return;
         }
         let numbers = self.names.len()..locations.len();
-        let mut fresh: Vec<_> = numbers.map(|number| Fresh::new(locations[number], number)).collect();
+        let mut fresh: Vec<_> =
+            numbers.map(|number| Fresh { location: locations[number], number: number as u32 }).collect();
         fresh.par_sort_unstable();
-        let runs = look_up_all(library, locations, &fresh, with_inlined);
+        let runs = look_up_all(library, &fresh, with_inlined);
         self.names.resize(locations.len(), Name { function: FunctionId(0), inlined: 0 });
         let mut rest = &fresh[..];
         for run in runs.into_iter().flatten() {
             let (members, after) = rest.split_at(run.length);
             rest = after;
-            let name = self.intern(&run, members[0].binary, library, functions);
+            let name = self.intern(&run, members[0].location.binary(), library, functions);
             for member in members {
                 self.names[member.number as usize] = name;
             }
@@ -169,9 +151,9 @@ impl Names {
     }
 
     #[inline]
-    pub fn frame<'a>(&'a self, number: usize, locations: &[Location], library: &'a Library) -> Frame<'a> {
+    pub fn frame<'a>(&'a self, number: usize, locations: &[PackedLocation], library: &'a Library) -> Frame<'a> {
         let name = self.names[number];
         let inlined = &self.inlined[name.inlined as usize];
-        Frame { location: locations[number], function: name.function, inlined, library }
+        Frame { location: locations[number].unpack(), function: name.function, inlined, library }
     }
 }

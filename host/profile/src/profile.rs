@@ -120,7 +120,7 @@ impl Profile {
     /// Forgets the stacks, frames and open files that no counted sample needs. Every [`StackId`] changes.
     pub(crate) fn drop_unused(&mut self) {
         self.tally.drop_unused_stacks();
-        self.library.close_all_but(self.tally.stacks.locations().iter().map(|location| location.binary));
+        self.library.close_all_but(self.tally.stacks.locations().iter().map(|location| location.binary()));
         self.names = Names::default();
         self.ends.clear();
     }

@@ -6,6 +6,7 @@ use dp_symbols::Location;
 use dp_unwind::End;
 
 use crate::numbering::Numbering;
+use crate::packed_location::PackedLocation;
 
 /// A frame with all its callers. The first few ids are the empty stacks, one for each [`End`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -50,7 +51,7 @@ impl Growing {
 /// Every distinct location and stack of a profile.
 #[derive(Debug, Default)]
 pub(crate) struct Stacks {
-    locations: Numbering<Location>,
+    locations: Numbering<PackedLocation>,
     nodes: Numbering<StackNode>,
 }
 
@@ -58,7 +59,7 @@ impl Stacks {
     /// The stack in which `callers` call `location`.
     #[inline]
     pub fn push(&mut self, callers: StackId, location: Location) -> StackId {
-        let frame = self.locations.number_one(&location);
+        let frame = self.locations.number_one(&PackedLocation::new(location));
         StackId(self.nodes.number_one(&StackNode { callers, frame }) + EMPTY_STACKS)
     }
 
@@ -68,7 +69,7 @@ impl Stacks {
     }
 
     /// Grows each stack to its innermost frame: all of them by one frame, then by the next.
-    pub fn intern(&mut self, frames: &[Location], stacks: &mut [Growing]) {
+    pub fn intern(&mut self, frames: &[PackedLocation], stacks: &mut [Growing]) {
         let mut frame_numbers = Vec::new();
         self.locations.number(frames, &mut frame_numbers);
         let mut nodes = Vec::new();
@@ -108,7 +109,7 @@ impl Stacks {
     pub fn copy_from(&mut self, other: &Self, mut stack: StackId) -> StackId {
         let mut frames = Vec::new();
         while let Some(node) = other.node(stack) {
-            frames.push(other.locations()[node.frame as usize]);
+            frames.push(other.locations()[node.frame as usize].unpack());
             stack = node.callers;
         }
         frames.iter().rev().fold(stack, |callers, &location| self.push(callers, location))
@@ -122,7 +123,7 @@ impl Stacks {
 
     /// By frame number.
     #[inline]
-    pub fn locations(&self) -> &[Location] {
+    pub fn locations(&self) -> &[PackedLocation] {
         self.locations.keys()
     }
 

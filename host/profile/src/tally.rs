@@ -5,6 +5,7 @@ use dp_unwind::End;
 
 use crate::numbering::Numbering;
 use crate::origin::Origin;
+use crate::packed_location::PackedLocation;
 use crate::stacks::{Growing, Stacks};
 use crate::weight::Weight;
 
@@ -20,7 +21,7 @@ pub struct Moment<'a> {
 /// Samples that have been located, and not yet counted.
 #[derive(Debug, Default)]
 pub(crate) struct Batch {
-    frames: Vec<Location>,
+    frames: Vec<PackedLocation>,
     stacks: Vec<Growing>,
     /// Their stacks are set when they are counted.
     origins: Vec<Origin>,
@@ -35,7 +36,7 @@ impl Batch {
     #[inline]
     pub fn push(&mut self, origin: Origin, frames: &[Location], end: End, time: u64, period: u64) {
         self.stacks.push(Growing::new(self.frames.len()..self.frames.len() + frames.len(), end));
-        self.frames.extend_from_slice(frames);
+        self.frames.extend(frames.iter().map(|&frame| PackedLocation::new(frame)));
         self.origins.push(origin);
         self.times.push(time);
         self.periods.push(period);

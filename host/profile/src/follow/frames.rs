@@ -54,7 +54,10 @@ impl Frames {
         *self.grafted.entry(Graft { client, marker, server }).or_insert_with(|| {
             let stacks = &mut profile.tally.stacks;
             let frames: Vec<_> = stacks.frames(server).chain(stacks.frames(marker)).collect();
-            frames.into_iter().rev().fold(client, |callers, frame| stacks.push(callers, stacks.locations()[frame]))
+            frames
+                .into_iter()
+                .rev()
+                .fold(client, |callers, frame| stacks.push(callers, stacks.locations()[frame].unpack()))
         })
     }
 }
@@ -62,7 +65,7 @@ impl Frames {
 fn trim(mut stack: StackId, profile: &Profile) -> StackId {
     let stacks = &profile.tally.stacks;
     while let Some(node) = stacks.node(stack) {
-        let location = stacks.locations()[node.frame as usize];
+        let location = stacks.locations()[node.frame as usize].unpack();
         if stacks.node(node.callers).is_none() || !profile.library.binary(location.binary).in_kernel() {
             break;
         }

@@ -1,0 +1,46 @@
+//! A location in half the memory. A profile has one for every distinct address, and looks one up for every frame.
+
+use std::hash::{Hash, Hasher};
+
+use dp_symbols::{BinaryId, FileOffset, Location, Position, RuntimeAddress};
+
+/// These sort by binary, and then by address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(C, packed(4))]
+pub(crate) struct PackedLocation {
+    /// Twice the binary's id, plus one for a place in memory.
+    binary_and_kind: u32,
+    place: u64,
+}
+
+impl PackedLocation {
+    #[inline]
+    pub fn new(location: Location) -> Self {
+        let twice_binary = location.binary.0 << 1;
+        match location.position {
+            Position::InFile(offset) => Self { binary_and_kind: twice_binary, place: offset.0 },
+            Position::InMemory(address) => Self { binary_and_kind: twice_binary | 1, place: address.0 },
+        }
+    }
+
+    #[inline]
+    pub fn binary(self) -> BinaryId {
+        BinaryId(self.binary_and_kind >> 1)
+    }
+
+    #[inline]
+    pub fn unpack(self) -> Location {
+        let position = match self.binary_and_kind & 1 {
+            0 => Position::InFile(FileOffset(self.place)),
+            _ => Position::InMemory(RuntimeAddress(self.place)),
+        };
+        Location { binary: self.binary(), position }
+    }
+}
+
+impl Hash for PackedLocation {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.place ^ u64::from(self.binary_and_kind) << 32);
+    }
+}
