@@ -40,6 +40,6 @@ pub fn recording(input: &[u8]) {
             _ = (format.write)(&mut request, &mut sink());
         }
     }
-    _ = printer.summary(profile, &query, &style);
+    _ = printer.summary(profile, &query, &style, None);
     _ = (printer.header(profile), printer.binaries(profile), printer.verdict(&Quality::of(profile)));
 }

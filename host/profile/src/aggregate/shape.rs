@@ -7,6 +7,9 @@ use crate::naming::Frame;
 use crate::profile::Profile;
 use crate::stacks::StackId;
 
+/// Few stacks are deeper, so a list with this much room seldom has to grow.
+const USUAL_DEPTH: usize = 64;
+
 /// How stacks are trimmed for reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
@@ -68,7 +71,8 @@ impl Shape {
     /// The innermost `max_stack` frames, innermost first, and how the stack then ends.
     pub(super) fn innermost(self, profile: &Profile, stack: StackId) -> (Vec<Frame<'_>>, End) {
         let mut all = profile.frames(stack);
-        let frames = all.by_ref().take(self.max_stack.max(1)).collect();
+        let mut frames = Vec::with_capacity(USUAL_DEPTH);
+        frames.extend(all.by_ref().take(self.max_stack.max(1)));
         let end = if all.next().is_some() { End::TooDeep } else { profile.end(stack) };
         (frames, end)
     }

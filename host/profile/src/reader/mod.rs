@@ -144,15 +144,16 @@ impl Reader {
         Ok(())
     }
 
-    /// For a live profile: keeps a share of every weight, and frees what only the forgotten samples needed.
+    /// For a live profile: keeps a share of every weight, and frees what only earlier samples needed.
     /// Frames must then be named again.
     pub fn decay(&mut self, kept: f64) {
-        self.profile.tally.decay(kept);
         // A follower holds on to the stacks of the threads that are waiting.
         if self.follower.is_none() {
             self.profile.drop_unused();
             self.locator.forget_stacks();
         }
+        // Only now, or with nothing kept every binary would be closed, and opened again at once.
+        self.profile.tally.decay(kept);
     }
 
     /// Counts the waits that have not ended, as far as the records have come. More records may follow.

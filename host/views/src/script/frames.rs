@@ -9,6 +9,7 @@ use dp_symbols::{Location, Position};
 use rustc_hash::FxHashMap;
 
 use super::fields::Fields;
+use super::numbers::push_hex;
 
 /// The lines that are kept are dropped when they reach this many bytes.
 const MOST_KEPT: usize = 4 << 20;
@@ -35,7 +36,7 @@ impl FrameFields {
     /// Without the end of the line.
     pub fn write(self, out: &mut Vec<u8>, profile: &Profile, frame: Frame<'_>, shown_address: u64) -> io::Result<()> {
         let function = profile.function(frame.function);
-        write!(out, "{shown_address:16x}")?;
+        push_hex(out, shown_address, 16);
         if self.symbol {
             out.push(b' ');
             out.extend_from_slice(printable(function.name()).as_bytes());
@@ -43,7 +44,8 @@ impl FrameFields {
                 && function.kind == FunctionKind::Symbol
                 && let Some(address) = frame.address()
             {
-                write!(out, "+{:#x}", address.0.wrapping_sub(function.start.0))?;
+                out.extend_from_slice(b"+0x");
+                push_hex(out, address.0.wrapping_sub(function.start.0), 0);
             }
         }
         if self.dso {

@@ -4,6 +4,7 @@ mod evaluate;
 mod expression;
 mod fields;
 mod frames;
+mod numbers;
 mod printf;
 mod samples;
 mod trace;

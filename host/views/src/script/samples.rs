@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::fields::Fields;
 use super::frames::{FrameFields, KeptFrames};
+use super::numbers::{push_decimal, push_with_zeros};
 use super::trace::Decoder;
 
 const SECOND: u64 = 1_000_000_000;
@@ -94,13 +95,15 @@ impl Clock {
         if time < zero {
             write!(out, "{:>5}", format!("-{}", shown / SECOND))?;
         } else {
-            write!(out, "{:5}", shown / SECOND)?;
+            push_decimal(out, shown / SECOND, 5);
         }
+        out.push(b'.');
         if self.in_nanoseconds {
-            write!(out, ".{:09}: ", shown % SECOND)
+            push_with_zeros(out, shown % SECOND, 9);
         } else {
-            write!(out, ".{:06}: ", shown % SECOND / 1000)
+            push_with_zeros(out, shown % SECOND / 1000, 6);
         }
+        out.write_all(b": ")
     }
 }
 
@@ -163,7 +166,8 @@ impl<W: Write> Script<W> {
             self.clock.write(text, sample.time)?;
         }
         if layout.period {
-            write!(text, "{:10} ", sample.period)?;
+            push_decimal(text, sample.period, 10);
+            text.push(b' ');
         }
         text.extend_from_slice(layout.event_name.as_bytes());
         if let Some(decoder) = &layout.decoder {

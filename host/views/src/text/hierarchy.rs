@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use dp_profile::Profile;
 use dp_profile::aggregate::{Key, Row, Table};
-use dp_profile::{Profile, Value};
 
 use super::graph::Trees;
 use super::printer::Printer;
@@ -23,9 +23,11 @@ struct Branch<'a> {
 
 /// Heaviest first, but for times, which stay in order.
 fn branches<'a>(profile: &Profile, rows: &[&'a Row], key: &Key) -> Vec<Branch<'a>> {
-    let mut by_value = BTreeMap::<Value, Vec<&Row>>::new();
+    let mut by_value = BTreeMap::<_, Vec<&Row>>::new();
     for &row in rows {
-        by_value.entry(key.value(profile, &row.group, row.function)).or_default().push(row);
+        // Functions of one name, or of none, are still not one.
+        let function = (*key == Key::Symbol).then_some(row.function);
+        by_value.entry((key.value(profile, &row.group, row.function), function)).or_default().push(row);
     }
     let mut branches = Vec::new();
     for rows in by_value.into_values() {

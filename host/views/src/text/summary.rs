@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use dp_args::duration::readable;
 use dp_args::message::with_commas;
-use dp_profile::aggregate::{Key, Query, Row, Table};
+use dp_profile::aggregate::{Key, Query, Row, Table, Waits};
 use dp_profile::{Profile, Quality};
 
 use super::outline::runs;
@@ -13,6 +13,7 @@ use super::report::ReportStyle;
 use super::verdict::verdict;
 use crate::layout::{Column, Columns, Room, Shortener, Styled, Tone, amount, clipped};
 use crate::shown_events;
+use crate::waits::{self, WaitsStyle};
 
 const WIDTH_IN_A_PIPE: usize = 120;
 const MOST_EVENTS: usize = 4;
@@ -20,6 +21,7 @@ const MOST_FINDINGS: usize = 12;
 const MOST_THREADS: usize = 5;
 const MOST_FUNCTIONS: usize = 12;
 const MOST_FUNCTIONS_OF_OTHER_EVENTS: usize = 5;
+const MOST_WAIT_LINES: usize = 160;
 const MOST_TREE_LINES: usize = 40;
 /// In percent. A list always has its first few rows.
 const LEAST_SHARE: f64 = 1.0;
@@ -174,6 +176,20 @@ impl Summary<'_> {
         self.threads(&table);
     }
 
+    /// The threads that do not fit are left out whole.
+    fn waits(&mut self, times: &Waits) {
+        let mut lines =
+            waits::lines(self.profile, times, WaitsStyle { width: self.room.width, shows_all_threads: false });
+        if lines.len() > MOST_WAIT_LINES {
+            let last_gap = lines[..MOST_WAIT_LINES].iter().rposition(|line| line.plain().is_empty());
+            lines.truncate(last_gap.unwrap_or(MOST_WAIT_LINES));
+            self.left_out.push("the stacks of more threads".into());
+        }
+        self.lines.push(Styled::default());
+        self.lines.extend(lines);
+        self.left_out.push("small stacks and the tables of functions".into());
+    }
+
     fn other_event(&mut self, event: usize) {
         let table = Table::new(self.profile, event, self.query);
         let title = format!("Hottest by Self, in {}", self.profile.events()[event].name);
@@ -187,7 +203,14 @@ impl Summary<'_> {
 }
 
 impl<W: Write> Printer<W> {
-    pub fn summary(&mut self, profile: &Profile, query: &Query, style: &ReportStyle) -> io::Result<()> {
+    /// With `waits`, they stand in place of the functions.
+    pub fn summary(
+        &mut self,
+        profile: &Profile,
+        query: &Query,
+        style: &ReportStyle,
+        waits: Option<&Waits>,
+    ) -> io::Result<()> {
         let names = Shortener::of_functions(profile);
         let room = Room { width: self.width.unwrap_or(WIDTH_IN_A_PIPE), names: &names };
         let mut summary = Summary { profile, query, style, room, lines: Vec::new(), left_out: Vec::new() };
@@ -196,7 +219,9 @@ impl<W: Write> Printer<W> {
         events.truncate(MOST_EVENTS);
         summary.recording(&events);
         summary.verdict();
-        if let Some((&first, others)) = events.split_first() {
+        if let Some(waits) = waits {
+            summary.waits(waits);
+        } else if let Some((&first, others)) = events.split_first() {
             summary.main_event(first);
             others.iter().for_each(|&event| summary.other_event(event));
         }

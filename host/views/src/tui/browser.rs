@@ -131,9 +131,10 @@ impl Browser {
             let result = self.annotate(profile, subject);
             self.tell(result);
         }
-        self.names = Shortener::of_functions(profile);
         if let Some(report) = &mut self.report {
             report.refresh(profile);
+            // A live profile knows far more functions than still have samples.
+            self.names = Shortener::new(report.table.rows.iter().map(|row| profile.function(row.function).label()));
         }
         self.update_views(profile);
     }

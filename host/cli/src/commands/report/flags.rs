@@ -3,12 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use dp_args::Spelling;
 use dp_profile::aggregate::{Key, Order, Query, Shape};
 use dp_views::layout::Column;
 use dp_views::text::{Graph, ReportStyle};
 
-use crate::command::SHARED_SPELLING;
 use crate::flags::{command, percentage, quantum, split_lists};
 use crate::terminal;
 use crate::usage::{forbid, usage};
@@ -109,83 +107,6 @@ command! {
         pub verbose: bool,
     }
 }
-
-pub const SPELLING: Spelling = Spelling {
-    aliases: &[
-        ("--kernel-symbols", "--kallsyms"),
-        ("--disassembler-style", "--syntax"),
-        ("--stdio2", "--stdio"),
-        ("--pids", "--pid"),
-        ("--tids", "--tid"),
-        ("--include-pid", "--pid"),
-        ("--include-tid", "--tid"),
-        ("--symdir", "--symfs"),
-        ("--csv-separator", "--field-separator"),
-        ("--print-event-count", "--show-total-period"),
-        ("--raw-period", "--show-total-period"),
-        ("-I", "--header"),
-        ("--show-info", "--header"),
-        ("--demangle-kernel", "--demangle"),
-    ],
-    refused: &[
-        (
-            "-b --branch-stack --branch-history --total-cycles --stitch-lbr --itrace --mem-mode",
-            "branch records, instruction traces and memory samples are not read; open the file with perf or simpleperf",
-        ),
-        (
-            "-D --dump-raw-trace --mmaps --disable-order",
-            "records are not dumped; `droidperf script` prints the samples",
-        ),
-        ("--stats", "records are not counted; --header and the verdict say what was recorded and lost"),
-        ("--tasks -T --threads", "use --sort tid -n"),
-        ("--group --group-sort-idx", "each event has a table of its own; --csv puts them in one"),
-        ("-p --parent -x --exclude-other", "use -S FUNCTION -g callee for its callers, or z in the browser"),
-        ("--ignore-callees", "use --children, whose rows hold all that a function calls"),
-        ("--symbol-filter", "use -S '*PART*'"),
-        ("--show-cpu-utilization", "use --sort dso, where the kernel has a row"),
-        ("-w --column-widths --pretty", "columns fit their content; for a fixed form use -t or --csv"),
-        (
-            "-m --modules --ignore-vmlinux",
-            "kernel names come from the recording, unless you give --vmlinux or --kallsyms",
-        ),
-        (
-            "--source --no-source --asm-raw --percent-type",
-            "give it to `droidperf annotate`, or press h in an annotation",
-        ),
-        ("--objdump --addr2line", "droidperf disassembles and reads line tables itself; leave it out"),
-        ("--prefix --prefix-strip", "use --prefix-map OLD=NEW"),
-        ("--full-source-path", "`droidperf annotate --json` has whole paths"),
-        ("--gtk", "use `droidperf export -o profile.html`"),
-        ("--stdio-color", "there is colour on a terminal only, and NO_COLOR turns it off"),
-        ("--ns --samples", "use `droidperf script --ns` for single samples"),
-        ("--raw-trace", "use --sort FIELD for the values of a tracepoint's field"),
-        ("--switch-on --switch-off --show-on-off-events --filter-file", "select with --time or --slower-than"),
-        ("--socket-filter", "use --cpu"),
-        (
-            "--skip-empty --show-ref-call-graph",
-            "events with no samples are always left out, and each has its own graphs",
-        ),
-        ("--no-show-ip", "code with no name is always summed by binary; --sort dso,vaddr_in_file shows addresses"),
-        (
-            "--exclude-pid --exclude-tid --exclude-process-name --exclude-thread-name --include-process-name \
-             --include-thread-name",
-            "name what to keep with --pid, --tid or --comms, which takes * and ?",
-        ),
-    ],
-    groups: &[
-        (
-            "Output",
-            "--summary --full --all-threads --hierarchy --stdio --tui --json --csv --field-separator --output --quiet",
-        ),
-        SHARED_SPELLING.groups[0],
-        SHARED_SPELLING.groups[1],
-    ],
-    rare: "--kallsyms --no-demangle --prefix-map --syntax --max-stack --no-inline --inline --demangle --force \
-           --hide-unresolved --fields --time-quantum --show-total-period --percentage --inverted --full-callgraph \
-           --children --expand-recursion --show-art-frames --tui --field-separator --quiet --header-only --vmlinux \
-           --tid --cpu --weight",
-    ..SHARED_SPELLING
-};
 
 fn is_relative(text: &str) -> Result<bool, String> {
     match text.trim().to_lowercase().as_str() {
@@ -314,7 +235,7 @@ impl Report {
             "callers have no rows by line; leave out --children",
         )?;
         forbid(self.time_quantum.is_some() && !keys.contains(&Key::Time), "--time-quantum needs --sort time")?;
-        let hides_children = fields.replaces_usual && !fields.columns.contains(&Column::Children);
+        let hides_children = fields.replaces_usual && !self.children && !fields.columns.contains(&Column::Children);
         let shape = Shape {
             folds_recursion: !self.expand_recursion,
             shows_art_frames: self.show_art_frames,
@@ -331,6 +252,9 @@ impl Report {
         let sort = ColumnList::parse(self.sort.as_deref())?;
         let fields = ColumnList::parse(self.fields.as_deref())?;
         let mut columns = if fields.replaces_usual { fields.columns.clone() } else { Column::usual(&[]) };
+        if self.children && !columns.contains(&Column::Children) {
+            columns.insert(0, Column::Children);
+        }
         columns.extend(self.show_nr_samples.then_some(Column::Samples));
         columns.extend(self.show_total_period.then_some(Column::Period));
         columns.extend(sort.figures().chain(fields.figures()).cloned());

@@ -1,4 +1,5 @@
 mod flags;
+mod spelling;
 
 use std::io::{self, BufWriter, Write};
 
@@ -107,9 +108,10 @@ impl Printing<'_> {
                 self.binaries(&mut Printer::plain(io::stderr()))?;
                 warn_of_findings(profile);
             }
-            Form::Summary if !self.leads_with_waits() => {
+            Form::Summary if !self.flags.all_threads => {
+                let waits = if self.leads_with_waits() { Waits::new(profile, self.query.shape) } else { None };
                 self.binaries(&mut printer)?;
-                printer.summary(profile, &self.query, &self.style)?;
+                printer.summary(profile, &self.query, &self.style, waits.as_ref())?;
             }
             _ => {
                 let (printed, quality) = Quality::beside(profile, || self.tables(&mut printer));
@@ -148,7 +150,7 @@ impl Report {
 impl Command for Report {
     const NAME: &str = "report";
     const SUMMARY: &str = "show where the samples fell";
-    const SPELLING: Spelling = flags::SPELLING;
+    const SPELLING: Spelling = spelling::SPELLING;
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
         let form = self.form()?;
