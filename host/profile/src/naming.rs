@@ -7,6 +7,9 @@ use crate::binaries::Library;
 use crate::functions::{FunctionId, FunctionKind, Functions};
 use crate::packed_location::PackedLocation;
 
+/// The few frames that one more sample brings are named sooner than another thread wakes.
+const FEWEST_FOR_OTHER_THREADS: usize = 256;
+
 /// A place in the code that was sampled, or is in a stack.
 #[derive(Clone, Copy, Debug)]
 pub struct Frame<'a> {
@@ -80,9 +83,13 @@ fn look_up<'a>(library: &'a Library, frames: &[Fresh], with_inlined: bool) -> Ve
     runs
 }
 
+fn by_binary(frames: &[Fresh]) -> impl Iterator<Item = &[Fresh]> {
+    frames.chunk_by(|a, b| a.location.binary() == b.location.binary())
+}
+
 /// The binaries are read one to a core.
 fn look_up_all<'a>(library: &'a Library, frames: &[Fresh], with_inlined: bool) -> Vec<Vec<Run<'a>>> {
-    let by_binary: Vec<_> = frames.chunk_by(|a, b| a.location.binary() == b.location.binary()).collect();
+    let by_binary: Vec<_> = by_binary(frames).collect();
     match by_binary[..] {
         [only] => vec![look_up(library, only, with_inlined)],
         _ => by_binary.par_iter().with_max_len(1).map(|frames| look_up(library, frames, with_inlined)).collect(),
@@ -109,7 +116,11 @@ impl Names {
         let mut fresh: Vec<_> =
             numbers.map(|number| Fresh { location: locations[number], number: number as u32 }).collect();
         fresh.par_sort_unstable();
-        let runs = look_up_all(library, &fresh, with_inlined);
+        let runs = if !self.names.is_empty() && fresh.len() < FEWEST_FOR_OTHER_THREADS {
+            by_binary(&fresh).map(|frames| look_up(library, frames, with_inlined)).collect()
+        } else {
+            look_up_all(library, &fresh, with_inlined)
+        };
         self.names.resize(locations.len(), Name { function: FunctionId(0), inlined: 0 });
         let mut rest = &fresh[..];
         for run in runs.into_iter().flatten() {

@@ -138,3 +138,58 @@ fn a_stack_that_is_cut_short_starts_with_a_marker() {
     let names: Vec<_> = nodes.iter().map(|node| profile.function(node.function).name()).collect();
     assert_eq!(names, ["[cut: too deep]", "c", "d"]);
 }
+
+/// The period of each stack, innermost first.
+fn periods_by_stack(profile: &Profile) -> BTreeMap<String, u64> {
+    let mut periods = BTreeMap::new();
+    for (origin, weight) in profile.weights() {
+        let stack = profile.frames(origin.stack).map(|frame| profile.function(frame.function).name()).collect();
+        *periods.entry(stack).or_default() += weight.period;
+    }
+    periods
+}
+
+#[test]
+fn a_live_profile_keeps_only_the_stacks_that_still_have_samples() {
+    let (mut profile, _) = random_profile(1);
+    profile.tally.decay(0.25);
+    let expected = periods_by_stack(&profile);
+    let count = profile.tally.stacks.count();
+    profile.drop_unused();
+    profile.name_frames();
+    assert_eq!(periods_by_stack(&profile), expected);
+    assert!(profile.tally.stacks.count() < count);
+
+    profile.tally.decay(0.0);
+    profile.drop_unused();
+    assert!(profile.tally.stacks.locations().is_empty());
+}
+
+#[test]
+fn hollow_stacks_keep_their_two_ends_and_their_weight() {
+    let (mut profile, samples) = random_profile(2);
+    let mut expected = BTreeMap::<String, u64>::new();
+    for sample in samples {
+        let mut inwards = sample.stack.chars();
+        *expected.entry([inwards.next_back(), inwards.next()].into_iter().flatten().collect()).or_default() +=
+            sample.period;
+    }
+    profile.hollow_out_stacks();
+    profile.name_frames();
+    assert_eq!(periods_by_stack(&profile), expected);
+}
+
+#[test]
+fn a_subtree_has_only_what_its_root_calls() {
+    let mut sketch = Sketch::new();
+    for (stack, period) in [("mfg", 1), ("mg", 10), ("mfhf", 100)] {
+        sketch.sample(0, stack, 0, period);
+    }
+    let profile = sketch.finish();
+    let name = |row: &Row| profile.function(row.function).name();
+    let query = Query::new(vec![Key::Symbol], true, Shape::default());
+    let root = Table::new(&profile, 0, &query).rows.iter().find(|row| name(row) == "f").map(|row| row.function);
+    let table = Table::new(&profile, 0, &Query { root, ..query });
+    let rows: Vec<_> = table.rows.iter().map(|row| (name(row), row.children.period, row.own.period)).collect();
+    assert_eq!(rows, [("f", 101, 100), ("h", 100, 0), ("g", 1, 1)]);
+}
