@@ -38,7 +38,11 @@ impl Cuts {
             }
             _ => None,
         };
-        let binary = outermost.map_or(BinaryId::KERNEL, |frame| profile.function(frame.function).binary);
+        let mut binary = outermost.map_or(BinaryId::KERNEL, |frame| profile.function(frame.function).binary);
+        // Each JIT-compiled method is a binary of its own, and one line does for all.
+        if end == End::UnknownJava && profile.library.binary(binary).kind.is_fileless() {
+            binary = BinaryId::KERNEL;
+        }
         *self.by_cause.entry(Cause { end, binary }).or_default() += samples;
     }
 
