@@ -44,7 +44,11 @@ fn assert_wakers(desk: &Desk) {
     let wall = Wall::report(desk, "--comms server --state sleeping --sort symbol,waker");
     for (step, waker) in [("wait_for_lock", "holder"), ("wait_for_pipe", "feeder"), ("nap", "[interrupt]")] {
         let waited = wall.under(&[("symbol", step)]);
-        assert!(waited > 0.0 && wall.under(&[("symbol", step), ("waker", waker)]) > 0.9 * waited, "{step}");
+        assert!(
+            waited > 0.0 && wall.under(&[("symbol", step), ("waker", waker)]) > 0.9 * waited,
+            "{step}: {:?}",
+            wall.rows
+        );
     }
     let text = desk.run("report").out;
     let beneath_lock = text.split_once("woken by holder").unwrap_or_else(|| panic!("{text}")).1;

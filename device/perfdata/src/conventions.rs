@@ -3,7 +3,7 @@
 
 /// The program that wrote a recording.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Dialect {
+pub(crate) enum Dialect {
     #[default]
     Perf,
     Simpleperf,

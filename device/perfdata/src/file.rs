@@ -1,8 +1,9 @@
 //! The container: file mode and pipe mode, finished or not.
 
+use crate::conventions::Dialect;
 use crate::features::{self, meta};
 use crate::record::kind;
-use crate::{Attr, Cursor, Dialect, Error, Header, Raw, Words, stream};
+use crate::{Attr, Cursor, Error, Header, Raw, Words, stream};
 
 pub(crate) const MAGIC: &[u8; 8] = b"PERFILE2";
 pub(crate) const HEADER_SIZE: u64 = 104;

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use crate::attr::{self, flag};
+use crate::conventions::Dialect;
 use crate::features::{self, BinaryNote, CodeImage, FileSymbols, meta};
 use crate::record::kind;
 use crate::tracing::{self, Format};
-use crate::{Attr, ChainStyle, Conventions, Cursor, Dialect, Error, Events, Raw, Records, Words};
+use crate::{Attr, ChainStyle, Conventions, Cursor, Error, Events, Raw, Records, Words};
 
 /// What is known of a recording before its samples are read.
 #[derive(Clone, Debug, Default)]
 pub struct Header {
-    pub dialect: Dialect,
+    pub(crate) dialect: Dialect,
     pub events: Events,
     pub hostname: String,
     pub os_release: String,

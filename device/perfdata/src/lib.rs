@@ -23,7 +23,7 @@ mod writer;
 pub use attr::Attr;
 pub use bytes::{Cursor, Put, Words};
 pub use chain::{Callers, ChainStyle, Link};
-pub use conventions::{Conventions, Dialect};
+pub use conventions::Conventions;
 pub use error::Error;
 pub use events::{Event, Events, Stamp};
 pub use file::{Damage, PerfFile};

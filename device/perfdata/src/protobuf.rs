@@ -2,6 +2,7 @@
 
 use crate::Cursor;
 
+/// What one field of a message holds.
 pub enum Value<'a> {
     Number(u64),
     Bytes(&'a [u8]),

@@ -89,7 +89,9 @@ impl Recorder {
     }
 
     fn running_processes(&self) -> Vec<i32> {
-        if self.sampler.watches_cpus() { procfs::processes() } else { self.session.targets.pids() }
+        // Few processes ever wake a target, and describing all of them would hold up the first stacks.
+        let is_for_wakers = self.plan.wishes.wall && !self.session.targets.is_system_wide;
+        if self.sampler.watches_cpus() && !is_for_wakers { procfs::processes() } else { self.session.targets.pids() }
     }
 
     fn set_enabled(&mut self, is_enabled: bool) {

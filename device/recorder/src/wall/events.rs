@@ -16,7 +16,7 @@ use dp_perfdata::tracing::{self, Format};
 
 use super::binder::{BinderEvents, OwnTransactions};
 use super::sleepers::Sleepers;
-use super::wakeups::SingleWakeups;
+use super::wakeups::TargetWakeups;
 use crate::plan::Plan;
 use crate::sampling::{Payload, Rate, Sampling};
 use crate::wishes::Wishes;
@@ -98,12 +98,13 @@ fn add_blocked(plan: &mut Plan, targets: &Targets) -> Result<usize> {
     plan.add(spec, BARE, targets)
 }
 
-/// The kernel sends a wake-up to the events of the woken thread too, so wakers need not be targets.
 fn add_wakeups(plan: &mut Plan, targets: &Targets) -> Result<()> {
     let spec = tracepoint("sched:sched_waking", plan, targets)?;
     let fields = fields(&spec, WakeupFields::of)?;
-    let event = plan.add(spec, Sampling { call_graph: plan.wishes.call_graph, ..WITH_FIELDS }, targets)?;
-    plan.screens.push(Box::new(SingleWakeups::new(event, fields)));
+    let on_cpus = Spec { name: "outside-wakeups".into(), is_cpu_wide: true, is_timing: true, ..spec.clone() };
+    let with_stacks = plan.add(spec, Sampling { call_graph: plan.wishes.call_graph, ..WITH_FIELDS }, targets)?;
+    let from_outside = if targets.is_system_wide { None } else { plan.add(on_cpus, WITH_FIELDS, targets).ok() };
+    plan.screens.push(Box::new(TargetWakeups::new(with_stacks, from_outside, fields)));
     Ok(())
 }
 

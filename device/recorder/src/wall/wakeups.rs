@@ -1,33 +1,52 @@
-//! Leaves out the second sample of a wake-up.
+//! Keeps one sample of each wake-up of a target thread.
+//!
+//! A wake-up is sampled in the waker, which may be any thread or an interrupt. Copying the stack of every
+//! waker in the system would cost too much. So one event has the targets' wake-ups of one another, with
+//! stacks, and a second watches whole CPUs for the rest, without.
 
-use dp_perfdata::Record;
 use dp_perfdata::scheduling::WakeupFields;
-use rustc_hash::FxHashSet;
+use dp_perfdata::{Record, Sample};
+use rustc_hash::FxHashMap;
 
 use crate::screen::{Screen, Verdict};
 
-/// Where both the waker and the woken thread are targets, each one's event takes a sample.
-pub struct SingleWakeups {
-    event: usize,
+/// Knows the target threads by their switch records.
+pub struct TargetWakeups {
+    with_stacks: usize,
+    /// `None` where the other event sees every thread.
+    from_outside: Option<usize>,
     fields: WakeupFields,
-    /// The threads that have been woken since their last switch.
-    woken: FxHashSet<i32>,
+    /// By the tid of each target: whether it has been woken since its last switch.
+    is_woken: FxHashMap<i32, bool>,
 }
 
-impl SingleWakeups {
-    pub fn new(event: usize, fields: WakeupFields) -> Self {
-        Self { event, fields, woken: FxHashSet::default() }
+impl TargetWakeups {
+    pub fn new(with_stacks: usize, from_outside: Option<usize>, fields: WakeupFields) -> Self {
+        Self { with_stacks, from_outside, fields, is_woken: FxHashMap::default() }
+    }
+
+    fn is_wanted(&mut self, event: usize, sample: &Sample<'_>) -> bool {
+        let Some(wakeup) = self.fields.read(sample.raw) else { return false };
+        let is_by_target = !wakeup.is_from_interrupt && self.is_woken.contains_key(&sample.tid);
+        let is_the_better_sample = if event == self.with_stacks {
+            self.from_outside.is_none() || !wakeup.is_from_interrupt
+        } else {
+            !is_by_target
+        };
+        // Some kernels also send the sample to the events of the woken thread.
+        let is_first = |is_woken: &mut bool| !std::mem::replace(is_woken, true);
+        is_the_better_sample && self.is_woken.get_mut(&wakeup.woken_tid).is_some_and(is_first)
     }
 }
 
-impl Screen for SingleWakeups {
+impl Screen for TargetWakeups {
     fn judge(&mut self, record: &Record<'_>, _time: u64) -> Verdict {
         match record {
-            Record::Switch(switch) => _ = self.woken.remove(&switch.tid),
-            Record::Lost(_) => self.woken.clear(),
-            Record::Sample(event, sample) if *event == self.event => {
-                let is_repeat = self.fields.read(sample.raw).is_some_and(|wakeup| !self.woken.insert(wakeup.woken_tid));
-                return if is_repeat { Verdict::Drop } else { Verdict::Keep };
+            Record::Switch(switch) => _ = self.is_woken.insert(switch.tid, false),
+            Record::Exit(task) => _ = self.is_woken.remove(&task.tid),
+            Record::Lost(_) => self.is_woken.values_mut().for_each(|is_woken| *is_woken = false),
+            Record::Sample(event, sample) if *event == self.with_stacks || Some(*event) == self.from_outside => {
+                return if self.is_wanted(*event, sample) { Verdict::Keep } else { Verdict::Drop };
             }
             _ => {}
         }

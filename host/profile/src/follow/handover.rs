@@ -14,10 +14,14 @@ use crate::context::State;
 /// No real chain of calls is longer.
 const MAX_CLIENTS: usize = 32;
 
+/// A sample stands for more than a short call took. So this much may be handed over beyond what a client has
+/// waited, and is taken off its next waits. No thread's total can be further off than this.
+const MOST_AHEAD: u64 = 2_000_000;
+
 /// A thread that is waiting while a server works for it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Client {
-    /// Its own wait, for as long as the server's stretch.
+    /// Its own wait, for as long as the server works for it.
     pub wait: Stretch,
     pub server_pid: i32,
 }
@@ -29,6 +33,8 @@ pub(crate) struct Clients {
     pub chain: Vec<Client>,
     /// The chain leads back to the worker, whose own stack holds the outermost call already.
     pub is_call_back: bool,
+    /// How much of the work, up to its end, all of them have been waiting for.
+    pub length: u64,
 }
 
 /// How much of each client's waiting has been handed over.
@@ -44,7 +50,6 @@ impl Handover {
         if stretch.state == Some(State::Running) || binder.awaited_by(stretch.tid).is_none() {
             return;
         }
-        // A sample stands for more than a short call took, so what is left over goes to the next wait.
         if let Some(counted) = self.counted.get_mut(&stretch.tid) {
             let taken = stretch.length.min(*counted);
             *counted -= taken;
@@ -55,7 +60,8 @@ impl Handover {
 
     /// The caller must count each client's wait.
     pub fn clients_of(&mut self, work: &Stretch, binder: &Binder, schedule: &Schedule) -> Clients {
-        let mut clients = Clients::default();
+        let mut clients = Clients { length: work.length, ..Clients::default() };
+        let end = work.start + work.length;
         let mut server = work.tid;
         while clients.chain.len() < MAX_CLIENTS
             && let Some(call) = binder.served_by(server)
@@ -66,11 +72,16 @@ impl Handover {
                 break;
             }
             let Some(wait) = schedule.wait_of(client) else { break };
-            let wait = Stretch { start: work.start, length: work.length, ..wait };
+            let counted = self.counted.get(&client).copied().unwrap_or(0);
+            let uncounted = end.saturating_sub(wait.start).saturating_add(MOST_AHEAD).saturating_sub(counted);
+            clients.length = clients.length.min(uncounted);
             clients.chain.push(Client { wait, server_pid: call.sent.to_pid });
-            let counted = self.counted.entry(client).or_default();
-            *counted = counted.saturating_add(work.length);
             server = client;
+        }
+        for client in &mut clients.chain {
+            client.wait = Stretch { start: end - clients.length, length: clients.length, ..client.wait };
+            let counted = self.counted.entry(client.wait.tid).or_default();
+            *counted = counted.saturating_add(clients.length);
         }
         clients
     }
@@ -144,6 +155,15 @@ mod tests {
             wait.length
         });
         assert_eq!(lengths, [0, 0, 50]);
+    }
+
+    #[test]
+    fn work_from_before_the_client_waited_stays_with_the_server() {
+        let (binder, mut schedule) = nested(HAL);
+        schedule.switch(seen(APP, 0), Direction::In);
+        schedule.switch(seen(APP, 60_000_000), Direction::Out);
+        let clients = Handover::default().clients_of(&stretch(HAL, 100_000_000, State::Sleeping), &binder, &schedule);
+        assert_eq!(clients.length, 40_000_000 + MOST_AHEAD);
     }
 
     #[test]

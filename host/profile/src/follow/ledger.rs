@@ -74,13 +74,20 @@ impl Ledger {
             return;
         }
         let clients = handover.clients_of(&stretch, binder, schedule);
+        if clients.length == 0 {
+            return self.add(&stretch, stack, binder, books);
+        }
         if clients.is_call_back {
             for client in &clients.chain {
                 self.add_handed_over(&client.wait, binder, books);
             }
             return self.add(&stretch, stack, binder, books);
         }
-        let mut owner = stretch;
+        let kept = stretch.length - clients.length;
+        if kept != 0 {
+            self.add(&Stretch { length: kept, ..stretch }, stack, binder, books);
+        }
+        let mut owner = Stretch { start: stretch.start + kept, length: clients.length, ..stretch };
         for client in &clients.chain {
             self.add_handed_over(&owner, binder, books);
             let server = self.process_name(client.server_pid, books);
