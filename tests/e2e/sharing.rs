@@ -5,8 +5,8 @@ use crate::support::Desk;
 fn diff_tells_a_slower_function_from_noise() {
     let desk = Desk::new();
     desk.sh("cc -O2 $ROOT/tests/programs/shares.c -o shares");
-    // The three run side by side on one CPU, so that the machine's speed is the same for all.
-    desk.sh("for run in a:100 b:100 slower:120; do
+    // The four run side by side on one CPU, so that the machine's speed is the same for all.
+    desk.sh("for run in a:100 b:100 slower:120 slowest:160; do
                  taskset -c 0 droidperf --local record -e cpu-clock:u -F 10000 -o ${run%:*} ./shares ${run#*:} &
              done; wait");
     let changed = |after: &str| {
@@ -18,7 +18,7 @@ fn diff_tells_a_slower_function_from_noise() {
     desk.run("diff --fail-above 5 a b");
     desk.attempt("droidperf diff --fail-above 5 a slower").exits(1).says("changed");
 
-    for (recordings, hue) in [("a slower", "hsl(5,"), ("slower a", "hsl(215,")] {
+    for (recordings, hue) in [("a slowest", "hsl(5,"), ("slowest a", "hsl(215,")] {
         desk.run(&format!("diff {recordings} -o change.svg"));
         let colour_of = |name: &str| {
             let rect = format!("//*[*[local-name()='text']='{name}']/*[local-name()='rect']");

@@ -11,6 +11,12 @@ use super::flames::{self, Flame, LegendEntry, Stripe};
 use super::name_tree::{NameTree, Source};
 
 const UNCHANGED: &str = "#e4e4e4";
+/// A change that noise could explain is still hinted at if it is this part of the box. One long wait is such a change.
+const WORTH_A_HINT: f64 = 0.5;
+/// Lightnesses, in percent.
+const PALE: f64 = 92.0;
+const SMALL_CHANGE: f64 = 80.0;
+const WHOLE_CHANGE: f64 = 60.0;
 const RED: u32 = 5;
 const BLUE: u32 = 215;
 /// About as many boxes as a reader looks at. The chance of a false alarm is shared among them.
@@ -49,9 +55,8 @@ impl AddAssign for Both {
     }
 }
 
-/// `strength` is from 0 to 1.
-fn tint(hue: u32, strength: f64) -> String {
-    format!("hsl({hue},85%,{:.0}%)", 86.0 - 24.0 * strength)
+fn tint(hue: u32, lightness: f64) -> String {
+    format!("hsl({hue},85%,{lightness:.0}%)")
 }
 
 impl Flame for Both {
@@ -72,7 +77,13 @@ impl Flame for Both {
     fn stripes(&self, _: &str) -> Vec<Stripe> {
         let hue = if self.growth() > 0.0 { RED } else { BLUE };
         let strength = self.growth().abs() / self.width.max(1) as f64;
-        let colour = if self.is_significant() { tint(hue, strength) } else { UNCHANGED.into() };
+        let colour = if self.is_significant() {
+            tint(hue, SMALL_CHANGE + (WHOLE_CHANGE - SMALL_CHANGE) * strength)
+        } else if strength >= WORTH_A_HINT {
+            tint(hue, PALE)
+        } else {
+            UNCHANGED.into()
+        };
         vec![Stripe { colour, percent: 100.0 }]
     }
 }
@@ -109,8 +120,9 @@ impl Differential {
         }
         self.tree.accumulate();
         let legend = [
-            LegendEntry { colour: tint(RED, 0.6), meaning: "grew" },
-            LegendEntry { colour: tint(BLUE, 0.6), meaning: "shrank" },
+            LegendEntry { colour: tint(RED, WHOLE_CHANGE), meaning: "grew" },
+            LegendEntry { colour: tint(BLUE, WHOLE_CHANGE), meaning: "shrank" },
+            LegendEntry { colour: tint(RED, PALE), meaning: "pale: may be noise" },
             LegendEntry { colour: UNCHANGED.into(), meaning: "within noise" },
         ];
         flames::draw(&self.tree, &format!("The change in {}", self.event_name), &legend, out)

@@ -14,20 +14,21 @@ import { changeView } from "./view.js";
  */
 function listingTable(scene, listing) {
   const { recording, selection } = scene;
-  const rowCount = recording.listings.reduce((sum, { rows }) => sum + rows.length, 0);
+  const rowCount = recording.listings.reduce((sum, { instructions }) => sum + instructions.length, 0);
   const byInstruction = sumBy(scene, selection.event.instruction, rowCount + 1, null);
-  const weights = listing.rows.map(({ instruction }) => (instruction === 0 ? 0 : byInstruction[instruction]));
+  const weights = listing.instructions.map((instruction) => (instruction === 0 ? 0 : byInstruction[instruction]));
   const whole = weights.reduce((sum, weight) => sum + weight, 0);
   const heaviest = weights.reduce((most, weight) => Math.max(most, weight), 0);
 
   // Blame is worked out from all of a function's samples, so it does not hold for a part of them.
   const blameOfAll = listing.blame[recording.events.indexOf(selection.event)];
   const blame = selection.isWhole ? blameOfAll : null;
-  const rows = listing.rows.map(({ text, instruction }, index) => {
+  const texts = listing.text.split("\n");
+  const rows = listing.instructions.map((instruction, index) => {
     const row = element("tr", { class: instruction === 0 ? "source" : "" }, [
       shareCell(weights[index], whole),
       blame && shareCell(blame.shares[index], 100),
-      element("td", { class: "text" }, [text]),
+      element("td", { class: "text" }, [texts[index]]),
     ]);
     if (heaviest > 0 && weights[index] === heaviest) row.classList.add("hottest");
     return row;

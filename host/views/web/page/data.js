@@ -45,7 +45,8 @@
  *
  * @typedef {object} Listing A function's code.
  * @property {number} fn
- * @property {{text: string, instruction: number}[]} rows A source line's instruction is 0.
+ * @property {string} text One line for each row.
+ * @property {number[]} instructions By row. A source line has 0.
  * @property {string[]} warnings
  * @property {({note: string | null, shares: number[]} | null)[]} blame By event; the shares go by row.
  *
@@ -60,7 +61,7 @@
  * @property {Record<number, string>} whyNoListing By function.
  *
  * @typedef {object} Stored The parts of the description that are stored in another form.
- * @property {[string, string, string, Fn["kind"]][]} functions
+ * @property {string} functions A line for each, with tabs between its fields.
  * @property {EventFacts[]} events The page opens on the first.
  * @property {{name: string, unpaired: number}[]} calls
  *
@@ -168,6 +169,15 @@ function unpackCalls(unpacker, facts, tick) {
 }
 
 /**
+ * @param {string} line
+ * @returns {Fn}
+ */
+function parseFunction(line) {
+  const [name, shortName, dso, kind] = line.split("\t");
+  return { name, shortName, dso, kind: /** @type {Fn["kind"]} */ (kind) };
+}
+
+/**
  * @param {string} base64 Of gzip.
  * @returns {Promise<Recording>}
  */
@@ -180,7 +190,7 @@ export async function unpackRecording(base64) {
 
   /** @type {Description & Stored} */
   const description = unpacker.json();
-  const functions = description.functions.map(([name, shortName, dso, kind]) => ({ name, shortName, dso, kind }));
+  const functions = description.functions === "" ? [] : description.functions.split("\n").map(parseFunction);
   const tree = unpackTree(unpacker);
   const events = description.events.map((facts) => unpackEvent(unpacker, facts, description.tick));
   const calls = description.calls.map((facts) => unpackCalls(unpacker, facts, description.tick));

@@ -2,13 +2,13 @@
 
 /** @import { Scene } from "./selection.js" */
 /** @import { Share } from "./sums.js" */
-import { button, element, hint } from "./dom.js";
+import { button, element, fill, hint } from "./dom.js";
 import { formatAmount, formatCount, formatShare } from "./format.js";
 import { functionLink, shareCell } from "./functions.js";
 import { functionSums, neighbours, pathsThrough, ranked, sumBy } from "./sums.js";
 import { changeView } from "./view.js";
 
-const MAX_LIST_ROWS = 12;
+const FIRST_ROWS = 12;
 
 /**
  * @param {Scene} scene
@@ -19,13 +19,18 @@ const MAX_LIST_ROWS = 12;
  */
 function shareList(scene, id, title, shares, label = (fn) => functionLink(scene, id, fn)) {
   if (shares.length === 0) return null;
-  const rows = shares.slice(0, MAX_LIST_ROWS).map(({ key, weight }) => {
+  const rowOf = (/** @type {Share} */ { key, weight }) => {
     const name = element("td", { class: "name" }, [label(key)]);
     return element("tr", {}, [shareCell(weight, scene.selection.total[0]), name]);
-  });
-  const leftOut = shares.length - rows.length;
-  const rest = leftOut > 0 && hint(`and ${formatCount(leftOut)} more`);
-  return element("section", { id }, [element("h3", {}, [title]), element("table", {}, rows), rest]);
+  };
+  const list = element("table", {}, shares.slice(0, FIRST_ROWS).map(rowOf));
+  const showRest = () => {
+    fill(list, shares.map(rowOf));
+    list.querySelectorAll("button")[FIRST_ROWS]?.focus();
+    more.remove();
+  };
+  const more = button(`more-${id}`, [`Show ${formatCount(shares.length - FIRST_ROWS)} more`], showRest);
+  return element("section", { id }, [element("h3", {}, [title]), list, shares.length > FIRST_ROWS && more]);
 }
 
 /**

@@ -27,7 +27,7 @@ const DEFAULT_VIEW = {
 
 /** @typedef {typeof DEFAULT_VIEW} View */
 
-/** Keys that are typed or held down would fill the browser's history. */
+/** These are no steps in the browser's history. */
 const MINOR_CHANGES = ["search", "theme", "sort", "order"];
 
 export function currentView() {

@@ -23,6 +23,9 @@ macro_rules! web_files {
     ($($name:literal),* $(,)?) => { [$(include_str!(concat!("../../../web/page/", $name))),*] };
 }
 
+const STYLES: &[&str] =
+    &web_files!["style/colours.css", "style/frame.css", "style/timeline.css", "style/flame.css", "style/tables.css",];
+
 /// Each comes after those that it imports.
 const MODULES: &[&str] = &web_files![
     "data.js",
@@ -58,16 +61,16 @@ fn write_script(out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "</script>")
 }
 
-fn write_header(request: &Request<'_>, caveats: &[String], out: &mut dyn Write) -> io::Result<()> {
+fn write_header(request: &Request<'_>, quality: &Quality, caveats: &[String], out: &mut dyn Write) -> io::Result<()> {
     let title = escape(&title(request.profile));
-    let style = include_str!("../../../web/page/page.css");
+    let style = STYLES.concat();
     writeln!(
         out,
         r#"<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>
 <meta name="viewport" content="width=device-width"><meta http-equiv="Content-Security-Policy" content="{POLICY}">
 <style>{style}</style><header><h1 title="{title}">{title}</h1>"#
     )?;
-    let mut findings = verdict(&Quality::of(request.profile));
+    let mut findings = verdict(quality);
     let mut overview = vec![device(request.profile), findings.remove(0)];
     overview.retain(|part| !part.is_empty());
     writeln!(out, r#"<p class="hint">{}</p><div id="findings">"#, escape(&overview.join(" · ")))?;
@@ -99,12 +102,12 @@ fn write_summary(request: &Request<'_>, out: &mut dyn Write) -> io::Result<()> {
 }
 
 pub fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let payload = Payload::new(request);
+    let (payload, quality) = Quality::beside(request.profile, || Payload::new(request));
     let mut gzip = GzEncoder::new(Vec::new(), Compression::new(GZIP_LEVEL));
     gzip.write_all(&payload.bytes)?;
     let packed = BASE64_STANDARD.encode(gzip.finish()?);
 
-    write_header(request, &payload.caveats, out)?;
+    write_header(request, &quality, &payload.caveats, out)?;
     write_summary(request, out)?;
     out.write_all(include_bytes!("../../../web/page/frame.html"))?;
     writeln!(out, r#"<script id="recording" type="text/plain">{packed}</script>"#)?;

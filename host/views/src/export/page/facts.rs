@@ -1,6 +1,9 @@
 //! What the page says about the recording itself.
 
-use dp_profile::Profile;
+use dp_args::duration::readable;
+use dp_profile::{Profile, Value};
+
+use super::samples::Clock;
 
 /// One line of the page's About tab.
 pub(super) struct Fact {
@@ -35,13 +38,19 @@ pub(super) fn device(profile: &Profile) -> String {
     parts.join(", ")
 }
 
-pub(super) fn facts(profile: &Profile) -> Vec<Fact> {
+pub(super) fn facts(profile: &Profile, clock: Clock) -> Vec<Fact> {
     let events: Vec<_> = profile.events().iter().map(|event| event.name.as_str()).collect();
+    let time = format!("{}, from {} s on the recording's clock", readable(clock.duration), Value::Time(clock.start));
     let mut facts = vec![
         Fact { label: "Command", text: profile.library.header.cmdline.join(" ") },
         Fact { label: "Device", text: device(profile) },
         Fact { label: "Events", text: events.join(", ") },
+        Fact { label: "Time", text: time },
     ];
+    if !clock.is_exact {
+        let text = format!("times to {}, and periods to 1% of their mean or less", readable(clock.tick));
+        facts.push(Fact { label: "Rounding", text });
+    }
     facts.retain(|fact| !fact.text.is_empty());
     facts
 }

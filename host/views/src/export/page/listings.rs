@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use dp_annotate::{Annotation, Heat, Skid, Sources, Subject};
-use dp_profile::{FunctionId, Profile, StackId};
+use dp_annotate::{Annotation, Heat, Skid, Sources, Subject, Syntax};
+use dp_profile::{Function, FunctionId, Profile, StackId};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::tree::{Label, Tree};
-use crate::export::request::Request;
 use crate::layout::{Listing, ListingRow, ListingStyle};
 
 const MAX_LISTINGS: usize = 10;
@@ -34,23 +34,37 @@ pub(super) struct Listings {
     pub failures: BTreeMap<usize, String>,
 }
 
+/// A hot function, and its code or why that cannot be had.
+pub(super) struct Attempt {
+    function: FunctionId,
+    outcome: anyhow::Result<Annotation>,
+}
+
+/// The hottest first.
+pub(super) fn annotate_hottest(profile: &Profile, event: usize, syntax: Syntax) -> Vec<Attempt> {
+    let mut hottest = Subject::hottest(profile, event);
+    hottest.truncate(MAX_LISTINGS);
+    let attempt = |function: &Function| {
+        let place = profile.functions().iter().position(|other| std::ptr::eq(other, function))?;
+        Some(Attempt { function: FunctionId(place as u32), outcome: Annotation::new(profile, function.into(), syntax) })
+    };
+    hottest.into_par_iter().filter_map(attempt).collect()
+}
+
 impl Listings {
-    pub fn new(request: &Request<'_>, event: usize, tree: &Tree) -> Self {
-        let profile = request.profile;
+    pub fn new(attempts: Vec<Attempt>, tree: &Tree) -> Self {
         let mut listings = Self::default();
         let mut first_instruction = 1;
-        for function in Subject::hottest(profile, event).into_iter().take(MAX_LISTINGS) {
-            let place = profile.functions().iter().position(|other| std::ptr::eq(other, function));
-            let Some(id) = place.map(|place| FunctionId(place as u32)) else { continue };
-            let Some(number) = tree.labels.get_index_of(&Label::Function(id)) else { continue };
-            match Annotation::new(profile, function.into(), request.syntax) {
+        for Attempt { function, outcome } in attempts {
+            let Some(number) = tree.labels.get_index_of(&Label::Function(function)) else { continue };
+            match outcome {
                 Ok(annotation) if first_instruction + annotation.instructions.len() > MAX_INSTRUCTIONS => {
                     let reason = format!("{} is too long for the page; `droidperf annotate` shows it", annotation.name);
                     listings.failures.insert(number, reason);
                 }
                 Ok(annotation) => {
                     let length = annotation.instructions.len();
-                    listings.by_function.insert(id, listings.annotated.len());
+                    listings.by_function.insert(function, listings.annotated.len());
                     listings.annotated.push(Annotated { number, annotation, first_instruction });
                     first_instruction += length;
                 }
@@ -78,10 +92,7 @@ impl Annotated {
     fn describe(&self, profile: &Profile, events: &[usize], sources: &mut Sources) -> Value {
         let listing = Listing { profile, annotation: &self.annotation, style: ListingStyle::default() };
         let rows = listing.rows(sources);
-        let describe_row = |row: &ListingRow| {
-            let instruction = if row.is_source { 0 } else { self.first_instruction + row.instruction };
-            json!({"text": row.code.plain(), "instruction": instruction})
-        };
+        let number_of = |row: &ListingRow| if row.is_source { 0 } else { self.first_instruction + row.instruction };
         let blame = |&event: &usize| {
             let has_blame = |heat: &&Heat| heat.event == event && heat.skid != Skid::None;
             let heat = self.annotation.heat.iter().find(has_blame)?;
@@ -89,7 +100,8 @@ impl Annotated {
         };
         json!({
             "fn": self.number,
-            "rows": rows.iter().map(describe_row).collect::<Value>(),
+            "text": rows.iter().map(|row| row.code.plain()).collect::<Vec<_>>().join("\n"),
+            "instructions": rows.iter().map(number_of).collect::<Vec<_>>(),
             "blame": events.iter().map(blame).collect::<Value>(),
             "warnings": listing.warnings(sources),
         })

@@ -1,18 +1,18 @@
 //! All that the page's script works from: a description in JSON, then the columns of the tree, of each
 //! event and of each kind of timed call. The types are written out in `web/page/data.js`.
 
-use dp_args::duration::readable;
+use dp_args::message::printable;
 use dp_profile::aggregate::{Key, Paths, Waits};
-use dp_profile::{Function, FunctionKind, Profile, Waker};
+use dp_profile::{Calls, Function, FunctionKind, Profile, Waker};
 use dp_symbols::without_parameters;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use super::columns::append_text;
 use super::facts::facts;
-use super::listings::Listings;
+use super::listings::{Listings, annotate_hottest};
 use super::samples::{Clock, Code, Packer, Task};
-use super::tree::{Label, MAX_NODES, Tree};
+use super::tree::{Label, Tree};
 use crate::export::request::{Request, calls_by_thread, counts_time, is_filtered, waker_name};
 use crate::shown_events;
 
@@ -27,19 +27,23 @@ pub(super) struct Payload {
 
 fn kind_of(function: &Function) -> &'static str {
     match function.kind {
-        FunctionKind::Cut(_) => "marker",
+        FunctionKind::Cut(_) | FunctionKind::Marker => "marker",
         _ if function.in_kernel => "kernel",
         _ if function.is_java => "java",
         _ => "user",
     }
 }
 
-fn describe_function(profile: &Profile, label: Label) -> Value {
-    let Label::Function(id) = label else { return json!([LEFT_OUT, LEFT_OUT, "", "marker"]) };
-    let function = profile.function(id);
-    let mark = if function.kind == FunctionKind::Inlined { " (inlined)" } else { "" };
-    let name = format!("{}{mark}", function.label());
-    json!([name, without_parameters(function.label()), &*function.dso, kind_of(function)])
+/// One line for each, of the four fields of an `Fn` in data.js. As one text they cost far less than as objects.
+fn describe_functions(profile: &Profile, tree: &Tree) -> String {
+    let line = |&label: &Label| {
+        let Label::Function(id) = label else { return format!("{LEFT_OUT}\t{LEFT_OUT}\t\tmarker") };
+        let function = profile.function(id);
+        let name = printable(function.label());
+        let mark = if function.kind == FunctionKind::Inlined { " (inlined)" } else { "" };
+        format!("{name}{mark}\t{}\t{}\t{}", without_parameters(&name), printable(&function.dso), kind_of(function))
+    };
+    tree.labels.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 fn describe_threads(request: &Request<'_>, packer: &Packer<'_>) -> Value {
@@ -88,52 +92,61 @@ fn caveats(profile: &Profile, tree: &Tree) -> Vec<String> {
     caveats
 }
 
+/// The events that the page holds. It opens on the first.
+fn events_of(request: &Request<'_>) -> Vec<usize> {
+    let mut events = shown_events(request.profile);
+    events.retain(|&event| event != request.event);
+    events.insert(0, request.event);
+    events
+}
+
+/// The `Description` of data.js. It names the threads and wakers that `packer` has met.
+fn describe(request: &mut Request<'_>, events: &[usize], code: Code<'_>, packer: &Packer<'_>) -> Value {
+    let profile = request.profile;
+    let clock = packer.clock;
+    let describe_calls = |calls: &Calls| json!({"name": calls.name, "unpaired": calls.unpaired});
+    json!({
+        "facts": facts(profile, clock).into_iter().map(|fact| json!([fact.label, fact.text])).collect::<Value>(),
+        "start": clock.start as f64 / 1e9,
+        "duration": clock.duration,
+        "tick": clock.tick,
+        "functions": describe_functions(profile, code.tree),
+        "threads": describe_threads(request, packer),
+        "wakers": packer.wakers.iter().map(|&waker| describe_waker(profile, waker)).collect::<Value>(),
+        "listings": code.listings.describe(profile, events, request.sources),
+        "whyNoListing": code.listings.failures,
+        "events": events.iter().map(|&event| describe_event(profile, event, packer)).collect::<Value>(),
+        "calls": profile.calls.iter().map(describe_calls).collect::<Value>(),
+    })
+}
+
 impl Payload {
     pub fn new(request: &mut Request<'_>) -> Self {
         let profile = request.profile;
-        let mut events = shown_events(profile);
-        events.retain(|&event| event != request.event);
-        events.insert(0, request.event);
+        let events = events_of(request);
         // Waits all end in the scheduler, whose code tells nothing.
         let code_event = events.iter().copied().find(|&event| profile.wall_event != Some(event));
+        let build_tree = || {
+            let paths = Paths::for_keys(profile, request.shape, &[Key::Symbol]);
+            (Tree::new(profile, &paths, &events), paths)
+        };
+        let annotate = || annotate_hottest(profile, code_event.unwrap_or(request.event), request.syntax);
+        let ((tree, paths), attempts) = rayon::join(build_tree, annotate);
+        let listings = Listings::new(attempts, &tree);
+        let code = Code { paths: &paths, tree: &tree, listings: &listings };
 
-        let paths = Paths::for_keys(profile, request.shape, &[Key::Symbol]);
-        let tree = Tree::new(profile, &paths, &events, MAX_NODES);
-        let listings = Listings::new(request, code_event.unwrap_or(request.event), &tree);
         let calls: Vec<_> = profile.calls.iter().map(|calls| calls_by_thread(profile, calls)).collect();
-        let clock = Clock::new(profile, &events, &calls);
-        let mut packer = Packer::new(profile, clock);
+        let mut packer = Packer::new(profile, Clock::new(profile, &events, &calls));
         for &event in &events {
-            packer.pack_event(event, Code { paths: &paths, tree: &tree, listings: &listings });
+            packer.pack_event(event, code);
         }
         for calls in &calls {
             packer.pack_calls(calls);
         }
 
-        let mut facts: Vec<_> = facts(profile).into_iter().map(|fact| json!([fact.label, fact.text])).collect();
-        let start = dp_profile::Value::Time(clock.start);
-        facts.push(json!(["Time", format!("{}, from {start} s on the recording's clock", readable(clock.duration))]));
-        if !clock.is_exact {
-            facts.push(json!(["Rounding", format!("times to {}, periods to three digits", readable(clock.tick))]));
-        }
-        let describe_calls = |calls: &dp_profile::Calls| json!({"name": calls.name, "unpaired": calls.unpaired});
-        let description = json!({
-            "facts": facts,
-            "start": clock.start as f64 / 1e9,
-            "duration": clock.duration,
-            "tick": clock.tick,
-            "functions": tree.labels.iter().map(|&label| describe_function(profile, label)).collect::<Value>(),
-            "threads": describe_threads(request, &packer),
-            "wakers": packer.wakers.iter().map(|&waker| describe_waker(profile, waker)).collect::<Value>(),
-            "listings": listings.describe(profile, &events, request.sources),
-            "whyNoListing": listings.failures,
-            "events": events.iter().map(|&event| describe_event(profile, event, &packer)).collect::<Value>(),
-            "calls": profile.calls.iter().map(describe_calls).collect::<Value>(),
-        });
-
         let caveats = caveats(profile, &tree);
         let mut bytes = Vec::new();
-        append_text(&description.to_string(), &mut bytes);
+        append_text(&describe(request, &events, code, &packer).to_string(), &mut bytes);
         tree.append_to(&mut bytes);
         bytes.extend(packer.bytes);
         Self { bytes, caveats }

@@ -28,22 +28,26 @@ pub(super) struct Clock {
 }
 
 impl Clock {
-    /// The axis that just holds the selected samples and the calls.
+    /// The axis of the whole recording or, if times were selected, the one that just holds them.
     pub fn new(profile: &Profile, events: &[usize], calls: &[Vec<TimedCall>]) -> Self {
         let mut start = u64::MAX;
         let mut end = 0;
-        let mut count = 0;
         let mut reach = |time: u64, length: u64| {
             start = start.min(time);
             end = end.max(time.saturating_add(length));
-            count += 1;
         };
-        for &event in events {
-            let lasts = profile.wall_event == Some(event);
-            profile.moments_of(event).for_each(|moment| reach(moment.time, if lasts { moment.period } else { 0 }));
+        if profile.selection().needs_times() {
+            for &event in events {
+                let lasts = profile.wall_event == Some(event);
+                profile.moments_of(event).for_each(|moment| reach(moment.time, if lasts { moment.period } else { 0 }));
+            }
+        } else if let Some(span) = profile.span {
+            reach(span.first, span.length());
         }
         calls.iter().flatten().for_each(|call| reach(call.start, call.duration));
 
+        let samples: u64 = profile.weights().map(|(_, weight)| weight.samples).sum();
+        let count = samples + calls.iter().map(Vec::len).sum::<usize>() as u64;
         let start = start.min(end);
         let duration = (end - start).max(1);
         let is_exact = count <= MAX_EXACT_SAMPLES;
@@ -79,7 +83,7 @@ pub(super) struct Task {
 /// Turns samples and calls into columns, and numbers threads and wakers on the way.
 pub(super) struct Packer<'a> {
     profile: &'a Profile,
-    clock: Clock,
+    pub clock: Clock,
     pub tasks: IndexSet<Task, FxBuildHasher>,
     /// Without their stacks. The first is nobody.
     pub wakers: IndexSet<Option<Waker>, FxBuildHasher>,

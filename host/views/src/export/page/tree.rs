@@ -10,7 +10,7 @@ use super::columns::Column;
 use crate::export::preorder::{Visit, preorder};
 
 /// With a million samples, this many nodes leave the page under 10 MiB.
-pub(super) const MAX_NODES: usize = 600_000;
+const MAX_NODES: usize = 600_000;
 const ROOT: u32 = 0;
 const UNSET: u32 = u32::MAX;
 
@@ -127,15 +127,15 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    pub fn new(profile: &Profile, paths: &Paths, events: &[usize], max_nodes: usize) -> Self {
+    pub fn new(profile: &Profile, paths: &Paths, events: &[usize]) -> Self {
         let shares = Shares::new(profile, paths, events);
-        let mut whole_paths = max_nodes;
+        let mut whole_paths = MAX_NODES;
         if shares.threshold(whole_paths) > 0.0 {
             whole_paths /= 2;
         }
         let draft = loop {
             let draft = Draft::new(paths, &shares, shares.threshold(whole_paths));
-            if draft.parents.len() <= max_nodes || whole_paths == 0 {
+            if draft.parents.len() <= MAX_NODES || whole_paths == 0 {
                 break draft;
             }
             whole_paths /= 3;

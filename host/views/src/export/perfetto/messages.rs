@@ -10,6 +10,7 @@ pub const MODE_USER: u32 = 2;
 pub const TYPE_SLICE_BEGIN: u32 = 1;
 pub const TYPE_SLICE_END: u32 = 2;
 
+/// A trace is a list of these, each of which holds one thing.
 #[derive(Message)]
 pub struct TracePacket {
     #[prost(uint64, optional, tag = "8")]
@@ -30,24 +31,28 @@ pub struct TracePacket {
     pub perf_sample: Option<PerfSample>,
 }
 
+/// What holds for all later packets.
 #[derive(Message)]
 pub struct TracePacketDefaults {
     #[prost(message, required, tag = "12")]
     pub perf_sample_defaults: PerfSampleDefaults,
 }
 
+/// What holds for all later samples.
 #[derive(Message)]
 pub struct PerfSampleDefaults {
     #[prost(message, required, tag = "1")]
     pub timebase: Timebase,
 }
 
+/// The event that is sampled.
 #[derive(Message)]
 pub struct Timebase {
     #[prost(string, tag = "10")]
     pub name: String,
 }
 
+/// One sample, at its packet's time.
 #[derive(Message)]
 pub struct PerfSample {
     #[prost(int32, required, tag = "2")]
@@ -63,6 +68,7 @@ pub struct PerfSample {
     pub timebase_count: u64,
 }
 
+/// A row of the viewer: that of a process or a thread, or one with a name below its parent.
 #[derive(Message)]
 pub struct TrackDescriptor {
     #[prost(uint64, tag = "1")]
@@ -77,6 +83,7 @@ pub struct TrackDescriptor {
     pub parent_uuid: u64,
 }
 
+/// The process that a track stands for.
 #[derive(Message)]
 pub struct ProcessDescriptor {
     #[prost(int32, required, tag = "1")]
@@ -85,6 +92,7 @@ pub struct ProcessDescriptor {
     pub process_name: String,
 }
 
+/// The thread that a track stands for.
 #[derive(Message)]
 pub struct ThreadDescriptor {
     #[prost(int32, required, tag = "1")]
@@ -95,6 +103,7 @@ pub struct ThreadDescriptor {
     pub thread_name: String,
 }
 
+/// The start or the end of a slice.
 #[derive(Message)]
 pub struct TrackEvent {
     #[prost(uint32, tag = "9")]
@@ -122,7 +131,7 @@ pub struct InternedData {
     pub mappings: Vec<Mapping>,
 }
 
-/// Also the layout of an `EventName`.
+/// A text with its `iid`. Also the layout of an `EventName`.
 #[derive(Message)]
 pub struct InternedString {
     #[prost(uint64, tag = "1")]
@@ -131,6 +140,7 @@ pub struct InternedString {
     pub text: String,
 }
 
+/// A function in a binary.
 #[derive(Message)]
 pub struct Frame {
     #[prost(uint64, tag = "1")]
@@ -143,6 +153,7 @@ pub struct Frame {
     pub rel_pc: u64,
 }
 
+/// The frames of a sample.
 #[derive(Message)]
 pub struct Callstack {
     #[prost(uint64, tag = "1")]
@@ -152,6 +163,7 @@ pub struct Callstack {
     pub frame_ids: Vec<u64>,
 }
 
+/// A binary, by its path.
 #[derive(Message)]
 pub struct Mapping {
     #[prost(uint64, tag = "1")]
