@@ -5,7 +5,7 @@ fn wrong_calls_exit_with_2() {
     let desk = Desk::new();
     desk.refuses("reprot", 2, "report");
     desk.refuses("report --srot comm", 2, "--srot");
-    Desk::with_recording().refuses("report --sort colour", 2, "colour");
+    desk.refuses("report --sort colour", 2, "colour");
     desk.refuses("record -F 0 true", 2, "samples a second");
     desk.refuses("stat -p ''", 2, "empty value");
 }

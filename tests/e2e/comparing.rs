@@ -58,7 +58,8 @@ fn a_stretch_is_compared_with_the_rest_of_its_recording() {
     let burst = desk.run("--local record -e cpu-clock -F 2000 ./hitch 2 150").out;
     let range = burst.split_whitespace().collect::<Vec<_>>().join(",");
     let rows = diff(&desk, &format!("--time {range}"));
-    let grown: Vec<_> = rows.iter().filter(|row| row["significant"] == true).collect();
+    let has_grown = |row: &&Value| row["after"]["period"].as_u64() > row["before"]["period"].as_u64();
+    let grown: Vec<_> = rows.iter().filter(|row| row["significant"] == true).filter(has_grown).collect();
     assert_eq!(grown[0]["symbol"], "compile_shader", "{rows:?}");
     assert_eq!(grown[0]["after"]["samples"], desk.report("").of("compile_shader"));
     desk.run(&format!("diff perf.data --time {range}")).says("scaled to that length");

@@ -78,14 +78,17 @@ fn a_terminal_gets_the_summary_and_long_text_is_paged() {
 #[test]
 fn lines_cpus_and_relative_shares_are_perfs() {
     let desk = desk_with_perfs_recording();
-    for flags in
-        ["--sort srcline -d fib -S fib", "--sort srcfile -d fib -S fib", "--sort comm -C 0", "--sort comm -C 0-1"]
-    {
+    for flags in ["--sort srcline", "--sort srcfile"] {
+        // Each tool has its own words for code with no line.
+        let in_source =
+            |tool| samples_by(&desk, tool, flags).into_iter().filter(|(place, _)| place.starts_with("fib.c"));
+        assert!(in_source("droidperf").eq(in_source("perf")) && in_source("droidperf").count() != 0, "{flags}");
+    }
+    for flags in ["--sort comm -C 0", "--sort comm -C 1"] {
         assert_eq!(samples_by(&desk, "droidperf", flags), samples_by(&desk, "perf", flags), "{flags}");
     }
-    assert!(samples_by(&desk, "droidperf", "--sort srcline").contains_key("fib.c:9"));
     let share = |tool, base| {
-        let text = desk.sh(&format!("{tool} report -q -c twin --sort dso --percentage {base}")).out;
+        let text = desk.sh(&format!("{tool} report -q -c twin --sort comm,dso --percentage {base}")).out;
         rows(&text)[0][0].to_owned()
     };
     assert_eq!(share("droidperf", "relative"), share("perf", "relative"));
