@@ -112,10 +112,13 @@ fn six_barriers_have_six_messages() {
     let guest = Guest::x86_64();
     guest.refuses("stat -e sched:sched_swich true", 2, "sched:sched_switch");
     guest.refuses("record -e cycles true", 1, "this device has no PMU");
-    let few_descriptors = guest.start_there("ulimit -n 20; droidperf stat -e 'sched:*' -a true");
-    few_descriptors.wait().exits(1).says("too many descriptors").says("ulimit");
 
     let guest = guest.into_shell_user();
+    // Root would raise the limit.
+    let events = ["task-clock"; 30].join(",");
+    let few_descriptors =
+        guest.attempt(&format!("adb shell 'ulimit -n 20; /data/local/tmp/droidperf stat -e {events} true'"));
+    few_descriptors.exits(1).says("too many descriptors").says("ulimit");
     guest
         .refuses("stat -e sched:sched_switch true", 1, "tracefs is mounted, but this user may not use")
         .says("adb root");

@@ -71,6 +71,10 @@ pub enum Frequency {
     Max,
 }
 
+impl Frequency {
+    pub const DEFAULT_HERTZ: u64 = 4000;
+}
+
 impl FromStr for Frequency {
     type Err = &'static str;
 

@@ -53,7 +53,7 @@ pub(crate) fn explain(errno: Errno, spec: &Spec, task: Option<i32>) -> Error {
         Errno::EACCES | Errno::EPERM => (Kind::Denied, format!("permission denied: {}", refusal(spec, task))),
         Errno::EMFILE | Errno::ENFILE => {
             let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft);
-            let remedy = "raise it with `ulimit -Hn` as root, or name fewer events or threads";
+            let remedy = "name fewer events or threads, or run as root, which may pass `ulimit -Hn`";
             (
                 Kind::Other,
                 format!(

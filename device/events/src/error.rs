@@ -2,6 +2,7 @@ use std::{fmt, io};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// What sort of failure it is, which decides the exit status and what to try next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// More privilege may help.
@@ -13,6 +14,7 @@ pub enum Kind {
     Other,
 }
 
+/// A failure, with a message that is ready for the user.
 #[derive(Clone, Debug)]
 pub struct Error {
     pub kind: Kind,

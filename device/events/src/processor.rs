@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use dp_perfdata::Attr;
-use dp_perfdata::attr::kind;
+use dp_perfdata::attr::{BRANCH_MISSES, BRANCHES, kind};
 use dp_symbols::Arch;
 
 use crate::arm_events::{self, ArmEvent, BR_MIS_PRED_RETIRED, BR_RETIRED, INST_RETIRED};
@@ -12,10 +12,6 @@ use crate::cores::{CPUINFO, Cores, Model};
 use crate::pmu::{self, Pmu, SYSFS};
 use crate::syntax::parse_number;
 use crate::system::{kernel_arch, online_cpus, read_line};
-
-/// Hardware events by `config`.
-const BRANCHES: u64 = 4;
-const BRANCH_MISSES: u64 = 5;
 
 /// The PMU of a type of core.
 #[derive(Debug)]

@@ -10,6 +10,7 @@ use crate::terms::Terms;
 use crate::tracefs::Tracefs;
 use crate::{Result, Spec, Targets, catalogue, fail};
 
+/// The events that some lists stand for, and the probes that were made for them.
 #[derive(Debug)]
 pub struct Resolved {
     pub specs: Vec<Spec>,

@@ -5,6 +5,7 @@ use crate::{Result, fail};
 
 pub const PROBE_KINDS: [&str; 4] = ["kprobe", "kretprobe", "uprobe", "uretprobe"];
 
+/// The events in one pair of braces, or a single event.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Group<'a> {
     pub members: Vec<&'a str>,
@@ -75,6 +76,7 @@ pub fn parse(list: &str) -> Result<Vec<Group<'_>>> {
     split_list(list)?.into_iter().map(parse_item).collect()
 }
 
+/// The letters after an event's name: the modes to count in, and the precision.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Modifiers {
     pub user: bool,

@@ -16,6 +16,7 @@ const PLACES: [&str; 2] = ["/sys/kernel/tracing", "/sys/kernel/debug/tracing"];
 
 static COPY: OnceLock<PathBuf> = OnceLock::new();
 
+/// A mounted tracefs that this user may list, or a copy of part of one.
 #[derive(Clone, Debug)]
 pub struct Tracefs {
     pub root: PathBuf,

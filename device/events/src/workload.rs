@@ -28,6 +28,7 @@ pub struct Outcome {
     pub system: Duration,
 }
 
+/// The process of a workload. It is killed if it still runs when this is dropped.
 #[derive(Debug)]
 pub(crate) struct Workload {
     pub pid: Pid,

@@ -63,6 +63,11 @@ pub mod flag {
 }
 
 pub const CPU_CYCLES: u64 = 0;
+pub const INSTRUCTIONS: u64 = 1;
+pub const CACHE_REFERENCES: u64 = 2;
+pub const CACHE_MISSES: u64 = 3;
+pub const BRANCHES: u64 = 4;
+pub const BRANCH_MISSES: u64 = 5;
 pub const CPU_CLOCK: u64 = 0;
 pub const TASK_CLOCK: u64 = 1;
 pub const CONTEXT_SWITCHES: u64 = 3;

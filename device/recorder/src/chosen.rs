@@ -10,7 +10,6 @@ use crate::sampling::{Payload, Rate, Sampling};
 use crate::screen::WithoutProcess;
 use crate::wishes::Wishes;
 
-const DEFAULT_HERTZ: u64 = 4000;
 /// A description names no more events than this.
 const NAMED: usize = 4;
 
@@ -65,7 +64,7 @@ fn add_lists(plan: &mut Plan, lists: &[(String, Option<String>)], targets: &Targ
             (_, Some(hertz), _) => Rate::Hertz(allowed_hertz(Frequency::Hertz(hertz))),
             (.., Some(rate)) if is_all_traced || !spec.is_probe_or_tracepoint() => rate,
             _ if spec.is_probe_or_tracepoint() => Rate::EVERY_EVENT,
-            _ => Rate::Hertz(DEFAULT_HERTZ.min(hertz_limit())),
+            _ => Rate::Hertz(Frequency::DEFAULT_HERTZ.min(hertz_limit())),
         };
         let sampling = sampling_of(&spec, rate, &wishes);
         plan.add(spec, sampling, targets)?;

@@ -26,8 +26,7 @@ fn copy_tracepoints(selection: &Selection) -> Option<String> {
     let resolved = resolve(&selection.events, &Targets::find(selection).ok()?);
     let mut tracepoints: Vec<_> = resolved.into_iter().flat_map(|it| it.specs).filter_map(|it| it.tracepoint).collect();
     // For --wall.
-    tracepoints
-        .extend(["sched_switch", "sched_waking", "sched_wakeup"].map(|name| ("sched".to_owned(), name.to_owned())));
+    tracepoints.extend(["sched_switch", "sched_waking"].map(|name| ("sched".to_owned(), name.to_owned())));
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let folder = staged_path(now.as_nanos() as u64, TRACEFS_SUFFIX);
     tracefs.copy_to(folder.as_ref(), &tracepoints);

@@ -24,7 +24,6 @@ use crate::output::conclude;
 use crate::output_file::{Claim, receive_snapshots};
 use crate::{leftovers, simpleperf};
 
-const USUAL_HERTZ: u64 = 4000;
 /// What the rings of one CPU take at most, unless `-m` asks for more.
 const USUAL_RING_BYTES: u64 = 16 << 20;
 
@@ -82,7 +81,7 @@ fn limits(command: &Command) -> Vec<Limit> {
         Command::Top(flags, _) => (flags.freq, None),
         _ => return Vec::new(),
     };
-    let hertz = if let Some(Frequency::Hertz(hertz)) = frequency { hertz } else { USUAL_HERTZ };
+    let hertz = if let Some(Frequency::Hertz(hertz)) = frequency { hertz } else { Frequency::DEFAULT_HERTZ };
     let mut limits = vec![Limit { setting: "perf_event_max_sample_rate", least: hertz.min(i32::MAX as u64) }];
     // At -1, locked memory is not limited.
     if kernel_setting("perf_event_paranoid") != Some(-1) {

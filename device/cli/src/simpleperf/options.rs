@@ -6,10 +6,7 @@ use dp_events::syntax::split_probe;
 use dp_events::system::{kernel_setting, online_cpus, page_size};
 use dp_events::{Kind, Result, Spec, Targets, catalogue, fail, resolve, try_open};
 use dp_perfdata::Attr;
-use dp_perfdata::attr::{CPU_CYCLES, HARDWARE_NAMES, kind};
-
-const BRANCHES: u64 = 4;
-const USUAL_HERTZ: u64 = 4000;
+use dp_perfdata::attr::{BRANCHES, CPU_CYCLES, HARDWARE_NAMES, kind};
 
 /// The flags that are respelt here, that the host acts on, or that ask for what simpleperf does anyway.
 const UNDERSTOOD: &str = "--event --group --filter --pid --tid --service --app --all-cpus --cpu --no-inherit \
@@ -39,10 +36,6 @@ impl Words {
     }
 }
 
-fn is_wall(selection: &Selection) -> bool {
-    selection.flags.contains(&"--wall")
-}
-
 fn event_name(spec: &Spec) -> Result<String> {
     let is_same = |attr: &Attr| attr.kind == spec.attr.kind && attr.config == spec.attr.config;
     let mut name = match (spec.attr.kind, spec.attr.config, &spec.tracepoint) {
@@ -67,18 +60,20 @@ fn event_name(spec: &Spec) -> Result<String> {
 }
 
 /// simpleperf gives up on an Arm device with no PMU, and follows threads off the CPU only beside a clock.
-fn usual_event(selection: &Selection) -> &'static str {
+fn usual_event(flags: &Record) -> &'static str {
     let mut cycles = Spec::new("cycles", Attr::new(kind::HARDWARE, CPU_CYCLES));
     let lacks_pmu = try_open(&mut cycles, Some(0), &online_cpus()).is_err_and(|error| error.kind == Kind::Unsupported);
-    if lacks_pmu || is_wall(selection) { "cpu-clock" } else { "cycles" }
+    if lacks_pmu || flags.wall { "cpu-clock" } else { "cycles" }
 }
 
 /// A rate holds for the events after it, so each group gets its own. Only a count thins a tracepoint.
 fn add_rate(words: &mut Words, leader: &Spec, flags: &Record) {
     let hertz = match flags.freq {
         Some(Frequency::Hertz(hertz)) => hertz,
-        Some(Frequency::Max) => kernel_setting("perf_event_max_sample_rate").map_or(USUAL_HERTZ, |rate| rate as u64),
-        None => USUAL_HERTZ,
+        Some(Frequency::Max) => {
+            kernel_setting("perf_event_max_sample_rate").map_or(Frequency::DEFAULT_HERTZ, |rate| rate as u64)
+        }
+        None => Frequency::DEFAULT_HERTZ,
     };
     match (leader.terms.frequency, leader.terms.period.or(flags.count)) {
         (Some(hertz), _) => words.option("-f", Some(hertz)),
@@ -89,12 +84,12 @@ fn add_rate(words: &mut Words, leader: &Spec, flags: &Record) {
 }
 
 fn add_events(words: &mut Words, flags: &Record, selection: &Selection, targets: &Targets) -> Result<()> {
-    let usual = [(usual_event(selection).to_owned(), None)];
+    let usual = [(usual_event(flags).to_owned(), None)];
     let mut resolved = resolve(if selection.events.is_empty() { &usual } else { &selection.events }, targets)?;
     if resolved.specs.iter().any(|spec| spec.probed.is_some() || split_probe(&spec.name).is_some()) {
         fail!(Usage, "simpleperf cannot make probes; define one with `droidperf probe`, and record that event");
     }
-    if is_wall(selection) && !matches!(&resolved.specs[..], [only] if only.attr.is_clock()) {
+    if flags.wall && !matches!(&resolved.specs[..], [only] if only.attr.is_clock()) {
         fail!(Usage, "with simpleperf, --wall needs cpu-clock or task-clock as the only event");
     }
     for spec in resolved.specs.iter_mut().filter(|spec| !spec.names_modes()) {
@@ -171,7 +166,7 @@ pub fn respell(flags: &Record, selection: &Selection) -> Result<Vec<String>> {
     words.option("--delay", (flags.delay > 0).then_some(flags.delay));
     words.option("--clockid", flags.clockid.map(Clock::name));
     words.switch("--exclude-perf", flags.exclude_perf);
-    words.switch("--trace-offcpu", is_wall(selection));
+    words.switch("--trace-offcpu", flags.wall);
     words.switch("-z", flags.is_compressed());
     words.option("--log", flags.quiet.then_some("warning"));
     words.option("--symfs", flags.symfs.first());

@@ -1,17 +1,13 @@
 //! The figure that `stat` derives beside each count.
 
 use dp_perfdata::Attr;
-use dp_perfdata::attr::{flag, kind};
+use dp_perfdata::attr::{
+    BRANCH_MISSES, BRANCHES, CACHE_MISSES, CACHE_REFERENCES, CPU_CYCLES, INSTRUCTIONS, flag, kind,
+};
 
 use super::metrics::Formula;
 use super::table::{Cell, Column};
 
-const CYCLES: u64 = 0;
-const INSTRUCTIONS: u64 = 1;
-const CACHE_REFERENCES: u64 = 2;
-const CACHE_MISSES: u64 = 3;
-const BRANCHES: u64 = 4;
-const BRANCH_MISSES: u64 = 5;
 /// In a cache event's config, this bit turns accesses into misses.
 const MISS: u64 = 1 << 16;
 
@@ -71,11 +67,11 @@ impl Counts<'_> {
     fn usual(&self, event: usize) -> Option<Figure> {
         let attr = &self.columns[event].attr;
         let (divisor, unit) = match (attr.kind, attr.config) {
-            (kind::HARDWARE, CYCLES) => {
+            (kind::HARDWARE, CPU_CYCLES) => {
                 let value = self.quotient(event, self.partner(event, &Attr::is_clock)?)?;
                 return Some(Figure { value, unit: "GHz", is_percentage: false });
             }
-            (kind::HARDWARE, INSTRUCTIONS) => (CYCLES, "insn per cycle"),
+            (kind::HARDWARE, INSTRUCTIONS) => (CPU_CYCLES, "insn per cycle"),
             (kind::HARDWARE, BRANCH_MISSES) => (BRANCHES, "of all branches"),
             (kind::HARDWARE, CACHE_MISSES) => (CACHE_REFERENCES, "of all cache refs"),
             (kind::CACHE, config) if config & MISS != 0 => (config & !MISS, "of all accesses"),
