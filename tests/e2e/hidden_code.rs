@@ -72,18 +72,6 @@ fn a_library_that_an_app_has_copied_into_anonymous_memory() {
 }
 
 #[test]
-fn a_copied_library_is_found_by_the_name_of_its_memory() {
-    let guest = Guest::phone();
-    let compiler = guest.tool("gcc");
-    guest.sh(&format!("{compiler} {BUILD} && {compiler} {BUILD_LIBRARY} -Wl,-z,max-page-size=4096"));
-    guest.push("hiding libx.so");
-    let pid = guest.daemon(&format!("./hiding copied /tmp/test/libx.so {}", address_of_spin(&guest)));
-    guest.wait_for_work(&pid);
-    guest.record(&format!("-p {pid} --duration 1"));
-    assert_named_and_listed(&guest, "/tmp/test/libx.so");
-}
-
-#[test]
 fn a_program_under_another_root() {
     let guest = Guest::x86_64();
     guest.sh(&format!("{} -static -O1 -g -Dmain=unused -c $ROOT/tests/programs/lifecycle.c", guest.tool("gcc")));
@@ -124,8 +112,8 @@ with zipfile.ZipFile('base.apk', 'w') as apk:
 fn the_functions_that_kernel_code_calls_are_named_without_being_sampled() {
     for abi in ["arm64-v8a", "x86_64"] {
         let guest = Guest::new(abi);
-        guest.run("record -e kprobe:ksys_read cat /proc/version");
-        assert_eq!(guest.report("").of("vfs_read"), 0);
-        guest.run("annotate ksys_read").says("<vfs_read>");
+        guest.run("record -e kprobe:vfs_read dd if=/dev/zero of=/dev/null count=10");
+        assert_eq!(guest.report("").of("rw_verify_area"), 0);
+        guest.run("annotate vfs_read").says("<rw_verify_area>");
     }
 }

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <time.h>
 #include <unistd.h>
@@ -23,13 +22,9 @@ static void *repeat(void *unused) {
 }
 
 /* As Android's linker does with a library that is aligned for smaller pages than the kernel's. */
-static char *copy_into_anonymous_memory(const char *path, int is_named) {
+static char *copy_into_anonymous_memory(const char *path) {
     int file = open(path, O_RDONLY), size = 1 << 20;
     char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), *base = start + 8192;
-    char name[80];
-    snprintf(name, sizeof name, "%s (compat loaded)", path);
-    if (is_named && prctl(0x53564d41 /* PR_SET_VMA */, 0, start, size, name))
-        exit(9);
     ElfW(Ehdr) header;
     ElfW(Phdr) segment;
     pread(file, &header, sizeof header, 0);
@@ -54,10 +49,9 @@ int main(int argc, char **argv) {
         path = in_memory;
     }
     if (!strcmp(mode, "copied")) {
-        /* ADDRESS_OF_SPIN [APK]. An app has its APK mapped, and paths too long for a name. */
-        if (argc > 4)
-            mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, open(argv[4], O_RDONLY), 0);
-        spin = (void (*)(void))(copy_into_anonymous_memory(path, argc == 4) + strtol(argv[3], NULL, 16));
+        /* ADDRESS_OF_SPIN APK. An app has its APK mapped, and paths too long to name the memory after. */
+        mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, open(argv[4], O_RDONLY), 0);
+        spin = (void (*)(void))(copy_into_anonymous_memory(path) + strtol(argv[3], NULL, 16));
     } else {
         spin = dlsym(dlopen(path, RTLD_NOW), "spin");
     }

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -77,7 +78,7 @@ KEEP void jumpy(int jumps) {
 
 KEEP void *dying(void *dies) {
     if (dies)
-        pthread_exit(NULL);
+        syscall(SYS_exit, 0);
     return NULL;
 }
 

@@ -82,7 +82,8 @@ impl Plan {
     }
 
     pub fn samples_kernel(&self) -> bool {
-        self.specs.iter().any(|spec| !spec.attr.has(flag::EXCLUDE_KERNEL))
+        let stores_samples = self.wishes.timings.is_none();
+        stores_samples && self.specs.iter().any(|spec| !spec.attr.has(flag::EXCLUDE_KERNEL))
     }
 
     /// An event as it is stored: once unwound, its samples hold plain call chains.

@@ -80,18 +80,22 @@ impl Subject {
     /// The functions into which one that `matches` was inlined where a stack passes through it, the hottest first.
     pub fn inlined_places(profile: &Profile, matches: impl Fn(&str) -> bool) -> Vec<Self> {
         let mut verdicts = FxHashMap::default();
+        let mut names_at = FxHashMap::default();
         let mut samples = FxHashMap::<(FunctionId, &str), u64>::default();
         for (origin, weight) in profile.weights() {
             for frame in profile.frames(origin.stack) {
                 let Some(address) = frame.address() else { continue };
-                let function = profile.function(frame.function);
-                if function.kind != FunctionKind::Symbol || !profile.selection().filter.allows_dso(&function.dso) {
-                    continue;
-                }
-                for name in profile.module(function.binary).inlined_at(address) {
-                    if *verdicts.entry(name).or_insert_with(|| matches(name)) {
-                        *samples.entry((frame.function, name)).or_default() += weight.samples;
+                let names = names_at.entry((frame.function, address)).or_insert_with(|| {
+                    let function = profile.function(frame.function);
+                    if function.kind != FunctionKind::Symbol || !profile.selection().filter.allows_dso(&function.dso) {
+                        return Vec::new();
                     }
+                    let mut names = profile.module(function.binary).inlined_at(address);
+                    names.retain(|&name| *verdicts.entry(name).or_insert_with(|| matches(name)));
+                    names
+                });
+                for &name in names.iter() {
+                    *samples.entry((frame.function, name)).or_default() += weight.samples;
                 }
             }
         }

@@ -33,7 +33,8 @@ impl Registry {
 
     /// Opens for appending: to truncate the file would delete every probe on the system.
     pub fn open(&self, is_user: bool) -> Result<File> {
-        let (path, kind) = (self.control_file(is_user), if is_user { "uprobe" } else { "kprobe" });
+        let path = self.control_file(is_user);
+        let kind = if is_user { "uprobe" } else { "kprobe" };
         OpenOptions::new().append(true).open(&path).or_else(|error| match error.kind() {
             ErrorKind::NotFound => {
                 fail!(Unsupported, "this kernel has no {kind}s: it needs CONFIG_{}_EVENTS", kind.to_uppercase())

@@ -121,8 +121,10 @@ impl Definition {
             // The kernel calls x86's registers `%di` and `%ax`, whatever their width.
             let is_wide_name =
                 matches!(arch, Arch::X86 | Arch::X86_64) && source.len() == 4 && source.ends_with(['x', 'i', 'p']);
-            let short = source.strip_prefix("%r").or(source.strip_prefix("%e")).filter(|_| is_wide_name);
-            return Ok(short.map_or_else(|| source.to_owned(), |name| format!("%{name}")));
+            return Ok(match source.strip_prefix("%r").or(source.strip_prefix("%e")) {
+                Some(name) if is_wide_name => format!("%{name}"),
+                _ => source.to_owned(),
+            });
         };
         let Ok(number @ 1..=16) = number.parse::<usize>() else {
             fail!(Usage, "'{source}' is not one of $arg1 to $arg16")

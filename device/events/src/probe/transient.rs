@@ -40,7 +40,8 @@ pub struct Transient {
 impl Defined {
     /// The droidperf process that made this probe for itself, if one did.
     pub fn owner(&self) -> Option<i32> {
-        self.event.0.strip_prefix(GROUP_PREFIX)?.parse().ok().filter(|_| self.event.1.starts_with("transient"))
+        let (group, name) = &self.event;
+        if name.starts_with("transient") { group.strip_prefix(GROUP_PREFIX)?.parse().ok() } else { None }
     }
 }
 

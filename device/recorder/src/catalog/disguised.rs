@@ -51,11 +51,10 @@ fn head_in_memory(folder: &str, start: u64) -> Option<(u64, Vec<u8>)> {
 
 /// The files that a process may have had copied. The linker names the memory after the file, but the kernel
 /// refuses a name as long as an app's paths are, so the app's own libraries are candidates too.
-fn candidates(folder: &str) -> Vec<String> {
-    let maps = std::fs::read(format!("{folder}/maps")).unwrap_or_default();
+fn candidates(maps: &[u8]) -> Vec<String> {
     let mut paths = Vec::new();
     let mut archives = Vec::new();
-    for line in String::from_utf8_lossy(&maps).lines() {
+    for line in String::from_utf8_lossy(maps).lines() {
         let Some(name) = line.find('/').map(|slash| &line[slash..]) else { continue };
         if let Some(path) = name.strip_suffix(" (compat loaded)]") {
             paths.push(path.to_owned());
@@ -78,7 +77,8 @@ fn candidates(folder: &str) -> Vec<String> {
 fn map_to_copied_file(map: &mut Mmap<'_>) -> Option<()> {
     let folder = procfs::folder_of(map.pid);
     let (base, head) = head_in_memory(&folder, map.start)?;
-    let (path, bytes) = candidates(&folder).into_iter().find_map(|path| {
+    let maps = std::fs::read(format!("{folder}/maps")).ok()?;
+    let (path, bytes) = candidates(&maps).into_iter().find_map(|path| {
         let (bytes, _) = apk::open(&path).ok()?;
         // After the first segment come zeros in memory, and anything in the file.
         let compared = head.iter().rposition(|&byte| byte != 0)? + 1;
@@ -94,4 +94,17 @@ fn map_to_copied_file(map: &mut Mmap<'_>) -> Option<()> {
         ..*map
     };
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// No guest's kernel can name anonymous memory. The name is the one that bionic's linker gives.
+    #[test]
+    fn the_name_of_the_memory_gives_the_path() {
+        let maps = b"7000-b000 r-xp 00000000 00:00 0      [anon:/data/local/tmp/lib x.so (compat loaded)]\n\
+                     c000-d000 r-xp 00000000 fd:01 42     /system/lib64/libc.so\n";
+        assert_eq!(candidates(maps), ["/data/local/tmp/lib x.so"]);
+    }
 }

@@ -71,7 +71,9 @@ fn is_c_library(path: &str) -> bool {
 fn is_plain_c_program(file: &ProbedFile) -> bool {
     let elf = &file.elf;
     let imports = elf.section(".dynstr").and_then(|section| elf.section_bytes(section)).unwrap_or_default();
-    let is_risky = |name: &[u8]| name.ends_with(b"dlopen") || name.ends_with(b"context");
+    // These load other code, unwind the stack or change to another. Names in the table may share their ends.
+    const RISKY: [&[u8]; 6] = [b"dlopen", b"pthread_exit", b"pthread_cancel", b"backtrace", b"context", b"sigaltstack"];
+    let is_risky = |name: &[u8]| RISKY.iter().any(|risky| name.ends_with(risky));
     elf.section(".interp").is_some()
         && !is_c_library(&file.path)
         && [".gcc_except_table", ".gopclntab"].iter().all(|name| elf.section(name).is_none())

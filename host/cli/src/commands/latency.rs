@@ -1,7 +1,10 @@
+use std::cmp::Reverse;
 use std::io::Write;
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use dp_args::duration::readable;
+use dp_args::shell::shell_quote;
 use dp_args::spelling::suggestion;
 use dp_profile::aggregate::{CallSummary as Summary, summarise_calls};
 use dp_profile::{Detail, Profile, Quality, Selection};
@@ -11,6 +14,7 @@ use serde_json::Value;
 
 use crate::command::{Command, Setting};
 use crate::flags::command;
+use crate::load::Places;
 use crate::terminal;
 use crate::usage::usage;
 
@@ -24,7 +28,7 @@ command! {
         example = "droidperf latency",
         example = "droidperf latency --slowest 20 'binder:*'"
     )]
-    Latency: input filter places {
+    Latency: input filter {
         /// how many of the slowest calls to list (default: 5, or 10 in JSON)
         #[argh(option, short = 'n', arg_name = "count")]
         pub slowest: Option<usize>,
@@ -40,18 +44,27 @@ command! {
     }
 }
 
+fn chooses_samples(selection: &Selection) -> bool {
+    let Selection { states, cpus, filter, weight, follows_binder, .. } = selection;
+    !states.is_empty() || !cpus.is_empty() || !filter.dsos.is_empty() || weight.is_some() || *follows_binder
+}
+
 /// How to see what the unusually slow calls did, if there are any.
-fn next_step(profile: &Profile, summaries: &[Summary]) -> Option<String> {
+fn next_step(profile: &Profile, summaries: &[Summary], input: &Path) -> Option<String> {
     let times = summaries.iter().map(|summary| summary.percentiles).max_by_key(|times| times.max)?;
     // Between the usual and the worst, on the histogram's scale.
     let middle = (u128::from(times.p50) * u128::from(times.max)).isqrt() as u64;
     let limit = Summary::bucket_start(Summary::bucket_of(middle));
-    if limit < 2 * times.p50 || limit == 0 {
+    if limit / 2 < times.p50 || limit == 0 {
         return None;
     }
     let waits = if profile.wall_event.is_some() { "" } else { "; for their waits too, record with --wall" };
     let limit = readable(limit).replace(".00 ", " ").replace(".0 ", " ").replace(' ', "");
-    Some(format!("What the slow calls did: droidperf report --slower-than {limit}{waits}"))
+    let file = match input.to_string_lossy().as_ref() {
+        "perf.data" => String::new(),
+        other => format!(" -i {}", shell_quote(other)),
+    };
+    Some(format!("What the slow calls did: droidperf report{file} --slower-than {limit}{waits}"))
 }
 
 impl Latency {
@@ -69,6 +82,8 @@ impl Latency {
                 summaries.push(summarise_calls(profile, calls, kept));
             }
         }
+        // The functions that were asked for come first, then the transactions by their time in all.
+        summaries.sort_by_key(|summary| summary.name.starts_with("binder:").then_some(Reverse(summary.total)));
         Ok(summaries)
     }
 }
@@ -81,12 +96,16 @@ impl Command for Latency {
         let mut selection = self.selection()?;
         if self.json && self.stdio {
             return Err(usage("choose one of --stdio and --json"));
-        } else if !selection.states.is_empty() || !selection.filter.dsos.is_empty() || selection.weight.is_some() {
-            return Err(usage("--state, --dsos and --weight choose samples, not calls; use them with report"));
+        } else if chooses_samples(&selection) {
+            return Err(usage(
+                "--state, --cpu, --dsos, --weight and --follow-binder choose samples, not calls; use them with report",
+            ));
         }
         let patterns = [self.names.clone(), std::mem::take(&mut selection.filter.symbols)].concat();
         let detail = selection.widen(Detail { thread_ids: true, ..Detail::FLAT });
-        let mut profile = self.places().read(&self.input, detail, &Selection::default())?;
+        // No function is named, so no binary is needed.
+        let places = Places { symfs: &[], vmlinux: None, kallsyms: None, proguard_mappings: &[], demangles: false };
+        let mut profile = places.read(&self.input, detail, &Selection::default())?;
         ensure!(!profile.calls.is_empty(), "this recording has no timed calls; record with --latency FUNC or --binder");
         profile.select(&selection)?;
         let summaries = self.summaries(&profile, &patterns)?;
@@ -100,7 +119,7 @@ impl Command for Latency {
         for summary in &summaries {
             writeln!(printer.out, "{}", summary.text())?;
         }
-        for line in quality.findings.into_iter().chain(next_step(&profile, &summaries)) {
+        for line in quality.findings.into_iter().chain(next_step(&profile, &summaries, &self.input)) {
             writeln!(printer.out, "{line}")?;
         }
         Ok(printer.out.flush()?)
