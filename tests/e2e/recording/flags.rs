@@ -1,6 +1,6 @@
 //! The effect of each flag of `record` and `top` that needs no more than this machine or one guest.
 
-use crate::support::{Desk, Guest};
+use crate::support::{Desk, Guest, Terminal};
 
 const RECORD: &str = "droidperf --local record -e cpu-clock:u -F 2000";
 
@@ -163,4 +163,15 @@ fn top_sorts_counts_children_and_hides_a_mode() {
     top("-U").says("[k] ").lacks("[.] ");
     top("-s comm").says("%  phases\n").lacks("Symbol");
     guest.refuses("top -b --sort colour", 2, "unknown sort key");
+}
+
+#[test]
+fn the_browser_takes_tops_sort_keys_and_call_graphs() {
+    let desk = Desk::with_phases();
+    let terminal =
+        Terminal::open(&desk, "droidperf --local top -e cpu-clock:u -d 0.5 -g -s comm,sym ./phases until=stop");
+    // Only as a caller does `main` have samples.
+    let screen = terminal.shows("[.] main");
+    assert!(screen.contains("Children") && screen.contains("Command") && !screen.contains("Shared Object"), "{screen}");
+    desk.write("stop", "");
 }

@@ -1,16 +1,27 @@
 //! A busy, changing device: the recorder loses nothing, or says what it lost.
 
+use std::io::Write;
+
 use crate::support::{Desk, Guest, wait_until};
 
 const CPU_1: &str = "/sys/devices/system/cpu/cpu1/online";
 
+/// Past the test harness, which hides what a passing test prints.
+fn say_untested(reason: &str) {
+    let _ = writeln!(std::io::stderr(), "NOT TESTED: {reason}");
+}
+
+fn may_have_rings_of(desk: &Desk, size: &str) -> bool {
+    !desk.run(&format!("--local record -e cpu-clock:u -m {size} true")).err.contains("had to shrink")
+}
+
 #[test]
 fn a_large_ring_of_deep_stacks_loses_nothing() {
     let desk = Desk::with_phases();
-    let output = desk.sh("droidperf --local record -e cpu-clock:u --call-graph dwarf,65528 -m 128M ./phases deep=600");
-    if output.err.contains("had to shrink") {
-        return eprintln!("NOT TESTED: this user may not lock 128 MiB\n{output}");
+    if !may_have_rings_of(&desk, "128M") {
+        return say_untested("large rings, as this user may not lock that much memory");
     }
+    let output = desk.sh("droidperf --local record -e cpu-clock:u --call-graph dwarf,65528 -m 128M ./phases deep=600");
     let (samples, lost) = output.lacks("not their stack").recorded();
     assert!(samples > 1500 && lost == 0, "{samples} samples, {lost} lost");
 }
@@ -22,7 +33,7 @@ fn two_hundred_busy_threads_do_not_starve_the_recorder_or_get_its_priority() {
     let output = desk.run("--local record -g -e cpu-clock:u ./phases crowd=200 nice");
     assert_eq!(output.out, usual);
     if !desk.sh("nice -n -40 ./phases nice").out.contains("-20") {
-        return eprintln!("NOT TESTED: this user may not raise a priority");
+        return say_untested("loss among busy threads, as this user may not raise a priority");
     }
     let (samples, lost) = output.recorded();
     assert!(samples > 2500 && lost * 20 < samples, "{output}");
@@ -32,6 +43,9 @@ fn two_hundred_busy_threads_do_not_starve_the_recorder_or_get_its_priority() {
 #[test]
 fn past_what_it_can_hold_it_thins_the_stacks_and_keeps_the_samples() {
     let desk = Desk::with_phases();
+    if !may_have_rings_of(&desk, "32M") {
+        return say_untested("thinning, as this user may not lock enough memory");
+    }
     desk.sh("(head -c 65536 /dev/zero
           droidperf --local record -q -e cpu-clock:u -F 1000 --call-graph dwarf,65528 -m 32M -- \
               sh -c 'kill -USR2 $PPID; ./phases deep=1500 touch=done') 2>&1 |
