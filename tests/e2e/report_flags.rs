@@ -88,7 +88,7 @@ fn lines_cpus_and_relative_shares_are_perfs() {
         assert_eq!(samples_by(&desk, "droidperf", flags), samples_by(&desk, "perf", flags), "{flags}");
     }
     let share = |tool, base| {
-        let text = desk.sh(&format!("{tool} report -q -c twin --sort comm,dso --percentage {base}")).out;
+        let text = desk.sh(&format!("{tool} report -q -c twin --sort comm --percentage {base}")).out;
         rows(&text)[0][0].to_owned()
     };
     assert_eq!(share("droidperf", "relative"), share("perf", "relative"));
