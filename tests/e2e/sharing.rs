@@ -36,8 +36,9 @@ fn an_interrupted_command_leaves_no_file() {
     desk.sh("mkdir out && mkfifo recording");
     for signal in ["INT", "TERM", "KILL"] {
         // The pipe opens once `export` reads it, which is after it has made its output.
+        // A job in the background would otherwise ignore SIGINT.
         let status = desk.sh(&format!(
-            "set -m; droidperf export --format folded -i recording -o out/stacks & exec 3>recording
+            "env --default-signal droidperf export --format folded -i recording -o out/stacks & exec 3>recording
              kill -{signal} $!; wait $! || kill -l $?"
         ));
         assert_eq!(status.out.trim(), signal);

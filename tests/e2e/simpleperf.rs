@@ -42,7 +42,7 @@ fn flags_are_respelt_or_refused() {
     ] {
         guest.run(&format!("{record} {ours}")).says(theirs);
     }
-    guest.attempt(&format!("droidperf {record} -e branches")).says("-e branch-instructions");
+    guest.attempt(&format!("droidperf {record} --recorder simpleperf -e branches")).says("-e branch-instructions");
     guest.refuses(&format!("{record} --wall -e cycles"), 2, "--wall needs cpu-clock or task-clock");
     guest.refuses(&format!("{record} --last 2s"), 2, "simpleperf has nothing like --last");
 }

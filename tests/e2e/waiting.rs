@@ -120,7 +120,7 @@ fn shell_tells_blocked_from_sleeping_and_a_refusal_leaves_the_times() {
 
 #[test]
 fn an_apps_hang_is_seen_through_run_as() {
-    const APP: &str = "com.example.waits";
+    const APP: &str = "com.example.debug";
     let shell = guest_with_waits("phone").into_shell_user();
     let start = install_app(&shell, APP, 10100, "");
     shell.there(&format!("cat waits >/data/user/0/{APP}/{APP}"));
