@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use crate::support::Desk;
+use crate::support::{Desk, Wall, assert_near, root};
 
 fn with_program() -> Desk {
     let desk = Desk::new();
@@ -44,4 +44,22 @@ fn perfs_raw_stacks_are_unwound_and_its_archive_is_found() {
     desk.run("report").says("% unnamed in stacks");
     desk.sh("HOME=$PWD/home droidperf export --format folded").says(";main;outer;inner;hot ");
     desk.sh("HOME=$PWD/home droidperf annotate hot").says("stacks.c:");
+}
+
+/// The program that was recorded spends 38.8% of its time in `SleepFunction`.
+#[test]
+fn simpleperfs_off_cpu_time_is_weighed_by_its_length() {
+    let recording = root().join("../shared/corpus/simpleperf/perf_with_trace_offcpu.data");
+    if !recording.exists() {
+        // Written past the test runner, which would hide it.
+        let warning = b"NOT RUN: the check of simpleperf's off-CPU file needs ../shared/corpus/simpleperf\n";
+        return std::io::Write::write_all(&mut std::io::stderr(), warning).unwrap();
+    }
+    let wall = Wall::report(&Desk::new(), &format!("--sort symbol -i '{}'", recording.display()));
+    assert_near(
+        "SleepFunction",
+        wall.under(&[("symbol", "SleepFunction(unsigned long long)")]) / wall.own(&[]),
+        0.388,
+        0.005,
+    );
 }
