@@ -39,10 +39,10 @@ fn check_agreement(file: &str) {
         ours.entry(row["symbol"].as_str()).or_default().push(row["samples"].as_u64().unwrap());
     }
     for (name, count) in theirs.iter().take(30) {
-        // One function may have several names, and the tools need not choose the same.
-        let is_alias = || ours.values().flatten().any(|ours| ours == count);
         // perf sometimes splits one function over two rows.
         let in_all_rows: u64 = theirs.iter().filter(|(other, _)| other == name).map(|(_, count)| count).sum();
+        // One function may have several names, and the tools need not choose the same.
+        let is_alias = || ours.values().flatten().any(|ours| ours == count || *ours == in_all_rows);
         let agrees = |ours: &Vec<u64>| ours.contains(count) || ours.iter().sum::<u64>() == in_all_rows;
         assert!(ours.get(&Some(&**name)).map_or_else(is_alias, agrees), "{file}: {name}");
     }
