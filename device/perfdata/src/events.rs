@@ -37,6 +37,23 @@ fn count(attr: &Attr, fields: u64) -> usize {
     (attr.sample_type & fields).count_ones() as usize
 }
 
+/// The word of a record's body that holds its time. A sample has that near its start, and any other record near
+/// its end.
+#[inline]
+fn time_position(attr: &Attr, raw: Raw<'_>) -> Option<usize> {
+    if !attr.samples(field::TIME) || raw.kind >= kind::FIRST_USER {
+        None
+    } else if raw.kind == kind::SAMPLE {
+        // Sorting asks this of every record, and the baseline x86-64 has no instruction that counts bits.
+        Some([field::IDENTIFIER, field::IP, field::TID].into_iter().filter(|&it| attr.samples(it)).count())
+    } else if attr.has(flag::SAMPLE_ID_ALL) {
+        let after_time = count(attr, field::ID | field::STREAM_ID | field::CPU | field::IDENTIFIER);
+        Words(raw.body()).len().checked_sub(1 + after_time)
+    } else {
+        None
+    }
+}
+
 impl Events {
     /// Events as droidperf stores them: each has the one id that [`Events::stored_id`] gives.
     pub fn with_stored_ids(list: Vec<Event>) -> Self {
@@ -96,25 +113,12 @@ impl Events {
     pub fn stamp_of(&self, raw: Raw<'_>) -> Option<Stamp> {
         let event = self.event_of(raw).unwrap_or(0);
         let attr = &self.list.get(event)?.attr;
-        if !attr.samples(field::TIME) || raw.kind >= kind::FIRST_USER {
-            return None;
-        }
-        // A sample starts with these fields, and any other record ends with them.
         let words = Words(raw.body());
-        let time_at;
-        let mut between_time_and_cpu = field::ID | field::STREAM_ID;
-        if raw.kind == kind::SAMPLE {
-            time_at = count(attr, field::IDENTIFIER | field::IP | field::TID);
-            between_time_and_cpu |= field::ADDR;
-        } else if attr.has(flag::SAMPLE_ID_ALL) {
-            let after_time = count(attr, between_time_and_cpu | field::CPU | field::IDENTIFIER);
-            time_at = words.len().checked_sub(1 + after_time)?;
-        } else {
-            return None;
-        }
+        let time_at = time_position(attr, raw)?;
         let time = words.get(time_at).filter(|&time| time != u64::MAX)?;
         let task = if attr.samples(field::TID) { words.get(time_at.checked_sub(1)?)? } else { u64::MAX };
-        let cpu_at = time_at + 1 + count(attr, between_time_and_cpu);
+        let address = if raw.kind == kind::SAMPLE { field::ADDR } else { 0 };
+        let cpu_at = time_at + 1 + count(attr, address | field::ID | field::STREAM_ID);
         let cpu = if attr.samples(field::CPU) { words.get(cpu_at) } else { None };
         Some(Stamp { event, pid: task as i32, tid: (task >> 32) as i32, time, cpu: cpu.map(|cpu| cpu as u32) })
     }
@@ -122,25 +126,23 @@ impl Events {
     /// The record's time, or 0 if it has none.
     #[inline]
     pub fn time_of(&self, raw: Raw<'_>) -> u64 {
-        // Sorting asks this of every record, and most are samples of a recording's only event.
-        if let [Event { attr, .. }] = &self.list[..]
-            && raw.kind == kind::SAMPLE
-            && attr.samples(field::TIME)
-        {
-            let time_at = [field::IDENTIFIER, field::IP, field::TID].iter().filter(|&&it| attr.samples(it)).count();
-            return Words(raw.body()).get(time_at).filter(|&time| time != u64::MAX).unwrap_or(0);
-        }
-        self.stamp_of(raw).map_or(0, |stamp| stamp.time)
+        let event = self.list.get(self.event_of(raw).unwrap_or(0));
+        let time = event.and_then(|event| Words(raw.body()).get(time_position(&event.attr, raw)?));
+        time.filter(|&time| time != u64::MAX).unwrap_or(0)
+    }
+
+    /// The index of its event, and the sample. `raw` must be of that kind.
+    #[inline(always)]
+    pub fn parse_sample<'a>(&self, raw: Raw<'a>) -> Option<(usize, Sample<'a>)> {
+        let event = self.event_of(raw)?;
+        Some((event, Sample::parse(&self.list[event].attr, raw.misc, raw.body())?))
     }
 
     /// `None` for a malformed record, or a sample of no known event.
     #[inline]
     pub fn parse<'a>(&self, raw: Raw<'a>) -> Option<Record<'a>> {
         match raw.kind {
-            kind::SAMPLE => {
-                let index = self.event_of(raw)?;
-                Some(Record::Sample(index, Sample::parse(&self.list[index].attr, raw.misc, raw.body())?))
-            }
+            kind::SAMPLE => self.parse_sample(raw).map(|(event, sample)| Record::Sample(event, sample)),
             // The record of a whole CPU also names the other thread, but that has a record of its own.
             kind::SWITCH | kind::SWITCH_CPU_WIDE => {
                 let Some(Stamp { pid, tid, time, .. }) = self.stamp_of(raw) else { return Some(Record::Other) };

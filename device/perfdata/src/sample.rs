@@ -17,9 +17,12 @@ pub struct UserRegisters<'a> {
 }
 
 impl UserRegisters<'_> {
+    #[inline]
     pub fn get(&self, number: u8) -> Option<u64> {
         let bit = 1u64.checked_shl(number.into()).filter(|bit| self.mask & bit != 0)?;
-        self.values.get((self.mask & (bit - 1)).count_ones() as usize)
+        // Counting bits is slow on arm64, and most masks have no holes.
+        let has_hole = !self.mask & (bit - 1) != 0;
+        self.values.get(if has_hole { (self.mask & (bit - 1)).count_ones() as usize } else { number.into() })
     }
 }
 
@@ -48,7 +51,7 @@ fn words_per_counter(attr: &Attr) -> usize {
 }
 
 impl<'a> Sample<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn parse(attr: &Attr, misc: u16, body: &'a [u8]) -> Option<Self> {
         let mut c = Cursor(body);
         let mut word = |field: u64| if attr.samples(field) { c.u64().map(Some) } else { Some(None) };

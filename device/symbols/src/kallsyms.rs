@@ -1,11 +1,12 @@
 //! The kernel's symbols, in the text of /proc/kallsyms or System.map.
 
-use std::io::BufRead;
+use std::io::Read;
 
 use crate::{ElfAddress, RuntimeAddress, SymbolTable, TableBuilder};
 
 /// kallsyms has no sizes. A function reaches to the next symbol, but no real one is longer than this.
 const MAX_FUNCTION_SIZE: u64 = 256 << 10;
+const READ_AT_A_TIME: u64 = 16 << 10;
 
 /// One symbol of the kernel or of a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,8 +85,13 @@ struct Gap {
 }
 
 impl Gap {
+    #[inline]
+    fn is_new_lowest(&self, address: u64) -> bool {
+        self.lowest.1.is_empty() || address < self.lowest.0
+    }
+
     fn offer(&mut self, address: u64, line: &[u8]) {
-        if self.lowest.1.is_empty() || address < self.lowest.0 {
+        if self.is_new_lowest(address) {
             self.lowest = (address, line.to_vec());
         }
         if address > self.highest.0 {
@@ -98,32 +104,81 @@ impl Gap {
     }
 }
 
-/// Those lines of /proc/kallsyms that decide the names at `wanted`, which is sorted. The kernel is
-/// slow to print the file, so no more is read than is needed.
-pub fn excerpt(mut kallsyms: impl BufRead, wanted: &[ElfAddress]) -> Vec<u8> {
-    let mut gaps = vec![Gap::default(); wanted.len() + 1];
-    let mut line = Vec::new();
-    let mut gap = 0;
-    let mut starts_in_image = false;
-    while kallsyms.read_until(b'\n', &mut line).is_ok_and(|length| length != 0) {
-        // The address has 16 or 8 digits, and the name follows its type.
-        let digits = if line.get(8) == Some(&b' ') { 8 } else { 16 };
-        let is_mapping_symbol = line.get(digits + 3) == Some(&b'$');
-        if !is_mapping_symbol && let Some(address) = line.get(..digits).and_then(parse_hex) {
-            if wanted.get(gap).is_some_and(|it| it.0 < address) || gap > 0 && address <= wanted[gap - 1].0 {
-                gap = wanted.partition_point(|it| it.0 < address);
+/// Picks the lines that decide the names at some addresses.
+struct Excerpt<'a> {
+    /// Sorted.
+    wanted: &'a [ElfAddress],
+    /// One below each wanted address, and one above them all.
+    gaps: Vec<Gap>,
+    /// That of the latest line.
+    gap: usize,
+    starts_in_image: bool,
+    is_complete: bool,
+}
+
+impl Excerpt<'_> {
+    /// Returns the length of the whole lines in `text`.
+    fn add_lines(&mut self, text: &[u8]) -> usize {
+        let mut start = 0;
+        // A line is not copied if the next one takes its place, as that does in nearly all of a sorted list.
+        let mut held: Option<(u64, &[u8])> = None;
+        for end in memchr::memchr_iter(b'\n', text) {
+            let line = &text[start..=end];
+            start = end + 1;
+            // The address has 16 or 8 digits, and the name follows its type.
+            let digits = if line.get(8) == Some(&b' ') { 8 } else { 16 };
+            let is_mapping_symbol = line.get(digits + 3) == Some(&b'$');
+            let Some(address) = line.get(..digits).and_then(parse_hex) else { continue };
+            if is_mapping_symbol {
+                continue;
             }
-            gaps[gap].offer(address, &line);
+            let gap = self.gap_of(address);
+            if let Some((held_address, held_line)) = held.replace((address, line)) {
+                let is_replaced = gap == self.gap && address > held_address;
+                if !is_replaced || self.gaps[gap].is_new_lowest(held_address) {
+                    self.gaps[self.gap].offer(held_address, held_line);
+                }
+            }
+            self.gap = gap;
             // The image's symbols come first, in order; those of modules may lie anywhere.
-            let is_in_image = || !line.ends_with(b"]\n");
-            starts_in_image |= gap == 0 && matches!(line.get(digits + 1), Some(b't' | b'T')) && is_in_image();
-            if gap == wanted.len() && starts_in_image && is_in_image() {
+            if !line.ends_with(b"]\n") {
+                self.starts_in_image |= gap == 0 && matches!(line.get(digits + 1), Some(b't' | b'T'));
+                self.is_complete = gap == self.wanted.len() && self.starts_in_image;
+            }
+            if self.is_complete {
                 break;
             }
         }
-        line.clear();
+        if let Some((address, line)) = held {
+            self.gaps[self.gap].offer(address, line);
+        }
+        start
     }
-    gaps.into_iter().flat_map(|gap| [gap.lowest.1, gap.highest.1]).flatten().collect()
+
+    #[inline]
+    fn gap_of(&self, address: u64) -> usize {
+        let is_above = self.wanted.get(self.gap).is_some_and(|it| it.0 < address);
+        let is_below = self.gap > 0 && address <= self.wanted[self.gap - 1].0;
+        if is_above || is_below { self.wanted.partition_point(|it| it.0 < address) } else { self.gap }
+    }
+}
+
+/// Those lines of /proc/kallsyms that decide the names at `wanted`, which is sorted. The kernel is
+/// slow to print the file, so no more is read than is needed.
+pub fn excerpt(mut kallsyms: impl Read, wanted: &[ElfAddress]) -> Vec<u8> {
+    let gaps = vec![Gap::default(); wanted.len() + 1];
+    let mut excerpt = Excerpt { wanted, gaps, gap: 0, starts_in_image: false, is_complete: false };
+    let mut text = Vec::new();
+    while !excerpt.is_complete {
+        if !matches!(kallsyms.by_ref().take(READ_AT_A_TIME).read_to_end(&mut text), Ok(1..)) {
+            text.push(b'\n');
+            excerpt.add_lines(&text);
+            break;
+        }
+        let whole_lines = excerpt.add_lines(&text);
+        text.drain(..whole_lines);
+    }
+    excerpt.gaps.into_iter().flat_map(|gap| [gap.lowest.1, gap.highest.1]).flatten().collect()
 }
 
 #[cfg(test)]
@@ -141,7 +196,9 @@ mod tests {
                 address =
                     if is_in_module { random.u64(1..100) + 2000 * random.u64(..2) } else { address + random.u64(..9) };
                 let mark = if random.u8(..10) == 0 { "$" } else { "" };
-                text += &format!("{address:0digits$x} {kind} {mark}name{index}{module}\n");
+                // Long enough that lines straddle the reads.
+                let name = "name".repeat(random.usize(1..300));
+                text += &format!("{address:0digits$x} {kind} {mark}{name}{index}{module}\n");
             }
             let near =
                 |random: &mut fastrand::Rng| random.choice([0, 1000, 1000, 1050, 2000]).unwrap() + random.u64(..150);

@@ -24,4 +24,4 @@ pub use demangle::{demangle, without_parameters};
 pub use elf::Elf;
 pub use machine::{MAX_MAPPINGS, Machine, NameId};
 pub use space::{AddressSpace, Location, Mapping};
-pub use table::{Symbol, SymbolTable, TableBuilder};
+pub use table::{Found, Symbol, SymbolTable, TableBuilder};

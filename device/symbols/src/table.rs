@@ -16,6 +16,25 @@ pub struct Symbol<'a> {
     pub is_thumb: bool,
 }
 
+/// The answer for one address, which spares asking for those just after it.
+#[derive(Clone, Debug)]
+pub struct Found<'a> {
+    pub symbol: Option<Symbol<'a>>,
+    /// The first address that may have another answer.
+    pub until: ElfAddress,
+}
+
+impl Found<'_> {
+    /// If there is no symbol, the answer of the next table.
+    pub fn or_else(self, next: impl FnOnce() -> Self) -> Self {
+        if self.symbol.is_some() {
+            return self;
+        }
+        let next = next();
+        Self { until: next.until.min(self.until), ..next }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Entry {
     address: ElfAddress,
@@ -93,7 +112,19 @@ impl SymbolTable {
 
     /// The function that holds `address`. One that merely comes before it does not count.
     pub fn lookup(&self, address: ElfAddress) -> Option<Symbol<'_>> {
-        let mut before = &self.entries[..self.entries.partition_point(|entry| entry.address <= address)];
+        self.find(address).symbol
+    }
+
+    pub fn find(&self, address: ElfAddress) -> Found<'_> {
+        let (before, after) = self.entries.split_at(self.entries.partition_point(|entry| entry.address <= address));
+        let next_start = after.first().map_or(ElfAddress(u64::MAX), |entry| entry.address);
+        let symbol = self.holder_among(before, address);
+        let until = symbol.as_ref().map_or(next_start, |symbol| ElfAddress(symbol.address.0.saturating_add(symbol.size)).min(next_start));
+        Found { symbol, until }
+    }
+
+    /// `before` are the entries that start no later than `address`.
+    fn holder_among(&self, mut before: &[Entry], address: ElfAddress) -> Option<Symbol<'_>> {
         for _ in 0..MAX_NESTING {
             let start = before.last()?.address;
             let first_alias = before.iter().rposition(|entry| entry.address != start).map_or(0, |other| other + 1);
@@ -142,5 +173,25 @@ mod tests {
         let symbols = [(0x100, 0x80, "__libc_malloc", 0), (0x100, 0x80, "malloc", 0), (0x110, 4, "inner", 1)];
         assert_eq!(name_at(&symbols, 0x112).as_deref(), Some("inner"));
         assert_eq!(name_at(&symbols, 0x120).as_deref(), Some("malloc"));
+    }
+
+    #[test]
+    fn an_answer_holds_as_far_as_it_says() {
+        for seed in 0..200 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let tables = [0, 1].map(|table| {
+                let mut builder = TableBuilder::default();
+                for number in 0..8 {
+                    builder.add(ElfAddress(random.u64(..100)), random.u64(..25), &[b'a' + table, b'0' + number], 0, false);
+                }
+                builder.finish(|_| ElfAddress(110))
+            });
+            let find = |address| tables[0].find(ElfAddress(address)).or_else(|| tables[1].find(ElfAddress(address)));
+            for address in 0..130 {
+                let Found { symbol, until } = find(address);
+                assert!(until.0 > address, "seed {seed}");
+                assert!((address..until.0.min(140)).all(|later| find(later).symbol == symbol), "seed {seed}");
+            }
+        }
     }
 }

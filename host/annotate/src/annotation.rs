@@ -127,16 +127,18 @@ impl Annotation {
         let own = profile.module(self.subject.binary);
         let mut raw = vec![Weight::default(); self.instructions.len()];
         let mut skidded = raw.clone();
-        let index_of = |frame: Frame| {
-            let index = self.index_at(frame.address()?)?;
-            let module = profile.module(frame.location.binary);
-            module.has_same_code(own).then_some(index)
+        // By binary.
+        let mut has_own_code = vec![None; profile.library.binary_count()];
+        let mut index_of = |frame: Frame| {
+            let binary = frame.location.binary;
+            let is_own = has_own_code[binary.index()].get_or_insert_with(|| profile.module(binary).has_same_code(own));
+            if *is_own { self.index_at(frame.address()?) } else { None }
         };
         for (origin, &weight) in profile.weights_in_any_function(event) {
             // A thread waits in the kernel, so its wait is charged to the call that led there.
             let is_wait = profile.context(origin.context).state.is_some_and(|state| state != State::Running);
             let depth = if is_wait { usize::MAX } else { 1 };
-            let Some(index) = profile.frames(origin.stack).take(depth).find_map(index_of) else { continue };
+            let Some(index) = profile.frames(origin.stack).take(depth).find_map(&mut index_of) else { continue };
             raw[index] += weight;
             if !origin.is_exact && !is_wait {
                 skidded[index] += weight;

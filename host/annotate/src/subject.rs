@@ -39,15 +39,16 @@ impl Subject {
 
     /// The functions with samples, the hottest in `event` first; the other events break ties.
     pub fn hottest(profile: &Profile, event: usize) -> Vec<&Function> {
-        let mut weights = vec![vec![Weight::default(); profile.events().len()]; profile.functions().len()];
+        let events = profile.events().len();
+        let mut weights = vec![Weight::default(); profile.functions().len() * events];
         for (origin, &weight) in profile.weights() {
-            weights[profile.leaf(origin.stack).function.0 as usize][usize::from(origin.event)] += weight;
+            weights[profile.leaf(origin.stack).function.0 as usize * events + usize::from(origin.event)] += weight;
         }
-        let mut hit: Vec<_> = profile.functions().iter().zip(weights).collect();
+        let mut hit: Vec<_> = profile.functions().iter().zip(weights.chunks(events)).collect();
         hit.retain(|(function, weights)| {
             function.kind == FunctionKind::Symbol && weights.iter().any(|it| it.samples != 0)
         });
-        hit.sort_by_cached_key(|(_, weights)| Reverse((weights[event], weights.clone())));
+        hit.sort_by_key(|&(_, weights)| Reverse((weights[event], weights)));
         hit.into_iter().map(|(function, _)| function).collect()
     }
 

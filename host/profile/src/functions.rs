@@ -176,6 +176,7 @@ struct Identity {
 #[derive(Debug)]
 pub(crate) struct Functions {
     pub list: Vec<Function>,
+    pub has_java: bool,
     ids: FxHashMap<Identity, FunctionId>,
     dsos: IndexSet<Arc<str>, FxBuildHasher>,
     demangles: bool,
@@ -204,6 +205,7 @@ impl Functions {
         let list = End::MARKED.into_iter().filter(|end| !end.is_whole()).map(cut).collect();
         Self {
             list,
+            has_java: false,
             ids: FxHashMap::default(),
             dsos: IndexSet::default(),
             demangles: detail.demangles,
@@ -222,6 +224,7 @@ impl Functions {
             Some(number) => number,
             None => self.dsos.insert_full(module.name.as_str().into()).0,
         };
+        self.has_java |= module.is_java;
         // A JIT compiles one function many times, to many places.
         let moves = module.kind.is_fileless();
         let tier = Tier::of(kind, &symbol.name, module);

@@ -43,7 +43,7 @@ pub use reader::{Observer, Reader, why_no_field, why_no_weight};
 pub use select::filter::Filter;
 pub use select::ranges::{Span, TimeRanges};
 pub use select::selection::{Selection, Windows};
-pub use stacks::StackId;
+pub use stacks::{FrameId, StackId};
 pub use tally::Moment;
 pub use thread::{Thread, ThreadId};
 pub use weight::{Weight, percent};

@@ -45,7 +45,7 @@ pub(crate) struct Names {
 }
 
 /// A frame that has no name yet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug)]
 struct Fresh {
     location: PackedLocation,
     number: u32,
@@ -58,23 +58,38 @@ struct Run<'a> {
     inlined: Vec<&'a str>,
 }
 
-/// `frames` are of one binary, in order.
-fn look_up<'a>(library: &'a Library, frames: &[Fresh], with_inlined: bool) -> Vec<Run<'a>> {
-    if let Some(first) = frames.first() {
-        let positions = frames.iter().map(|frame| frame.location.unpack().position);
-        library.module(first.location.binary()).expect(positions);
-    }
+/// `frames` are of one binary. They are left in the order of the runs.
+fn look_up<'a>(library: &'a Library, frames: &mut [Fresh], with_inlined: bool) -> Vec<Run<'a>> {
+    frames.sort_unstable_by_key(|frame| frame.location.place());
+    let module = library.module(frames[0].location.binary());
+    module.expect(frames.iter().map(|frame| frame.location.unpack().position));
     let mut runs = Vec::<Run<'a>>::new();
+    // The addresses that have the last run's symbol.
+    let mut known = ElfAddress(0)..ElfAddress(0);
     for frame in frames {
         let location = frame.location.unpack();
-        let module = library.module(location.binary);
         let address = module.address_of(location.position);
-        let marker = library.markers.name(location).map(placeless);
-        let symbol = marker.or_else(|| module.symbol_at(address?));
-        let inlined = match address {
+        let inlined_in = |symbol: &Option<Symbol<'_>>| match address {
             Some(address) if with_inlined && symbol.is_some() => module.inlined_at(address),
             _ => Vec::new(),
         };
+        if let Some(run) = runs.last_mut()
+            && address.is_some_and(|address| known.contains(&address))
+            && run.inlined == inlined_in(&run.symbol)
+        {
+            run.length += 1;
+            continue;
+        }
+        known = ElfAddress(0)..ElfAddress(0);
+        let mut symbol = library.markers.name(location).map(placeless);
+        if symbol.is_none()
+            && let Some(address) = address
+        {
+            let found = module.look_up(address);
+            known = address..found.until;
+            symbol = found.symbol;
+        }
+        let inlined = inlined_in(&symbol);
         match runs.last_mut() {
             Some(run) if run.symbol == symbol && run.inlined == inlined => run.length += 1,
             _ => runs.push(Run { length: 1, symbol, inlined }),
@@ -83,17 +98,15 @@ fn look_up<'a>(library: &'a Library, frames: &[Fresh], with_inlined: bool) -> Ve
     runs
 }
 
-fn by_binary(frames: &[Fresh]) -> impl Iterator<Item = &[Fresh]> {
-    frames.chunk_by(|a, b| a.location.binary() == b.location.binary())
-}
-
-/// The binaries are read one to a core.
-fn look_up_all<'a>(library: &'a Library, frames: &[Fresh], with_inlined: bool) -> Vec<Vec<Run<'a>>> {
-    let by_binary: Vec<_> = by_binary(frames).collect();
-    match by_binary[..] {
-        [only] => vec![look_up(library, only, with_inlined)],
-        _ => by_binary.par_iter().with_max_len(1).map(|frames| look_up(library, frames, with_inlined)).collect(),
+/// The runs of each binary. If that `is_much` work, the binaries are read one to a core.
+fn look_up_all<'a>(library: &'a Library, frames: &mut [Fresh], with_inlined: bool, is_much: bool) -> Vec<Vec<Run<'a>>> {
+    frames.sort_unstable_by_key(|frame| frame.location.binary());
+    let by_binary = frames.chunk_by_mut(|a, b| a.location.binary() == b.location.binary());
+    if !is_much {
+        return by_binary.map(|frames| look_up(library, frames, with_inlined)).collect();
     }
+    let by_binary: Vec<_> = by_binary.collect();
+    by_binary.into_par_iter().with_max_len(1).map(|frames| look_up(library, frames, with_inlined)).collect()
 }
 
 fn placeless(name: &str) -> Symbol<'_> {
@@ -115,12 +128,8 @@ impl Names {
         let numbers = self.names.len()..locations.len();
         let mut fresh: Vec<_> =
             numbers.map(|number| Fresh { location: locations[number], number: number as u32 }).collect();
-        fresh.par_sort_unstable();
-        let runs = if !self.names.is_empty() && fresh.len() < FEWEST_FOR_OTHER_THREADS {
-            by_binary(&fresh).map(|frames| look_up(library, frames, with_inlined)).collect()
-        } else {
-            look_up_all(library, &fresh, with_inlined)
-        };
+        let is_much = self.names.is_empty() || fresh.len() >= FEWEST_FOR_OTHER_THREADS;
+        let runs = look_up_all(library, &mut fresh, with_inlined, is_much);
         self.names.resize(locations.len(), Name { function: FunctionId(0), inlined: 0 });
         let mut rest = &fresh[..];
         for run in runs.into_iter().flatten() {

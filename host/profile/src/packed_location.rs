@@ -4,8 +4,8 @@ use std::hash::{Hash, Hasher};
 
 use dp_symbols::{BinaryId, FileOffset, Location, Position, RuntimeAddress};
 
-/// These sort by binary, and then by address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// A [`Location`] in twelve bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C, packed(4))]
 pub(crate) struct PackedLocation {
     /// Twice the binary's id, plus one for a place in memory.
@@ -26,6 +26,12 @@ impl PackedLocation {
     #[inline]
     pub fn binary(self) -> BinaryId {
         BinaryId(self.binary_and_kind >> 1)
+    }
+
+    /// The offset or address, for putting the locations of one binary in order.
+    #[inline]
+    pub fn place(self) -> u64 {
+        self.place
     }
 
     #[inline]

@@ -17,7 +17,7 @@ use crate::origin::Origin;
 use crate::select::ranges::Span;
 use crate::select::selected::Selected;
 use crate::select::selection::{Selection, Windows};
-use crate::stacks::StackId;
+use crate::stacks::{FrameId, StackId};
 use crate::tally::{Moment, Tally};
 use crate::thread::{Thread, ThreadId};
 use crate::weight::Weight;
@@ -302,20 +302,26 @@ impl Profile {
         &self.functions.list
     }
 
+    /// Whether any frame that has been named is interpreted or JIT-compiled.
+    #[inline]
+    pub(crate) fn has_java(&self) -> bool {
+        self.functions.has_java
+    }
+
     /// Also for a function that no sample hit.
     pub fn module(&self, binary: BinaryId) -> &Module {
         self.library.module(binary)
     }
 
     #[inline]
-    pub(crate) fn frame(&self, number: u32) -> Frame<'_> {
-        self.names.frame(number as usize, self.tally.stacks.locations(), &self.library)
+    pub fn frame(&self, id: FrameId) -> Frame<'_> {
+        self.names.frame(id.0 as usize, self.tally.stacks.locations(), &self.library)
     }
 
     /// Innermost first.
     #[inline]
     pub fn frames(&self, stack: StackId) -> impl Iterator<Item = Frame<'_>> {
-        self.tally.stacks.frames(stack).map(|number| self.frame(number as u32))
+        self.tally.stacks.frames(stack).map(|number| self.frame(FrameId(number as u32)))
     }
 
     /// The frame that was running.

@@ -1,11 +1,9 @@
 //! Stacks as a tree of shared prefixes, so that memory follows distinct stacks and not samples.
 
-use std::ops::Range;
-
 use dp_symbols::Location;
 use dp_unwind::End;
 
-use crate::numbering::Numbering;
+use crate::numbering::{Firsts, Numbering};
 use crate::packed_location::PackedLocation;
 
 /// A frame with all its callers. The first few ids are the empty stacks, one for each [`End`].
@@ -26,6 +24,10 @@ impl StackId {
     }
 }
 
+/// A distinct place in the code, which keeps its id for as long as a recording is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FrameId(pub u32);
+
 /// A stack's innermost frame, and the stack of its callers, which always has a lower id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct StackNode {
@@ -34,17 +36,24 @@ pub(crate) struct StackNode {
     pub frame: u32,
 }
 
-/// A stack on its way in: `stack` is interned, and the frames at `rest`, innermost first, are not yet.
-#[derive(Clone, Debug)]
-pub(crate) struct Growing {
-    pub stack: StackId,
-    rest: Range<u32>,
+/// The tree of stacks.
+#[derive(Debug, Default)]
+struct Nodes {
+    /// A node's number is [`EMPTY_STACKS`] less than its stack's id.
+    numbering: Numbering<StackNode>,
+    /// The nodes with no caller, by frame.
+    outermost: Firsts,
 }
 
-impl Growing {
-    #[inline]
-    pub fn new(frames: Range<usize>, end: End) -> Self {
-        Self { stack: StackId::empty(end), rest: frames.start as u32..frames.end as u32 }
+impl Nodes {
+    #[inline(always)]
+    fn push(&mut self, callers: StackId, frame: u32) -> StackId {
+        let node = StackNode { callers, frame };
+        let number = match callers.0.checked_sub(EMPTY_STACKS) {
+            Some(parent) => self.numbering.number_child(parent, &node),
+            None => self.numbering.number_owned(&mut self.outermost, frame as usize, &node),
+        };
+        StackId(number + EMPTY_STACKS)
     }
 }
 
@@ -52,15 +61,24 @@ impl Growing {
 #[derive(Debug, Default)]
 pub(crate) struct Stacks {
     locations: Numbering<PackedLocation>,
-    nodes: Numbering<StackNode>,
+    nodes: Nodes,
 }
 
 impl Stacks {
     /// The stack in which `callers` call `location`.
     #[inline]
     pub fn push(&mut self, callers: StackId, location: Location) -> StackId {
-        let frame = self.locations.number_one(&PackedLocation::new(location));
-        StackId(self.nodes.number_one(&StackNode { callers, frame }) + EMPTY_STACKS)
+        let location = PackedLocation::new(location);
+        // This is mostly the answer, and then not even the location needs a hash.
+        let next = StackId(callers.0 + 1);
+        if let Some(node) = self.node(next)
+            && node.callers == callers
+            && self.locations()[node.frame as usize] == location
+        {
+            return next;
+        }
+        let frame = self.locations.number_one(&location);
+        self.nodes.push(callers, frame)
     }
 
     /// `frames` are innermost first.
@@ -68,37 +86,33 @@ impl Stacks {
         frames.iter().rev().fold(StackId::empty(end), |callers, &location| self.push(callers, location))
     }
 
-    /// Grows each stack to its innermost frame: all of them by one frame, then by the next.
-    pub fn intern(&mut self, frames: &[PackedLocation], stacks: &mut [Growing]) {
-        let mut frame_numbers = Vec::new();
-        self.locations.number(frames, &mut frame_numbers);
-        let mut nodes = Vec::new();
-        let mut node_numbers = Vec::new();
-        let mut unfinished: Vec<_> = stacks.iter_mut().collect();
-        while !unfinished.is_empty() {
-            nodes.clear();
-            unfinished.retain_mut(|growing| {
-                let Some(next) = growing.rest.next_back() else { return false };
-                nodes.push(StackNode { callers: growing.stack, frame: frame_numbers[next as usize] });
-                true
-            });
-            self.nodes.number(&nodes, &mut node_numbers);
-            for (growing, number) in unfinished.iter_mut().zip(&node_numbers) {
-                growing.stack = StackId(number + EMPTY_STACKS);
-            }
-        }
+    /// Replaces `frames` with the numbers of `locations`.
+    pub fn number_frames(&mut self, locations: &[PackedLocation], frames: &mut Vec<u32>) {
+        self.locations.number(locations, frames);
+    }
+
+    /// Call this ahead of [`Stacks::push_frames`] for many stacks, with the outermost frame of each.
+    #[inline]
+    pub fn touch(&self, outermost_frames: impl Iterator<Item = u32>) {
+        self.nodes.numbering.touch_owned(&self.nodes.outermost, outermost_frames.map(|frame| frame as usize));
+    }
+
+    /// The stack in which `callers` call `frames`, which are innermost first.
+    #[inline]
+    pub fn push_frames(&mut self, callers: StackId, frames: &[u32]) -> StackId {
+        frames.iter().rev().fold(callers, |callers, &frame| self.nodes.push(callers, frame))
     }
 
     /// Keeps only the innermost and the outermost frame of each of `stacks`, whose ids change, and forgets all
     /// other stacks. `ends` is by the old ids. Frames keep their numbers.
     pub fn hollow_out<'a>(&mut self, stacks: impl Iterator<Item = &'a mut StackId>, ends: &[End]) {
-        let mut nodes = Numbering::default();
+        let mut nodes = Nodes::default();
         for stack in stacks {
             let mut frames = self.frames(*stack);
             let innermost = frames.next();
             let mut short = StackId::empty(ends[stack.index()]);
             for frame in [frames.last(), innermost].into_iter().flatten() {
-                short = StackId(nodes.number_one(&StackNode { callers: short, frame: frame as u32 }) + EMPTY_STACKS);
+                short = nodes.push(short, frame as u32);
             }
             *stack = short;
         }
@@ -115,10 +129,11 @@ impl Stacks {
         frames.iter().rev().fold(stack, |callers, &location| self.push(callers, location))
     }
 
-    /// Frees the memory that only adding stacks needs.
-    pub fn rest(&mut self) {
-        self.locations.rest();
-        self.nodes.rest();
+    /// Frees the memory that only adding stacks needs. None may be added after this.
+    pub fn finish(&mut self) {
+        self.locations.finish();
+        self.nodes.numbering.finish();
+        self.nodes.outermost = Firsts::default();
     }
 
     /// By frame number.
@@ -129,13 +144,13 @@ impl Stacks {
 
     /// One more than the greatest id.
     pub fn count(&self) -> usize {
-        self.nodes.keys().len() + EMPTY_STACKS as usize
+        self.nodes.numbering.keys().len() + EMPTY_STACKS as usize
     }
 
     /// `None` for an empty stack.
     #[inline]
     pub fn node(&self, stack: StackId) -> Option<StackNode> {
-        self.nodes.keys().get(stack.0.checked_sub(EMPTY_STACKS)? as usize).copied()
+        self.nodes.numbering.keys().get(stack.0.checked_sub(EMPTY_STACKS)? as usize).copied()
     }
 
     /// Frame numbers, innermost first.

@@ -3,10 +3,10 @@
 use dp_symbols::Location;
 use dp_unwind::End;
 
-use crate::numbering::Numbering;
+use crate::numbering::{Firsts, Numbering};
 use crate::origin::Origin;
 use crate::packed_location::PackedLocation;
-use crate::stacks::{Growing, Stacks};
+use crate::stacks::Stacks;
 use crate::weight::Weight;
 
 /// One sample. One of the `wall-clock` event starts at `time` and lasts for its period.
@@ -18,41 +18,59 @@ pub struct Moment<'a> {
     pub period: u64,
 }
 
-/// Samples that have been located, and not yet counted.
+/// Few enough that what was touched for them is still in the nearest cache when it is used.
+const SAMPLES_AT_A_TIME: usize = 128;
+
+/// A sample that has been located, and not yet counted.
+#[derive(Clone, Copy, Debug)]
+struct Waiting {
+    /// Its stack is an empty one until the frames are interned.
+    origin: Origin,
+    /// Its frames end here in the batch, and start where those of the sample before end.
+    frames_end: u32,
+    time: u64,
+    period: u64,
+}
+
+/// Samples on their way from the thread that locates them to the one that counts them.
 #[derive(Debug, Default)]
 pub(crate) struct Batch {
-    frames: Vec<PackedLocation>,
-    stacks: Vec<Growing>,
-    /// Their stacks are set when they are counted.
-    origins: Vec<Origin>,
-    times: Vec<u64>,
-    periods: Vec<u64>,
+    locations: Vec<PackedLocation>,
+    samples: Vec<Waiting>,
 }
 
 impl Batch {
-    const FULL_AT_FRAMES: usize = 1 << 13;
+    const FULL_AT_FRAMES: usize = 1 << 12;
 
-    /// `frames` are innermost first.
+    /// `frames` are innermost first and not empty. They go on top of the origin's stack.
     #[inline]
-    pub fn push(&mut self, origin: Origin, frames: &[Location], end: End, time: u64, period: u64) {
-        self.stacks.push(Growing::new(self.frames.len()..self.frames.len() + frames.len(), end));
-        self.frames.extend(frames.iter().map(|&frame| PackedLocation::new(frame)));
-        self.origins.push(origin);
-        self.times.push(time);
-        self.periods.push(period);
+    pub fn push(&mut self, origin: Origin, frames: &[Location], time: u64, period: u64) {
+        self.locations.extend(frames.iter().map(|&frame| PackedLocation::new(frame)));
+        self.samples.push(Waiting { origin, frames_end: self.locations.len() as u32, time, period });
     }
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.frames.len() >= Self::FULL_AT_FRAMES
+        self.locations.len() >= Self::FULL_AT_FRAMES
+    }
+}
+
+/// Every distinct origin.
+#[derive(Debug, Default)]
+struct Origins {
+    numbering: Numbering<Origin>,
+    by_stack: Firsts,
+}
+
+impl Origins {
+    #[inline]
+    fn number(&mut self, origin: &Origin) -> u32 {
+        self.numbering.number_owned(&mut self.by_stack, origin.stack.index(), origin)
     }
 
-    fn clear(&mut self) {
-        self.frames.clear();
-        self.stacks.clear();
-        self.origins.clear();
-        self.times.clear();
-        self.periods.clear();
+    #[inline]
+    fn keys(&self) -> &[Origin] {
+        self.numbering.keys()
     }
 }
 
@@ -68,7 +86,7 @@ struct TimeAxis {
 #[derive(Debug, Default)]
 pub(crate) struct Tally {
     pub stacks: Stacks,
-    origins: Numbering<Origin>,
+    origins: Origins,
     /// By the origin's number.
     weights: Vec<Weight>,
     axis: Option<TimeAxis>,
@@ -81,25 +99,28 @@ impl Tally {
 
     /// Counts the batch, and empties it.
     pub fn count(&mut self, batch: &mut Batch) {
-        self.stacks.intern(&batch.frames, &mut batch.stacks);
-        for (origin, grown) in batch.origins.iter_mut().zip(&batch.stacks) {
-            origin.stack = grown.stack;
+        let mut frames = Vec::with_capacity(batch.locations.len());
+        self.stacks.number_frames(&batch.locations, &mut frames);
+        let mut frames_start = 0;
+        for samples in batch.samples.chunks_mut(SAMPLES_AT_A_TIME) {
+            self.stacks.touch(samples.iter().map(|sample| frames[sample.frames_end as usize - 1]));
+            for sample in samples.iter_mut() {
+                let frames_end = sample.frames_end as usize;
+                sample.origin.stack = self.stacks.push_frames(sample.origin.stack, &frames[frames_start..frames_end]);
+                frames_start = frames_end;
+            }
+            let stacks = samples.iter().map(|sample| sample.origin.stack.index());
+            self.origins.numbering.touch_owned(&self.origins.by_stack, stacks);
+            for sample in samples.iter() {
+                self.count_one(&sample.origin, sample.time, sample.period);
+            }
         }
-        let mut numbers = Vec::with_capacity(batch.origins.len());
-        self.origins.number(&batch.origins, &mut numbers);
-        self.weights.resize(self.origins.keys().len(), Weight::default());
-        for (&number, &period) in numbers.iter().zip(&batch.periods) {
-            self.weights[number as usize] += Weight { period, samples: 1 };
-        }
-        if let Some(axis) = &mut self.axis {
-            axis.times.extend_from_slice(&batch.times);
-            axis.periods.extend_from_slice(&batch.periods);
-            axis.origin_numbers.extend_from_slice(&numbers);
-        }
-        batch.clear();
+        batch.locations.clear();
+        batch.samples.clear();
     }
 
     /// Counts one sample, whose stack is interned.
+    #[inline]
     pub fn count_one(&mut self, origin: &Origin, time: u64, period: u64) {
         let number = self.add(origin, Weight { period, samples: 1 });
         if let Some(axis) = &mut self.axis {
@@ -109,17 +130,21 @@ impl Tally {
         }
     }
 
+    #[inline]
     fn add(&mut self, origin: &Origin, weight: Weight) -> u32 {
-        let number = self.origins.number_one(origin);
-        self.weights.resize(self.origins.keys().len(), Weight::default());
-        self.weights[number as usize] += weight;
+        let number = self.origins.number(origin);
+        match self.weights.get_mut(number as usize) {
+            Some(sum) => *sum += weight,
+            None => self.weights.push(weight),
+        }
         number
     }
 
-    /// Frees the memory that only counting needs.
-    pub fn rest(&mut self) {
-        self.stacks.rest();
-        self.origins.rest();
+    /// Frees the memory that only counting needs. Nothing may be counted after this.
+    pub fn finish(&mut self) {
+        self.stacks.finish();
+        self.origins.numbering.finish();
+        self.origins.by_stack = Firsts::default();
     }
 
     pub fn origin_count(&self) -> usize {
@@ -166,7 +191,7 @@ impl Tally {
         let origins = std::mem::take(&mut self.origins);
         for origin in origins.keys() {
             let stack = self.stacks.copy_from(&stacks, origin.stack);
-            self.origins.number_one(&Origin { stack, ..*origin });
+            self.origins.number(&Origin { stack, ..*origin });
         }
     }
 

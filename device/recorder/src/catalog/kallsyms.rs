@@ -67,6 +67,6 @@ pub fn whole_table() -> Result<SymbolTable> {
 pub fn table_for(addresses: &[ElfAddress]) -> Result<SymbolTable> {
     let mut addresses = addresses.to_vec();
     addresses.sort_unstable();
-    let read = || File::open(KALLSYMS).map(|file| kallsyms::excerpt(BufReader::new(file), &addresses));
+    let read = || File::open(KALLSYMS).map(|file| kallsyms::excerpt(file, &addresses));
     table_of(&with_kernel_addresses(read).unwrap_or_default())
 }

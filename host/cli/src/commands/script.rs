@@ -114,6 +114,7 @@ impl Command for Script {
         };
         let detail = Detail { stacks: !self.hide_call_graph, inlined: !self.no_inline, ..Detail::FLAT };
         let profile = self.places().observe(&recording, detail, &selection, !io::stdout().is_terminal(), &mut print)?;
+        script.flush()?;
         printer.out.flush()?;
         // The pager ends before the warnings appear.
         drop(printer);

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::groups::PathSum;
 use super::paths::{PathId, Paths};
 use crate::functions::FunctionId;
@@ -50,7 +52,7 @@ fn positions(paths: &Paths) -> Vec<u32> {
 impl Forest {
     pub fn new(paths: &Paths, mut sums: Vec<PathSum>) -> Self {
         let positions = positions(paths);
-        sums.sort_unstable_by_key(|sum| (sum.group, positions[sum.path.index()]));
+        sums.par_sort_by_cached_key(|sum| (sum.group, positions[sum.path.index()]));
         let mut forest = Self { calls: Vec::with_capacity(sums.len()) };
         // By path: its latest call, which may be of an earlier group.
         let mut latest = vec![None; paths.count()];

@@ -8,7 +8,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::key::{Group, Key};
 use super::paths::{PathId, Paths};
+use super::timeline::Quanta;
 use crate::context::{ContextId, Value};
+use crate::numbering::{Firsts, Numbering};
 use crate::origin::Origin;
 use crate::profile::Profile;
 use crate::stacks::StackId;
@@ -97,7 +99,13 @@ struct Summing<'a> {
     contexts: Vec<ContextId>,
     by_cpu: bool,
     groups: IndexSet<Group, FxBuildHasher>,
-    sums: FxHashMap<(u32, PathId), Weight>,
+    /// The latest group and its index. Neighbouring origins are mostly of one group.
+    latest_group: Option<(Group, u32)>,
+    /// Each is a group's index and a path.
+    keys: Numbering<(u32, PathId)>,
+    keys_by_path: Firsts,
+    /// By the key's number.
+    sums: Vec<PathSum>,
 }
 
 impl Summing<'_> {
@@ -110,29 +118,29 @@ impl Summing<'_> {
             time,
             place: self.places.as_mut().map(|places| places.of(origin.stack)),
         };
-        let (group, _) = self.groups.insert_full(group);
-        *self.sums.entry((group as u32, self.paths.of(origin.stack))).or_default() += weight;
+        let group = match self.latest_group {
+            Some((latest, index)) if latest == group => index,
+            _ => self.latest_group.insert((group, self.groups.insert_full(group).0 as u32)).1,
+        };
+        let path = self.paths.of(origin.stack);
+        let number = self.keys.number_owned(&mut self.keys_by_path, path.index(), &(group, path));
+        match self.sums.get_mut(number as usize) {
+            Some(sum) => sum.weight += weight,
+            None => self.sums.push(PathSum { group, path, weight }),
+        }
     }
 
-    /// A stretch of wall-clock time is shared among the quanta that it covers.
+    /// A stretch of wall-clock time is shared among the quanta that it covers, and is a sample of the first.
     fn add_by_time(&mut self, profile: &Profile, event: usize, quantum: u64) {
         let lasts = profile.wall_event == Some(event);
         let least_quantum = if lasts { profile.span.map_or(0, |span| span.length() / MAX_QUANTA) } else { 0 };
-        let quantum = quantum.max(least_quantum).max(1);
+        let quanta = Quanta::over(&(0..u64::MAX), quantum.max(least_quantum));
         for moment in profile.moments_in_any_function(event) {
-            let mut time = moment.time;
-            let mut rest = Weight { period: moment.period, samples: 1 };
-            loop {
-                let start = time - time % quantum;
-                let room = quantum - (time - start);
-                if !lasts || rest.period <= room {
-                    self.add(moment.origin, start, rest);
-                    break;
-                }
-                self.add(moment.origin, start, Weight { period: room, ..rest });
-                rest = Weight { period: rest.period - room, samples: 0 };
-                time = time.saturating_add(room);
-            }
+            let mut samples = 1;
+            quanta.share_out(&moment, lasts, |index, period| {
+                let start = quanta.times(index..index).start;
+                self.add(moment.origin, start, Weight { period, samples: std::mem::take(&mut samples) });
+            });
         }
     }
 }
@@ -147,7 +155,10 @@ impl Sums {
             contexts: like_contexts(profile, keys),
             by_cpu: keys.contains(&Key::Cpu),
             groups: IndexSet::default(),
-            sums: FxHashMap::default(),
+            latest_group: None,
+            keys: Numbering::default(),
+            keys_by_path: Firsts::default(),
+            sums: Vec::new(),
         };
         if keys.contains(&Key::Time) {
             summing.add_by_time(profile, event, quantum);
@@ -156,7 +167,6 @@ impl Sums {
                 summing.add(origin, 0, weight);
             }
         }
-        let by_path = summing.sums.into_iter().map(|((group, path), weight)| PathSum { group, path, weight });
-        Self { groups: summing.groups.into_iter().collect(), by_path: by_path.collect() }
+        Self { groups: summing.groups.into_iter().collect(), by_path: summing.sums }
     }
 }

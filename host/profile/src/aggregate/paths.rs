@@ -7,10 +7,9 @@ use super::methods::{merged_methods, unmerged_methods};
 use super::shape::{Shape, WithoutArt};
 use crate::context::Waker;
 use crate::functions::{FunctionId, Functions};
-use crate::naming::Frame;
 use crate::numbering::Numbering;
 use crate::profile::Profile;
-use crate::stacks::StackId;
+use crate::stacks::{FrameId, StackId};
 
 /// The longest cycle of functions that is recognised as recursion.
 const MAX_CYCLE: usize = 8;
@@ -64,6 +63,10 @@ impl PathTree {
     /// Where the path would then end with one run of functions twice, the two become one, so folding
     /// never shows a call that did not happen.
     fn add_folding(&mut self, last: Step) -> PathId {
+        // A folded step has a depth over 1, so one like this was added only where there was nothing to fold.
+        if let Some(number) = self.steps.find(&last) {
+            return PathId(number + 1);
+        }
         let mut innermost = [last; 2 * MAX_CYCLE];
         let mut length = 1;
         for step in self.steps(last.callers).take(2 * MAX_CYCLE - 1) {
@@ -140,6 +143,7 @@ struct Tracer<'a> {
 
 impl<'a> Tracer<'a> {
     fn new(profile: &'a Profile, shape: Shape, shown_as: Vec<FunctionId>, keeps_leaves: bool) -> Self {
+        let shape = shape.for_profile(profile);
         let traced = vec![WithoutArt::new(PathId::UNSET); profile.tally.stacks.count()];
         Self { profile, shape, shown_as, keeps_leaves, tree: PathTree::default(), traced, untraced: Vec::new() }
     }
@@ -157,7 +161,7 @@ impl<'a> Tracer<'a> {
                 by_stack[stack.index()] = self.path_of(stack);
             }
         }
-        self.tree.steps.rest();
+        self.tree.steps.finish();
         Paths { tree: self.tree, by_stack }
     }
 
@@ -186,7 +190,7 @@ impl<'a> Tracer<'a> {
         };
         while let Some(inner) = self.untraced.pop() {
             let Some(node) = stacks.node(inner) else { continue };
-            path = self.push_frame(path, self.profile.frame(node.frame));
+            path = self.push_frame(path, FrameId(node.frame));
             if self.profile.end(inner) == end {
                 self.traced[inner.index()] = path;
             }
@@ -196,7 +200,8 @@ impl<'a> Tracer<'a> {
 
     /// Stacks that are cut to their innermost frames share no prefixes.
     fn trace_innermost(&mut self, stack: StackId) -> WithoutArt<PathId> {
-        let (frames, end) = self.shape.innermost(self.profile, stack);
+        let mut frames = Vec::new();
+        let end = self.shape.innermost(self.profile, stack, &mut frames);
         let start = self.start(end);
         frames.into_iter().rev().fold(start, |path, frame| self.push_frame(path, frame))
     }
@@ -208,11 +213,16 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    fn push_frame(&mut self, mut path: WithoutArt<PathId>, frame: Frame<'_>) -> WithoutArt<PathId> {
-        for &id in [frame.function].iter().chain(frame.inlined.iter().rev()) {
-            path = path.push(self.profile.function(id), self.shape, |callers| self.extend(callers, id));
-        }
-        path
+    #[inline]
+    fn push_frame(&mut self, path: WithoutArt<PathId>, frame: FrameId) -> WithoutArt<PathId> {
+        let frame = self.profile.frame(frame);
+        let path = self.push_function(path, frame.function);
+        frame.inlined.iter().rev().fold(path, |path, &inlined| self.push_function(path, inlined))
+    }
+
+    #[inline]
+    fn push_function(&mut self, path: WithoutArt<PathId>, id: FunctionId) -> WithoutArt<PathId> {
+        path.push(self.profile.function(id), self.shape, |callers| self.extend(callers, id))
     }
 
     #[inline]

@@ -3,12 +3,8 @@
 use dp_unwind::End;
 
 use crate::functions::{Function, FunctionId, Functions};
-use crate::naming::Frame;
 use crate::profile::Profile;
-use crate::stacks::StackId;
-
-/// Few stacks are deeper, so a list with this much room seldom has to grow.
-const USUAL_DEPTH: usize = 64;
+use crate::stacks::{FrameId, StackId};
 
 /// How stacks are trimmed for reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,39 +64,43 @@ impl<P: Copy + PartialEq> WithoutArt<P> {
 }
 
 impl Shape {
-    /// The innermost `max_stack` frames, innermost first, and how the stack then ends.
-    pub(super) fn innermost(self, profile: &Profile, stack: StackId) -> (Vec<Frame<'_>>, End) {
-        let mut all = profile.frames(stack);
-        let mut frames = Vec::with_capacity(USUAL_DEPTH);
-        frames.extend(all.by_ref().take(self.max_stack.max(1)));
-        let end = if all.next().is_some() { End::TooDeep } else { profile.end(stack) };
-        (frames, end)
+    /// The same, but quicker where there is no Java: then no frame of ART is ever hidden.
+    pub(super) fn for_profile(self, profile: &Profile) -> Self {
+        Self { shows_art_frames: self.shows_art_frames || !profile.has_java(), ..self }
     }
 
-    /// The frames to show, innermost first, and what stands for the rest if the stack is cut.
-    pub fn frames(self, profile: &Profile, stack: StackId) -> (Vec<Frame<'_>>, Option<FunctionId>) {
-        let (frames, end) = self.innermost(profile, stack);
-        if self.shows_art_frames || !frames.iter().any(|frame| profile.function(frame.function).is_java) {
-            return (frames, Functions::cut(end));
+    /// Fills `frames` with the innermost `max_stack`, innermost first. Returns how the stack then ends.
+    pub(super) fn innermost(self, profile: &Profile, stack: StackId, frames: &mut Vec<FrameId>) -> End {
+        let mut all = profile.tally.stacks.frames(stack).map(|number| FrameId(number as u32));
+        frames.clear();
+        frames.extend(all.by_ref().take(self.max_stack.max(1)));
+        if all.next().is_some() { End::TooDeep } else { profile.end(stack) }
+    }
+
+    /// Fills `frames` with those to show, innermost first. Returns what stands for the rest if the stack is cut.
+    pub fn frames(self, profile: &Profile, stack: StackId, frames: &mut Vec<FrameId>) -> Option<FunctionId> {
+        let end = self.innermost(profile, stack, frames);
+        if !self.for_profile(profile).shows_art_frames {
+            self.hide_art(profile, frames);
         }
+        Functions::cut(end)
+    }
+
+    fn hide_art(self, profile: &Profile, frames: &mut Vec<FrameId>) {
         // Here a path is an index into `links`, each of which is a frame and the path of its callers.
         let mut links = Vec::new();
         let mut path = WithoutArt::new(None);
         for &frame in frames.iter().rev() {
-            path = path.push(profile.function(frame.function), self, |callers| {
+            path = path.push(profile.function(profile.frame(frame).function), self, |callers| {
                 links.push((frame, callers));
                 Some(links.len() - 1)
             });
         }
-        let mut shown = Vec::new();
-        if path.hides_last {
-            shown.extend(frames.first().copied());
-        }
+        frames.truncate(path.hides_last.into());
         let mut next = path.shown;
         while let Some(&(frame, callers)) = next.map(|index| &links[index]) {
-            shown.push(frame);
+            frames.push(frame);
             next = callers;
         }
-        (shown, Functions::cut(end))
     }
 }

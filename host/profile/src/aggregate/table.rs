@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::forest::Forest;
@@ -215,7 +216,7 @@ impl Table {
 
     fn sort_rows(&mut self, profile: &Profile, keys: &[Key]) {
         let is_by_time = keys.first() == Some(&Key::Time);
-        self.rows.sort_by_cached_key(|row| {
+        self.rows.par_sort_by_cached_key(|row| {
             let quantum = if is_by_time { row.group.time } else { 0 };
             // Among callers of equal weight, the outer one comes first, as one reads a stack.
             let level = row.calls.first().map(|&call| self.forest.outwards(call).count());

@@ -70,7 +70,6 @@ impl Library {
     }
 
     /// Takes over the binaries that have been mapped since the last call.
-    #[inline]
     pub(crate) fn catch_up(&mut self, binaries: &Binaries) {
         let known = self.slots.len();
         self.slots.extend(binaries.list()[known..].iter().map(Slot::new));
@@ -110,6 +109,11 @@ impl Library {
 
     pub fn binary(&self, id: BinaryId) -> &Binary {
         &self.slots[id.index()].binary
+    }
+
+    #[inline]
+    pub fn binary_count(&self) -> usize {
+        self.slots.len()
     }
 
     pub fn ids(&self) -> impl Iterator<Item = BinaryId> + use<> {

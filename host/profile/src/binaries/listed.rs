@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use dp_symbols::{Bytes, ElfAddress, RuntimeAddress, Symbol, SymbolTable, kallsyms};
+use dp_symbols::{Bytes, ElfAddress, Found, RuntimeAddress, SymbolTable, kallsyms};
 
 /// A kallsyms text, and which of its lines are meant.
 #[derive(Debug)]
@@ -70,10 +70,13 @@ impl ListedNames {
         });
     }
 
-    pub fn lookup(&self, address: ElfAddress) -> Option<Symbol<'_>> {
-        match self.excerpt.get() {
-            Some(excerpt) if excerpt.addresses.binary_search(&address).is_ok() => excerpt.table.lookup(address),
-            _ => self.whole().lookup(address),
+    pub fn find(&self, address: ElfAddress) -> Found<'_> {
+        let excerpt = self.excerpt.get().filter(|excerpt| excerpt.addresses.binary_search(&address).is_ok());
+        let Some(excerpt) = excerpt else { return self.whole().find(address) };
+        match excerpt.table.find(address) {
+            // An excerpt knows where its functions end, but not where the next one starts.
+            Found { symbol: None, .. } => Found { symbol: None, until: address.plus(1) },
+            found => found,
         }
     }
 }

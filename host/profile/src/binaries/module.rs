@@ -8,7 +8,7 @@ use dp_perfdata::Header;
 use dp_perfdata::features::CodeImage;
 use dp_perfdata::features::meta;
 use dp_symbols::{
-    Arch, Binary, BinaryKind, BuildId, Bytes, Elf, ElfAddress, FileOffset, Layout, PROBE_TRAMPOLINE, Position, Segment,
+    Arch, Binary, BinaryKind, BuildId, Bytes, Elf, ElfAddress, FileOffset, Found, Layout, PROBE_TRAMPOLINE, Position, Segment,
     Symbol, SymbolTable, is_jit_cache, perf_map,
 };
 use dp_unwind::{End, Tables};
@@ -193,9 +193,20 @@ impl Module {
     }
 
     pub fn symbol_at(&self, address: ElfAddress) -> Option<Symbol<'_>> {
-        let at_hand = self.stored_names.lookup(address).or_else(|| self.listed_names.as_ref()?.lookup(address));
+        self.look_up(address).symbol
+    }
+
+    /// The symbol at `address`, and how far that answer holds.
+    pub(crate) fn look_up(&self, address: ElfAddress) -> Found<'_> {
+        let mut found = self.stored_names.find(address);
+        if let Some(listed) = &self.listed_names {
+            found = found.or_else(|| listed.find(address));
+        }
         // The richest file goes first, so that a name does not depend on whether its function is exported.
-        at_hand.or_else(|| self.usable_files().rev().find_map(|elf| elf.symbols().lookup(address)))
+        for elf in self.usable_files().rev() {
+            found = found.or_else(|| elf.symbols().find(address));
+        }
+        found
     }
 
     pub fn debug_info(&self) -> Option<&DebugInfo> {

@@ -44,7 +44,7 @@ impl Chains {
     }
 
     /// Innermost first, and never empty.
-    #[inline]
+    #[inline(always)]
     pub fn locate(
         &mut self,
         sample: &Sample<'_>,
@@ -64,12 +64,14 @@ impl Chains {
                 end = self.add_callers(sample, machine, library);
             }
         }
-        library.catch_up(&machine.binaries);
+        // An address in no mapping may have added a binary.
+        if library.binary_count() != machine.binaries.list().len() {
+            library.catch_up(&machine.binaries);
+        }
         (&self.frames, end)
     }
 
     /// [`End::Early`] stands for a user stack that may or may not be whole; its names will tell.
-    #[inline]
     fn add_callers(&mut self, sample: &Sample<'_>, machine: &mut Machine, library: &Library) -> End {
         let mut callers = sample.callers(self.style);
         let mut link_register = self.link_register(sample);

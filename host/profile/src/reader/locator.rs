@@ -28,7 +28,6 @@ pub(super) struct Located<'a> {
     pub origin: Origin,
     /// Innermost first.
     pub frames: &'a [Location],
-    pub end: End,
     pub period: u64,
 }
 
@@ -114,14 +113,14 @@ impl Locator {
     }
 
     /// A sample whose stack is to be interned later, with many others.
-    #[inline]
+    #[inline(always)]
     pub fn locate(&mut self, attr: &Attr, event: usize, sample: &Sample<'_>, profile: &mut Profile) -> Located<'_> {
         let mut origin = self.origin_without_stack(event, sample, profile);
         let with_stack = profile.detail.stacks && has_stack(attr);
         let (frames, end) = self.chains.locate(sample, with_stack, &mut self.machine, &mut profile.library);
         profile.has_stacks[event] |= with_stack;
         origin.stack = StackId::empty(end);
-        Located { origin, frames, end, period: self.fields[event].weigh(sample.raw, sample.period) }
+        Located { origin, frames, period: self.fields[event].weigh(sample.raw, sample.period) }
     }
 
     /// A sample's origin, with its stack interned at once.
@@ -146,7 +145,7 @@ impl Locator {
         self.fields[event].weigh(sample.raw, sample.period)
     }
 
-    #[inline]
+    #[inline(always)]
     fn origin_without_stack(&mut self, event: usize, sample: &Sample<'_>, profile: &mut Profile) -> Origin {
         profile.reach(sample.time);
         let context = self.fields[event].context(sample.raw);

@@ -14,7 +14,7 @@ mod threads;
 use std::io;
 use std::sync::mpsc;
 
-use dp_perfdata::record::misc;
+use dp_perfdata::record::{kind, misc};
 use dp_perfdata::{Damage, Events, Header, Raw, Record, Sample};
 
 use crate::binaries::{Library, Search};
@@ -73,7 +73,7 @@ impl Reader {
         profile.calls.extend(self.timed_functions.into_iter().flat_map(TimedFunctions::finish));
         profile.damage = recording.damage.or((unread != 0).then_some(Damage::Truncated));
         profile.lost = profile.lost.saturating_add(losses::lost_by_simpleperf(&recording.header));
-        profile.tally.rest();
+        profile.tally.finish();
         profile.name_frames();
         Ok(profile)
     }
@@ -107,11 +107,10 @@ impl Reader {
 
     /// Takes in one record, and counts its sample at once.
     pub fn absorb(&mut self, raw: Raw<'_>, observer: Observer<'_>) -> io::Result<()> {
-        let record = self.events.parse(raw);
-        if self.times_a_call(raw, record.as_ref()) {
+        if self.times_a_call(raw) {
             return Ok(());
         }
-        match &record {
+        match &self.events.parse(raw) {
             Some(Record::Sample(event, sample)) => self.absorb_sample(*event, sample, observer)?,
             Some(other) => {
                 self.locator.apply(other, &mut self.profile)?;
@@ -135,13 +134,12 @@ impl Reader {
                 return Ok(());
             }
         }
-        for share in self.periods.shares(&self.events, event, sample, self.locator.period(event, sample)) {
+        self.periods.share_out(&self.events, event, sample, self.locator.period(event, sample), |share| {
             let origin = Origin { event: share.event, ..origin };
             profile.has_stacks[usize::from(share.event)] |= profile.has_stacks[event];
             profile.tally.count_one(&origin, sample.time, share.period);
-            observer(profile, &origin, &Sample { period: share.period, ..*sample })?;
-        }
-        Ok(())
+            observer(profile, &origin, &Sample { period: share.period, ..*sample })
+        })
     }
 
     /// For a live profile: keeps a share of every weight, and frees what only earlier samples needed.
@@ -189,8 +187,9 @@ impl Reader {
 
     /// Returns whether the record only serves to time a function.
     #[inline]
-    fn times_a_call(&mut self, raw: Raw<'_>, record: Option<&Record<'_>>) -> bool {
-        let (Some(functions), Some(record)) = (&mut self.timed_functions, record) else { return false };
+    fn times_a_call(&mut self, raw: Raw<'_>) -> bool {
+        let Some(functions) = &mut self.timed_functions else { return false };
+        let Some(record) = &self.events.parse(raw) else { return false };
         functions.follow(&self.events, raw, record, |sample| {
             self.profile.reach(sample.time);
             self.locator.thread(sample.pid, sample.tid, &mut self.profile)
@@ -226,23 +225,23 @@ impl Reader {
 
     #[inline]
     fn add_to_batch(&mut self, raw: Raw<'_>, batch: &mut Batch) -> io::Result<()> {
-        let record = self.events.parse(raw);
-        if self.times_a_call(raw, record.as_ref()) {
+        if raw.kind != kind::SAMPLE {
+            return self.absorb(raw, &mut |_, _, _| Ok(()));
+        }
+        if self.times_a_call(raw) {
             return Ok(());
         }
         let profile = &mut self.profile;
-        match record {
-            Some(Record::Sample(event, ref sample)) => {
-                let located = self.locator.locate(&self.events.list[event].attr, event, sample, profile);
-                for share in self.periods.shares(&self.events, event, sample, located.period) {
-                    let origin = Origin { event: share.event, ..located.origin };
-                    profile.has_stacks[usize::from(share.event)] |= profile.has_stacks[event];
-                    batch.push(origin, located.frames, located.end, sample.time, share.period);
-                }
-            }
-            Some(other) => self.locator.apply(&other, profile)?,
-            None => profile.malformed += 1,
-        }
-        Ok(())
+        let Some((event, ref sample)) = self.events.parse_sample(raw) else {
+            profile.malformed += 1;
+            return Ok(());
+        };
+        let located = self.locator.locate(&self.events.list[event].attr, event, sample, profile);
+        self.periods.share_out(&self.events, event, sample, located.period, |share| {
+            let origin = Origin { event: share.event, ..located.origin };
+            profile.has_stacks[usize::from(share.event)] |= profile.has_stacks[event];
+            batch.push(origin, located.frames, sample.time, share.period);
+            Ok(())
+        })
     }
 }

@@ -1,5 +1,7 @@
 //! Which events a sample counts for, and how much.
 
+use std::io;
+
 use dp_perfdata::{Events, Header, Sample};
 use rustc_hash::FxHashMap;
 
@@ -17,29 +19,39 @@ pub(super) struct Periods {
     samples_stand_for_groups: bool,
     /// The latest total of each counter in a sampled group, by id.
     totals: FxHashMap<u64, u64>,
-    shares: Vec<Share>,
 }
 
 impl Periods {
     pub fn new(header: &Header) -> Self {
         let samples_stand_for_groups = header.conventions().samples_stand_for_groups;
-        Self { samples_stand_for_groups, totals: FxHashMap::default(), shares: Vec::new() }
+        Self { samples_stand_for_groups, totals: FxHashMap::default() }
     }
 
-    #[inline]
-    pub fn shares(&mut self, events: &Events, event: usize, sample: &Sample<'_>, own_period: u64) -> &[Share] {
-        self.shares.clear();
+    /// Calls `count` for each event that the sample counts for.
+    #[inline(always)]
+    pub fn share_out(
+        &mut self,
+        events: &Events,
+        event: usize,
+        sample: &Sample<'_>,
+        own_period: u64,
+        mut count: impl FnMut(Share) -> io::Result<()>,
+    ) -> io::Result<()> {
         if sample.group.is_empty() || !self.samples_stand_for_groups {
-            self.shares.push(Share { event: event as u16, period: own_period });
-            return &self.shares;
+            return count(Share { event: event as u16, period: own_period });
         }
-        for (id, total) in sample.group_counts(&events.list[event].attr) {
+        self.shares_of_group(events, event, sample).into_iter().try_for_each(count)
+    }
+
+    fn shares_of_group(&mut self, events: &Events, leader: usize, sample: &Sample<'_>) -> Vec<Share> {
+        let mut shares = Vec::new();
+        for (id, total) in sample.group_counts(&events.list[leader].attr) {
             let Some(member) = events.index_of(id) else { continue };
             let period = total.saturating_sub(self.totals.insert(id, total).unwrap_or(0));
             if period != 0 {
-                self.shares.push(Share { event: member as u16, period });
+                shares.push(Share { event: member as u16, period });
             }
         }
-        &self.shares
+        shares
     }
 }

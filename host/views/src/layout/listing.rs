@@ -80,6 +80,15 @@ pub struct ListingRow {
     pub code: Styled,
 }
 
+/// An instruction that is yet to be laid out.
+#[derive(Clone, Debug)]
+pub struct ListingEntry {
+    instruction: usize,
+    /// The source line that goes above it.
+    source: Option<String>,
+    bytes_width: usize,
+}
+
 /// An annotation in one style, ready to be laid out.
 #[derive(Clone, Copy)]
 pub struct Listing<'a> {
@@ -204,25 +213,38 @@ impl Listing<'_> {
         }
     }
 
-    pub fn rows(&self, sources: &mut Sources) -> Vec<ListingRow> {
+    /// The instructions that are shown, each with the source line that starts at it.
+    pub fn entries(&self, sources: &mut Sources) -> Vec<ListingEntry> {
         let longest = self.annotation.instructions.iter().map(|it| it.bytes.len()).max().unwrap_or(0);
-        let blank = self.figures(None);
-        let mut rows = Vec::new();
+        let mut entries = Vec::new();
         let mut previous = None;
         for (instruction, line) in self.annotation.lines.iter().enumerate().filter(|(_, line)| line.is_wanted) {
+            let mut entry = ListingEntry { instruction, source: None, bytes_width: 3 * longest };
             if let Some(source) = &line.source
                 && self.style.source
                 && previous != Some(source)
             {
                 let text = sources.line(&source.file, source.number).unwrap_or_default().trim();
-                let code = Styled::new(Tone::Source, format!("{}  {text}", self.place(source)).trim_end());
-                rows.push(ListingRow { instruction, is_source: true, figures: blank.clone(), code });
+                entry.source = Some(format!("{}  {text}", self.place(source)));
                 previous = Some(source);
             }
-            let figures = if self.has_samples(instruction) { self.figures(Some(instruction)) } else { blank.clone() };
-            let code = self.code(instruction, 3 * longest);
-            rows.push(ListingRow { instruction, is_source: false, figures, code });
+            entries.push(entry);
         }
-        rows
+        entries
+    }
+
+    pub fn rows_of(&self, entry: &ListingEntry) -> impl Iterator<Item = ListingRow> + use<> {
+        let instruction = entry.instruction;
+        let source_row = entry.source.as_ref().map(|text| {
+            let code = Styled::new(Tone::Source, text.trim_end());
+            ListingRow { instruction, is_source: true, figures: self.figures(None), code }
+        });
+        let figures = self.figures(self.has_samples(instruction).then_some(instruction));
+        let code = self.code(instruction, entry.bytes_width);
+        source_row.into_iter().chain([ListingRow { instruction, is_source: false, figures, code }])
+    }
+
+    pub fn rows(&self, sources: &mut Sources) -> Vec<ListingRow> {
+        self.entries(sources).iter().flat_map(|entry| self.rows_of(entry)).collect()
     }
 }

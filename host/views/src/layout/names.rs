@@ -1,6 +1,6 @@
 //! Shortens C++, Rust and Java names to fit, and keeps what tells like names apart.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use dp_profile::Profile;
 
@@ -120,12 +120,12 @@ impl Known {
 pub struct Shortener {
     names: Vec<String>,
     /// Sorted, when the first name does not fit.
-    known: OnceCell<Vec<Known>>,
+    known: OnceLock<Vec<Known>>,
 }
 
 impl Shortener {
     pub fn new<S: Into<String>>(names: impl IntoIterator<Item = S>) -> Self {
-        Self { names: names.into_iter().map(Into::into).collect(), known: OnceCell::new() }
+        Self { names: names.into_iter().map(Into::into).collect(), known: OnceLock::new() }
     }
 
     pub fn of_functions(profile: &Profile) -> Self {

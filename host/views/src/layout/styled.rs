@@ -33,7 +33,7 @@ impl Styled {
     }
 
     pub fn with(mut self, tone: Tone, text: &str) -> Self {
-        self.0.push((tone, printable(text).to_string()));
+        self.0.push((tone, printable(text).into_owned()));
         self
     }
 

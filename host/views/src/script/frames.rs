@@ -4,9 +4,8 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use dp_args::message::printable;
-use dp_profile::{Frame, FunctionKind, Profile};
-use dp_symbols::{Location, Position};
-use rustc_hash::FxHashMap;
+use dp_profile::{Frame, FrameId, FunctionKind, Profile};
+use dp_symbols::Position;
 
 use super::fields::Fields;
 use super::numbers::push_hex;
@@ -82,22 +81,31 @@ impl FrameFields {
 #[derive(Default)]
 pub(super) struct KeptFrames {
     text: Vec<u8>,
-    places: FxHashMap<Location, Range<u32>>,
+    /// By frame. Empty for one whose lines are not kept.
+    places: Vec<Range<u32>>,
 }
 
 impl KeptFrames {
     #[inline]
-    pub fn lines(&mut self, fields: FrameFields, profile: &Profile, frame: Frame<'_>) -> io::Result<&[u8]> {
-        if let Some(place) = self.places.get(&frame.location) {
-            return Ok(&self.text[place.start as usize..place.end as usize]);
+    pub fn lines(&mut self, fields: FrameFields, profile: &Profile, frame: FrameId) -> io::Result<&[u8]> {
+        match self.places.get(frame.0 as usize) {
+            Some(place) if !place.is_empty() => Ok(&self.text[place.start as usize..place.end as usize]),
+            _ => self.add(fields, profile, frame),
         }
+    }
+
+    fn add(&mut self, fields: FrameFields, profile: &Profile, frame: FrameId) -> io::Result<&[u8]> {
         if self.text.len() >= MOST_KEPT {
             self.text.clear();
-            self.places.clear();
+            self.places.fill(0..0);
+        }
+        let index = frame.0 as usize;
+        if self.places.len() <= index {
+            self.places.resize(index + 1, 0..0);
         }
         let start = self.text.len();
-        fields.write_in_stack(&mut self.text, profile, frame)?;
-        self.places.insert(frame.location, start as u32..self.text.len() as u32);
+        fields.write_in_stack(&mut self.text, profile, profile.frame(frame))?;
+        self.places[index] = start as u32..self.text.len() as u32;
         Ok(&self.text[start..])
     }
 }

@@ -6,7 +6,7 @@ use dp_args::message::printable;
 use dp_perfdata::Sample;
 use dp_perfdata::attr::field;
 use dp_profile::aggregate::Shape;
-use dp_profile::{Origin, Profile};
+use dp_profile::{FrameId, Origin, Profile};
 use dp_symbols::{BinaryId, ElfAddress, Position, RuntimeAddress};
 use rustc_hash::FxHashMap;
 
@@ -16,6 +16,8 @@ use super::numbers::{push_decimal, push_with_zeros};
 use super::trace::Decoder;
 
 const SECOND: u64 = 1_000_000_000;
+/// Text is written in pieces of this size, which a buffer on the way need not copy.
+const PIECE: usize = 64 << 10;
 
 /// What a printed time counts from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -122,7 +124,9 @@ pub struct Script<W> {
     layouts: FxHashMap<u16, EventLayout>,
     frame_fields: FrameFields,
     kept: KeptFrames,
-    /// The sample in hand.
+    /// Of the sample in hand.
+    frames: Vec<FrameId>,
+    /// What is not yet written.
     text: Vec<u8>,
 }
 
@@ -136,6 +140,7 @@ impl<W: Write> Script<W> {
             clock: Clock { base: style.time_base, in_nanoseconds: style.in_nanoseconds, zero: None },
             layouts: FxHashMap::default(),
             kept: KeptFrames::default(),
+            frames: Vec::new(),
             text: Vec::new(),
         }
     }
@@ -146,7 +151,6 @@ impl<W: Write> Script<W> {
         let layout = self.layouts.entry(origin.event).or_insert_with(|| EventLayout::new(profile, event, &self.fields));
         let shows_stack = layout.code && profile.has_stacks[event];
         let text = &mut self.text;
-        text.clear();
         if layout.comm {
             let width = if shows_stack { 0 } else { 16 };
             write!(text, "{:>width$} ", printable(&profile.thread(origin.thread).comm))?;
@@ -181,13 +185,20 @@ impl<W: Write> Script<W> {
             self.frame_fields.write(text, profile, profile.leaf(origin.stack), sample.ip)?;
         }
         self.text.push(b'\n');
-        self.out.write_all(&self.text)
+        if self.text.len() >= PIECE { self.flush() } else { Ok(()) }
+    }
+
+    /// Call this after the last sample.
+    pub fn flush(&mut self) -> io::Result<()> {
+        let written = self.out.write_all(&self.text);
+        self.text.clear();
+        written
     }
 
     fn add_stack(&mut self, profile: &Profile, origin: &Origin) -> io::Result<()> {
         self.text.push(b'\n');
-        let (frames, cut) = self.shape.frames(profile, origin.stack);
-        for frame in frames {
+        let cut = self.shape.frames(profile, origin.stack, &mut self.frames);
+        for &frame in &self.frames {
             self.text.extend_from_slice(self.kept.lines(self.frame_fields, profile, frame)?);
         }
         match cut {

@@ -20,9 +20,13 @@ impl<W: Write> Printer<W> {
         }
         self.line("")?;
         listing.headings().iter().try_for_each(|heading| self.line(heading))?;
-        for row in listing.rows(sources) {
-            self.styled(&row.figures.with(Tone::Plain, if row.is_source { "  " } else { "    " }).then(row.code))?;
-        }
+        self.each(&listing.entries(sources), |printer, entry| {
+            for row in listing.rows_of(entry) {
+                let gap = if row.is_source { "  " } else { "    " };
+                printer.styled(&row.figures.with(Tone::Plain, gap).then(row.code))?;
+            }
+            Ok(())
+        })?;
         self.line("")
     }
 }

@@ -2,7 +2,13 @@
 
 use std::io::{self, Write};
 
+use rayon::prelude::*;
+
 use crate::layout::{Styled, Tone};
+
+/// The text of this many items is held at once, and a core takes on so many at a time.
+const ITEMS_HELD: usize = 2048;
+const ITEMS_FOR_A_CORE: usize = 32;
 
 /// Writes the text views. The other files of this module each add one.
 pub struct Printer<W> {
@@ -20,6 +26,27 @@ impl<W: Write> Printer<W> {
 
     pub fn lines(&mut self, lines: &[Styled]) -> io::Result<()> {
         lines.iter().try_for_each(|line| self.styled(line))
+    }
+
+    /// Prints the items in order. Their text is made on all cores, since demangling and formatting are slow.
+    pub(super) fn each<T: Sync>(
+        &mut self,
+        items: &[T],
+        print: impl Fn(&mut Printer<Vec<u8>>, &T) -> io::Result<()> + Sync,
+    ) -> io::Result<()> {
+        let Self { has_colour, width, .. } = *self;
+        let text_of = |items: &[T]| -> io::Result<Vec<u8>> {
+            let mut printer = Printer { out: Vec::new(), has_colour, width };
+            items.iter().try_for_each(|item| print(&mut printer, item))?;
+            Ok(printer.out)
+        };
+        for held in items.chunks(ITEMS_HELD) {
+            let texts: Vec<_> = held.par_chunks(ITEMS_FOR_A_CORE).with_max_len(1).map(text_of).collect();
+            for text in texts {
+                self.out.write_all(&text?)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn styled(&mut self, line: &Styled) -> io::Result<()> {

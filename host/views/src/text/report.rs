@@ -73,10 +73,11 @@ impl<W: Write> Printer<W> {
             self.totals(profile, table)?;
             self.titles(table, &columns.titles())?;
         }
-        for row in style.rows(table) {
-            self.styled(&Styled::new(Tone::Plain, "  ").then(columns.line(profile, table, row)))?;
-            self.graph(Trees { profile, table, graph: style.graph, room }, row)?;
-        }
+        let rows: Vec<_> = style.rows(table).collect();
+        self.each(&rows, |printer, row| {
+            printer.styled(&Styled::new(Tone::Plain, "  ").then(columns.line(profile, table, row)))?;
+            printer.graph(Trees { profile, table, graph: style.graph, room }, row)
+        })?;
         self.line("")
     }
 }
