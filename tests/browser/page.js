@@ -225,6 +225,16 @@ const SCENARIOS = {
       await assertTableAgrees(page, ["take_lock"], "--slower-than", `${stored(page, "slower")}ns`);
     }),
 
+  spike: () =>
+    withPage("page.html", async (page) => {
+      const strongest = page.locator("#spikes li").first();
+      assert.match(await strongest.textContent(), /worker .* sleeping in .*mutex_lock < look_up/);
+      await strongest.getByRole("button").click();
+      assert.match(await page.textContent("#answer"), /sleeping.*handle › look_up/);
+      await press(page, "Code");
+      assert.match(await page.textContent("#listing .hottest"), /call.*pthread_mutex_lock/);
+    }),
+
   // For the benchmark: the milliseconds until the first picture, in three new browsers.
   opening: async () => {
     const untilPainted = () =>

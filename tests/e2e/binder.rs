@@ -65,6 +65,10 @@ fn a_services_time_is_split_by_client_and_code() {
     assert!(slept("light") >= 0.1e9 && slept("heavy") >= 0.3e9);
     assert_near("the sleeps", slept("light") + slept("heavy"), all_sleeps, 0.05 * all_sleeps);
 
+    // The clients were not recorded, so a slow call shows what its server did.
+    let in_slow_calls = Wall::report(&guest, "--slower-than 100ms --sort symbol");
+    assert!(in_slow_calls.under(&[("symbol", "server_sleeps")]) >= 0.3e9, "{:?}", in_slow_calls.rows);
+
     let computing = calls(&guest, "binder:service:1");
     assert_eq!([&computing["count"], &computing["unpaired"]], [60, 0]);
     assert!(computing["min_ns"].as_u64() >= Some(20_000_000), "{computing}");

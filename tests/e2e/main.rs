@@ -28,6 +28,7 @@ mod recording;
 mod report_flags;
 mod sharing;
 mod simpleperf;
+mod stalls;
 mod stat_flags;
 mod support;
 mod time;

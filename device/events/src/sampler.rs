@@ -184,11 +184,12 @@ impl Instrument for Sampler {
     }
 
     fn cpu_came_online(&mut self, cpu: u32) -> Result<()> {
-        self.on_cpus.retain(|on_cpu| on_cpu.cpu != cpu);
         let events = self.open_on(None, cpu, 0)?;
         if self.are_cpus_enabled {
             events.iter().for_each(|event| event.active.set_enabled(true));
         }
+        // Only now, since closing an event can wait for every CPU to pass through the scheduler.
+        self.on_cpus.retain(|on_cpu| on_cpu.cpu != cpu);
         self.on_cpus.push(OnCpu { cpu, events });
         Ok(())
     }

@@ -15,6 +15,9 @@ pub enum Verdict {
 pub trait Screen: Send {
     /// A sample's event is known by the index that [`Plan::add`](crate::Plan::add) returned.
     fn judge(&mut self, record: &Record<'_>, time: u64) -> Verdict;
+
+    /// Follows a record of a loss that switches, probes or transactions may be among.
+    fn lose_times(&mut self) {}
 }
 
 /// Leaves out the samples of the process with this id.

@@ -210,6 +210,10 @@ impl<S: Sink> Worker<S> {
             Record::Lost(count) => {
                 self.totals.lost += count;
                 let is_of_times = events.event_of(raw).is_some_and(|it| events.list[it].attr.has(flag::CONTEXT_SWITCH));
+                let has_timing_rings = events.list.iter().any(|event| event.attr.has(flag::CONTEXT_SWITCH));
+                if is_of_times || !has_timing_rings {
+                    self.screens.iter_mut().for_each(|screen| screen.lose_times());
+                }
                 self.sink.lost(count, is_of_times);
             }
             Record::Switch(ref switch) => self.sink.switch(switch, &mut self.catalog),

@@ -192,6 +192,10 @@ impl Machine {
         }
     }
 
+    pub fn has_exited(&self, tid: i32) -> bool {
+        self.threads.get(&tid).is_some_and(|thread| thread.has_exited)
+    }
+
     pub fn knows_thread(&self, tid: i32) -> bool {
         self.threads.contains_key(&tid)
     }

@@ -119,7 +119,9 @@ impl SymbolTable {
         let (before, after) = self.entries.split_at(self.entries.partition_point(|entry| entry.address <= address));
         let next_start = after.first().map_or(ElfAddress(u64::MAX), |entry| entry.address);
         let symbol = self.holder_among(before, address);
-        let until = symbol.as_ref().map_or(next_start, |symbol| ElfAddress(symbol.address.0.saturating_add(symbol.size)).min(next_start));
+        let until = symbol
+            .as_ref()
+            .map_or(next_start, |symbol| ElfAddress(symbol.address.0.saturating_add(symbol.size)).min(next_start));
         Found { symbol, until }
     }
 
@@ -182,7 +184,13 @@ mod tests {
             let tables = [0, 1].map(|table| {
                 let mut builder = TableBuilder::default();
                 for number in 0..8 {
-                    builder.add(ElfAddress(random.u64(..100)), random.u64(..25), &[b'a' + table, b'0' + number], 0, false);
+                    builder.add(
+                        ElfAddress(random.u64(..100)),
+                        random.u64(..25),
+                        &[b'a' + table, b'0' + number],
+                        0,
+                        false,
+                    );
                 }
                 builder.finish(|_| ElfAddress(110))
             });

@@ -134,13 +134,16 @@ impl Annotation {
             let is_own = has_own_code[binary.index()].get_or_insert_with(|| profile.module(binary).has_same_code(own));
             if *is_own { self.index_at(frame.address()?) } else { None }
         };
+        // A thread waits deep in other code, so all of its time is charged to the calls that led there.
+        let depth = if profile.wall_event == Some(event) { usize::MAX } else { 1 };
         for (origin, &weight) in profile.weights_in_any_function(event) {
-            // A thread waits in the kernel, so its wait is charged to the call that led there.
-            let is_wait = profile.context(origin.context).state.is_some_and(|state| state != State::Running);
-            let depth = if is_wait { usize::MAX } else { 1 };
-            let Some(index) = profile.frames(origin.stack).take(depth).find_map(&mut index_of) else { continue };
+            let mut frames = profile.frames(origin.stack).take(depth).enumerate();
+            let Some((level, index)) = frames.find_map(|(level, frame)| Some((level, index_of(frame)?))) else {
+                continue;
+            };
             raw[index] += weight;
-            if !origin.is_exact && !is_wait {
+            let is_running = profile.context(origin.context).state.is_none_or(|state| state == State::Running);
+            if level == 0 && is_running && !origin.is_exact {
                 skidded[index] += weight;
             }
         }

@@ -42,7 +42,8 @@ impl Subject {
         let events = profile.events().len();
         let mut weights = vec![Weight::default(); profile.functions().len() * events];
         for (origin, &weight) in profile.weights() {
-            weights[profile.leaf(origin.stack).function.0 as usize * events + usize::from(origin.event)] += weight;
+            let function = profile.credited_frame(origin).function;
+            weights[function.0 as usize * events + usize::from(origin.event)] += weight;
         }
         let mut hit: Vec<_> = profile.functions().iter().zip(weights.chunks(events)).collect();
         hit.retain(|(function, weights)| {

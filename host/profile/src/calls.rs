@@ -9,6 +9,16 @@ pub struct TimedCall {
     /// In nanoseconds, on the recording's clock.
     pub start: u64,
     pub duration: u64,
+    /// For a binder call with a reply.
+    pub service: Option<Service>,
+}
+
+/// The part of a binder call that its server had it, from the receipt to the reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Service {
+    pub thread: ThreadId,
+    pub start: u64,
+    pub end: u64,
 }
 
 /// All the calls of one function, or of one binder server and code.

@@ -37,6 +37,9 @@ const ENTRY_POINTS: [&str; 20] = [
     "runtime.goexit.abi0",
 ];
 
+/// How the names of their files start.
+const C_LIBRARIES: [&str; 5] = ["libc.", "libc-", "libc++", "libpthread", "[vdso"];
+
 /// An index into a profile's functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionId(pub u32);
@@ -96,6 +99,7 @@ pub struct Function {
     pub start: ElfAddress,
     pub size: u64,
     pub in_kernel: bool,
+    pub in_c_library: bool,
     /// Interpreted or JIT-compiled, so that ART's frames lie next to it.
     pub is_java: bool,
     pub tier: Option<Tier>,
@@ -193,6 +197,7 @@ impl Functions {
             start: ElfAddress(0),
             size: 0,
             in_kernel: false,
+            in_c_library: false,
             is_java: false,
             tier: None,
             is_art: false,
@@ -247,6 +252,7 @@ impl Functions {
                 start: symbol.address,
                 size: symbol.size,
                 in_kernel: module.in_kernel(),
+                in_c_library: C_LIBRARIES.iter().any(|name| file_name(&dso).starts_with(name)),
                 is_java: module.is_java,
                 tier,
                 is_art: matches!(file_name(&dso), "libart.so" | "libartd.so") || raw_name.ends_with("jni_trampoline"),

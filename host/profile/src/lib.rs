@@ -28,7 +28,7 @@ mod tally;
 mod thread;
 mod weight;
 
-pub use calls::{Calls, TimedCall};
+pub use calls::{Calls, Service, TimedCall};
 pub use context::{Context, ContextId, Served, State, Value, Waker};
 pub use demangle::demangle;
 pub use detail::Detail;

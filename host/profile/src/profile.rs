@@ -330,6 +330,24 @@ impl Profile {
         self.frames(stack).next().expect("a sample's stack has a frame, and it has been named")
     }
 
+    /// The innermost frame outside the kernel and the C library, in whose same few functions all waits end.
+    /// Failing that, the innermost outside the kernel, or the innermost of all.
+    pub fn own_frame(&self, stack: StackId) -> Frame<'_> {
+        let in_user_space = || self.frames(stack).filter(|frame| !self.function(frame.function).in_kernel);
+        let own = in_user_space().find(|frame| !self.function(frame.function).in_c_library);
+        own.or_else(|| in_user_space().next()).unwrap_or_else(|| self.leaf(stack))
+    }
+
+    /// The frame that a sample is credited to when functions are chosen for their code.
+    #[inline]
+    pub fn credited_frame(&self, origin: &Origin) -> Frame<'_> {
+        if self.wall_event == Some(origin.event.into()) {
+            self.own_frame(origin.stack)
+        } else {
+            self.leaf(origin.stack)
+        }
+    }
+
     #[inline]
     pub fn end(&self, stack: StackId) -> End {
         self.ends[stack.index()]

@@ -6,7 +6,7 @@ use dp_args::duration::readable;
 use dp_args::message::with_commas;
 use dp_profile::aggregate::{PathId, Place, Stay, ThreadTimes, Waits, WokenBy};
 use dp_profile::{Function, FunctionKind, Profile, State, percent};
-use dp_symbols::{file_name, without_parameters};
+use dp_symbols::without_parameters;
 use serde_json::{Value, json};
 
 use crate::layout::{Styled, Tone, clipped, width_of};
@@ -58,16 +58,12 @@ fn state_name(state: Option<State>) -> &'static str {
     state.map_or("unknown", State::name)
 }
 
-fn is_c_library(function: &Function) -> bool {
-    ["libc.", "libc-", "libc++", "libpthread", "[vdso"].iter().any(|name| file_name(&function.dso).starts_with(name))
-}
-
 /// Of the C library's frames, only the function that the program called means something to its author.
 fn trim_c_library(functions: &mut Vec<&Function>) {
-    while functions.len() > 1 && functions.last().is_some_and(|it| is_c_library(it) || &*it.raw_name == "_start") {
+    while functions.len() > 1 && functions.last().is_some_and(|it| it.in_c_library || &*it.raw_name == "_start") {
         functions.pop();
     }
-    let in_library = functions.iter().take_while(|function| is_c_library(function)).count();
+    let in_library = functions.iter().take_while(|function| function.in_c_library).count();
     let called = functions[..in_library].iter().rposition(|function| function.kind != FunctionKind::Inlined);
     functions.drain(..called.unwrap_or(0));
 }
@@ -127,7 +123,7 @@ impl<'a> Page<'a> {
         let mut places: Vec<(&str, usize)> = Vec::new();
         for place in threads.iter().filter_map(ThreadTimes::main_place) {
             let functions = self.functions(place.path);
-            let own = functions.iter().find(|function| !function.in_kernel && !is_c_library(function));
+            let own = functions.iter().find(|function| !function.in_kernel && !function.in_c_library);
             let name = own.or(functions.first()).map_or("", |function| without_parameters(function.label()));
             match places.iter_mut().find(|(known, _)| *known == name) {
                 Some((_, count)) => *count += 1,

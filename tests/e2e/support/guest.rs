@@ -32,6 +32,13 @@ impl Deref for Guest {
     }
 }
 
+impl Drop for Guest {
+    /// A busy program that was left in a guest would take a core from the tests on the others.
+    fn drop(&mut self) {
+        self.start_there("[ ! -f /tmp/started ] || xargs kill -KILL </tmp/started; rm -f /tmp/started").wait();
+    }
+}
+
 fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
@@ -80,7 +87,7 @@ impl Guest {
         self.start_there(line).wait().exits(0)
     }
 
-    /// Starts a program that the next test's reset ends. Returns its pid once it sleeps or is at work.
+    /// Starts a program that ends with the test. Returns its pid once it sleeps or is at work.
     pub fn daemon(&self, line: &str) -> String {
         let start = format!("setsid {line} </dev/null >/dev/null 2>&1 & echo $! | tee -a /tmp/started");
         self.there(&format!("{WAITS}\n{start}; wait_for_start $!")).out.trim().to_owned()

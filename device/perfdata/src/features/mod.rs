@@ -47,6 +47,8 @@ pub mod meta {
     pub const RECOVERED: &str = "droidperf_recovered";
     /// Present in a `--wall` recording.
     pub const WALL: &str = "droidperf_wall";
+    /// Why `--wall` has no wake-ups though root recorded it.
+    pub const WAKERS_PROBLEM: &str = "droidperf_wakers_problem";
     /// Present in a `--binder` recording.
     pub const BINDER: &str = "droidperf_binder";
     /// simpleperf's: `true` in a recording made with `--trace-offcpu`.

@@ -58,9 +58,8 @@ impl Timer {
 
 impl Screen for Timer {
     fn judge(&mut self, record: &Record<'_>, _: u64) -> Verdict {
-        let is_loss = matches!(record, Record::Lost(_) | Record::LostSamples(_));
-        // In a recording most losses are of other samples, and the slow call must not be missed for them.
-        if is_loss && self.sums.is_none() {
+        // Many losses are of stacks only, and a slow call must not be missed for those.
+        if matches!(record, Record::Lost(_) | Record::LostSamples(_)) {
             return Verdict::Keep;
         }
         let hit = self.pairing.follow(record);
@@ -77,9 +76,13 @@ impl Screen for Timer {
                 Verdict::Stop
             }
             Hit::Irrelevant => Verdict::Drop,
-            _ if self.sums.is_some() && !is_loss => Verdict::Drop,
+            _ if self.sums.is_some() => Verdict::Drop,
             _ => Verdict::Keep,
         }
+    }
+
+    fn lose_times(&mut self) {
+        self.pairing.lose_records();
     }
 }
 

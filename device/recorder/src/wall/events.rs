@@ -4,6 +4,7 @@ use std::ffi::CString;
 
 use dp_args::{Selection, note};
 use dp_events::android::root_remedy;
+use dp_events::system::is_root;
 use dp_events::tracefs::Tracefs;
 use dp_events::{Error, Kind, Result, Spec, Targets, fail};
 use dp_perfdata::Attr;
@@ -50,9 +51,14 @@ pub fn add_events(plan: &mut Plan, selection: &Selection, targets: &Targets) -> 
 fn add_wall(plan: &mut Plan, targets: &Targets) -> Result<()> {
     let switch_event = add_switches(plan, targets)?;
     let blocked_event = add_blocked(plan, targets).ok();
-    if add_wakeups(plan, targets).is_err() {
+    if let Err(problem) = add_wakeups(plan, targets) {
         let missing = if blocked_event.is_some() { "wakers" } else { "wakers and blocked time" };
-        note!("note: {missing} are not recorded: they need root, and tracefs");
+        if is_root() {
+            note!("note: {missing} are not recorded: {problem}");
+            plan.facts.push((meta::WAKERS_PROBLEM, problem.message));
+        } else {
+            note!("note: {missing} are not recorded: they need root, and tracefs");
+        }
     }
     plan.sleepers = Some(Sleepers::new(switch_event, blocked_event, targets.lone_threads()));
     plan.facts.push((meta::WALL, "true".into()));

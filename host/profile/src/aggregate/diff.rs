@@ -8,18 +8,13 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::groups::Sums;
 use super::key::{Group, Key};
+use super::noise::{Measure, noise};
 use super::paths::Paths;
 use super::table::Query;
 use crate::context::Value;
 use crate::functions::{FunctionId, FunctionKind};
 use crate::profile::Profile;
 use crate::weight::Weight;
-
-/// The chance of calling any function of two like recordings changed by sampling noise alone.
-const FALSE_ALARM: f64 = 0.001;
-/// Two runs differ by more than their sampling noise: clocks, caches and neighbours vary. This is
-/// the standard deviation allowed for that, as a part of a function's weight.
-const RUN_TO_RUN: f64 = 0.015;
 
 /// One row, before and after.
 #[derive(Clone, Debug)]
@@ -35,37 +30,18 @@ pub struct Change {
     pub is_significant: bool,
 }
 
-/// The variance of the difference. Sample counts are Poisson's, each sample standing for its period.
-fn sampling_variance(before: Weight, after: Weight, scale: f64) -> f64 {
-    let variance = |weight: Weight| (weight.period as f64).powi(2) / weight.samples.max(1) as f64;
-    let as_seen = variance(before) * scale * scale + variance(after);
-    // A short stretch may by chance have no sample at all of what the long one shows it should.
-    let mut both = before;
-    both += after;
-    as_seen.max(variance(both) * scale)
-}
-
-/// How large a change in period noise could explain, in one of so many `comparisons`. The period
-/// before counts `scale` times.
-pub fn noise(before: Weight, after: Weight, scale: f64, comparisons: usize) -> f64 {
-    // A bound on the normal distribution's tails, shared among all the comparisons.
-    let deviations = (2.0 * (comparisons as f64 / FALSE_ALARM).ln()).sqrt();
-    let larger = scaled(before, scale).period.max(after.period) as f64;
-    deviations * (sampling_variance(before, after, scale) + (RUN_TO_RUN * larger).powi(2)).sqrt()
-}
-
 fn scaled(weight: Weight, scale: f64) -> Weight {
     if scale == 1.0 { weight } else { Weight { period: (weight.period as f64 * scale).round() as u64, ..weight } }
 }
 
 impl Change {
-    fn new(name: Name, before: Weight, after: Weight, scale: f64, comparisons: usize) -> Self {
-        let old = before.period as f64 * scale;
-        let new = after.period as f64;
+    fn new(name: Name, before: Measure, after: Measure, scale: f64, comparisons: usize) -> Self {
+        let old = before.weight.period as f64 * scale;
+        let new = after.weight.period as f64;
         let noise = noise(before, after, scale, comparisons);
         let percent = (old > 0.0).then(|| 100.0 * (new - old) / old);
         let is_significant = (new - old).abs() > noise;
-        Self { name, before: scaled(before, scale), after, percent, noise, is_significant }
+        Self { name, before: scaled(before.weight, scale), after: after.weight, percent, noise, is_significant }
     }
 
     pub fn difference(&self) -> f64 {
@@ -94,7 +70,7 @@ fn name_of(profile: &Profile, keys: &[Key], group: &Group, function: FunctionId)
 /// One side of a comparison: the selected samples of an event, by their sort keys.
 #[derive(Clone, Debug)]
 pub struct Side {
-    rows: BTreeMap<Name, Weight>,
+    rows: BTreeMap<Name, Measure>,
     /// The samples that count in any row.
     total: Weight,
 }
@@ -105,7 +81,8 @@ impl Side {
     /// Not a table's rows, because the clones of a function may call each other, and a sample counts once.
     pub fn of(profile: &Profile, event: usize, query: &Query) -> Self {
         let paths = Paths::for_keys(profile, query.shape, &query.keys);
-        let sums = Sums::new(profile, event, &query.keys, query.time_quantum, &paths);
+        // The state decides how noisy a sum is.
+        let sums = Sums::new(profile, event, &[&query.keys[..], &[Key::State]].concat(), query.time_quantum, &paths);
         let depth = if query.counts_callers() { usize::MAX } else { 1 };
         let mut names = IndexSet::<Name, FxBuildHasher>::default();
         let mut numbers = FxHashMap::default();
@@ -124,9 +101,10 @@ impl Side {
             }
             counted.sort_unstable();
             counted.dedup();
-            weights.resize(names.len(), Weight::default());
+            weights.resize(names.len(), Measure::default());
+            let measure = Measure::new(sum.weight, profile.context(sums.groups[sum.group as usize].context));
             for &number in &counted {
-                weights[number] += sum.weight;
+                weights[number] += measure;
             }
             if !counted.is_empty() {
                 total += sum.weight;
@@ -159,7 +137,7 @@ impl Side {
         }
     }
 
-    fn get(&self, name: &Name) -> Weight {
+    fn get(&self, name: &Name) -> Measure {
         self.rows.get(name).copied().unwrap_or_default()
     }
 }
@@ -201,6 +179,7 @@ impl Comparison {
 mod tests {
     use super::*;
     use crate::aggregate::shape::Shape;
+    use crate::context::State;
     use crate::sketch::Sketch;
 
     fn side(stacks: &[(&str, u64)], children: bool) -> Side {
@@ -229,5 +208,20 @@ mod tests {
         let rest = side(&[("a", 10_000), ("r", 200)], false);
         let stretch = side(&[("a", 100), ("b", 80), ("x", 2)], false);
         assert_eq!(significant(rest, stretch, 0.01), ["b 80000"]);
+    }
+
+    #[test]
+    fn a_few_waits_that_grow_long_are_no_noise() {
+        const MS: u64 = 1_000_000;
+        let side = |in_lock: u64, preempted: u64| {
+            let mut sketch = Sketch::new();
+            for round in 0..3 {
+                sketch.stretch(0, "ml", State::Sleeping, round * 1000 * MS, in_lock * MS);
+                sketch.stretch(1, "mp", State::Runnable, round * 1000 * MS, preempted * MS);
+                sketch.stretch(2, "ms", State::Sleeping, round * 1000 * MS, (900 + in_lock / 100) * MS);
+            }
+            Side::of(&sketch.finish(), 0, &Query::new(vec![Key::Symbol], false, Shape::default()))
+        };
+        assert_eq!(significant(side(10, 5), side(200, 50), 1.0), ["l 570000000"]);
     }
 }

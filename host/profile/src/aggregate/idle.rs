@@ -1,4 +1,6 @@
-//! Tells from its innermost functions what a thread waits for.
+//! Tells from its functions what a thread waits for.
+
+use crate::functions::{Function, FunctionKind};
 
 /// What a wait is for, as far as names tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,7 +13,8 @@ pub enum Cause {
 }
 
 /// Parts of names, mangled or not.
-const HINDRANCES: [&str; 14] = [
+const HINDRANCES: [&str; 15] = [
+    "[binder to ",
     "mutex_lock",
     "mutex_timedlock",
     "mutex4lock",
@@ -55,18 +58,29 @@ const WAITS_FOR_WORK: [&str; 25] = [
     "kthreadd",
 ];
 
-/// `names` are those of the innermost functions.
-pub fn cause<'a>(names: impl Iterator<Item = &'a str>) -> Cause {
-    let mut cause = Cause::Unknown;
-    for name in names {
-        if HINDRANCES.iter().any(|part| name.contains(part)) {
-            return Cause::Hindrance;
-        }
-        if WAITS_FOR_WORK.iter().any(|part| is_word_of(part, name)) {
-            cause = Cause::Work;
-        }
+/// Further out, a name says what the thread is for, and not what it is doing now.
+const USER_FUNCTIONS_READ: usize = 6;
+
+/// `functions` are those of a wait's stack, innermost first.
+pub fn cause_of<'a>(functions: impl Iterator<Item = &'a Function>) -> Cause {
+    let mut names = Vec::new();
+    let mut in_kernel = 0;
+    for function in functions.filter(|function| function.kind != FunctionKind::Inlined) {
+        in_kernel += usize::from(function.in_kernel && in_kernel == names.len());
+        names.push(&*function.raw_name);
     }
-    cause
+    cause(&names, in_kernel + USER_FUNCTIONS_READ)
+}
+
+/// A lock or a reply counts anywhere among `names`, and a wait for work only among the `innermost`.
+fn cause(names: &[&str], innermost: usize) -> Cause {
+    if names.iter().any(|name| HINDRANCES.iter().any(|part| name.contains(part))) {
+        Cause::Hindrance
+    } else if names.iter().take(innermost).any(|name| WAITS_FOR_WORK.iter().any(|part| is_word_of(part, name))) {
+        Cause::Work
+    } else {
+        Cause::Unknown
+    }
 }
 
 /// The short names of system calls also start those of programs' own functions, such as `select_rows`.
@@ -86,18 +100,18 @@ mod tests {
     use super::*;
 
     fn cause_of(stack: &str) -> Cause {
-        cause(stack.split(' '))
+        cause(&Vec::from_iter(stack.split(", ")), USER_FUNCTIONS_READ)
     }
 
     #[test]
     fn pools_wait_for_work() {
         for stack in [
-            "futex_wait syscall __futex_wait_ex pthread_cond_wait next_job",
-            "__epoll_pwait _ZN7android6Looper9pollInnerEi",
-            "__GI___poll serve",
-            "__ppoll serve",
-            "accept4 serve",
-            "__ioctl ioctl _ZN7android14IPCThreadState14talkWithDriverEb _ZN7android14IPCThreadState20getAndExecuteCommandEv",
+            "futex_wait, syscall, __futex_wait_ex, pthread_cond_wait, next_job",
+            "__epoll_pwait, _ZN7android6Looper9pollInnerEi",
+            "__GI___poll, serve",
+            "__ppoll, serve",
+            "accept4, serve",
+            "__ioctl, ioctl, _ZN7android14IPCThreadState14talkWithDriverEb, _ZN7android14IPCThreadState20getAndExecuteCommandEv",
         ] {
             assert_eq!(cause_of(stack), Cause::Work, "{stack}");
         }
@@ -106,9 +120,11 @@ mod tests {
     #[test]
     fn a_lock_or_a_reply_is_never_a_wait_for_work() {
         for stack in [
-            "__lll_lock_wait __pthread_mutex_cond_lock pthread_cond_wait",
-            "syscall __futex_wait_ex _ZN14NonPI20MutexLockWithTimeoutE pthread_mutex_lock",
-            "ioctl talkWithDriver waitForResponse transact getAndExecuteCommand",
+            "__lll_lock_wait, __pthread_mutex_cond_lock, pthread_cond_wait",
+            "syscall, __futex_wait_ex, _ZN14NonPI20MutexLockWithTimeoutE, pthread_mutex_lock",
+            "__ppoll, serve, [binder to hal], ioctl, transact, main",
+            "syscall, Wait, Park, Unsafe_park, trampoline, LockSupport.park, acquire, ReentrantLock.lock",
+            "ioctl, talkWithDriver, waitForResponse, transact, getAndExecuteCommand",
         ] {
             assert_eq!(cause_of(stack), Cause::Hindrance, "{stack}");
         }
@@ -116,6 +132,6 @@ mod tests {
 
     #[test]
     fn other_waits_are_not_guessed_at() {
-        assert_eq!(cause_of("pipe_read read select_rows accept_order main"), Cause::Unknown);
+        assert_eq!(cause_of("pipe_read, read, select_rows, accept_order, main"), Cause::Unknown);
     }
 }

@@ -23,7 +23,7 @@ pub fn summarise_calls(profile: &Profile, calls: &Calls, kept: usize) -> Summary
     let mut tally = Tally::new(&calls.name, calls.probe_cost, kept);
     let mut durations = Vec::new();
     for call in calls.selected_in(profile) {
-        let TimedCall { thread, start, duration } = *call;
+        let TimedCall { thread, start, duration, .. } = *call;
         let thread = profile.thread(thread);
         tally.add(duration, || SlowCall { tid: thread.tid, comm: thread.comm.clone(), start, duration });
         durations.push(duration);

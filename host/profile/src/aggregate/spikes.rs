@@ -5,12 +5,12 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::bursts::{self, Burst, Floor, WINDOW};
+use super::series::{Series, Sorting};
 use super::timeline::{Quanta, extent};
 use crate::context::State;
 use crate::functions::FunctionId;
 use crate::origin::Origin;
 use crate::profile::Profile;
-use crate::stacks::StackId;
 use crate::thread::ThreadId;
 
 /// Spikes are found to this many nanoseconds, whatever quantum the timeline is shown in.
@@ -26,40 +26,16 @@ pub struct Spike {
     pub times: Range<u64>,
     /// The period beyond what is usual for so long a stretch.
     pub excess: u64,
-    /// The function that grew most. For a wait, it is the innermost outside the kernel.
+    /// The function that grew most. For a wait, it is the innermost outside the kernel and the C library.
     pub function: FunctionId,
+    /// For a wait: the function of the C library that `function` called.
+    pub callee: Option<FunctionId>,
     /// The thread that did most of that.
     pub thread: ThreadId,
     /// For wall-clock time: what that thread was doing.
     pub state: Option<State>,
     /// Other work outweighs the function even here, so that it leads only its own thread's report.
     pub is_outweighed: bool,
-}
-
-/// Samples whose level over time is judged together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Series {
-    /// All but waits.
-    Work,
-    /// The work of all the threads of one name.
-    WorkOfThreads(u32),
-    WorkIn(FunctionId),
-    /// The waits at one place of all the threads of one name. Most waits end in the same few functions.
-    Wait(u32, StackId),
-    /// A thread is preempted anywhere, so its waits for a CPU go together.
-    WaitForCpu(u32),
-}
-
-impl Series {
-    /// The narrowest series that a sample belongs to.
-    fn of(profile: &Profile, origin: &Origin) -> Self {
-        let comm = profile.thread(origin.thread).comm_number;
-        match profile.context(origin.context).state {
-            None | Some(State::Running) => Self::WorkIn(profile.leaf(origin.stack).function),
-            Some(State::Runnable) => Self::WaitForCpu(comm),
-            Some(State::Sleeping | State::Blocked) => Self::Wait(comm, origin.stack),
-        }
-    }
 }
 
 /// The periods of each series, by step, where there are any.
@@ -69,11 +45,12 @@ struct Levels {
 }
 
 impl Levels {
-    fn new(profile: &Profile, event: usize, steps: Quanta) -> Self {
+    fn new(sorting: &Sorting<'_>, steps: Quanta) -> Self {
+        let Sorting { profile, event, .. } = *sorting;
         let mut levels = Self { steps, by_series: FxHashMap::default() };
         for moment in profile.moments_of(event) {
-            let series = Series::of(profile, moment.origin);
-            steps.share_out(&moment, profile.wall_event == Some(event), |step, period| {
+            let Some(series) = sorting.series_of(moment.origin) else { continue };
+            steps.share_out(&moment, sorting.is_wall_clock(), |step, period| {
                 levels.add(series, step, period);
                 if let Series::WorkIn(_) = series {
                     levels.add(Series::Work, step, period);
@@ -145,9 +122,13 @@ fn candidates(profile: &Profile, event: usize, levels: &Levels) -> Vec<Candidate
 
 /// Where several series burst at once, the strongest stands for them. In time order.
 fn strongest(mut candidates: Vec<Candidate>, steps: Quanta) -> Vec<Candidate> {
-    // One thread's work makes others wait for as long, or longer, and is the cause.
-    let is_wait = |it: &Candidate| matches!(it.series, Series::Wait(..) | Series::WaitForCpu(_));
-    let strength = |it: &Candidate| if is_wait(it) { it.burst.excess / 2.0 } else { it.burst.excess };
+    // One thread's work makes others wait for as long, or longer, and is the cause. A wait for a lock makes
+    // others sleep for as long too, and leads to the cause.
+    let strength = |it: &Candidate| match it.series {
+        Series::Wait(_, place) if place.is_hindrance => it.burst.excess * 0.75,
+        Series::Wait(..) | Series::WaitForCpu(_) => it.burst.excess * 0.5,
+        _ => it.burst.excess,
+    };
     candidates.sort_by(|a, b| strength(b).total_cmp(&strength(a)).then(a.series.cmp(&b.series)));
     let mut is_taken = vec![false; steps.count];
     candidates.retain(|candidate| {
@@ -180,10 +161,25 @@ fn heaviest<K: Copy + Ord>(weights: impl Iterator<Item = (K, f64)>) -> Option<K>
     weights.max_by(|a, b| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0))).map(|(key, _)| key)
 }
 
-fn describe(profile: &Profile, levels: &Levels, found: &Candidate, content: &FxHashMap<Origin, f64>) -> Option<Spike> {
+/// The function of the C library that `caller` is calling.
+fn library_call(profile: &Profile, origin: &Origin, caller: FunctionId) -> Option<FunctionId> {
+    let functions = profile.frames(origin.stack).map(|frame| frame.function);
+    let callee = functions.take_while(|&function| function != caller).last()?;
+    profile.function(callee).in_c_library.then_some(callee)
+}
+
+fn describe(
+    sorting: &Sorting<'_>,
+    levels: &Levels,
+    found: &Candidate,
+    content: &FxHashMap<Origin, f64>,
+) -> Option<Spike> {
+    let profile = sorting.profile;
     let mut by_series = FxHashMap::<Series, f64>::default();
     for (origin, period) in content {
-        *by_series.entry(Series::of(profile, origin)).or_default() += period;
+        if let Some(series) = sorting.series_of(origin) {
+            *by_series.entry(series).or_default() += period;
+        }
     }
     let work = || by_series.iter().map(|(&series, &sum)| (series, sum)).filter(|it| matches!(it.0, Series::WorkIn(_)));
     let share_of_time = found.burst.steps.len() as f64 / levels.steps.count as f64;
@@ -193,18 +189,20 @@ fn describe(profile: &Profile, levels: &Levels, found: &Candidate, content: &FxH
         }
         narrow => narrow,
     };
-    let own = content.iter().filter(|(origin, _)| Series::of(profile, origin) == series);
+    let own = content.iter().filter(|(origin, _)| sorting.series_of(origin) == Some(series));
     let origin = heaviest(own.map(|(&origin, &period)| (origin, period)))?;
-    let leaf = profile.leaf(origin.stack).function;
-    let mut functions = profile.frames(origin.stack).map(|frame| frame.function);
-    let function = match series {
-        Series::WorkIn(function) => function,
-        _ => functions.find(|&function| !profile.function(function).in_kernel).unwrap_or(leaf),
+    let (function, callee) = match series {
+        Series::WorkIn(function) => (function, None),
+        _ => {
+            let function = profile.own_frame(origin.stack).function;
+            (function, library_call(profile, &origin, function))
+        }
     };
     Some(Spike {
         times: levels.steps.times(found.burst.steps.clone()),
         excess: found.burst.excess as u64,
         function,
+        callee,
         thread: origin.thread,
         state: profile.context(origin.context).state,
         is_outweighed: heaviest(by_series.iter().map(|(&series, &sum)| (series, sum))) != Some(series),
@@ -222,11 +220,12 @@ pub fn spikes(profile: &Profile, event: usize) -> Vec<Spike> {
     }
     let length = extent.end - extent.start;
     let steps = Quanta::over(&extent, STEP.min(length / FEWEST_STEPS).max(length / MOST_STEPS));
-    let levels = Levels::new(profile, event, steps);
+    let sorting = Sorting::new(profile, event);
+    let levels = Levels::new(&sorting, steps);
     let found = strongest(candidates(profile, event, &levels), steps);
     let contents = contents(profile, event, steps, &found);
     let described =
-        found.iter().zip(&contents).filter_map(|(found, content)| describe(profile, &levels, found, content));
+        found.iter().zip(&contents).filter_map(|(found, content)| describe(&sorting, &levels, found, content));
     let mut spikes: Vec<_> = described.collect();
     spikes.sort_by_key(|spike| std::cmp::Reverse(spike.excess));
     spikes
@@ -302,5 +301,15 @@ mod tests {
         }
         sketch.stretch(0, "mdl", State::Sleeping, 6020 * MS, 200 * MS);
         assert_eq!(summaries(&sketch.finish()), ["l 6020..6220"]);
+    }
+
+    #[test]
+    fn time_in_no_known_state_is_no_work() {
+        let mut sketch = Sketch::new();
+        for frame in 0..500 {
+            sketch.stretch(0, "md", State::Running, frame * 20 * MS, 4 * MS);
+        }
+        sketch.sample(1, "u", 3000 * MS, 1000 * MS);
+        assert!(summaries(&sketch.finish()).is_empty());
     }
 }

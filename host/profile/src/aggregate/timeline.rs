@@ -75,7 +75,7 @@ pub struct Strip {
     pub periods: Vec<u64>,
     /// For wall-clock time, each period's parts in the order of [`State::ALL`]. Otherwise empty.
     pub by_state: Vec<[u64; State::ALL.len()]>,
-    /// The sum of the periods or, for wall-clock time, of those spent in any state but sleep.
+    /// The sum of the periods or, for wall-clock time, of those spent in any known state but sleep.
     pub activity: u64,
 }
 
@@ -103,7 +103,7 @@ impl Timeline {
             });
             strip.thread = strip.thread.max(moment.origin.thread);
             let state = if is_wall_clock { profile.context(moment.origin.context).state } else { None };
-            if state != Some(State::Sleeping) {
+            if !is_wall_clock || state.is_some_and(|state| state != State::Sleeping) {
                 strip.activity = strip.activity.saturating_add(moment.period);
             }
             quanta.share_out(&moment, is_wall_clock, |index, period| {

@@ -5,11 +5,10 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::idle::{Cause, cause};
+use super::idle::{Cause, cause_of};
 use super::paths::{PathId, Paths};
 use super::shape::Shape;
 use crate::context::{State, Waker};
-use crate::functions::FunctionKind;
 use crate::profile::Profile;
 use crate::thread::ThreadId;
 use crate::weight::{Weight, percent};
@@ -19,8 +18,8 @@ const IDLE_SHARE: f64 = 99.0;
 /// This many threads that only sleep, and in one place, are a pool, whatever that place is called.
 const SMALLEST_POOL: usize = 4;
 
-/// Further out, a name says what the thread is for, and not what it is doing now.
-const USER_FUNCTIONS_READ: usize = 6;
+/// A sleep that may as well be a wait for work counts this many times less in the order of threads.
+const DISCOUNT_OF_UNEXPLAINED: u64 = 10;
 
 /// Sums in the order in which their keys first came, so that ties fall the same way in every run.
 type Sums<K, V> = IndexMap<K, V, FxBuildHasher>;
@@ -69,6 +68,8 @@ pub struct ThreadTimes {
     /// It does nothing but wait for work.
     pub is_idle: bool,
     waiting_for_work: u64,
+    /// Its sleeps that no name explains.
+    unexplained: u64,
 }
 
 impl ThreadTimes {
@@ -95,7 +96,7 @@ impl ThreadTimes {
 /// The selected wall-clock time of every thread.
 #[derive(Debug)]
 pub struct Waits {
-    /// Those that spent the longest on anything but waiting for work come first.
+    /// Those that worked the longest, or were kept from it, come first.
     pub threads: Vec<ThreadTimes>,
     pub paths: Paths,
 }
@@ -110,7 +111,8 @@ impl Waits {
         waits.threads.sort_by_cached_key(|times| {
             // Threads that lived equally long differ by microseconds, which must not decide their order.
             let known = times.total().saturating_sub(times.in_state(None));
-            let hundredths_of_a_second = known.saturating_sub(times.waiting_for_work) / 10_000_000;
+            let certain = known.saturating_sub(times.waiting_for_work).saturating_sub(times.unexplained);
+            let hundredths_of_a_second = (certain + times.unexplained / DISCOUNT_OF_UNEXPLAINED) / 10_000_000;
             (times.is_idle, Reverse(hundredths_of_a_second), Reverse(times.in_state(Some(State::Running))))
         });
         Some(waits)
@@ -120,14 +122,20 @@ impl Waits {
         let mut causes = FxHashMap::default();
         let mut pools = FxHashMap::<PathId, Vec<usize>>::default();
         for (index, times) in self.threads.iter_mut().enumerate() {
-            let mut unexplained = 0u64;
+            let mut longest_unexplained = 0u64;
             for (place, stay) in &times.stays {
                 if !matches!(place.state, Some(State::Sleeping) | None) || stay.is_serving {
                     continue;
                 }
-                match *causes.entry(place.path).or_insert_with(|| cause_of(place.path, &self.paths, profile)) {
+                let functions = self.paths.steps(place.path).map(|step| profile.function(step.function));
+                match *causes.entry(place.path).or_insert_with(|| cause_of(functions)) {
                     Cause::Work => times.waiting_for_work = times.waiting_for_work.saturating_add(stay.weight.period),
-                    Cause::Unknown => unexplained = unexplained.max(stay.weight.period),
+                    Cause::Unknown => {
+                        longest_unexplained = longest_unexplained.max(stay.weight.period);
+                        if place.state.is_some() {
+                            times.unexplained = times.unexplained.saturating_add(stay.weight.period);
+                        }
+                    }
                     Cause::Hindrance => {}
                 }
             }
@@ -135,7 +143,7 @@ impl Waits {
             let waited_for_cpu = times.in_state(Some(State::Runnable)).min(times.total() / 10);
             let judged = times.total() - waited_for_cpu;
             times.is_idle = percent(times.waiting_for_work, judged) >= IDLE_SHARE;
-            if percent(unexplained, judged) >= IDLE_SHARE
+            if percent(longest_unexplained, judged) >= IDLE_SHARE
                 && let Some(place) = times.main_place()
             {
                 pools.entry(place.path).or_default().push(index);
@@ -151,18 +159,17 @@ impl Waits {
     }
 }
 
-fn cause_of(path: PathId, paths: &Paths, profile: &Profile) -> Cause {
-    let functions = || paths.steps(path).map(|step| profile.function(step.function));
-    let in_kernel = functions().take_while(|function| function.in_kernel);
-    let in_user = functions().filter(|function| !function.in_kernel && function.kind != FunctionKind::Inlined);
-    cause(in_kernel.chain(in_user.take(USER_FUNCTIONS_READ)).map(|function| &*function.raw_name))
-}
-
 fn sum_by_thread(profile: &Profile, event: usize, paths: &Paths) -> Vec<ThreadTimes> {
     let mut by_tid = Sums::<i32, ThreadTimes>::default();
     let mut by_name = FxHashMap::<ThreadId, Weight>::default();
     for (origin, &weight) in profile.weights_of(event) {
-        let new = || ThreadTimes { thread: origin.thread, stays: Sums::default(), is_idle: false, waiting_for_work: 0 };
+        let new = || ThreadTimes {
+            thread: origin.thread,
+            stays: Sums::default(),
+            is_idle: false,
+            waiting_for_work: 0,
+            unexplained: 0,
+        };
         let times = by_tid.entry(profile.thread(origin.thread).tid).or_insert_with(new);
         *by_name.entry(origin.thread).or_default() += weight;
         if by_name[&origin.thread].period > by_name[&times.thread].period {

@@ -8,8 +8,8 @@ use dp_perfdata::Header;
 use dp_perfdata::features::CodeImage;
 use dp_perfdata::features::meta;
 use dp_symbols::{
-    Arch, Binary, BinaryKind, BuildId, Bytes, Elf, ElfAddress, FileOffset, Found, Layout, PROBE_TRAMPOLINE, Position, Segment,
-    Symbol, SymbolTable, is_jit_cache, perf_map,
+    Arch, Binary, BinaryKind, BuildId, Bytes, Elf, ElfAddress, FileOffset, Found, Layout, PROBE_TRAMPOLINE, Position,
+    Segment, Symbol, SymbolTable, is_jit_cache, perf_map,
 };
 use dp_unwind::{End, Tables};
 

@@ -7,7 +7,7 @@ use dp_perfdata::scheduling::Transaction;
 use rustc_hash::FxHashMap;
 
 use super::schedule::Seen;
-use crate::calls::TimedCall;
+use crate::calls::{Service, TimedCall};
 
 /// A call that has been sent.
 #[derive(Clone, Copy, Debug)]
@@ -30,8 +30,14 @@ enum Duty {
 #[derive(Clone, Copy, Debug)]
 enum InFlight {
     Call(Call),
-    /// To the call of that id, if it is known.
-    Reply(Option<u32>),
+    /// To that call, if it is known.
+    Reply(Option<Answered>),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Answered {
+    id: u32,
+    service: Service,
 }
 
 /// A call that is over.
@@ -58,8 +64,8 @@ fn outcome(call: &Call, timed: Option<TimedCall>) -> Outcome {
     Outcome { server_pid: call.sent.to_pid, code: Some(call.sent.code), timed }
 }
 
-fn timed(start: Seen, end: u64) -> Option<TimedCall> {
-    Some(TimedCall { thread: start.thread, start: start.time, duration: end.saturating_sub(start.time) })
+fn timed(start: Seen, end: u64, service: Option<Service>) -> TimedCall {
+    TimedCall { thread: start.thread, start: start.time, duration: end.saturating_sub(start.time), service }
 }
 
 impl Binder {
@@ -74,7 +80,10 @@ impl Binder {
             return;
         }
         let answered = match duties.pop_if(|duty| !matches!(duty, Duty::Awaiting(_))) {
-            Some(Duty::Serving { call, .. }) => Some(call.sent.id),
+            Some(Duty::Serving { call, receipt }) => {
+                let service = Service { thread: receipt.thread, start: receipt.time, end: sender.time };
+                Some(Answered { id: call.sent.id, service })
+            }
             _ => None,
         };
         if answered.is_none() {
@@ -90,9 +99,9 @@ impl Binder {
             None => duties.push(Duty::ServingUnknown),
             Some(InFlight::Reply(answered)) => {
                 if let Some(Duty::Awaiting(call)) = duties.pop_if(|duty| matches!(duty, Duty::Awaiting(_))) {
-                    let is_its_reply = answered == Some(call.sent.id);
-                    self.outcomes
-                        .push(outcome(&call, if is_its_reply { timed(call.client, receipt.time) } else { None }));
+                    let its_answer = answered.filter(|answered| answered.id == call.sent.id);
+                    let timed = its_answer.map(|answered| timed(call.client, receipt.time, Some(answered.service)));
+                    self.outcomes.push(outcome(&call, timed));
                 }
             }
         }
@@ -113,7 +122,7 @@ impl Binder {
             && let Some(Duty::Serving { call, receipt }) =
                 duties.pop_if(|duty| matches!(duty, Duty::Serving { call, .. } if call.sent.is_one_way))
         {
-            self.outcomes.push(outcome(&call, timed(receipt, time)));
+            self.outcomes.push(outcome(&call, Some(timed(receipt, time, None))));
         }
         self.abandon(tid);
     }

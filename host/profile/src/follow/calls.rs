@@ -3,6 +3,7 @@
 use dp_latency::{Hit, Pairing};
 use dp_perfdata::{Events, Header, Raw, Record, Sample};
 
+use super::gaps::Gaps;
 use super::losses::LossWatch;
 use crate::calls::{Calls, TimedCall};
 use crate::thread::ThreadId;
@@ -12,6 +13,7 @@ use crate::thread::ThreadId;
 pub(crate) struct TimedFunctions {
     pairing: Pairing,
     losses: LossWatch,
+    gaps: Gaps,
     /// By function.
     calls: Vec<Calls>,
 }
@@ -22,7 +24,7 @@ impl TimedFunctions {
         let functions = dp_latency::decode(header.meta.get(dp_latency::FACT)?);
         let pairing = Pairing::new(&functions);
         let calls = functions.into_iter().map(|it| Calls { name: it.name, probe_cost: it.cost, ..Calls::default() });
-        Some(Self { pairing, losses: LossWatch::new(header), calls: calls.collect() })
+        Some(Self { pairing, losses: LossWatch::new(header), gaps: Gaps::default(), calls: calls.collect() })
     }
 
     /// Returns whether the record was the hit of one of the probes, which is no sample to count.
@@ -33,6 +35,7 @@ impl TimedFunctions {
         record: &Record<'_>,
         thread_of: impl FnOnce(&Sample<'_>) -> ThreadId,
     ) -> bool {
+        self.losses.watch(events, raw, &mut self.gaps);
         if matches!(record, Record::Lost(_)) && !self.losses.is_loss_of_times(events, raw) {
             return false;
         }
@@ -40,7 +43,8 @@ impl TimedFunctions {
         if let Hit::Ended(call) = hit
             && let Record::Sample(_, sample) = record
         {
-            let timed = TimedCall { thread: thread_of(sample), start: call.start, duration: call.duration };
+            let timed =
+                TimedCall { thread: thread_of(sample), start: call.start, duration: call.duration, service: None };
             self.calls[call.function].timed.push(timed);
         }
         hit != Hit::Other
@@ -48,7 +52,10 @@ impl TimedFunctions {
 
     pub fn finish(mut self) -> Vec<Calls> {
         for (function, calls) in self.calls.iter_mut().enumerate() {
-            calls.unpaired = self.pairing.unpaired(function);
+            // One CPU's loss is reported only later, when a call that it made doubtful may have ended on another.
+            let paired = calls.timed.len();
+            calls.timed.retain(|call| !self.gaps.overlap(call.start..call.start.saturating_add(call.duration)));
+            calls.unpaired = self.pairing.unpaired(function) + (paired - calls.timed.len()) as u64;
         }
         self.calls
     }

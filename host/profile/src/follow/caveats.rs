@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use dp_perfdata::Header;
 use dp_perfdata::attr::flag;
+use dp_perfdata::features::meta;
 
 use super::roles::Roles;
 use super::stretch::{Stretch, Whereabouts};
@@ -46,9 +47,15 @@ fn limits_of_recording(roles: &Roles, header: &Header) -> Vec<String> {
     }
     let mut lines = Vec::new();
     if !within_sleeping.is_empty() {
-        let wakers = if roles.has_wakeups() { "" } else { ", and wakers are unknown" };
-        let remedy = "`droidperf record --wall` as root tells more";
-        lines.push(format!("sleeping includes {}{wakers}; {remedy}", within_sleeping.join(" and ")));
+        let mut line = format!("sleeping includes {}", within_sleeping.join(" and "));
+        if !roles.has_wakeups() {
+            let problem = header.meta.get(meta::WAKERS_PROBLEM);
+            let remedy = problem.map_or("`droidperf record --wall` as root tells more", String::as_str);
+            line += &format!(", and wakers are unknown; {remedy}");
+        } else if !roles.tells_blocked() {
+            line += "; `droidperf record --wall` tells more";
+        }
+        lines.push(line);
     }
     if !roles.has_switch_records {
         lines.push("this recording has no switch records, so each wait lasts until its thread's next sample".into());
@@ -70,7 +77,7 @@ impl Caveats {
     }
 
     /// One line each: what is missing, why, and the remedy.
-    pub fn lines(&self, roles: &Roles, header: &Header) -> Vec<String> {
+    pub fn lines(&self, roles: &Roles, header: &Header, has_losses: bool) -> Vec<String> {
         let samples_kernel = header.events.list.iter().any(|event| !event.attr.has(flag::EXCLUDE_KERNEL));
         let why_no_stack = if samples_kernel {
             "switches came too fast to keep every stack, though their times are exact; \
@@ -93,6 +100,9 @@ impl Caveats {
             if share >= MATTERS {
                 lines.push(format!("{share:.0}% of the wall-clock time {what}: {why}"));
             }
+        }
+        if has_losses && roles.has_wakeups() {
+            lines.push("where a wake-up was lost, a wait has no waker and its wait for a CPU counts as sleep".into());
         }
         lines.extend(limits_of_recording(roles, header));
         lines.extend(self.unfollowed_line());

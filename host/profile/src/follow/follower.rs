@@ -246,7 +246,8 @@ impl Follower {
             self.schedule.settle(tid, self.now);
             self.pass_on(books);
         }
-        books.profile.caveats = self.ledger.caveats.lines(&self.roles, &books.profile.library.header);
+        let profile = &mut *books.profile;
+        profile.caveats = self.ledger.caveats.lines(&self.roles, &profile.library.header, profile.lost != 0);
     }
 
     /// Counts the calls that are still open as unpaired.

@@ -40,6 +40,11 @@ impl Gaps {
         self.gaps.splice(first..end, [gap]);
     }
 
+    /// Whether a gap lies anywhere within `time`.
+    pub fn overlap(&self, time: Range<u64>) -> bool {
+        self.trusted_until(time.clone()) < time.end
+    }
+
     /// How far into `time` a thread's last known state can be trusted.
     #[inline]
     pub fn trusted_until(&self, time: Range<u64>) -> u64 {
@@ -62,6 +67,7 @@ mod tests {
         assert_eq!(gaps.trusted_until(10..500), 100);
         assert_eq!(gaps.trusted_until(180..500), 180);
         assert_eq!(gaps.trusted_until(200..500), 500);
+        assert_eq!([10..100, 10..101, 150..160, 200..210].map(|time| gaps.overlap(time)), [false, true, true, false]);
     }
 
     #[test]

@@ -209,6 +209,9 @@ impl Schedule {
 
     /// The recorder begins to watch a thread. If that is asleep, a switch record follows.
     pub fn found(&mut self, seen: Seen, stack: Option<StackId>) {
+        if seen.tid <= 0 {
+            return;
+        }
         self.start.get_or_insert(seen.time);
         let next_whereabouts = Some(stack.map_or(Whereabouts::BeforeRecording, Whereabouts::In));
         self.tracks.insert(seen.tid, Track { next_whereabouts, is_recorded: true, ..Track::new(seen, None) });

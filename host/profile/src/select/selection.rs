@@ -8,7 +8,7 @@ use super::stretches::Stretches;
 use crate::calls::Calls;
 use crate::context::State;
 use crate::detail::Detail;
-use crate::thread::Thread;
+use crate::thread::{Thread, ThreadId};
 
 /// The samples that views show. The default is all of them.
 ///
@@ -22,7 +22,7 @@ pub struct Selection {
     pub states: Vec<State>,
     /// Empty allows all.
     pub cpus: Vec<u32>,
-    /// Only what happened inside a timed call, on its thread, that took more nanoseconds than this.
+    /// Only what happened inside a timed call that took more nanoseconds than this, on its thread and its server's.
     pub slower_than: Option<u64>,
     pub filter: Filter,
     /// The field of a tracepoint or probe that is taken as the period. It takes effect while reading.
@@ -69,8 +69,13 @@ impl Windows {
         };
         let mut slow_calls = FxHashMap::<i32, Vec<_>>::default();
         for call in calls.iter().flat_map(|calls| &calls.timed).filter(|call| call.duration > limit) {
-            let wanted_parts = wanted.within(call.start..call.start.saturating_add(call.duration));
-            slow_calls.entry(threads[call.thread.0 as usize].tid).or_default().extend(wanted_parts);
+            let mut add = |thread: ThreadId, times| {
+                slow_calls.entry(threads[thread.0 as usize].tid).or_default().extend(wanted.within(times));
+            };
+            add(call.thread, call.start..call.start.saturating_add(call.duration));
+            if let Some(service) = call.service {
+                add(service.thread, service.start..service.end.max(service.start));
+            }
         }
         let by_tid = slow_calls.into_iter().map(|(tid, ranges)| (tid, Stretches::union(ranges))).collect();
         Self { by_tid, of_other_threads: Stretches::default() }

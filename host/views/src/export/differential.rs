@@ -4,14 +4,14 @@ use std::io::{self, Write};
 use std::ops::AddAssign;
 
 use dp_args::message::with_commas;
-use dp_profile::aggregate::{Shape, noise, stable_name};
-use dp_profile::{Function, Profile, Weight};
+use dp_profile::aggregate::{Measure, Shape, noise, stable_name};
+use dp_profile::{Function, Profile};
 
 use super::flames::{self, Flame, LegendEntry, Stripe};
 use super::name_tree::{NameTree, Source};
 
 const UNCHANGED: &str = "#e4e4e4";
-/// A change that noise could explain is still hinted at if it is this part of the box. One long wait is such a change.
+/// A change that noise could explain is still hinted at if it is this part of the box.
 const WORTH_A_HINT: f64 = 0.5;
 /// Lightnesses, in percent.
 const PALE: f64 = 92.0;
@@ -25,8 +25,8 @@ const BOXES_JUDGED: usize = 1000;
 /// A path in both recordings.
 #[derive(Clone, Default)]
 struct Both {
-    before: Weight,
-    after: Weight,
+    before: Measure,
+    after: Measure,
     /// How many times the period before counts.
     scale: f64,
     /// The greater of each path's own two periods, summed, so that code that is gone still has a box.
@@ -35,11 +35,11 @@ struct Both {
 
 impl Both {
     fn period_before(&self) -> f64 {
-        self.before.period as f64 * self.scale
+        self.before.weight.period as f64 * self.scale
     }
 
     fn growth(&self) -> f64 {
-        self.after.period as f64 - self.period_before()
+        self.after.weight.period as f64 - self.period_before()
     }
 
     fn is_significant(&self) -> bool {
@@ -71,7 +71,7 @@ impl Flame for Both {
             _ => format!("{:+.1}%", 100.0 * self.growth() / self.period_before()),
         };
         let doubt = if self.is_significant() { "" } else { ", within noise" };
-        format!("{change}{doubt}: from {} to {}", with_commas(before), with_commas(self.after.period))
+        format!("{change}{doubt}: from {} to {}", with_commas(before), with_commas(self.after.weight.period))
     }
 
     fn stripes(&self, _: &str) -> Vec<Stripe> {
@@ -107,16 +107,20 @@ impl Differential {
     /// Starts with the samples that are now selected as those after the change.
     pub fn with_after(profile: &Profile, event: usize) -> Self {
         let mut tree = NameTree::<Both>::new();
-        tree.add(source(profile, event), |both, _, weight| both.after += weight);
+        tree.add(source(profile, event), |both, origin, weight| {
+            both.after += Measure::new(weight, profile.context(origin.context));
+        });
         Self { event_name: profile.events()[event].name.clone(), tree }
     }
 
     /// Adds those before it, whose periods count `scale` times, and draws the graph in SVG.
     pub fn write(mut self, before: &Profile, event: usize, scale: f64, out: &mut dyn Write) -> io::Result<()> {
-        self.tree.add(source(before, event), |both, _, weight| both.before += weight);
+        self.tree.add(source(before, event), |both, origin, weight| {
+            both.before += Measure::new(weight, before.context(origin.context));
+        });
         for both in &mut self.tree.sums {
             both.scale = scale;
-            both.width = (both.period_before().round() as u64).max(both.after.period);
+            both.width = (both.period_before().round() as u64).max(both.after.weight.period);
         }
         self.tree.accumulate();
         let legend = [

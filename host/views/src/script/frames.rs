@@ -22,6 +22,15 @@ pub(super) struct FrameFields {
     source_line: bool,
 }
 
+/// As perf prints it.
+pub(super) fn address_in_stack(frame: Frame<'_>) -> u64 {
+    match (frame.address(), frame.location.position) {
+        (_, Position::InMemory(address)) => address.0,
+        (Some(address), _) => address.0,
+        (None, Position::InFile(offset)) => offset.0,
+    }
+}
+
 impl FrameFields {
     pub fn new(fields: &Fields) -> Self {
         Self {
@@ -61,11 +70,7 @@ impl FrameFields {
 
     /// A line for each function that was inlined there, and one for the frame itself.
     pub fn write_in_stack(self, out: &mut Vec<u8>, profile: &Profile, frame: Frame<'_>) -> io::Result<()> {
-        let address = match (frame.address(), frame.location.position) {
-            (_, Position::InMemory(address)) => address.0,
-            (Some(address), _) => address.0,
-            (None, Position::InFile(offset)) => offset.0,
-        };
+        let address = address_in_stack(frame);
         if self.symbol {
             for &inlined in frame.inlined {
                 writeln!(out, "\t{address:16x} {}", printable(profile.function(inlined).label()))?;

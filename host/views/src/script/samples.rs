@@ -11,7 +11,7 @@ use dp_symbols::{BinaryId, ElfAddress, Position, RuntimeAddress};
 use rustc_hash::FxHashMap;
 
 use super::fields::Fields;
-use super::frames::{FrameFields, KeptFrames};
+use super::frames::{FrameFields, KeptFrames, address_in_stack};
 use super::numbers::{push_decimal, push_with_zeros};
 use super::trace::Decoder;
 
@@ -182,7 +182,9 @@ impl<W: Write> Script<W> {
             self.add_stack(profile, origin)?;
         } else if layout.code {
             text.push(b' ');
-            self.frame_fields.write(text, profile, profile.leaf(origin.stack), sample.ip)?;
+            let leaf = profile.leaf(origin.stack);
+            let address = if profile.wall_event == Some(event) { address_in_stack(leaf) } else { sample.ip };
+            self.frame_fields.write(text, profile, leaf, address)?;
         }
         self.text.push(b'\n');
         if self.text.len() >= PIECE { self.flush() } else { Ok(()) }

@@ -4,4 +4,4 @@ mod json;
 mod text;
 
 pub use json::json;
-pub use text::{LABEL_WIDTH, lines};
+pub use text::{LABEL_WIDTH, lines, spike_story};

@@ -83,21 +83,28 @@ fn axis(profile: &Profile, quanta: Quanta) -> Styled {
     let mut ticks = String::new();
     for column in (0..quanta.count.saturating_sub(COLUMNS_BETWEEN_TICKS / 2).max(1)).step_by(COLUMNS_BETWEEN_TICKS) {
         let offset = quanta.times(column..column).start.saturating_sub(first);
-        let seconds = format!("{:.4}", offset as f64 / 1e9);
+        let decimals = 9u32.saturating_sub(quanta.quantum.ilog10()).clamp(1, 4) as usize;
+        let seconds = format!("{:.decimals$}", offset as f64 / 1e9);
         let tick = format!("|+{}s", seconds.trim_end_matches('0').trim_end_matches('.'));
         ticks += &format!("{tick:COLUMNS_BETWEEN_TICKS$.COLUMNS_BETWEEN_TICKS$}");
     }
     indented(Tone::Faint, &ticks)
 }
 
+/// Which thread was doing what.
+pub fn spike_story(profile: &Profile, spike: &Spike) -> String {
+    let thread = profile.thread(spike.thread);
+    let wait = spike.state.filter(|&state| state != State::Running);
+    let doing = wait.map_or(String::new(), |state| format!(" {}", state.name()));
+    let callee = spike.callee.map_or(String::new(), |callee| format!("{} < ", profile.function(callee).label()));
+    format!("{} ({}){doing} in {callee}{}", thread.comm, thread.tid, profile.function(spike.function).label())
+}
+
 fn spike_lines(profile: &Profile, event: usize, spike: &Spike, rank: usize) -> [Styled; 2] {
     let thread = profile.thread(spike.thread);
     let offset = spike.times.start.saturating_sub(profile.span.map_or(0, |span| span.first)) as f64 / 1e9;
     let length = readable(spike.times.end - spike.times.start);
-    let wait = spike.state.filter(|&state| state != State::Running);
-    let doing = wait.map_or(String::new(), |state| format!(" {}", state.name()));
-    let function = profile.function(spike.function).label();
-    let what = format!("  {length} at +{offset:.2}s: {} ({}){doing} in {function}", thread.comm, thread.tid);
+    let what = format!("  {length} at +{offset:.2}s: {}", spike_story(profile, spike));
 
     let mut flags = format!("--time {},{}", Value::Time(spike.times.start), Value::Time(spike.times.end));
     if spike.is_outweighed {

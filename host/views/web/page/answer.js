@@ -1,10 +1,10 @@
 // The few sentences that say what the selection holds.
 
 /** @import { Scene } from "./selection.js" */
-import { lookInside, percentile, selectedCalls } from "./calls.js";
+import { lookAt, lookInside, percentile, selectedCalls } from "./calls.js";
 import { STATES } from "./data.js";
 import { button, element } from "./dom.js";
-import { formatAmount, formatCount, formatDuration, formatShare, formatThread, percent } from "./format.js";
+import { formatAmount, formatCount, formatDuration, formatShare, formatThread, percent, SECOND } from "./format.js";
 import { functionLink } from "./functions.js";
 import { heaviestPath, pathsThrough, ranked } from "./sums.js";
 
@@ -54,10 +54,23 @@ function slowestCallSentence(scene) {
 }
 
 /** @param {Scene} scene */
+function spikeList({ recording, selection, view }) {
+  const spikes = selection.event.spikes.filter(({ tid }) => ["", "all", `tid-${tid}`].includes(view.thread));
+  if (spikes.length === 0 || view.range !== "" || view.slower !== "") return null;
+  const items = spikes.map((spike, index) => {
+    const when = `${formatDuration(spike.to - spike.from)} at ${(spike.from / SECOND).toFixed(2)} s`;
+    const select = () => lookAt(spike.tid, spike, recording.duration);
+    return element("li", {}, [button(`spike${index}`, [when], select, { class: "link" }), ` ${spike.story}`]);
+  });
+  return element("div", { id: "spikes" }, [element("b", {}, ["Spikes"]), element("ol", {}, items)]);
+}
+
+/** @param {Scene} scene */
 export function answer(scene) {
   const { event, total } = scene.selection;
   if (total[0] > 0) {
-    return [element("p", {}, [totalSentence(scene), ...pathSentence(scene)]), slowestCallSentence(scene)];
+    const whereToLook = slowestCallSentence(scene) ?? spikeList(scene);
+    return [element("p", {}, [totalSentence(scene), ...pathSentence(scene)]), whereToLook];
   }
   const hasWallClock = scene.recording.events.some(({ isWallClock }) => isWallClock);
   const remedy = hasWallClock ? "The event wall-clock shows waits." : "To see waits, record with --wall.";

@@ -2,6 +2,7 @@
 
 /** @import { Calls } from "./data.js" */
 /** @import { Scene } from "./selection.js" */
+/** @import { Span } from "./span.js" */
 import { button, choice, element, hint, numberCell, numberHeading, table } from "./dom.js";
 import { formatCount, formatDuration, formatThread, percent, SECOND } from "./format.js";
 import { spanText, withMargin } from "./span.js";
@@ -43,11 +44,21 @@ export function percentile(calls, sorted, rank) {
  */
 export function lookInside({ recording }, calls, call) {
   const span = { from: calls.start[call], to: calls.start[call] + calls.duration[call] };
+  lookAt(recording.threads[calls.thread[call]].tid, span, recording.duration);
+}
+
+/**
+ * Selects one thread for a time, and shows its flame graph.
+ * @param {number} tid
+ * @param {Span} span
+ * @param {number} duration The recording's.
+ */
+export function lookAt(tid, span, duration) {
   changeView({
     tab: "flame",
-    thread: `tid-${recording.threads[calls.thread[call]].tid}`,
+    thread: `tid-${tid}`,
     range: spanText(span),
-    window: spanText(withMargin(span, recording.duration)),
+    window: spanText(withMargin(span, duration)),
     slower: "",
     zoom: "",
     fn: "",

@@ -11,12 +11,10 @@ import { changeView } from "./view.js";
 /**
  * @param {Scene} scene
  * @param {Listing} listing
+ * @param {number[]} weights By row.
  */
-function listingTable(scene, listing) {
+function listingTable(scene, listing, weights) {
   const { recording, selection } = scene;
-  const rowCount = recording.listings.reduce((sum, { instructions }) => sum + instructions.length, 0);
-  const byInstruction = sumBy(scene, selection.event.instruction, rowCount + 1, null);
-  const weights = listing.instructions.map((instruction) => (instruction === 0 ? 0 : byInstruction[instruction]));
   const whole = weights.reduce((sum, weight) => sum + weight, 0);
   const heaviest = weights.reduce((most, weight) => Math.max(most, weight), 0);
 
@@ -34,8 +32,9 @@ function listingTable(scene, listing) {
     return row;
   });
   const headings = [numberHeading("Sampled"), blame && numberHeading("Blamed"), "Code"];
+  const calls = selection.event.isWallClock ? ", and its calls of the C library and the kernel" : "";
   return [
-    hint(`${formatAmount(selection.event, whole)} of the selection is in this function's own instructions.`),
+    hint(`${formatAmount(selection.event, whole)} of the selection is in this function's own instructions${calls}.`),
     ...listing.warnings.map((warning) => element("p", { class: "warning" }, [warning])),
     blame?.note ? hint(blame.note) : null,
     blameOfAll && !blame && hint("The Blamed column is shown only when nothing is filtered out."),
@@ -44,14 +43,27 @@ function listingTable(scene, listing) {
   ];
 }
 
+/**
+ * The selected weight by listing, then by row.
+ * @param {Scene} scene
+ */
+function weightsOfRows(scene) {
+  const { listings } = scene.recording;
+  const rowCount = listings.reduce((sum, { instructions }) => sum + instructions.length, 0);
+  const byInstruction = sumBy(scene, scene.selection.event.instruction, rowCount + 1, null);
+  return listings.map(({ instructions }) => instructions.map((number) => (number === 0 ? 0 : byInstruction[number])));
+}
+
 /** @param {Scene} scene */
 export function codeView(scene) {
   const { listings, functions, whyNoListing } = scene.recording;
-  const subject = scene.view.fn === "" ? listings[0]?.fn : Number(scene.view.fn);
-  const listing = listings.find(({ fn }) => fn === subject);
+  const weights = weightsOfRows(scene);
+  const totals = weights.map((rows) => rows.reduce((sum, weight) => sum + weight, 0));
+  const subject = scene.view.fn === "" ? listings[totals.indexOf(Math.max(...totals))]?.fn : Number(scene.view.fn);
+  const shown = listings.findIndex(({ fn }) => fn === subject);
   const options = listings.map(({ fn }) => ({ value: String(fn), text: functions[fn].shortName }));
   const chooser = choice("listing", "Function", options, String(subject), (fn) => changeView({ fn }));
-  if (listing) return [chooser, ...listingTable(scene, listing)];
+  if (shown >= 0) return [chooser, ...listingTable(scene, listings[shown], weights[shown])];
 
   const remedy = "The page holds the code of the hottest functions only. `droidperf annotate NAME` shows any other.";
   const reasons = subject === undefined ? Object.values(whyNoListing) : [whyNoListing[subject] ?? remedy];

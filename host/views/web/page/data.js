@@ -18,7 +18,14 @@
  * @property {Int32Array} parent
  * @property {Int32Array} end The first node that is not below this one.
  *
+ * @typedef {object} Spike A stretch of time that stands out, in nanoseconds from the start.
+ * @property {number} from
+ * @property {number} to
+ * @property {number} tid
+ * @property {string} story Which thread was doing what.
+ *
  * @typedef {object} EventFacts
+ * @property {Spike[]} spikes The strongest few.
  * @property {string} name
  * @property {boolean} isTime Its periods are nanoseconds.
  * @property {boolean} isWallClock Each sample lasts for its period, and has a state.

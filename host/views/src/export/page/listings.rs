@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use dp_annotate::{Annotation, Heat, Skid, Sources, Subject, Syntax};
-use dp_profile::{Function, FunctionId, Profile, StackId};
+use dp_profile::{Function, FunctionId, Origin, Profile};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::tree::{Label, Tree};
 use crate::layout::{Listing, ListingRow, ListingStyle};
 
+/// For each event that has any.
 const MAX_LISTINGS: usize = 10;
 /// The page stays small even if the hot functions are huge.
 const MAX_INSTRUCTIONS: usize = 40_000;
@@ -40,10 +41,17 @@ pub(super) struct Attempt {
     outcome: anyhow::Result<Annotation>,
 }
 
-/// The hottest first.
-pub(super) fn annotate_hottest(profile: &Profile, event: usize, syntax: Syntax) -> Vec<Attempt> {
-    let mut hottest = Subject::hottest(profile, event);
-    hottest.truncate(MAX_LISTINGS);
+/// Those of the first event that is sampled, then those of wall-clock time, each with the hottest first.
+pub(super) fn annotate_hottest(profile: &Profile, events: &[usize], syntax: Syntax) -> Vec<Attempt> {
+    let sampled = events.iter().copied().find(|&event| profile.wall_event != Some(event));
+    let mut hottest = Vec::<&Function>::new();
+    for event in [sampled, profile.wall_event].into_iter().flatten() {
+        for function in Subject::hottest(profile, event).into_iter().take(MAX_LISTINGS) {
+            if !hottest.iter().any(|&known| std::ptr::eq(known, function)) {
+                hottest.push(function);
+            }
+        }
+    }
     let attempt = |function: &Function| {
         let place = profile.functions().iter().position(|other| std::ptr::eq(other, function))?;
         Some(Attempt { function: FunctionId(place as u32), outcome: Annotation::new(profile, function.into(), syntax) })
@@ -76,10 +84,10 @@ impl Listings {
 
     /// The page's number for the instruction that was sampled, if it has that function's code.
     #[inline]
-    pub fn instruction_of(&self, profile: &Profile, stack: StackId) -> Option<usize> {
-        let leaf = profile.leaf(stack);
-        let annotated = &self.annotated[*self.by_function.get(&leaf.function)?];
-        Some(annotated.first_instruction + annotated.annotation.index_at(leaf.address()?)?)
+    pub fn instruction_of(&self, profile: &Profile, origin: &Origin) -> Option<usize> {
+        let frame = profile.credited_frame(origin);
+        let annotated = &self.annotated[*self.by_function.get(&frame.function)?];
+        Some(annotated.first_instruction + annotated.annotation.index_at(frame.address()?)?)
     }
 
     /// As the `Listing`s of data.js.
@@ -94,7 +102,9 @@ impl Annotated {
         let rows = listing.rows(sources);
         let number_of = |row: &ListingRow| if row.is_source { 0 } else { self.first_instruction + row.instruction };
         let blame = |&event: &usize| {
-            let has_blame = |heat: &&Heat| heat.event == event && heat.skid != Skid::None;
+            // Wall-clock heat holds the time in all callees, where the page has one instruction for each sample.
+            let is_sampled = profile.wall_event != Some(event);
+            let has_blame = |heat: &&Heat| is_sampled && heat.event == event && heat.skid != Skid::None;
             let heat = self.annotation.heat.iter().find(has_blame)?;
             Some(json!({"note": listing.skid_note(heat), "shares": blamed_shares(heat, &rows)}))
         };

@@ -2,7 +2,7 @@
 //! event and of each kind of timed call. The types are written out in `web/page/data.js`.
 
 use dp_args::message::printable;
-use dp_profile::aggregate::{Key, Paths, Waits};
+use dp_profile::aggregate::{Key, Paths, Spike, Waits, spikes};
 use dp_profile::{Calls, Function, FunctionKind, Profile, Waker};
 use dp_symbols::without_parameters;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -15,7 +15,9 @@ use super::samples::{Clock, Code, Packer, Task};
 use super::tree::{Label, Tree};
 use crate::export::request::{Request, calls_by_thread, counts_time, is_filtered, waker_name};
 use crate::shown_events;
+use crate::timeline::spike_story;
 
+const MOST_SPIKES: usize = 4;
 const LEFT_OUT: &str = "[rare callers left out]";
 
 /// The recording as the page carries it.
@@ -67,8 +69,19 @@ fn describe_waker(profile: &Profile, waker: Option<Waker>) -> String {
     }
 }
 
-fn describe_event(profile: &Profile, event: usize, packer: &Packer<'_>) -> Value {
+fn describe_spike(profile: &Profile, spike: &Spike, clock: Clock) -> Value {
     json!({
+        "from": spike.times.start.saturating_sub(clock.start),
+        "to": spike.times.end.saturating_sub(clock.start),
+        "tid": profile.thread(spike.thread).tid,
+        "story": printable(&spike_story(profile, spike)),
+    })
+}
+
+fn describe_event(profile: &Profile, event: usize, packer: &Packer<'_>) -> Value {
+    let spikes = spikes(profile, event);
+    json!({
+        "spikes": spikes.iter().take(MOST_SPIKES).map(|it| describe_spike(profile, it, packer.clock)).collect::<Value>(),
         "name": profile.events()[event].name,
         "isTime": counts_time(profile, event),
         "isWallClock": profile.wall_event == Some(event),
@@ -124,13 +137,11 @@ impl Payload {
     pub fn new(request: &mut Request<'_>) -> Self {
         let profile = request.profile;
         let events = events_of(request);
-        // Waits all end in the scheduler, whose code tells nothing.
-        let code_event = events.iter().copied().find(|&event| profile.wall_event != Some(event));
         let build_tree = || {
             let paths = Paths::for_keys(profile, request.shape, &[Key::Symbol]);
             (Tree::new(profile, &paths, &events), paths)
         };
-        let annotate = || annotate_hottest(profile, code_event.unwrap_or(request.event), request.syntax);
+        let annotate = || annotate_hottest(profile, &events, request.syntax);
         let ((tree, paths), attempts) = rayon::join(build_tree, annotate);
         let listings = Listings::new(attempts, &tree);
         let code = Code { paths: &paths, tree: &tree, listings: &listings };

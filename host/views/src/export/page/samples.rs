@@ -163,7 +163,7 @@ impl<'a> Packer<'a> {
                     times.push(start, start);
                 }
                 nodes.push(code.tree.node_of(code.paths.of(origin.stack)).into());
-                instructions.push(code.listings.instruction_of(profile, origin.stack).unwrap_or(0) as u64);
+                instructions.push(code.listings.instruction_of(profile, origin).unwrap_or(0) as u64);
             }
         }
         for column in [tasks, periods, times.distances, nodes, states, wakers, instructions] {
