@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::measure::{
-    DEVICE, ROOT, command, cost, in_turn, json, mebibytes_of, median, peer, samples_in, seconds, shell, verdict,
+    DEVICE, ROOT, command, cost, in_turn, json, mebibytes_of, median, median_costs, peer, samples_in, seconds, shell,
+    verdict,
 };
 
 /// A busy Python, which prints a line for each piece of work.
@@ -79,6 +80,8 @@ pub fn run() {
     compare(&target, "dwarf", 0.25);
     compare(&target, "fp", 0.15);
     drop(target);
+    let printing = median_costs(&["dd if=/proc/kallsyms of=/dev/null bs=64k".into()], 11)[0].cpu_seconds;
+    println!("\nThe kernel takes {printing:.3} s of CPU to print /proc/kallsyms, which each recording has it do once.");
 
     let tools = [DEVICE.to_owned(), "perf".into()].into_iter().chain(peer("SIMPLEPERF"));
     let lines: Vec<_> = tools.map(|tool| format!("{tool} stat -e task-clock true")).collect();

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use dp_perfdata::attr::{field, flag};
 use dp_perfdata::features::{self, Sections};
-use dp_perfdata::record::{Comm, Mmap, PROT_EXEC, Trailer, context, misc};
+use dp_perfdata::record::{self, Comm, Mmap, PROT_EXEC, Trailer, context, kind, misc};
 use dp_perfdata::{Attr, Event, Put, Sample, Words, Writer};
 
 use crate::measure::shell;
@@ -22,6 +22,8 @@ const DEPTH: u64 = 60;
 const CALLEES: u64 = 4;
 const BRANCHING_FRAMES: u64 = 12;
 const PID: i32 = 100;
+/// perf ends a round each time it has emptied its rings.
+const ROUND: usize = 1 << 20;
 
 /// How much of each thing a recording has.
 #[derive(Clone, Copy, Debug)]
@@ -106,8 +108,11 @@ impl Shape {
             let time = 1000 * (number + 1);
             Sample { misc: misc::USER, id: 1, ip, pid: PID, tid, time, callchain, ..Sample::default() }
                 .encode(&attr, &mut records);
-            writer.write_records(&records).unwrap();
-            records.clear();
+            if records.len() >= ROUND || number + 1 == self.samples {
+                record::encode(&mut records, kind::FINISHED_ROUND, 0, |_| {});
+                writer.write_records(&records).unwrap();
+                records.clear();
+            }
         }
         writer.finish(Sections::new()).unwrap();
     }

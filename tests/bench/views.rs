@@ -71,21 +71,30 @@ fn time_range() {
     shell(&format!("{TMUX} kill-server"));
 }
 
+/// The heap of the `top` in each window, in MiB.
+fn heaps_of_tops() -> Vec<f64> {
+    let heap = |pid: &str| shell(&format!("awk '/RssAnon/ {{ print $2 }}' /proc/{pid}/status")).trim().parse::<f64>();
+    let pids = shell(&format!("{TMUX} list-panes -a -F '#{{pane_pid}}'"));
+    pids.lines().map(|pid| heap(pid).unwrap() / 1024.0).collect()
+}
+
 fn top() {
     let seconds = TOP_MINUTES * 60;
     let mut work = command(&format!("{}/tests/bench/workload {seconds}", crate::measure::ROOT)).spawn().unwrap();
-    open_terminal("--local top -e cpu-clock");
-    let pid = shell(&format!("{TMUX} display -p '#{{pane_pid}}'"));
-    let mut heaps = Vec::new();
+    let commands = ["top -e cpu-clock", "top --wall -a"];
+    commands.iter().for_each(|command| open_terminal(&format!("--local {command}")));
+    let mut by_minute = Vec::new();
     for _ in 0..TOP_MINUTES {
         std::thread::sleep(Duration::from_secs(59));
-        let kibibytes = shell(&format!("awk '/RssAnon/ {{ print $2 }}' /proc/{}/status", pid.trim()));
-        heaps.push(kibibytes.trim().parse::<f64>().unwrap() / 1024.0);
+        by_minute.push(heaps_of_tops());
     }
     shell(&format!("{TMUX} kill-server"));
     work.wait().unwrap();
-    let is_level = heaps[TOP_MINUTES - 1] <= 1.1 * heaps[TOP_MINUTES / 2 - 1];
-    println!("The heap of the host's `top`, each minute: {heaps:.0?} MiB (level: {})", verdict(is_level));
+    for (index, command) in commands.iter().enumerate() {
+        let heaps: Vec<_> = by_minute.iter().map(|heaps| heaps[index]).collect();
+        let is_level = heaps[TOP_MINUTES - 1] <= 1.1 * heaps[TOP_MINUTES / 2 - 1];
+        println!("The heap of the host's `{command}`, each minute: {heaps:.0?} MiB (level: {})", verdict(is_level));
+    }
 }
 
 pub fn run() {

@@ -124,6 +124,16 @@ impl Contexts {
         &self.0[id.0 as usize]
     }
 
+    /// Gives the wakers' stacks new ids. Different stacks must stay so, and then contexts keep theirs.
+    pub fn change_stacks(&mut self, mut change: impl FnMut(&mut StackId)) {
+        for mut context in std::mem::take(&mut self.0) {
+            if let Some(Waker::Thread { stack: Some(stack), .. }) = &mut context.waker {
+                change(stack);
+            }
+            self.0.insert(context);
+        }
+    }
+
     /// In the order of their ids.
     pub fn iter(&self) -> impl Iterator<Item = &Context> {
         self.0.iter()

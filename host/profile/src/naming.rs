@@ -106,7 +106,12 @@ fn look_up_all<'a>(library: &'a Library, frames: &mut [Fresh], with_inlined: boo
         return by_binary.map(|frames| look_up(library, frames, with_inlined)).collect();
     }
     let by_binary: Vec<_> = by_binary.collect();
-    by_binary.into_par_iter().with_max_len(1).map(|frames| look_up(library, frames, with_inlined)).collect()
+    let look_up_once = |frames: &mut [Fresh]| {
+        let runs = look_up(library, frames, with_inlined);
+        library.module(frames[0].location.binary()).give_back_pages();
+        runs
+    };
+    by_binary.into_par_iter().with_max_len(1).map(look_up_once).collect()
 }
 
 fn placeless(name: &str) -> Symbol<'_> {

@@ -117,9 +117,13 @@ impl Profile {
         self.tally.hollow_out_stacks(&std::mem::take(&mut self.ends));
     }
 
-    /// Forgets the stacks, frames and open files that no counted sample needs. Every [`StackId`] changes.
-    pub(crate) fn drop_unused(&mut self) {
-        self.tally.drop_unused_stacks();
+    /// Forgets the stacks, frames and open files that no counted sample or waker needs, and that are not `held`.
+    /// Every [`StackId`] changes, those that are held too.
+    pub(crate) fn drop_unused<'a>(&mut self, held: impl Iterator<Item = &'a mut StackId>) {
+        let old = self.tally.renew_stacks();
+        let mut keep = |stack: &mut StackId| *stack = self.tally.stacks.copy_from(&old, *stack);
+        held.for_each(&mut keep);
+        self.contexts.change_stacks(keep);
         self.library.close_all_but(self.tally.stacks.locations().iter().map(|location| location.binary()));
         self.names = Names::default();
         self.ends.clear();

@@ -185,14 +185,15 @@ impl Tally {
         }
     }
 
-    /// Forgets the stacks and frames that no origin has. The others get new ids.
-    pub fn drop_unused_stacks(&mut self) {
+    /// Forgets the stacks and frames that no origin has. The others get new ids. Returns all as they were.
+    pub fn renew_stacks(&mut self) -> Stacks {
         let stacks = std::mem::take(&mut self.stacks);
         let origins = std::mem::take(&mut self.origins);
         for origin in origins.keys() {
             let stack = self.stacks.copy_from(&stacks, origin.stack);
             self.origins.number(&Origin { stack, ..*origin });
         }
+        stacks
     }
 
     /// Keeps a share of the samples, and forgets the origins that have none left, and all times. What rounding

@@ -62,11 +62,13 @@ impl PathTree {
 
     /// Where the path would then end with one run of functions twice, the two become one, so folding
     /// never shows a call that did not happen.
+    #[inline]
     fn add_folding(&mut self, last: Step) -> PathId {
         // A folded step has a depth over 1, so one like this was added only where there was nothing to fold.
-        if let Some(number) = self.steps.find(&last) {
-            return PathId(number + 1);
-        }
+        self.steps.find(&last).map_or_else(|| self.fold(last), |number| PathId(number + 1))
+    }
+
+    fn fold(&mut self, last: Step) -> PathId {
         let mut innermost = [last; 2 * MAX_CYCLE];
         let mut length = 1;
         for step in self.steps(last.callers).take(2 * MAX_CYCLE - 1) {
@@ -128,7 +130,7 @@ impl Paths {
     }
 }
 
-/// Finds each stack's path from that of its callers, so that a shared prefix is traced once.
+/// Turns stacks into paths.
 struct Tracer<'a> {
     profile: &'a Profile,
     shape: Shape,
@@ -136,19 +138,48 @@ struct Tracer<'a> {
     shown_as: Vec<FunctionId>,
     keeps_leaves: bool,
     tree: PathTree,
-    /// By stack.
-    traced: Vec<WithoutArt<PathId>>,
-    untraced: Vec<StackId>,
+    frames: Vec<FrameId>,
 }
 
 impl<'a> Tracer<'a> {
     fn new(profile: &'a Profile, shape: Shape, shown_as: Vec<FunctionId>, keeps_leaves: bool) -> Self {
         let shape = shape.for_profile(profile);
-        let traced = vec![WithoutArt::new(PathId::UNSET); profile.tally.stacks.count()];
-        Self { profile, shape, shown_as, keeps_leaves, tree: PathTree::default(), traced, untraced: Vec::new() }
+        Self { profile, shape, shown_as, keeps_leaves, tree: PathTree::default(), frames: Vec::new() }
     }
 
     fn trace_all(mut self) -> Paths {
+        let by_stack = if self.shape.max_stack == usize::MAX { self.trace_shared() } else { self.trace_cut() };
+        self.tree.steps.finish();
+        Paths { tree: self.tree, by_stack }
+    }
+
+    /// Finds each stack's path from that of its callers, which comes earlier.
+    fn trace_shared(&mut self) -> Vec<PathId> {
+        let profile = self.profile;
+        let stacks = &profile.tally.stacks;
+        let mut by_stack = Vec::with_capacity(stacks.count());
+        // By stack too, and empty unless ART's frames are hidden.
+        let mut without_art = Vec::new();
+        for stack in (0..stacks.count() as u32).map(StackId) {
+            let path = match stacks.node(stack) {
+                // The callers of an entry point look cut until it is seen, and so have no path to share with it.
+                Some(node) if profile.end(node.callers) == profile.end(stack) => {
+                    let index = node.callers.index();
+                    let callers = without_art.get(index).copied().unwrap_or_else(|| WithoutArt::new(by_stack[index]));
+                    self.push_frame(callers, FrameId(node.frame))
+                }
+                _ => self.trace_alone(stack),
+            };
+            if !self.shape.shows_art_frames {
+                without_art.push(path);
+            }
+            by_stack.push(self.end_path(path, stack));
+        }
+        by_stack
+    }
+
+    /// Stacks that are cut to their innermost frames share no prefixes, so only those that are needed are traced.
+    fn trace_cut(&mut self) -> Vec<PathId> {
         let profile = self.profile;
         let sampled = profile.tally.origins().iter().map(|origin| origin.stack);
         let of_wakers = profile.contexts.iter().filter_map(|context| match context.waker? {
@@ -158,52 +189,30 @@ impl<'a> Tracer<'a> {
         let mut by_stack = vec![PathId::UNSET; profile.tally.stacks.count()];
         for stack in sampled.chain(of_wakers) {
             if by_stack[stack.index()] == PathId::UNSET {
-                by_stack[stack.index()] = self.path_of(stack);
+                let path = self.trace_alone(stack);
+                by_stack[stack.index()] = self.end_path(path, stack);
             }
         }
-        self.tree.steps.finish();
-        Paths { tree: self.tree, by_stack }
+        by_stack
     }
 
-    fn path_of(&mut self, stack: StackId) -> PathId {
-        let path = if self.shape.max_stack == usize::MAX { self.trace(stack) } else { self.trace_innermost(stack) };
+    fn trace_alone(&mut self, stack: StackId) -> WithoutArt<PathId> {
+        let end = self.shape.innermost(self.profile, stack, &mut self.frames);
+        let mut path = self.start(end);
+        while let Some(frame) = self.frames.pop() {
+            path = self.push_frame(path, frame);
+        }
+        path
+    }
+
+    /// The path of a sample that has `stack`.
+    #[inline]
+    fn end_path(&mut self, path: WithoutArt<PathId>, stack: StackId) -> PathId {
         if !(path.hides_last && self.keeps_leaves) {
             return path.shown;
         }
         let leaf = self.profile.leaf(stack);
         self.extend(path.shown, leaf.inlined.first().copied().unwrap_or(leaf.function))
-    }
-
-    fn trace(&mut self, stack: StackId) -> WithoutArt<PathId> {
-        let stacks = &self.profile.tally.stacks;
-        let end = self.profile.end(stack);
-        // The callers of an entry point look cut until it is seen, and so have no path to share with it.
-        let is_shared = |callers: StackId| self.profile.end(callers) == end;
-        let mut outer = stack;
-        let mut path = loop {
-            let Some(node) = stacks.node(outer) else { break self.start(end) };
-            if self.traced[outer.index()].shown != PathId::UNSET && is_shared(outer) {
-                break self.traced[outer.index()];
-            }
-            self.untraced.push(outer);
-            outer = node.callers;
-        };
-        while let Some(inner) = self.untraced.pop() {
-            let Some(node) = stacks.node(inner) else { continue };
-            path = self.push_frame(path, FrameId(node.frame));
-            if self.profile.end(inner) == end {
-                self.traced[inner.index()] = path;
-            }
-        }
-        path
-    }
-
-    /// Stacks that are cut to their innermost frames share no prefixes.
-    fn trace_innermost(&mut self, stack: StackId) -> WithoutArt<PathId> {
-        let mut frames = Vec::new();
-        let end = self.shape.innermost(self.profile, stack, &mut frames);
-        let start = self.start(end);
-        frames.into_iter().rev().fold(start, |path, frame| self.push_frame(path, frame))
     }
 
     fn start(&mut self, end: End) -> WithoutArt<PathId> {
@@ -213,16 +222,19 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_frame(&mut self, path: WithoutArt<PathId>, frame: FrameId) -> WithoutArt<PathId> {
         let frame = self.profile.frame(frame);
         let path = self.push_function(path, frame.function);
         frame.inlined.iter().rev().fold(path, |path, &inlined| self.push_function(path, inlined))
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_function(&mut self, path: WithoutArt<PathId>, id: FunctionId) -> WithoutArt<PathId> {
-        path.push(self.profile.function(id), self.shape, |callers| self.extend(callers, id))
+        if self.shape.shows_art_frames {
+            return WithoutArt::new(self.extend(path.shown, id));
+        }
+        path.push(self.profile.function(id), |callers| self.extend(callers, id))
     }
 
     #[inline]

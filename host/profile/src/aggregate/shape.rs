@@ -43,8 +43,8 @@ impl<P: Copy + PartialEq> WithoutArt<P> {
 
     /// `extend` gives a path with `function` added.
     #[inline]
-    pub fn push(self, function: &Function, shape: Shape, mut extend: impl FnMut(P) -> P) -> Self {
-        if shape.shows_art_frames || !function.is_art && !function.is_java {
+    pub fn push(self, function: &Function, mut extend: impl FnMut(P) -> P) -> Self {
+        if !function.is_art && !function.is_java {
             return Self::new(extend(self.shown));
         }
         if !function.is_art {
@@ -81,17 +81,17 @@ impl Shape {
     pub fn frames(self, profile: &Profile, stack: StackId, frames: &mut Vec<FrameId>) -> Option<FunctionId> {
         let end = self.innermost(profile, stack, frames);
         if !self.for_profile(profile).shows_art_frames {
-            self.hide_art(profile, frames);
+            Self::hide_art(profile, frames);
         }
         Functions::cut(end)
     }
 
-    fn hide_art(self, profile: &Profile, frames: &mut Vec<FrameId>) {
+    fn hide_art(profile: &Profile, frames: &mut Vec<FrameId>) {
         // Here a path is an index into `links`, each of which is a frame and the path of its callers.
         let mut links = Vec::new();
         let mut path = WithoutArt::new(None);
         for &frame in frames.iter().rev() {
-            path = path.push(profile.function(profile.frame(frame).function), self, |callers| {
+            path = path.push(profile.function(profile.frame(frame).function), |callers| {
                 links.push((frame, callers));
                 Some(links.len() - 1)
             });

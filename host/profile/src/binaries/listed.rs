@@ -66,7 +66,9 @@ impl ListedNames {
             addresses.sort_unstable();
             let mut in_text: Vec<_> = addresses.iter().map(|address| address.plus(list.shift.wrapping_neg())).collect();
             in_text.sort_unstable();
-            Excerpt { addresses, table: list.table_of(&kallsyms::excerpt(&*list.text, &in_text)) }
+            let table = list.table_of(&kallsyms::excerpt(&*list.text, &in_text));
+            list.text.give_back(0..list.text.len());
+            Excerpt { addresses, table }
         });
     }
 

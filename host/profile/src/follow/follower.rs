@@ -9,6 +9,7 @@ use dp_perfdata::scheduling::{NO_REPLY, NOT_RUNNABLE, UNINTERRUPTIBLE};
 use dp_perfdata::{Attr, Event, Events, Raw, Record, Sample};
 
 use super::binder::Binder;
+use super::frames::Frames;
 use super::handover::{self, Handover};
 use super::ledger::{Books, Entry, Ledger};
 use super::losses::LossWatch;
@@ -18,6 +19,7 @@ use crate::context::{Context, State, Waker};
 use crate::input::Recording;
 use crate::origin::Origin;
 use crate::profile::Profile;
+use crate::stacks::StackId;
 
 /// The state of every thread, as far as the records have come.
 #[derive(Debug)]
@@ -229,6 +231,12 @@ impl Follower {
     #[inline]
     pub fn take_entries(&mut self) -> impl Iterator<Item = Entry> {
         self.ledger.entries.drain(..)
+    }
+
+    /// Forgets the stacks that it can derive again, and yields the others, for the caller to give them new ids.
+    pub fn renumber_stacks(&mut self) -> impl Iterator<Item = &mut StackId> {
+        self.ledger.frames = Frames::default();
+        self.schedule.stacks_mut()
     }
 
     /// Accounts for every thread up to the latest record. More records may follow.

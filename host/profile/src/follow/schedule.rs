@@ -178,7 +178,7 @@ impl Schedule {
     pub fn exit(&mut self, tid: i32, time: u64) {
         if let Some(track) = self.tracks.get_mut(&tid) {
             track.settle(time, &self.gaps, &mut self.ended);
-            track.has_exited = true;
+            *track = Track { has_exited: true, is_recorded: track.is_recorded, ..Track::new(track.seen, None) };
         }
     }
 
@@ -269,6 +269,15 @@ impl Schedule {
         if let Some(track) = self.tracks.get_mut(&tid) {
             track.settle(time, &self.gaps, &mut self.ended);
         }
+    }
+
+    /// Every stack that a thread may yet be counted under.
+    pub fn stacks_mut(&mut self) -> impl Iterator<Item = &mut StackId> {
+        self.tracks.values_mut().flat_map(|track| {
+            let waiting = track.wait.as_mut().and_then(|wait| wait.whereabouts.stack_mut());
+            let leaving = track.next_whereabouts.as_mut().and_then(Whereabouts::stack_mut);
+            [waiting, leaving, track.last_sampled.as_mut()].into_iter().flatten()
+        })
     }
 
     /// In no order.

@@ -20,6 +20,12 @@ pub(crate) enum Whereabouts {
     Lost,
 }
 
+impl Whereabouts {
+    pub fn stack_mut(&mut self) -> Option<&mut StackId> {
+        if let Self::In(stack) = self { Some(stack) } else { None }
+    }
+}
+
 /// Time that a thread spent in one state and one place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stretch {

@@ -145,11 +145,8 @@ impl Reader {
     /// For a live profile: keeps a share of every weight, and frees what only earlier samples needed.
     /// Frames must then be named again.
     pub fn decay(&mut self, kept: f64) {
-        // A follower holds on to the stacks of the threads that are waiting.
-        if self.follower.is_none() {
-            self.profile.drop_unused();
-            self.locator.forget_stacks();
-        }
+        self.profile.drop_unused(self.follower.iter_mut().flat_map(Follower::renumber_stacks));
+        self.locator.forget_stacks();
         // Only now, or with nothing kept every binary would be closed, and opened again at once.
         self.profile.tally.decay(kept);
     }
