@@ -5,8 +5,8 @@ use crate::support::{Desk, assert_near};
 /// Also returns the nanoseconds that `handle` took in all.
 fn desk_with_stall() -> (Desk, f64) {
     let desk = Desk::new();
-    desk.sh("gcc -O2 -g -pthread -Wl,--build-id $ROOT/tests/programs/stalls.c -o stalls");
-    let handling = desk.run("--local record --wall ./stalls 500").out.trim().parse().unwrap();
+    desk.sh("gcc -O2 -g -pthread -Wl,--build-id $ROOT/tests/programs/janitor.c -o service");
+    let handling = desk.run("--local record --wall ./service 500").out.trim().parse().unwrap();
     (desk, handling)
 }
 
@@ -32,7 +32,7 @@ fn a_functions_listing_holds_all_the_time_below_it() {
 #[test]
 fn diff_does_not_take_one_long_wait_for_noise() {
     let (desk, _) = desk_with_stall();
-    desk.run("--local record --wall -o before.data ./stalls 1");
+    desk.run("--local record --wall -o before.data ./service 1");
     let diff = desk.run("diff --json --children before.data perf.data").json();
     let wall = diff["events"].as_array().unwrap().iter().find(|event| event["name"] == "wall-clock").unwrap();
     let row = wall["rows"].as_array().unwrap().iter().find(|row| row["symbol"] == "look_up").unwrap();
@@ -42,8 +42,8 @@ fn diff_does_not_take_one_long_wait_for_noise() {
 #[test]
 fn a_sleep_that_was_under_way_at_the_start_is_no_spike() {
     let desk = Desk::new();
-    desk.sh("gcc -O2 -g -pthread $ROOT/tests/programs/stalls.c -o stalls");
-    desk.sh("./stalls 1 & until grep -qs janitor /proc/$!/task/*/comm; do sleep 0.01; done
+    desk.sh("gcc -O2 -g -pthread $ROOT/tests/programs/janitor.c -o service");
+    desk.sh("./service 1 & until grep -qs janitor /proc/$!/task/*/comm; do sleep 0.01; done
              droidperf --local record --wall -p $!");
     let spikes = desk.run("timeline --json").json()["events"][0]["spikes"].take();
     let is_janitors_sleep = |spike: &serde_json::Value| spike["symbol"] == "janitor" && spike["state"] == "sleeping";

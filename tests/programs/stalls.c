@@ -1,67 +1,36 @@
-/* A service that stalls once: stalls HOLD_MS
- *
- * `worker` handles a request every 10 ms, for four seconds in all. `janitor` sleeps in stretches of 700 ms, and
- * after the third holds the worker's lock for HOLD_MS. The worker prints the nanoseconds that `handle` took in all. */
-#define _GNU_SOURCE
-#include <pthread.h>
-#include <stdio.h>
+/* x86-64 loops whose slow instruction is known: stalls NAME. Each is marked by a label, NAME_culprit. */
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
-#include <unistd.h>
 
-#define FUNCTION __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+/* A loop of %rsi rounds over the memory at %rdi, with cheap work on both sides of the culprit. */
+#define LOOP(name, before, culprit, after)                                                     \
+    void *name(void *, long);                                                                  \
+    __asm__(".text; .globl " #name "; .type " #name ", @function; .p2align 6\n" #name ":\n"    \
+            "mov $3, %ecx; cvtsi2sd %rsi, %xmm0; xor %r10d, %r10d\n"                           \
+            "1: add $1, %r8;" before "\n" #name "_culprit: " culprit "\n" after "\n"           \
+            "add $1, %r9; sub $1, %rsi; jne 1b; mov %rdi, %rax; ret\n"                         \
+            ".size " #name ", . - " #name);
 
-static pthread_mutex_t cache = PTHREAD_MUTEX_INITIALIZER;
+LOOP(chase, "", "mov (%rdi), %rdi", "")
+LOOP(store, "add $0x9e3779c0, %r10d; mov %r10d, %eax; and $0xfffffc0, %eax", "mov %r8, 8(%rdi,%rax)", "")
+LOOP(divide, "or $-1, %rax; and $1, %edx", "div %rcx", "")
+LOOP(root, "", "sqrtsd %xmm0, %xmm0", "")
+LOOP(atomic, "", "lock addq $1, 8(%rdi)", "")
+LOOP(join, "test $3, %r8b; je 2f", "mov (%rdi), %rdi", "2:")
 
-static double nanoseconds(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * 1e9 + now.tv_nsec;
-}
-
-FUNCTION void parse(void) {
-    double end = nanoseconds(CLOCK_THREAD_CPUTIME_ID) + 1e6;
-    while (nanoseconds(CLOCK_THREAD_CPUTIME_ID) < end)
-        for (volatile int i = 0; i < 10000; i++)
-            ;
-}
-
-FUNCTION void look_up(void) {
-    pthread_mutex_lock(&cache);
-    pthread_mutex_unlock(&cache);
-}
-
-FUNCTION void handle(void) {
-    parse();
-    look_up();
-}
-
-FUNCTION void flush(long milliseconds) {
-    pthread_mutex_lock(&cache);
-    usleep(milliseconds * 1000);
-    pthread_mutex_unlock(&cache);
-}
-
-FUNCTION void *janitor(void *hold) {
-    pthread_setname_np(pthread_self(), "janitor");
-    for (int round = 1;; round++) {
-        usleep(700000);
-        if (round == 3)
-            flush(atol(hold));
-    }
-}
+enum { LINES = 1 << 22 };
 
 int main(int argc, char **argv) {
-    pthread_t other;
-    if (argc != 2 || pthread_create(&other, NULL, janitor, argv[1]))
-        return 2;
-    pthread_setname_np(pthread_self(), "worker");
-    double handling = 0;
-    for (int request = 0; request < 400; request++) {
-        double start = nanoseconds(CLOCK_MONOTONIC);
-        handle();
-        handling += nanoseconds(CLOCK_MONOTONIC) - start;
-        usleep(9000);
+    struct { const char *name; void *(*run)(void *, long); } loops[] = {
+        {"chase", chase}, {"store", store}, {"divide", divide}, {"root", root}, {"atomic", atomic}, {"join", join}};
+    /* 256 MiB of cache lines, linked in one cycle whose order no prefetcher guesses. */
+    struct line { void *next; char rest[56]; } *lines = malloc(LINES * sizeof *lines);
+    for (unsigned long i = 0; i < LINES; i++)
+        lines[i].next = &lines[(i * 1664525 + 1013904223) % LINES];
+    for (unsigned i = 0; argc > 1 && i < sizeof loops / sizeof *loops; i++) {
+        void *at = lines;
+        for (clock_t end = clock() + CLOCKS_PER_SEC; !strcmp(argv[1], loops[i].name) && clock() < end;)
+            at = loops[i].run(at, 1 << 20);
     }
-    printf("%.0f\n", handling);
 }

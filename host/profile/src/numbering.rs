@@ -66,7 +66,7 @@ impl<K: Copy + Eq + Hash> Numbering<K> {
         self.find_or_add(key, hash_of(key))
     }
 
-    /// The number that [`Numbering::number_one`] has given the key, if it has.
+    /// The number of a key that was found by its hash before.
     #[inline]
     pub fn find(&self, key: &K) -> Option<u32> {
         let mask = self.slots.len().checked_sub(1)?;

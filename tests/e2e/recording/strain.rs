@@ -74,7 +74,8 @@ fn a_cpu_that_comes_online_is_sampled_for_a_task_and_for_the_whole_system() {
         guest.there(&format!("echo 1 >{CPU_1}"));
         // Only events on whole CPUs have a gap to tell of.
         assert_eq!(output.err.contains("CPU 1 came online"), target == "-a", "{output}");
-        assert!(on_cpu_1("first") > 60 && on_cpu_1("second") > 60, "{output}");
+        let samples = ["first", "second"].map(on_cpu_1);
+        assert!(samples.iter().all(|&count| count > 60), "{samples:?} samples on CPU 1:\n{output}");
     }
 }
 

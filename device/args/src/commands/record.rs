@@ -99,7 +99,7 @@ measuring_command! {
         /// print only warnings and errors
         #[argh(switch, short = 'q')]
         pub quiet: bool,
-        /// droidperf, or simpleperf to drive the system's own, which can name Java frames
+        /// droidperf, or simpleperf to drive the system's own, which may record a profileable release app
         #[argh(option)]
         pub recorder: Option<Recorder>,
     }

@@ -2,11 +2,11 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use dp_args::Spelling;
 use dp_args::duration::readable;
+use dp_args::{Spelling, note};
 use dp_perfdata::Event;
 use dp_profile::aggregate::{Change, Comparison, Key, Query, Shape, Side};
-use dp_profile::{Detail, Profile, Selection};
+use dp_profile::{Detail, Profile, Quality, Selection};
 use dp_views::export::{Differential, Format};
 use dp_views::text::{DiffStyle, Method, change_label};
 use dp_views::{json, shown_events};
@@ -14,7 +14,6 @@ use serde_json::{Value, json};
 
 use crate::command::{Command, SHARED_SPELLING, Setting};
 use crate::flags::{command, percentage, split_lists};
-use crate::load::warn_of_findings;
 use crate::terminal;
 use crate::transfer::Output;
 use crate::usage::{forbid, usage};
@@ -113,8 +112,10 @@ impl Diff {
         let stacks = query.children || self.output.is_some();
         let detail = Detail { stacks, inlined: false, thread_ids: false, ..Detail::FLAT };
         let profile = self.places().read(path, Key::widen(&query.keys, detail), selection)?;
-        warn_of_findings(&profile);
         let name = path.display();
+        for finding in Quality::of(&profile).findings {
+            note!("warning: {finding} (in {name})");
+        }
         ensure!(profile.unfiltered_weights().next().is_some(), "{name} has no samples, so there is nothing to compare");
         ensure!(
             !query.children || profile.has_stacks.contains(&true),

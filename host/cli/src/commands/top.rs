@@ -31,7 +31,7 @@ pub fn run(flags: &Top, words: Vec<String>, connect: impl FnOnce() -> Result<Ori
     check_folders(&symfs)?;
     let keys = flags.sort_keys().split(',').map(str::parse).collect::<Result<Vec<Key>, _>>().map_err(usage)?;
     if let Some(Key::Field(name)) = keys.iter().find(|key| matches!(key, Key::Field(_))) {
-        return Err(usage(format!("top cannot sort by `{name}`; use comm, pid, tid, cpu, dso or symbol")));
+        return Err(usage(format!("top cannot sort by `{name}`; use comm, pid, tid, cpu, dso, symbol or state")));
     }
     let has_stacks = flags.method().is_some();
     let detail = Key::widen(&keys, Detail { thread_ids: false, stacks: has_stacks, ..Detail::FLAT });

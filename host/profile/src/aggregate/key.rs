@@ -1,6 +1,12 @@
 //! The sort keys. To add one: a variant, its name in [`Key::NAMED`], and its value in [`Key::value`].
-//! One that looks at the thread or the function also needs a line in `groups.rs` or `table.rs`, which
-//! decide the samples that share a row; one that looks at the context needs no more.
+//!
+//! | A key that looks at | Also needs a line in |
+//! |---|---|
+//! | The context | Nothing: its value goes in [`Key::value_in_context`] |
+//! | The thread | `like_threads` in `groups.rs`, which decides the threads that share a row |
+//! | The function | `code_keys` in `table.rs`, which decides the same for functions |
+//! | The sampled address | [`Key::is_of_place`] and [`Key::value_at_place`] |
+//! | What reading drops unless asked | [`Key::widen`] and [`Key::is_kept_by`] |
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -111,6 +117,17 @@ impl Key {
             }
         }
         detail
+    }
+
+    /// Whether a profile that was read with `detail` can be sorted by this.
+    pub fn is_kept_by(&self, detail: &Detail) -> bool {
+        match self {
+            Self::Pid | Self::Tid => detail.thread_ids,
+            Self::Cpu => detail.cpus,
+            Self::Time => detail.times,
+            Self::Field(name) => detail.fields.iter().any(|field| **field == **name),
+            _ => true,
+        }
     }
 
     /// Whether it looks at the very place that was sampled. Callers have no rows then.

@@ -57,7 +57,11 @@ impl PathTree {
 
     #[inline]
     fn add(&mut self, step: Step) -> PathId {
-        PathId(self.steps.number_one(&step) + 1)
+        let number = match step.callers.0.checked_sub(1) {
+            Some(parent) => self.steps.number_child(parent, &step),
+            None => self.steps.number_one(&step),
+        };
+        PathId(number + 1)
     }
 
     /// Where the path would then end with one run of functions twice, the two become one, so folding
@@ -65,10 +69,17 @@ impl PathTree {
     #[inline]
     fn add_folding(&mut self, last: Step) -> PathId {
         // A folded step has a depth over 1, so one like this was added only where there was nothing to fold.
+        let first_child = PathId(last.callers.0 + 1);
+        if self.step(first_child) == Some(last) {
+            return first_child;
+        }
         self.steps.find(&last).map_or_else(|| self.fold(last), |number| PathId(number + 1))
     }
 
     fn fold(&mut self, last: Step) -> PathId {
+        if !self.steps(last.callers).take(MAX_CYCLE).any(|step| step.function == last.function) {
+            return self.add(last);
+        }
         let mut innermost = [last; 2 * MAX_CYCLE];
         let mut length = 1;
         for step in self.steps(last.callers).take(2 * MAX_CYCLE - 1) {

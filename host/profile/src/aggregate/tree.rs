@@ -1,10 +1,9 @@
 //! The call tree under one row, built when it is shown.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
-use super::forest::Forest;
+use super::forest::{Call, Forest};
 use super::table::{Row, Table};
 use crate::functions::FunctionId;
 use crate::profile::Profile;
@@ -43,62 +42,82 @@ enum Way {
 }
 
 /// Samples at one of the forest's calls. A node is all the strands at its level that are in one function.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 struct Strand {
     call: u32,
+    function: FunctionId,
+    /// The call's depth of recursion.
+    depth: u32,
     way: Way,
     weight: Weight,
+    /// For a strand that goes inwards: which of the row's own calls lie at or below this call.
+    own: Range<u32>,
+}
+
+impl Strand {
+    fn outwards(forest: &Forest, call: u32, weight: Weight) -> Self {
+        let Call { function, depth, .. } = *forest.call(call);
+        Self { call, function, depth, way: Way::Outwards, weight, own: 0..0 }
+    }
 }
 
 /// The walk of one row's tree.
 struct Walk<'a> {
     forest: &'a Forest,
-    /// By call: the row's own samples at and below it.
-    own: FxHashMap<u32, Weight>,
+    /// The calls at which the row's own samples end, in the forest's order.
+    own_calls: &'a [u32],
+    /// The samples of the first so many of those.
+    own_sums: Vec<Weight>,
 }
 
 impl<'a> Walk<'a> {
-    fn new(forest: &'a Forest) -> Self {
-        Self { forest, own: FxHashMap::default() }
+    fn new(forest: &'a Forest, own_calls: &'a [u32]) -> Self {
+        let mut sum = Weight::default();
+        let mut own_sums = vec![sum];
+        for &call in own_calls {
+            sum += forest.call(call).ending;
+            own_sums.push(sum);
+        }
+        Self { forest, own_calls, own_sums }
     }
 
-    /// Fills `own`, and returns the outermost calls in it.
-    fn sum_own_samples(&mut self, row: &Row) -> Vec<u32> {
-        let mut calls = Vec::new();
-        for &innermost in &row.own_calls {
-            for call in self.forest.outwards(innermost) {
-                if self.own.contains_key(&call) {
-                    break;
-                }
-                self.own.insert(call, Weight::default());
-                calls.push(call);
-            }
-            self.own.insert(innermost, self.forest.call(innermost).ending);
-        }
-        calls.sort_unstable_by_key(|&call| Reverse(call));
-        let mut outermost = Vec::new();
-        for call in calls {
-            let weight = self.own[&call];
-            match self.forest.caller_of(call) {
-                Some(caller) => *self.own.entry(caller).or_default() += weight,
-                None => outermost.push(call),
+    /// `start_of` each of the row's own calls, but for those that lie below an earlier result.
+    fn starts_of_own(&self, start_of: impl Fn(u32) -> Option<u32>) -> Vec<u32> {
+        let mut starts = Vec::new();
+        let mut covered = 0;
+        for &call in self.own_calls {
+            if call >= covered
+                && let Some(start) = start_of(call)
+            {
+                starts.push(start);
+                covered = self.forest.call(start).end;
             }
         }
-        outermost
+        starts
     }
 
-    /// `None` if no sample goes that way.
-    fn inwards(&self, call: u32, way: Way) -> Option<Strand> {
-        let own = self.own.get(&call).copied().unwrap_or_default();
-        let weight = if way == Way::OwnInwards { own } else { self.forest.call(call).total - own };
-        (weight != Weight::default()).then_some(Strand { call, way, weight })
+    fn start_inwards(&self, call: u32, way: Way) -> Option<Strand> {
+        self.inwards(call, way, 0..self.own_calls.len() as u32)
+    }
+
+    /// `None` if no sample goes that way. The own calls below `call` are known to be `among` these.
+    fn inwards(&self, call: u32, way: Way, among: Range<u32>) -> Option<Strand> {
+        let Call { function, depth, total, end, .. } = *self.forest.call(call);
+        let candidates = &self.own_calls[among.start as usize..among.end as usize];
+        let first_from = |call: u32| among.start + candidates.partition_point(|&own| own < call) as u32;
+        let own = first_from(call)..first_from(end);
+        let own_weight = self.own_sums[own.end as usize] - self.own_sums[own.start as usize];
+        let weight = if way == Way::OwnInwards { own_weight } else { total - own_weight };
+        (weight != Weight::default()).then_some(Strand { call, function, depth, way, weight, own })
     }
 
     fn continue_strand(&self, strand: Strand, next: &mut Vec<Strand>) {
         if strand.way == Way::Outwards {
-            next.extend(self.forest.caller_of(strand.call).map(|call| Strand { call, ..strand }));
+            let caller = self.forest.caller_of(strand.call);
+            next.extend(caller.map(|call| Strand::outwards(self.forest, call, strand.weight)));
         } else {
-            next.extend(self.forest.callees_of(strand.call).filter_map(|call| self.inwards(call, strand.way)));
+            let callees = self.forest.callees_of(strand.call);
+            next.extend(callees.filter_map(|call| self.inwards(call, strand.way, strand.own.clone())));
         }
     }
 
@@ -121,17 +140,17 @@ impl<'a> Walk<'a> {
 
     /// Makes a node of each function's strands, and queues them so that the heaviest comes off first.
     fn branch(&self, mut strands: Vec<Strand>, level: usize, least: f64, waiting: &mut Vec<(Node, Vec<Strand>)>) {
-        let function_of = |strand: &Strand| self.forest.call(strand.call).function;
-        strands.sort_unstable_by_key(function_of);
+        // Stable, so that the forest is read in its own order.
+        strands.sort_by_key(|strand| strand.function);
         let first = waiting.len();
-        for alike in strands.chunk_by(|a, b| function_of(a) == function_of(b)) {
+        for alike in strands.chunk_by(|a, b| a.function == b.function) {
             let weight: Weight = alike.iter().map(|strand| strand.weight).sum();
             if (weight.period as f64) < least {
                 continue;
             }
-            let depths = alike.iter().map(|strand| self.forest.call(strand.call).depth);
+            let depths = alike.iter().map(|strand| strand.depth);
             let depths = (depths.clone().min().unwrap_or(1), depths.max().unwrap_or(1));
-            let node = Node { function: function_of(&alike[0]), depths, weight, ending: Weight::default(), level };
+            let node = Node { function: alike[0].function, depths, weight, ending: Weight::default(), level };
             waiting.push((node, alike.to_vec()));
         }
         waiting[first..].sort_by_key(|(node, _)| (node.weight, Reverse(node.function)));
@@ -147,9 +166,9 @@ impl Table {
         if !self.has_stacks || (row.children.period as f64) < least {
             return Vec::new();
         }
-        let mut walk = Walk::new(&self.forest);
+        let walk = Walk::new(&self.forest, &row.own_calls);
         let strands = match order {
-            Order::Caller => self.strands_inwards(&mut walk, row, from_row),
+            Order::Caller => self.strands_inwards(&walk, row, from_row),
             Order::Callee if self.has_children => self.strands_outwards(row),
             Order::Callee => self.own_strands_outwards(row),
         };
@@ -158,9 +177,9 @@ impl Table {
 
     /// One tree of all the samples, from the outermost selected functions inwards.
     pub fn whole_tree(&self, profile: &Profile, least: f64) -> Vec<Node> {
-        let walk = Walk::new(&self.forest);
+        let walk = Walk::new(&self.forest, &[]);
         let roots = self.outermost_selected(profile).into_iter();
-        walk.nodes(roots.filter_map(|call| walk.inwards(call, Way::OthersInwards)).collect(), least)
+        walk.nodes(roots.filter_map(|call| walk.start_inwards(call, Way::OthersInwards)).collect(), least)
     }
 
     /// The row's calls on the path that ends at `innermost`, innermost first.
@@ -170,15 +189,14 @@ impl Table {
         self.forest.outwards(innermost).filter(is_rows)
     }
 
-    fn strands_inwards(&self, walk: &mut Walk<'_>, row: &Row, from_row: bool) -> Vec<Strand> {
-        let mut own_starts = walk.sum_own_samples(row);
-        if from_row {
-            own_starts = row.own_calls.iter().filter_map(|&call| self.calls_of_row(row, call).last()).collect();
-            own_starts.sort_unstable();
-            own_starts.dedup();
-        }
-        let own = own_starts.into_iter().filter_map(|call| walk.inwards(call, Way::OwnInwards));
-        let others = self.outermost_calls(row).filter_map(|call| walk.inwards(call, Way::OthersInwards));
+    fn strands_inwards(&self, walk: &Walk<'_>, row: &Row, from_row: bool) -> Vec<Strand> {
+        let own_starts = if from_row {
+            walk.starts_of_own(|call| self.calls_of_row(row, call).last())
+        } else {
+            walk.starts_of_own(|call| self.forest.outwards(call).last())
+        };
+        let own = own_starts.into_iter().filter_map(|call| walk.start_inwards(call, Way::OwnInwards));
+        let others = self.outermost_calls(row).filter_map(|call| walk.start_inwards(call, Way::OthersInwards));
         own.chain(others).collect()
     }
 
@@ -195,17 +213,16 @@ impl Table {
                 strands[outer].weight = strands[outer].weight - weight;
             }
             enclosing.push(strands.len());
-            strands.push(Strand { call, way: Way::Outwards, weight });
+            strands.push(Strand::outwards(&self.forest, call, weight));
         }
         strands.retain(|strand| strand.weight != Weight::default());
         strands
     }
 
     fn own_strands_outwards(&self, row: &Row) -> Vec<Strand> {
-        let strand = |&innermost: &u32| Strand {
-            call: self.calls_of_row(row, innermost).next().unwrap_or(innermost),
-            way: Way::Outwards,
-            weight: self.forest.call(innermost).ending,
+        let strand = |&innermost: &u32| {
+            let call = self.calls_of_row(row, innermost).next().unwrap_or(innermost);
+            Strand::outwards(&self.forest, call, self.forest.call(innermost).ending)
         };
         row.own_calls.iter().map(strand).collect()
     }

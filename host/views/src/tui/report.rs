@@ -135,14 +135,7 @@ impl Report {
         let keys = text.split(',').map(|name| name.parse().map_err(|problem: String| anyhow!(problem)));
         let keys = keys.collect::<Result<Vec<Key>>>()?;
         for key in &keys {
-            let kept = &profile.detail;
-            let was_kept = match key {
-                Key::Pid | Key::Tid => kept.thread_ids,
-                Key::Cpu => kept.cpus,
-                Key::Time => kept.times,
-                Key::Field(name) => kept.fields.iter().any(|field| **field == **name),
-                _ => true,
-            };
+            let was_kept = key.is_kept_by(&profile.detail);
             ensure!(was_kept, "`{0}` was not read; if it is a key or a field, start again with --sort {0}", key.name());
         }
         self.style.columns.retain(|column| column.key().is_none());

@@ -20,8 +20,8 @@ command! {
         example = "droidperf report --json --symfs out/symbols"
     )]
     Report: input filter stacks places code {
-        /// comm, pid, tid, cpu, dso, symbol, srcline, srcfile, tier, state, waker, client, code, time, or a field
-        /// (default: comm,dso,symbol)
+        /// comm, pid, tid, cpu, dso, symbol, srcline, srcfile, vaddr_in_file, tier, state, waker, client, code, time,
+        /// or a field (default: comm,dso,symbol)
         #[argh(option, short = 's', arg_name = "keys")]
         sort: Option<String>,
         /// the columns: overhead, overhead_children, sample, period and sort keys; +LIST adds to the usual ones
@@ -66,7 +66,7 @@ command! {
         /// the answer in under 200 lines; what a bare --stdio prints on a terminal
         #[argh(switch)]
         summary: bool,
-        /// every row with its call graph; what a pipe gets
+        /// every row with its call graph; what a pipe gets, but for a wall-clock recording
         #[argh(switch)]
         pub full: bool,
         /// in a wall-clock report, show every thread, the idle ones too
