@@ -16,7 +16,7 @@ fn cost_of(shape: Shape) -> Cost {
     let report = json(&format!("report --sort dso -i {FILE}"));
     assert_eq!(report["events"][0]["samples"], shape.samples);
     assert_eq!(report["quality"]["unnamed"], 0);
-    median_costs(&[format!("{HOST} report --stdio --children -i {FILE}")], 1)[0]
+    median_costs(&[format!("{HOST} report --stdio --children -i {FILE}")], 3)[0]
 }
 
 fn compare(what: &str, small: Shape, large: Shape) {

@@ -155,13 +155,13 @@ fn a_live_profile_keeps_only_the_stacks_that_still_have_samples() {
     profile.tally.decay(0.25);
     let expected = periods_by_stack(&profile);
     let count = profile.tally.stacks.count();
-    profile.drop_unused();
+    profile.drop_unused(std::iter::empty());
     profile.name_frames();
     assert_eq!(periods_by_stack(&profile), expected);
     assert!(profile.tally.stacks.count() < count);
 
     profile.tally.decay(0.0);
-    profile.drop_unused();
+    profile.drop_unused(std::iter::empty());
     assert!(profile.tally.stacks.locations().is_empty());
 }
 
