@@ -61,6 +61,10 @@ impl Profile {
         let events = library.header.events.list.clone();
         let everything = Selection::default();
         let always = Windows::new(&everything, None, &[], &[]);
+        // `top` shows a profile before it has a sample.
+        let tally = Tally::new(detail.times);
+        let mut ends = Vec::new();
+        tally.stacks.extend_ends(&mut ends, |_| false);
         Self {
             threads: Vec::new(),
             has_stacks: vec![false; events.len()],
@@ -75,10 +79,10 @@ impl Profile {
             malformed: 0,
             span: None,
             events,
-            tally: Tally::new(detail.times),
+            tally,
             contexts: Contexts::default(),
             names: Names::default(),
-            ends: Vec::new(),
+            ends,
             functions: Functions::new(&detail),
             selected: Selected::new(everything, always),
             library,
