@@ -64,9 +64,10 @@ fn a_cpu_that_comes_online_is_sampled_for_a_task_and_for_the_whole_system() {
         let report = guest.report(&format!("--sort cpu,symbol --symbols {symbol}"));
         report.rows().iter().filter(|row| row["cpu"] == 1).map(|row| row["samples"].as_u64().unwrap()).sum::<u64>()
     };
+    // On a loaded host, an emulated CPU can run for long before the other gets to the recorder.
     let come_and_go = format!(
-        "echo 1 >{CPU_1}; taskset 2 /tmp/test/phases first=500; echo 0 >{CPU_1}
-         echo 1 >{CPU_1}; taskset 2 /tmp/test/phases second=500"
+        "echo 1 >{CPU_1}; taskset 2 /tmp/test/phases first=1500; echo 0 >{CPU_1}
+         echo 1 >{CPU_1}; taskset 2 /tmp/test/phases second=1500"
     );
     for target in ["", "-a"] {
         guest.there(&format!("echo 0 >{CPU_1}"));
