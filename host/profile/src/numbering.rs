@@ -110,13 +110,14 @@ impl<K: Copy + Eq + Hash> Numbering<K> {
         }
     }
 
-    /// Call this ahead of [`Numbering::number_owned`] for many owners.
+    /// Call this ahead of [`Numbering::number_owned`] for many owners. `touch_more` gets the likely numbers.
     #[inline]
-    pub fn touch_owned(&self, firsts: &Firsts, owners: impl Iterator<Item = usize>) {
+    pub fn touch_owned(&self, firsts: &Firsts, owners: impl Iterator<Item = usize>, touch_more: impl Fn(usize)) {
         let Some(last) = self.keys.len().checked_sub(1) else { return };
         for owner in owners {
-            let first = firsts.0.get(owner).map_or(last, |&successor| successor.wrapping_sub(1) as usize);
-            black_box(self.keys[first.min(last)]);
+            let first = firsts.0.get(owner).map_or(last, |&successor| successor.wrapping_sub(1) as usize).min(last);
+            black_box(self.keys[first]);
+            touch_more(first);
         }
     }
 

@@ -94,7 +94,7 @@ impl Stacks {
     /// Call this ahead of [`Stacks::push_frames`] for many stacks, with the outermost frame of each.
     #[inline]
     pub fn touch(&self, outermost_frames: impl Iterator<Item = u32>) {
-        self.nodes.numbering.touch_owned(&self.nodes.outermost, outermost_frames.map(|frame| frame as usize));
+        self.nodes.numbering.touch_owned(&self.nodes.outermost, outermost_frames.map(|frame| frame as usize), |_| {});
     }
 
     /// The stack in which `callers` call `frames`, which are innermost first.

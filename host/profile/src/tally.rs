@@ -1,5 +1,7 @@
 //! The samples of each [`Origin`]: their sum and, if asked for, each one's time.
 
+use std::hint::black_box;
+
 use dp_symbols::Location;
 use dp_unwind::End;
 
@@ -110,7 +112,8 @@ impl Tally {
                 frames_start = frames_end;
             }
             let stacks = samples.iter().map(|sample| sample.origin.stack.index());
-            self.origins.numbering.touch_owned(&self.origins.by_stack, stacks);
+            let touch_weight = |number: usize| _ = black_box(self.weights[number].samples);
+            self.origins.numbering.touch_owned(&self.origins.by_stack, stacks, touch_weight);
             for sample in samples.iter() {
                 self.count_one(&sample.origin, sample.time, sample.period);
             }
