@@ -10,7 +10,9 @@ fn a_signal_to_the_host_gives_a_complete_file() {
         record.wait_for("Sampling");
         guest.wait_for_work("stacks");
         record.signal(signal);
-        assert_eq!(record.wait().recorded().0, guest.report("").names("hot").total());
+        let output = record.wait();
+        assert_ne!(output.status, 128 + 9, "the workload had to be killed:\n{output}");
+        assert_eq!(output.recorded().0, guest.report("").names("hot").total());
         assert_eq!(guest.there("pidof stacks; true").out, "");
         guest.assert_clean();
     }

@@ -27,6 +27,10 @@ pub fn write_note(message: &str) {
 
 /// Replaces what a terminal would act on: control characters, and those that reorder text.
 pub fn printable(text: &str) -> Cow<'_, str> {
+    // Nearly all text is plain ASCII, and this test of it has no branch.
+    if text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte)) {
+        return text.into();
+    }
     let is_active = |it: char| it.is_control() || matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if text.contains(is_active) { text.replace(is_active, "\u{fffd}").into() } else { text.into() }
 }

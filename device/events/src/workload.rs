@@ -68,8 +68,12 @@ impl Workload {
         if wait.read_exact(&mut [0]).is_ok() {
             let _ = SigSet::empty().thread_set_mask();
             // SAFETY: `pointers` ends with a null, and its strings live in `arguments`. Rust ignores
-            // SIGPIPE, which a workload must not inherit.
+            // SIGPIPE, which a workload must not inherit. An adbd that a script has started in the background
+            // ignores SIGINT, and a detached workload only gets the one that the user means for it.
             unsafe {
+                if detached {
+                    libc::signal(libc::SIGINT, libc::SIG_DFL);
+                }
                 libc::signal(libc::SIGPIPE, libc::SIG_DFL);
                 libc::execvp(pointers[0], pointers.as_ptr());
             }

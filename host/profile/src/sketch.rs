@@ -11,6 +11,7 @@ use crate::context::{Context, ContextId, State};
 use crate::detail::Detail;
 use crate::origin::Origin;
 use crate::profile::Profile;
+use crate::stacks::StackId;
 use crate::thread::{Thread, ThreadId};
 
 const FUNCTION_SIZE: u64 = 16;
@@ -61,8 +62,9 @@ impl Sketch {
 
     fn add(&mut self, thread: u32, stack: &str, context: ContextId, time: u64, period: u64) {
         let address = |letter: u8| RuntimeAddress(u64::from(letter) * FUNCTION_SIZE + self.samples % 3);
-        let frames: Vec<_> = stack.bytes().rev().map(|letter| self.machine.locate_in_kernel(address(letter))).collect();
-        let stack = self.profile.tally.stacks.intern_one(&frames, End::Root);
+        let frames = stack.bytes().map(|letter| self.machine.locate_in_kernel(address(letter)));
+        let stack =
+            frames.fold(StackId::empty(End::Root), |callers, frame| self.profile.tally.stacks.push(callers, frame));
         let origin = Origin { event: 0, thread: ThreadId(thread), cpu: None, stack, context, is_exact: false };
         self.profile.reach(time);
         self.profile.tally.count_one(&origin, time, period);

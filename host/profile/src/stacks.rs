@@ -81,11 +81,6 @@ impl Stacks {
         self.nodes.push(callers, frame)
     }
 
-    /// `frames` are innermost first.
-    pub fn intern_one(&mut self, frames: &[Location], end: End) -> StackId {
-        frames.iter().rev().fold(StackId::empty(end), |callers, &location| self.push(callers, location))
-    }
-
     /// Replaces `frames` with the numbers of `locations`.
     pub fn number_frames(&mut self, locations: &[PackedLocation], frames: &mut Vec<u32>) {
         self.locations.number(locations, frames);

@@ -1,5 +1,6 @@
 //! A profile that a running `top --stream` keeps feeding.
 
+mod instalments;
 mod link;
 
 use std::path::PathBuf;
@@ -122,6 +123,7 @@ impl<'a> Live<'a> {
         self.reader.profile.lost = 0;
         // Before the records, since the stack of a wait is trimmed by its names.
         if has_new_names {
+            instalments::merge(&mut self.reader.profile.library.header.files);
             self.reader.profile.rename_frames();
         }
         let mut samples = 0;

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::chain::Chains;
 use super::fields::Fields;
+use super::last_stacks::LastStacks;
 use super::losses::Losses;
 use super::recent::RecentStacks;
 use super::threads::ThreadIds;
@@ -36,6 +37,7 @@ pub(super) struct Locator {
     machine: Machine,
     chains: Chains,
     recent_stacks: RecentStacks,
+    last_stacks: LastStacks,
     thread_ids: ThreadIds,
     losses: Losses,
     /// By event.
@@ -56,6 +58,7 @@ impl Locator {
             machine,
             chains: Chains::new(&profile.library.header),
             recent_stacks: RecentStacks::default(),
+            last_stacks: LastStacks::default(),
             thread_ids: ThreadIds::new(profile.detail.thread_ids),
             losses: Losses::new(&profile.library.header),
             fields: Fields::of_each_event(&profile.library.header, &profile.detail),
@@ -65,6 +68,7 @@ impl Locator {
 
     /// For when the profile's stacks have new ids.
     pub fn forget_stacks(&mut self) {
+        self.last_stacks.forget();
         self.recent_stacks.forget();
     }
 
@@ -132,7 +136,7 @@ impl Locator {
         profile.has_stacks[event] |= with_stack && profile.detail.stacks;
         let mut intern = || {
             let (frames, end) = self.chains.locate(sample, with_stack, &mut self.machine, &mut profile.library);
-            profile.tally.stacks.intern_one(frames, end)
+            self.last_stacks.intern(sample.tid, frames, end, &mut profile.tally.stacks)
         };
         // With registers, the call chain is not all that the stack is made from.
         let is_chain = with_stack && sample.registers.is_none();

@@ -3,6 +3,7 @@
 
 mod chain;
 mod fields;
+mod last_stacks;
 mod locator;
 mod losses;
 mod periods;
