@@ -43,6 +43,8 @@ impl RecentStacks {
             slot.pid = sample.pid;
             slot.ip = sample.ip;
             slot.chain.clear();
+            // Or every slot would in time keep room for the longest chain.
+            slot.chain.shrink_to(2 * chain.len());
             slot.chain.extend_from_slice(chain);
             slot.stack = None;
         }
