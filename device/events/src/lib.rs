@@ -4,6 +4,7 @@
 pub mod android;
 mod arm_events;
 mod barrier;
+pub mod bpf;
 pub mod catalogue;
 mod clock;
 mod cores;

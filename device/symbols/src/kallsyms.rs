@@ -5,7 +5,7 @@ use std::io::Read;
 use crate::{ElfAddress, RuntimeAddress, SymbolTable, TableBuilder};
 
 /// kallsyms has no sizes. A function reaches to the next symbol, but no real one is longer than this.
-const MAX_FUNCTION_SIZE: u64 = 256 << 10;
+pub const MAX_FUNCTION_SIZE: u64 = 256 << 10;
 const READ_AT_A_TIME: u64 = 16 << 10;
 
 /// One symbol of the kernel or of a module.
@@ -25,9 +25,13 @@ impl<'a> Line<'a> {
     }
 
     pub fn is_function(&self) -> bool {
-        matches!(self.kind, b't' | b'T' | b'w' | b'W')
-            && !matches!(self.name, b"_etext" | b"_einittext" | b"_stext" | b"_text")
+        matches!(self.kind, b't' | b'T' | b'w' | b'W') && !is_section_mark(self.name)
     }
+}
+
+/// Whether a symbol only says where the kernel's code starts or ends.
+pub fn is_section_mark(name: &[u8]) -> bool {
+    matches!(name, b"_etext" | b"_einittext" | b"_stext" | b"_text")
 }
 
 pub(crate) fn parse_hex(word: &[u8]) -> Option<u64> {

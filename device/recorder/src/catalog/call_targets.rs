@@ -1,7 +1,9 @@
 //! The kernel functions that copied code calls, so that a listing can name them.
 
-use dp_perfdata::features::CodeImage;
+use dp_perfdata::features::{CodeImage, StoredSymbol};
 use dp_symbols::{Arch, ElfAddress, SymbolTable};
+
+use super::symbols::symbols_at;
 
 /// Where the bytes at `at` lead, if they are a direct call or jump.
 fn target_at(code: &[u8], at: ElfAddress, arch: Arch) -> Option<ElfAddress> {
@@ -15,10 +17,15 @@ fn target_at(code: &[u8], at: ElfAddress, arch: Arch) -> Option<ElfAddress> {
     Some(at.plus(distance as u64))
 }
 
-/// Nothing is decoded: bytes that only look like a call seldom lead to the start of a function, and do no harm.
-pub fn of(function: &CodeImage, arch: Arch, table: &SymbolTable) -> Vec<ElfAddress> {
+/// Where the code may call. Nothing is decoded, so some of these come from bytes that only look like a call.
+pub fn candidates(function: &CodeImage, arch: Arch) -> impl Iterator<Item = ElfAddress> {
     let start = ElfAddress(function.address);
-    let targets =
-        (0..function.bytes.len()).filter_map(|at| target_at(&function.bytes[at..], start.plus(at as u64), arch));
-    targets.filter(|&target| table.lookup(target).is_some_and(|callee| callee.address == target)).collect()
+    (0..function.bytes.len()).filter_map(move |at| target_at(&function.bytes[at..], start.plus(at as u64), arch))
+}
+
+/// A false candidate seldom leads to the start of a function, and then does no harm.
+pub fn functions_among(candidates: &[ElfAddress], table: &SymbolTable) -> Vec<StoredSymbol> {
+    let mut starts = candidates.to_vec();
+    starts.retain(|&target| table.lookup(target).is_some_and(|callee| callee.address == target));
+    symbols_at(table, &starts)
 }

@@ -4,12 +4,13 @@ use std::cell::OnceCell;
 
 use dp_events::system::kernel_arch;
 use dp_events::{Error, Kind, Result};
-use dp_perfdata::features::{self, CodeImage, FileKind, FileSymbols, Sections, meta};
+use dp_perfdata::features::{self, CodeImage, FileKind, FileSymbols, Sections, StoredSymbol, meta};
 use dp_symbols::elf::build_id_in_notes;
 use dp_symbols::{Binary, BinaryKind, ElfAddress, KERNEL, RuntimeAddress, SymbolTable};
 use rustc_hash::FxHashSet;
 
 use super::kcore::Core;
+use super::kernel_lookup::KernelLookup;
 use super::symbols::symbols_at;
 use super::{call_targets, kallsyms};
 
@@ -20,6 +21,7 @@ const ROOM_FOR_WHOLE_TABLE: u64 = 64 << 20;
 pub struct Kernel {
     is_of_another_boot: bool,
     has_stored_names: bool,
+    lookup: OnceCell<Option<KernelLookup>>,
     symbols: OnceCell<Result<SymbolTable>>,
     /// Addresses that were sampled, and not merely callers, since the last description.
     sampled: FxHashSet<ElfAddress>,
@@ -66,37 +68,74 @@ impl Kernel {
 
     /// Stores the names at `addresses`, and the code of the functions that were sampled.
     pub fn describe_functions(&mut self, addresses: &[ElfAddress], sections: &mut Sections) {
-        // `record` asks once, and needs no more than an excerpt. `top` goes on asking.
-        // What copied code calls is only known once the table has given the code's extent.
-        let core = if self.sampled.is_empty() { None } else { Core::open() };
-        let names_callees = core.is_some() && dp_events::free_memory() > ROOM_FOR_WHOLE_TABLE;
-        let needs_whole_table = self.has_stored_names || self.symbols.get().is_some() || names_callees;
-        self.has_stored_names = true;
-        let excerpt;
-        let table = if needs_whole_table {
-            self.symbols.get_or_init(kallsyms::whole_table)
-        } else {
-            excerpt = kallsyms::table_for(addresses);
-            &excerpt
-        };
         let sampled: Vec<_> = self.sampled.drain().collect();
-        match table {
-            Ok(table) => {
-                let mut named = addresses.to_vec();
-                for image in core.iter().flat_map(|core| copy_code(core, table, &sampled, &mut self.copied)) {
-                    if needs_whole_table && let Some(arch) = kernel_arch() {
-                        named.extend(call_targets::of(&image, arch, table));
-                    }
+        let core = if sampled.is_empty() { None } else { Core::open() };
+        let mut copied = std::mem::take(&mut self.copied);
+        match self.names_at(&[addresses, &sampled].concat(), core.is_some()) {
+            Ok(names) => {
+                let mut candidates = Vec::new();
+                for image in core.iter().flat_map(|core| copy_code(core, names.table(), &sampled, &mut copied)) {
+                    candidates
+                        .extend(kernel_arch().into_iter().flat_map(|arch| call_targets::candidates(&image, arch)));
                     image.encode(sections.entry(features::IMAGES).or_default());
                 }
-                let symbols = symbols_at(table, &named);
+                let mut symbols = symbols_at(names.table(), addresses);
+                symbols.extend(names.callees_among(&candidates));
+                symbols.sort_by_key(|symbol| symbol.address);
+                symbols.dedup();
                 let file = FileSymbols { path: KERNEL.into(), kind: FileKind::Kernel, symbols, ..Default::default() };
                 file.encode(sections.entry(features::FILE2).or_default());
             }
-            Err(error) => {
-                let problem = features::encode_meta([(meta::KERNEL_PROBLEM, error.message.as_str())]);
+            Err(reason) => {
+                let problem = features::encode_meta([(meta::KERNEL_PROBLEM, reason.as_str())]);
                 sections.entry(features::META_INFO).or_default().extend(problem);
             }
+        }
+        self.copied = copied;
+        self.has_stored_names = true;
+    }
+
+    /// In the cheapest way that names all that /proc/kallsyms would.
+    fn names_at(&self, addresses: &[ElfAddress], wants_callees: bool) -> std::result::Result<Names<'_>, String> {
+        let has_whole_table = self.symbols.get().is_some();
+        if !has_whole_table && let Some(lookup) = self.lookup.get_or_init(KernelLookup::load) {
+            let table = lookup.table_for(addresses);
+            // Only the file names the pages that kprobes and ftrace have made.
+            if addresses.iter().all(|&address| table.lookup(address).is_some()) {
+                return Ok(Names::LookedUp(table, lookup));
+            }
+        }
+        // `record` asks once, and needs no more than an excerpt. `top` goes on asking.
+        // What copied code calls is only known once the table has given the code's extent.
+        let names_callees = wants_callees && dp_events::free_memory() > ROOM_FOR_WHOLE_TABLE;
+        if has_whole_table || self.has_stored_names || names_callees {
+            self.symbols().map(Names::Whole).map_err(|error| error.message.clone())
+        } else {
+            kallsyms::table_for(addresses).map(Names::Excerpt).map_err(|error| error.message)
+        }
+    }
+}
+
+/// A table of the kernel's functions, by how it was got.
+enum Names<'a> {
+    LookedUp(SymbolTable, &'a KernelLookup),
+    Excerpt(SymbolTable),
+    Whole(&'a SymbolTable),
+}
+
+impl Names<'_> {
+    fn table(&self) -> &SymbolTable {
+        match self {
+            Self::LookedUp(table, _) | Self::Excerpt(table) => table,
+            Self::Whole(table) => table,
+        }
+    }
+
+    fn callees_among(&self, candidates: &[ElfAddress]) -> Vec<StoredSymbol> {
+        match self {
+            Self::LookedUp(_, lookup) => call_targets::functions_among(candidates, &lookup.table_for(candidates)),
+            Self::Excerpt(_) => Vec::new(),
+            Self::Whole(table) => call_targets::functions_among(candidates, table),
         }
     }
 }

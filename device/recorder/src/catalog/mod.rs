@@ -12,6 +12,7 @@ mod kallsyms;
 mod kcore;
 mod keepsake;
 mod kernel;
+mod kernel_lookup;
 mod mapped;
 mod perf_maps;
 mod steady;
