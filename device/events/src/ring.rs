@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use dp_perfdata::Raw;
+use dp_perfdata::{Raw, prefetch_address};
 use nix::errno::Errno;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 
@@ -15,6 +15,8 @@ use crate::system::page_size;
 
 const HEAD_OFFSET: usize = 1024;
 const TAIL_OFFSET: usize = 1032;
+const PREFETCHED_BYTES: usize = 2048;
+const CACHE_LINE: usize = 64;
 
 /// A mapped ring, and the event that it belongs to.
 #[derive(Debug)]
@@ -94,7 +96,19 @@ impl Ring {
     /// Gives the oldest bytes back to the kernel.
     #[inline]
     pub fn release(&mut self, bytes: usize) {
-        self.position(TAIL_OFFSET).store(self.tail().wrapping_add(bytes), Ordering::Release);
+        let tail = self.tail().wrapping_add(bytes);
+        self.position(TAIL_OFFSET).store(tail, Ordering::Release);
+        self.prefetch_record(tail.wrapping_add(bytes), bytes);
+    }
+
+    /// Samples with stacks are all of one size, and lie too far apart for the CPU to foresee. Only their start is
+    /// mostly of use, and their last word, which says how much.
+    #[inline]
+    fn prefetch_record(&self, start: usize, size: usize) {
+        let data = self.base.as_ptr().cast::<u8>().wrapping_add(self.header_size);
+        for offset in (0..size.min(PREFETCHED_BYTES)).step_by(CACHE_LINE).chain([size.wrapping_sub(1)]) {
+            prefetch_address(data.wrapping_add(start.wrapping_add(offset) & (self.data_size - 1)));
+        }
     }
 }
 

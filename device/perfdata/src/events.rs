@@ -31,6 +31,8 @@ pub struct Stamp {
 pub struct Events {
     pub list: Vec<Event>,
     by_id: FxHashMap<u64, usize>,
+    /// The ids are not those that [`Events::stored_id`] gives the first events, so each must be looked up.
+    has_other_ids: bool,
 }
 
 fn count(attr: &Attr, fields: u64) -> usize {
@@ -57,7 +59,11 @@ fn time_position(attr: &Attr, raw: Raw<'_>) -> Option<usize> {
 impl Events {
     /// Events as droidperf stores them: each has the one id that [`Events::stored_id`] gives.
     pub fn with_stored_ids(list: Vec<Event>) -> Self {
-        Self { by_id: (0..list.len()).map(|index| (Self::stored_id(index), index)).collect(), list }
+        Self {
+            by_id: (0..list.len()).map(|index| (Self::stored_id(index), index)).collect(),
+            has_other_ids: false,
+            list,
+        }
     }
 
     pub fn stored_id(index: usize) -> u64 {
@@ -80,20 +86,29 @@ impl Events {
     }
 
     pub fn add_id(&mut self, id: u64, index: usize) {
+        self.has_other_ids |= id != Self::stored_id(index) || index > self.by_id.len();
         self.by_id.insert(id, index);
     }
 
+    #[inline]
     pub fn index_of(&self, id: u64) -> Option<usize> {
-        self.by_id.get(&id).copied().filter(|&index| index < self.list.len())
+        let index = if self.has_other_ids {
+            *self.by_id.get(&id)?
+        } else {
+            usize::try_from(id.checked_sub(1)?).ok().filter(|&index| index < self.by_id.len())?
+        };
+        (index < self.list.len()).then_some(index)
     }
 
     /// The index of a record's event. All events keep their id at one position, so the first tells where to look.
-    #[inline]
+    #[inline(always)]
     pub fn event_of(&self, raw: Raw<'_>) -> Option<usize> {
+        if self.list.len() == 1 { Some(0) } else { self.event_by_id(raw) }
+    }
+
+    #[inline]
+    fn event_by_id(&self, raw: Raw<'_>) -> Option<usize> {
         let first = &self.list.first()?.attr;
-        if self.list.len() == 1 {
-            return Some(0);
-        }
         let words = Words(raw.body());
         let is_sample = raw.kind == kind::SAMPLE;
         let position = if first.samples(field::IDENTIFIER) {
@@ -109,7 +124,7 @@ impl Events {
     }
 
     /// `None` for a record that has no time.
-    #[inline]
+    #[inline(always)]
     pub fn stamp_of(&self, raw: Raw<'_>) -> Option<Stamp> {
         let event = self.event_of(raw).unwrap_or(0);
         let attr = &self.list.get(event)?.attr;
@@ -124,7 +139,7 @@ impl Events {
     }
 
     /// The record's time, or 0 if it has none.
-    #[inline]
+    #[inline(always)]
     pub fn time_of(&self, raw: Raw<'_>) -> u64 {
         let event = self.list.get(self.event_of(raw).unwrap_or(0));
         let time = event.and_then(|event| Words(raw.body()).get(time_position(&event.attr, raw)?));

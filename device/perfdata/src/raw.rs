@@ -1,6 +1,6 @@
 //! What all records have in common: their header, and how one follows another.
 
-use crate::{Cursor, Put};
+use crate::{Cursor, Put, prefetch};
 
 /// The largest record that the 16-bit size field can describe, in whole words.
 pub const MAX_SIZE: usize = 65528;
@@ -118,6 +118,7 @@ impl<'a> Iterator for Records<'a> {
     #[inline]
     fn next(&mut self) -> Option<Raw<'a>> {
         let mut raw = Raw::first(self.rest)?;
+        prefetch_ahead(self.rest, raw);
         // Two records are followed by a payload that their size leaves out.
         let payload = match raw.kind {
             kind::AUXTRACE => Cursor(raw.body()).u64()?,
@@ -128,6 +129,20 @@ impl<'a> Iterator for Records<'a> {
         raw.bytes = rest.take(payload.checked_add(raw.bytes.len() as u64)?)?;
         self.rest = rest.0;
         Some(raw)
+    }
+}
+
+/// For a reader that has come to `raw` at the start of `records`. The CPU's own foresight ends with each page.
+#[inline(always)]
+fn prefetch_ahead(records: &[u8], raw: Raw<'_>) {
+    const DISTANCE: usize = 2048;
+    const MOST_BYTES: usize = 512;
+    const CACHE_LINE: usize = 64;
+    prefetch(records, DISTANCE);
+    let mut offset = CACHE_LINE;
+    while offset < raw.bytes.len().min(MOST_BYTES) {
+        prefetch(records, DISTANCE + offset);
+        offset += CACHE_LINE;
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{AddressSpace, Binaries, BinaryId, BinaryKind, FileOffset, Location, 
 
 /// A task is still sampled after its EXIT record, so it is kept until this many others have exited.
 const EXITS_REMEMBERED: usize = 1024;
-const RECENT_MAPPINGS: usize = 32;
+const RECENT_MAPPINGS: usize = 128;
 /// In all live processes together.
 pub const MAX_MAPPINGS: usize = 4_000_000;
 
@@ -46,14 +46,14 @@ pub struct Machine {
     copied: usize,
     names: Vec<String>,
     name_ids: FxHashMap<String, NameId>,
-    /// Most addresses lie in one of a few mappings, each kept here with its pid until a task or a map changes.
-    recent: [Option<(i32, Mapping)>; RECENT_MAPPINGS],
+    /// Most addresses lie in one of a few mappings or gaps, each kept here with its pid until a task or a map changes.
+    recent: Vec<Option<(i32, Mapping)>>,
 }
 
 impl Machine {
     pub fn apply(&mut self, record: &Record<'_>) {
         if matches!(record, Record::Comm(_) | Record::Fork(_) | Record::Exit(_)) {
-            self.recent = Default::default();
+            self.recent.clear();
         }
         match record {
             Record::Mmap(map) => _ = self.map(map),
@@ -71,7 +71,7 @@ impl Machine {
     }
 
     pub fn map(&mut self, map: &Mmap<'_>) -> BinaryId {
-        self.recent = Default::default();
+        self.recent.clear();
         let binary = self.binaries.intern(map);
         let offset = match self.binaries[binary].kind {
             BinaryKind::File => Some(FileOffset(map.offset)),
@@ -224,18 +224,25 @@ impl Machine {
         if in_kernel {
             return self.locate_in_kernel(address);
         }
-        let slot = (pid as usize).wrapping_add((address.0 >> 24) as usize) % RECENT_MAPPINGS;
-        match &self.recent[slot] {
-            Some((owner, mapping)) if *owner == pid && mapping.holds(address) => mapping.location_of(address),
+        let slot = (pid as usize).wrapping_add((address.0 >> 20) as usize) % RECENT_MAPPINGS;
+        match self.recent.get(slot) {
+            Some(Some((owner, mapping))) if *owner == pid && mapping.holds(address) => mapping.location_of(address),
             _ => self.locate_afresh(pid, address, slot),
         }
     }
 
     #[inline(never)]
     fn locate_afresh(&mut self, pid: i32, address: RuntimeAddress, slot: usize) -> Location {
-        let Some(&mapping) = self.space(pid).and_then(|space| space.mapping_at(address)) else {
-            return self.unmapped(pid, address);
+        let mapping = match self.space(pid).and_then(|space| space.mapping_at(address)) {
+            Some(&mapping) => mapping,
+            // Code without frame pointers has such a caller in nearly every sample.
+            None => {
+                let binary = self.unmapped(pid, address).binary;
+                let gap = self.processes[&pid].space.gap_at(address);
+                Mapping { start: gap.start, end: gap.end, offset: None, binary }
+            }
         };
+        self.recent.resize(RECENT_MAPPINGS, None);
         self.recent[slot] = Some((pid, mapping));
         mapping.location_of(address)
     }

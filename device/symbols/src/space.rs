@@ -1,5 +1,6 @@
 //! The memory map of one process, or of the kernel.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::{BinaryId, FileOffset, Position, RuntimeAddress};
@@ -83,6 +84,13 @@ impl AddressSpace {
         self.mappings
             .get(self.mappings.partition_point(|mapping| mapping.end <= address))
             .filter(|mapping| mapping.start <= address)
+    }
+
+    /// The addresses around one that is in no mapping, as far as the same holds for them.
+    pub(crate) fn gap_at(&self, address: RuntimeAddress) -> Range<RuntimeAddress> {
+        let (below, above) = self.mappings.split_at(self.mappings.partition_point(|mapping| mapping.end <= address));
+        let start = below.last().map_or(RuntimeAddress(0), |mapping| mapping.end);
+        start..above.first().map_or(RuntimeAddress(u64::MAX), |mapping| mapping.start)
     }
 
     #[inline]

@@ -16,7 +16,7 @@ pub(crate) type Context = gimli::UnwindContext<usize>;
 const BYTECODE_MARK: &[u8] = b"\x0cDEX1\x13";
 
 /// Where one of the caller's values comes from. The CFA is the stack pointer before the call.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 enum Source {
     Unknown,
     /// Saved at the CFA plus this.
@@ -28,7 +28,7 @@ enum Source {
 }
 
 /// How to get from one instruction to its caller.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Row {
     cfa: Source,
     return_address: Source,

@@ -12,7 +12,7 @@ const SP: u16 = 13;
 const LR: u16 = 14;
 const PC: u16 = 15;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Step {
     Advance(i32),
     LoadStackPointer(u16),
@@ -21,7 +21,7 @@ enum Step {
 }
 
 /// What undoes one function's prologue.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Program(Vec<Step>);
 
 /// An address stored as 31 signed bits, relative to where it is stored.

@@ -10,7 +10,7 @@ use crate::frame_sections::{FrameSections, Query};
 use crate::{exidx, signal};
 
 /// How to get from an instruction to its caller.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Rule {
     Cfi(Row),
     Exidx(exidx::Program),

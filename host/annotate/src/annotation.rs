@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
 use dp_profile::binaries::Module;
-use dp_profile::{Frame, Profile, State, Weight};
+use dp_profile::{Frame, Origin, Profile, State, Weight};
 use dp_symbols::{Arch, ElfAddress, file_name};
 
 use crate::blame::Model;
@@ -119,7 +119,8 @@ impl Annotation {
 
     /// Takes the samples that the profile now has.
     pub fn update(&mut self, profile: &Profile) {
-        let events = profile.events_to_show(|event| profile.total(event).samples != 0);
+        let is_of = |event| move |(origin, _): (&Origin, _)| usize::from(origin.event) == event;
+        let events = profile.events_to_show(|event| profile.unfiltered_weights().any(is_of(event)));
         self.heat = events.into_iter().map(|event| self.measure(profile, event)).collect();
     }
 

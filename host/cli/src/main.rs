@@ -5,6 +5,7 @@ mod command;
 mod commands;
 mod flags;
 mod foreign;
+mod heap;
 mod live;
 mod load;
 mod pager;
@@ -85,6 +86,7 @@ fn conclude(error: &anyhow::Error) -> u8 {
 }
 
 fn main() -> ExitCode {
+    heap::map_large_blocks();
     let words: Result<Vec<_>, _> = std::env::args_os().skip(1).map(|word| word.into_string()).collect();
     let words = words.map_err(|word| usage(format!("the argument {} is not UTF-8", word.display())));
     // Under --local, the device's code starts this program again, with a flag of its own first.

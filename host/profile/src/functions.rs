@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use dp_symbols::pattern::glob_matches;
 use dp_symbols::{BinaryId, BinaryKind, BuildId, ElfAddress, Symbol, file_name, without_parameters};
 use dp_unwind::End;
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::binaries::Module;
@@ -166,6 +166,24 @@ impl Function {
     }
 }
 
+/// What a binary's name says of all its functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum DsoRole {
+    CLibrary,
+    Art,
+    Other,
+}
+
+impl DsoRole {
+    fn of(path: &str) -> Self {
+        match file_name(path) {
+            "libart.so" | "libartd.so" => Self::Art,
+            name if C_LIBRARIES.iter().any(|start| name.starts_with(start)) => Self::CLibrary,
+            _ => Self::Other,
+        }
+    }
+}
+
 /// What makes two functions the same.
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Identity {
@@ -182,7 +200,7 @@ pub(crate) struct Functions {
     pub list: Vec<Function>,
     pub has_java: bool,
     ids: FxHashMap<Identity, FunctionId>,
-    dsos: IndexSet<Arc<str>, FxBuildHasher>,
+    dsos: IndexMap<Arc<str>, DsoRole, FxBuildHasher>,
     demangles: bool,
     proguard: Option<Arc<ProguardMapping>>,
 }
@@ -212,7 +230,7 @@ impl Functions {
             list,
             has_java: false,
             ids: FxHashMap::default(),
-            dsos: IndexSet::default(),
+            dsos: IndexMap::default(),
             demangles: detail.demangles,
             proguard: detail.proguard.clone(),
         }
@@ -227,7 +245,7 @@ impl Functions {
     pub fn intern(&mut self, kind: FunctionKind, symbol: &Symbol<'_>, binary: BinaryId, module: &Module) -> FunctionId {
         let dso_number = match self.dsos.get_index_of(module.name.as_str()) {
             Some(number) => number,
-            None => self.dsos.insert_full(module.name.as_str().into()).0,
+            None => self.dsos.insert_full(module.name.as_str().into(), DsoRole::of(&module.name)).0,
         };
         self.has_java |= module.is_java;
         // A JIT compiles one function many times, to many places.
@@ -243,7 +261,7 @@ impl Functions {
             raw_name: raw_name.clone(),
         };
         *self.ids.entry(identity).or_insert_with(|| {
-            let dso = self.dsos[dso_number].clone();
+            let (dso, role) = self.dsos.get_index(dso_number).expect("it was just looked up");
             let entry = module.files.code.as_ref().and_then(|elf| elf.entry);
             let starts_thread = ENTRY_POINTS.contains(&&*raw_name) || entry == Some(symbol.address);
             self.list.push(Function {
@@ -252,12 +270,12 @@ impl Functions {
                 start: symbol.address,
                 size: symbol.size,
                 in_kernel: module.in_kernel(),
-                in_c_library: C_LIBRARIES.iter().any(|name| file_name(&dso).starts_with(name)),
+                in_c_library: *role == DsoRole::CLibrary,
                 is_java: module.is_java,
                 tier,
-                is_art: matches!(file_name(&dso), "libart.so" | "libartd.so") || raw_name.ends_with("jni_trampoline"),
+                is_art: *role == DsoRole::Art || raw_name.ends_with("jni_trampoline"),
                 is_entry_point: starts_thread && !module.in_kernel(),
-                dso,
+                dso: dso.clone(),
                 dso_number: dso_number as u32,
                 demangles: self.demangles,
                 name: OnceLock::new(),

@@ -1,14 +1,15 @@
 //! From locations to frames with names.
 
-use dp_symbols::{BinaryId, ElfAddress, Location, Symbol};
+use dp_perfdata::prefetch;
+use dp_symbols::{BinaryId, ElfAddress, Location, PackedLocation, Symbol};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use crate::binaries::Library;
 use crate::functions::{FunctionId, FunctionKind, Functions};
-use crate::packed_location::PackedLocation;
 
-/// The few frames that one more sample brings are named sooner than another thread wakes.
-const FEWEST_FOR_OTHER_THREADS: usize = 256;
+/// The frames that a few more samples bring are named sooner than another thread wakes.
+const FEWEST_FOR_OTHER_THREADS: usize = 2048;
 
 /// A place in the code that was sampled, or is in a stack.
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +43,8 @@ pub(crate) struct Names {
     /// By frame number.
     names: Vec<Name>,
     inlined: Vec<Box<[FunctionId]>>,
+    /// The frames in functions that start a thread.
+    entry_points: FxHashSet<u32>,
 }
 
 /// A frame that has no name yet.
@@ -108,7 +111,7 @@ fn look_up_all<'a>(library: &'a Library, frames: &mut [Fresh], with_inlined: boo
     let by_binary: Vec<_> = by_binary.collect();
     let look_up_once = |frames: &mut [Fresh]| {
         let runs = look_up(library, frames, with_inlined);
-        library.module(frames[0].location.binary()).give_back_pages();
+        library.module(frames[0].location.binary()).files.give_back_pages();
         runs
     };
     by_binary.into_par_iter().with_max_len(1).map(look_up_once).collect()
@@ -144,6 +147,9 @@ impl Names {
             for member in members {
                 self.names[member.number as usize] = name;
             }
+            if functions.list[name.function.0 as usize].is_entry_point {
+                self.entry_points.extend(members.iter().map(|member| member.number));
+            }
         }
     }
 
@@ -171,8 +177,13 @@ impl Names {
     }
 
     #[inline]
-    pub fn function(&self, number: usize) -> FunctionId {
-        self.names[number].function
+    pub fn is_entry_point(&self, number: u32) -> bool {
+        self.entry_points.contains(&number)
+    }
+
+    #[inline]
+    pub fn prefetch(&self, number: usize) {
+        prefetch(&self.names, number);
     }
 
     #[inline]

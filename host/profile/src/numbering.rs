@@ -2,34 +2,59 @@
 //!
 //! A profile's tables outgrow the CPU's caches, and a hash map then waits for memory once or twice for every
 //! key. So most keys are found with no hash, as the first child of a parent or the first key of an owner. Where
-//! many keys come at once, the memory that they will need is touched first, so that the waits overlap.
+//! many keys come at once, the memory that they will need is prefetched, so that the waits overlap.
 
 use std::hash::{BuildHasher, Hash};
-use std::hint::black_box;
+use std::num::NonZeroU32;
 
+use dp_perfdata::prefetch;
 use rustc_hash::FxBuildHasher;
 
-/// Few enough that what was touched is still in the nearest cache when it is used.
-const KEYS_AT_A_TIME: usize = 128;
+/// Few enough that what was prefetched is still in the nearest cache when it is used.
+pub(crate) const KEYS_AT_A_TIME: usize = 128;
+/// In a long list, memory is asked for this many items ahead.
+pub(crate) const LOOKAHEAD: usize = 16;
 const FEWEST_SLOTS: usize = 16;
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Slot {
-    hash: u32,
-    /// The key's number plus one; 0 in a free slot.
-    successor: u32,
+/// It has a copy of its key, which saves a second wait for memory.
+#[derive(Clone, Copy, Debug)]
+struct Slot<K> {
+    key: K,
+    /// The key's number plus one.
+    successor: NonZeroU32,
 }
 
 /// By owner: the number of its first key, plus one. An owner is any small number that a key has.
 #[derive(Debug, Default)]
 pub(crate) struct Firsts(Vec<u32>);
 
+impl Firsts {
+    #[inline]
+    fn get(&self, owner: usize) -> Option<u32> {
+        self.0.get(owner)?.checked_sub(1)
+    }
+
+    /// For prefetching: the number of the owner's first key, or 0.
+    #[inline]
+    pub fn guess(&self, owner: usize) -> usize {
+        self.0.get(owner).map_or(0, |successor| successor.saturating_sub(1)) as usize
+    }
+
+    #[inline]
+    fn set(&mut self, owner: usize, number: u32) {
+        if self.0.len() <= owner {
+            self.0.resize((owner + 1).next_multiple_of(1024), 0);
+        }
+        self.0[owner] = number + 1;
+    }
+}
+
 /// Distinct keys, each with a number. A key must always be asked for through the same method.
 #[derive(Debug)]
 pub(crate) struct Numbering<K> {
     keys: Vec<K>,
     /// Open addressing. The length is a power of two, and at least a third is free.
-    slots: Vec<Slot>,
+    slots: Vec<Option<Slot<K>>>,
     /// How many of the keys have a slot.
     hashed: usize,
 }
@@ -50,75 +75,75 @@ impl<K: Copy + Eq + Hash> Numbering<K> {
     /// Replaces `numbers` with those of `keys`, as [`Numbering::number_one`] gives them.
     pub fn number(&mut self, keys: &[K], numbers: &mut Vec<u32>) {
         numbers.clear();
-        for keys in keys.chunks(KEYS_AT_A_TIME) {
-            self.make_room(keys.len());
-            let first = numbers.len();
-            numbers.extend(keys.iter().map(hash_of));
-            let hashes = &mut numbers[first..];
-            self.touch(hashes);
-            keys.iter().zip(hashes).for_each(|(key, hash)| *hash = self.find_or_add(key, *hash));
+        numbers.extend(keys.iter().map(hash_of));
+        for (index, key) in keys.iter().enumerate() {
+            self.make_room();
+            if let Some(&coming) = numbers.get(index + LOOKAHEAD) {
+                self.prefetch_slot(coming);
+            }
+            numbers[index] = self.find_or_add(key, numbers[index]);
         }
     }
 
     #[inline]
     pub fn number_one(&mut self, key: &K) -> u32 {
-        self.make_room(1);
+        self.make_room();
         self.find_or_add(key, hash_of(key))
+    }
+
+    /// Call this ahead of [`Numbering::number_one`] for many keys.
+    #[inline]
+    pub fn prefetch(&self, key: &K) {
+        self.prefetch_slot(hash_of(key));
+    }
+
+    #[inline]
+    fn prefetch_slot(&self, hash: u32) {
+        let at = hash as usize & self.slots.len().wrapping_sub(1);
+        prefetch(&self.slots, at);
+        // The search may go on into the next line of the cache.
+        prefetch(&self.slots, at + 2);
     }
 
     /// The number of a key that was found by its hash before.
     #[inline]
     pub fn find(&self, key: &K) -> Option<u32> {
-        let mask = self.slots.len().checked_sub(1)?;
-        let hash = hash_of(key);
-        let mut at = hash as usize;
-        loop {
-            let slot = self.slots[at & mask];
-            let number = slot.successor.checked_sub(1)?;
-            if slot.hash == hash && self.keys[number as usize] == *key {
-                return Some(number);
-            }
-            at += 1;
+        if self.slots.is_empty() {
+            return None;
         }
+        self.slots[self.place_of(key, hash_of(key))].map(|slot| slot.successor.get() - 1)
     }
 
     /// For a node of a tree, whose parent is the key with the number `parent`. A branch is mostly added from end
-    /// to end, so a node's first child is mostly the next key.
+    /// to end, so a node's first child is mostly the next key. Any other child is left to [`Numbering::number_one`].
+    #[inline]
+    pub fn number_if_first_child(&mut self, parent: u32, key: &K) -> Option<u32> {
+        match self.keys.get(parent as usize + 1) {
+            None => Some(self.add_unhashed(key)),
+            Some(next) => (next == key).then_some(parent + 1),
+        }
+    }
+
     #[inline]
     pub fn number_child(&mut self, parent: u32, key: &K) -> u32 {
-        match self.keys.get(parent as usize + 1) {
-            None => self.add_unhashed(key),
-            Some(next) if next == key => parent + 1,
-            Some(_) => self.number_one(key),
-        }
+        self.number_if_first_child(parent, key).unwrap_or_else(|| self.number_one(key))
+    }
+
+    /// For the only key that its owner can have.
+    #[inline]
+    pub fn number_sole(&mut self, firsts: &mut Firsts, owner: usize, key: &K) -> u32 {
+        firsts.get(owner).unwrap_or_else(|| {
+            let number = self.add_unhashed(key);
+            firsts.set(owner, number);
+            number
+        })
     }
 
     /// For keys that each have an owner, of which most have only one key.
-    #[inline]
+    #[inline(always)]
     pub fn number_owned(&mut self, firsts: &mut Firsts, owner: usize, key: &K) -> u32 {
-        if firsts.0.len() <= owner {
-            firsts.0.resize((owner + 1).next_multiple_of(1024), 0);
-        }
-        match firsts.0[owner].checked_sub(1) {
-            Some(first) if self.keys[first as usize] == *key => first,
-            Some(_) => self.number_one(key),
-            None => {
-                let number = self.add_unhashed(key);
-                firsts.0[owner] = number + 1;
-                number
-            }
-        }
-    }
-
-    /// Call this ahead of [`Numbering::number_owned`] for many owners. `touch_more` gets the likely numbers.
-    #[inline]
-    pub fn touch_owned(&self, firsts: &Firsts, owners: impl Iterator<Item = usize>, touch_more: impl Fn(usize)) {
-        let Some(last) = self.keys.len().checked_sub(1) else { return };
-        for owner in owners {
-            let first = firsts.0.get(owner).map_or(last, |&successor| successor.wrapping_sub(1) as usize).min(last);
-            black_box(self.keys[first]);
-            touch_more(first);
-        }
+        let first = self.number_sole(firsts, owner, key);
+        if self.keys[first as usize] == *key { first } else { self.number_one(key) }
     }
 
     /// Frees the memory that only adding keys needs. None may be added after this.
@@ -133,52 +158,43 @@ impl<K: Copy + Eq + Hash> Numbering<K> {
     }
 
     #[inline]
-    fn make_room(&mut self, new_keys: usize) {
-        if 3 * (self.hashed + new_keys) > 2 * self.slots.len() {
-            self.grow(self.hashed + new_keys);
+    fn make_room(&mut self) {
+        if 3 * self.hashed >= 2 * self.slots.len() {
+            self.grow();
         }
     }
 
-    fn touch(&self, hashes: &[u32]) {
-        let Some(last) = self.keys.len().checked_sub(1) else { return };
-        let slot = |hash: &u32| self.slots[*hash as usize & (self.slots.len() - 1)];
-        hashes.iter().for_each(|hash| _ = black_box(slot(hash)));
-        hashes
-            .iter()
-            .for_each(|hash| _ = black_box(self.keys[last.min(slot(hash).successor.wrapping_sub(1) as usize)]));
+    /// The index of the slot that has the key, or of the free one where it belongs. There must be slots.
+    #[inline(always)]
+    fn place_of(&self, key: &K, hash: u32) -> usize {
+        let mask = self.slots.len() - 1;
+        let mut at = hash as usize & mask;
+        while self.slots[at].as_ref().is_some_and(|slot| slot.key != *key) {
+            at = (at + 1) & mask;
+        }
+        at
     }
 
     #[inline(always)]
     fn find_or_add(&mut self, key: &K, hash: u32) -> u32 {
-        let mask = self.slots.len() - 1;
-        let mut at = hash as usize;
-        loop {
-            let slot = &mut self.slots[at & mask];
-            if slot.successor == 0 {
-                self.keys.push(*key);
-                self.hashed += 1;
-                *slot = Slot { hash, successor: self.keys.len() as u32 };
-                return slot.successor - 1;
-            } else if slot.hash == hash && self.keys[slot.successor as usize - 1] == *key {
-                return slot.successor - 1;
-            }
-            at += 1;
+        let at = self.place_of(key, hash);
+        if let Some(slot) = &self.slots[at] {
+            return slot.successor.get() - 1;
         }
+        let number = self.add_unhashed(key);
+        self.hashed += 1;
+        self.slots[at] = Some(Slot { key: *key, successor: NonZeroU32::MIN.saturating_add(number) });
+        number
     }
 
     #[cold]
-    fn grow(&mut self, room: usize) {
+    fn grow(&mut self) {
         assert!(self.hashed == 0 || !self.slots.is_empty(), "a key was added to a finished numbering");
-        let mut slots = vec![Slot::default(); (3 * room).div_ceil(2).next_power_of_two().max(FEWEST_SLOTS)];
-        let mask = slots.len() - 1;
-        for slot in self.slots.iter().filter(|slot| slot.successor != 0) {
-            let mut at = slot.hash as usize & mask;
-            while slots[at].successor != 0 {
-                at = (at + 1) & mask;
-            }
-            slots[at] = *slot;
+        let length = (2 * self.slots.len()).max(FEWEST_SLOTS);
+        for slot in std::mem::replace(&mut self.slots, vec![None; length]).into_iter().flatten() {
+            let at = self.place_of(&slot.key, hash_of(&slot.key));
+            self.slots[at] = Some(slot);
         }
-        self.slots = slots;
     }
 }
 

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use dp_args::duration::readable;
 use dp_perfdata::attr::field;
-use dp_perfdata::{Damage, Event};
+use dp_perfdata::{Damage, Event, prefetch};
 use dp_symbols::BinaryId;
 use dp_unwind::End;
 
@@ -17,7 +17,7 @@ use crate::origin::Origin;
 use crate::select::ranges::Span;
 use crate::select::selected::Selected;
 use crate::select::selection::{Selection, Windows};
-use crate::stacks::{FrameId, StackId};
+use crate::stacks::{FrameId, StackId, StackNode};
 use crate::tally::{Moment, Tally};
 use crate::thread::{Thread, ThreadId};
 use crate::weight::Weight;
@@ -102,8 +102,7 @@ impl Profile {
     pub fn name_frames(&mut self) {
         let with_inlined = self.detail.inlined && self.detail.stacks;
         self.names.catch_up(self.tally.stacks.locations(), &self.library, with_inlined, &mut self.functions);
-        let is_entry_point = |frame: usize| self.functions.list[self.names.function(frame).0 as usize].is_entry_point;
-        self.tally.stacks.extend_ends(&mut self.ends, is_entry_point);
+        self.tally.stacks.extend_ends(&mut self.ends, |frame| self.names.is_entry_point(frame));
         self.selected.catch_up(&self.threads, &self.functions.list);
     }
 
@@ -324,6 +323,13 @@ impl Profile {
     #[inline]
     pub fn frame(&self, id: FrameId) -> Frame<'_> {
         self.names.frame(id.0 as usize, self.tally.stacks.locations(), &self.library)
+    }
+
+    /// Call this some time ahead of looking at the name of the node's frame, and at the end of its callers.
+    #[inline]
+    pub(crate) fn prefetch(&self, node: StackNode) {
+        self.names.prefetch(node.frame as usize);
+        prefetch(&self.ends, node.callers.index());
     }
 
     /// Innermost first.

@@ -1,10 +1,10 @@
 //! Stacks as a tree of shared prefixes, so that memory follows distinct stacks and not samples.
 
-use dp_symbols::Location;
+use dp_perfdata::prefetch;
+use dp_symbols::{Location, PackedLocation};
 use dp_unwind::End;
 
 use crate::numbering::{Firsts, Numbering};
-use crate::packed_location::PackedLocation;
 
 /// A frame with all its callers. The first few ids are the empty stacks, one for each [`End`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,19 +41,83 @@ pub(crate) struct StackNode {
 struct Nodes {
     /// A node's number is [`EMPTY_STACKS`] less than its stack's id.
     numbering: Numbering<StackNode>,
-    /// The nodes with no caller, by frame.
-    outermost: Firsts,
+    /// The nodes with no caller: by their empty stack, and then by frame.
+    outermost: [Firsts; EMPTY_STACKS as usize],
+}
+
+/// A stack that is being interned from its outermost frame inwards.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Growing<'a> {
+    pub stack: StackId,
+    /// The frames that are still to go on top, innermost first.
+    pub frames: &'a [u32],
+}
+
+impl Growing<'_> {
+    #[inline]
+    fn next_node(&self) -> Option<StackNode> {
+        self.frames.last().map(|&frame| StackNode { callers: self.stack, frame })
+    }
+
+    #[inline]
+    fn advance(&mut self, number: u32) {
+        self.stack = StackId(number + EMPTY_STACKS);
+        self.frames = &self.frames[..self.frames.len() - 1];
+    }
 }
 
 impl Nodes {
+    /// `None` for a node that must be found by its hash.
+    #[inline(always)]
+    fn number_without_hash(&mut self, node: StackNode) -> Option<u32> {
+        match self.outermost.get_mut(node.callers.index()) {
+            Some(firsts) => Some(self.numbering.number_sole(firsts, node.frame as usize, &node)),
+            None => self.numbering.number_if_first_child(node.callers.0 - EMPTY_STACKS, &node),
+        }
+    }
+
     #[inline(always)]
     fn push(&mut self, callers: StackId, frame: u32) -> StackId {
         let node = StackNode { callers, frame };
-        let number = match callers.0.checked_sub(EMPTY_STACKS) {
-            Some(parent) => self.numbering.number_child(parent, &node),
-            None => self.numbering.number_owned(&mut self.outermost, frame as usize, &node),
-        };
+        let number = self.number_without_hash(node).unwrap_or_else(|| self.numbering.number_one(&node));
         StackId(number + EMPTY_STACKS)
+    }
+
+    /// Adds frames until one needs a hash, and returns its node.
+    #[inline(always)]
+    fn grow_without_hash(&mut self, growing: &mut Growing<'_>) -> Option<StackNode> {
+        loop {
+            let node = growing.next_node()?;
+            match self.number_without_hash(node) {
+                Some(number) => growing.advance(number),
+                None => return Some(node),
+            }
+        }
+    }
+
+    /// The stacks take turns, one hash each, so that their waits for memory overlap.
+    fn grow_all(&mut self, stacks: &mut [Growing<'_>]) {
+        for growing in stacks.iter() {
+            if let [.., _, outermost] = growing.frames {
+                prefetch(self.numbering.keys(), self.outermost[growing.stack.index()].guess(*outermost as usize) + 1);
+            }
+        }
+        let mut unfinished = Vec::new();
+        for growing in stacks {
+            if let Some(node) = self.grow_without_hash(growing) {
+                self.numbering.prefetch(&node);
+                unfinished.push((growing, node));
+            }
+        }
+        while !unfinished.is_empty() {
+            unfinished.retain_mut(|(growing, node)| {
+                growing.advance(self.numbering.number_one(node));
+                let Some(next) = self.grow_without_hash(growing) else { return false };
+                self.numbering.prefetch(&next);
+                *node = next;
+                true
+            });
+        }
     }
 }
 
@@ -81,21 +145,27 @@ impl Stacks {
         self.nodes.push(callers, frame)
     }
 
+    /// The stack in which `callers` call `frames`, which are innermost first.
+    #[inline]
+    pub fn push_all(&mut self, callers: StackId, frames: &[Location]) -> StackId {
+        frames.iter().rev().fold(callers, |callers, &location| self.push(callers, location))
+    }
+
+    /// The stack in which `callers` call the frame with this number.
+    #[inline]
+    pub fn push_frame(&mut self, callers: StackId, frame: u32) -> StackId {
+        self.nodes.push(callers, frame)
+    }
+
     /// Replaces `frames` with the numbers of `locations`.
     pub fn number_frames(&mut self, locations: &[PackedLocation], frames: &mut Vec<u32>) {
         self.locations.number(locations, frames);
     }
 
-    /// Call this ahead of [`Stacks::push_frames`] for many stacks, with the outermost frame of each.
+    /// Puts all their frames on `stacks`, which start empty.
     #[inline]
-    pub fn touch(&self, outermost_frames: impl Iterator<Item = u32>) {
-        self.nodes.numbering.touch_owned(&self.nodes.outermost, outermost_frames.map(|frame| frame as usize), |_| {});
-    }
-
-    /// The stack in which `callers` call `frames`, which are innermost first.
-    #[inline]
-    pub fn push_frames(&mut self, callers: StackId, frames: &[u32]) -> StackId {
-        frames.iter().rev().fold(callers, |callers, &frame| self.nodes.push(callers, frame))
+    pub fn grow_all(&mut self, stacks: &mut [Growing<'_>]) {
+        self.nodes.grow_all(stacks);
     }
 
     /// Keeps only the innermost and the outermost frame of each of `stacks`, whose ids change, and forgets all
@@ -121,14 +191,14 @@ impl Stacks {
             frames.push(other.locations()[node.frame as usize].unpack());
             stack = node.callers;
         }
-        frames.iter().rev().fold(stack, |callers, &location| self.push(callers, location))
+        self.push_all(stack, &frames)
     }
 
     /// Frees the memory that only adding stacks needs. None may be added after this.
     pub fn finish(&mut self) {
         self.locations.finish();
         self.nodes.numbering.finish();
-        self.nodes.outermost = Firsts::default();
+        self.nodes.outermost = Default::default();
     }
 
     /// By frame number.
@@ -160,12 +230,12 @@ impl Stacks {
 
     /// How each stack ends, for those from `ends.len()` on. One that its unwinder left in doubt is
     /// whole from the frame that `is_entry_point` on.
-    pub fn extend_ends(&self, ends: &mut Vec<End>, is_entry_point: impl Fn(usize) -> bool) {
+    pub fn extend_ends(&self, ends: &mut Vec<End>, is_entry_point: impl Fn(u32) -> bool) {
         for id in ends.len() as u32..self.count() as u32 {
             let end = match self.node(StackId(id)) {
                 None => End::MARKED.into_iter().find(|&end| end as u32 == id).unwrap_or(End::Root),
                 Some(node) => match ends[node.callers.index()] {
-                    End::Early | End::NullReturn if is_entry_point(node.frame as usize) => End::Root,
+                    End::Early | End::NullReturn if is_entry_point(node.frame) => End::Root,
                     end => end,
                 },
             };

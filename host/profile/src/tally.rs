@@ -1,14 +1,12 @@
 //! The samples of each [`Origin`]: their sum and, if asked for, each one's time.
 
-use std::hint::black_box;
-
-use dp_symbols::Location;
+use dp_perfdata::prefetch;
+use dp_symbols::{Location, PackedLocation};
 use dp_unwind::End;
 
-use crate::numbering::{Firsts, Numbering};
+use crate::numbering::{Firsts, KEYS_AT_A_TIME, Numbering};
 use crate::origin::Origin;
-use crate::packed_location::PackedLocation;
-use crate::stacks::Stacks;
+use crate::stacks::{Growing, Stacks};
 use crate::weight::Weight;
 
 /// One sample. One of the `wall-clock` event starts at `time` and lasts for its period.
@@ -20,18 +18,15 @@ pub struct Moment<'a> {
     pub period: u64,
 }
 
-/// Few enough that what was touched for them is still in the nearest cache when it is used.
-const SAMPLES_AT_A_TIME: usize = 128;
-
-/// A sample that has been located, and not yet counted.
+/// A sample that has been located and not yet counted, with any later ones that are like it.
 #[derive(Clone, Copy, Debug)]
-struct Waiting {
+pub(crate) struct Waiting {
     /// Its stack is an empty one until the frames are interned.
-    origin: Origin,
+    pub origin: Origin,
     /// Its frames end here in the batch, and start where those of the sample before end.
     frames_end: u32,
     time: u64,
-    period: u64,
+    weight: Weight,
 }
 
 /// Samples on their way from the thread that locates them to the one that counts them.
@@ -42,18 +37,45 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    const FULL_AT_FRAMES: usize = 1 << 12;
+    const FULL_AT_SAMPLES: usize = 1 << 13;
+    const FULL_AT_FRAMES: usize = 1 << 15;
 
     /// `frames` are innermost first and not empty. They go on top of the origin's stack.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, origin: Origin, frames: &[Location], time: u64, period: u64) {
         self.locations.extend(frames.iter().map(|&frame| PackedLocation::new(frame)));
-        self.samples.push(Waiting { origin, frames_end: self.locations.len() as u32, time, period });
+        let weight = Weight { period, samples: 1 };
+        self.samples.push(Waiting { origin, frames_end: self.locations.len() as u32, time, weight });
+    }
+
+    /// Adds a sample that differs only in time and period from the one at `index`. Its time is not kept.
+    #[inline]
+    pub fn add_to(&mut self, index: u32, period: u64) {
+        self.samples[index as usize].weight += Weight { period, samples: 1 };
+    }
+
+    /// The index that the next sample gets.
+    #[inline]
+    pub fn sample_count(&self) -> u32 {
+        self.samples.len() as u32
+    }
+
+    pub fn locations(&self) -> &[PackedLocation] {
+        &self.locations
+    }
+
+    pub fn samples(&self) -> &[Waiting] {
+        &self.samples
+    }
+
+    pub fn clear(&mut self) {
+        self.locations.clear();
+        self.samples.clear();
     }
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.locations.len() >= Self::FULL_AT_FRAMES
+        self.samples.len() >= Self::FULL_AT_SAMPLES || self.locations.len() >= Self::FULL_AT_FRAMES
     }
 }
 
@@ -99,36 +121,54 @@ impl Tally {
         Self { axis: keeps_times.then(TimeAxis::default), ..Self::default() }
     }
 
-    /// Counts the batch, and empties it.
+    /// Counts the batch, whose origins get their stacks.
     pub fn count(&mut self, batch: &mut Batch) {
         let mut frames = Vec::with_capacity(batch.locations.len());
         self.stacks.number_frames(&batch.locations, &mut frames);
         let mut frames_start = 0;
-        for samples in batch.samples.chunks_mut(SAMPLES_AT_A_TIME) {
-            self.stacks.touch(samples.iter().map(|sample| frames[sample.frames_end as usize - 1]));
-            for sample in samples.iter_mut() {
+        let mut stacks = Vec::new();
+        for samples in batch.samples.chunks_mut(KEYS_AT_A_TIME) {
+            stacks.clear();
+            for sample in samples.iter() {
                 let frames_end = sample.frames_end as usize;
-                sample.origin.stack = self.stacks.push_frames(sample.origin.stack, &frames[frames_start..frames_end]);
+                stacks.push(Growing { stack: sample.origin.stack, frames: &frames[frames_start..frames_end] });
                 frames_start = frames_end;
             }
-            let stacks = samples.iter().map(|sample| sample.origin.stack.index());
-            let touch_weight = |number: usize| _ = black_box(self.weights[number].samples);
-            self.origins.numbering.touch_owned(&self.origins.by_stack, stacks, touch_weight);
-            for sample in samples.iter() {
-                self.count_one(&sample.origin, sample.time, sample.period);
+            self.stacks.grow_all(&mut stacks);
+            for grown in &stacks {
+                let likely_origin = self.origins.by_stack.guess(grown.stack.index());
+                prefetch(self.origins.keys(), likely_origin);
+                prefetch(&self.weights, likely_origin);
+            }
+            for (sample, grown) in samples.iter_mut().zip(&stacks) {
+                sample.origin.stack = grown.stack;
+                self.count_at(&sample.origin, sample.time, sample.weight);
             }
         }
-        batch.locations.clear();
-        batch.samples.clear();
+    }
+
+    /// Counts a sample whose stack is `frame` on top of the origin's, but not its time. Returns its origin's number.
+    pub fn count_leaf(&mut self, origin: &Origin, frame: u32, period: u64) -> u32 {
+        let stack = self.stacks.push_frame(origin.stack, frame);
+        self.add(&Origin { stack, ..*origin }, Weight { period, samples: 1 })
+    }
+
+    pub fn add_to(&mut self, origin_number: u32, weight: Weight) {
+        self.weights[origin_number as usize] += weight;
     }
 
     /// Counts one sample, whose stack is interned.
     #[inline]
     pub fn count_one(&mut self, origin: &Origin, time: u64, period: u64) {
-        let number = self.add(origin, Weight { period, samples: 1 });
+        self.count_at(origin, time, Weight { period, samples: 1 });
+    }
+
+    #[inline]
+    fn count_at(&mut self, origin: &Origin, time: u64, weight: Weight) {
+        let number = self.add(origin, weight);
         if let Some(axis) = &mut self.axis {
             axis.times.push(time);
-            axis.periods.push(period);
+            axis.periods.push(weight.period);
             axis.origin_numbers.push(number);
         }
     }

@@ -45,6 +45,8 @@ pub mod meta {
     pub const KERNEL_PROBLEM: &str = "droidperf_kernel_problem";
     /// Present when the symbols were added after the recorder had died.
     pub const RECOVERED: &str = "droidperf_recovered";
+    /// Present in a finished file that has no record of a loss.
+    pub const LOSSLESS: &str = "droidperf_lossless";
     /// Present in a `--wall` recording.
     pub const WALL: &str = "droidperf_wall";
     /// Why `--wall` has no wake-ups though root recorded it.

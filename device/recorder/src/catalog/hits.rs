@@ -1,6 +1,6 @@
 //! The places in binaries that samples and their callers have hit.
 
-use dp_symbols::{BinaryId, Location, Position, RuntimeAddress};
+use dp_symbols::{BinaryId, Location, PackedLocation, Position, RuntimeAddress};
 use rustc_hash::FxHashSet;
 
 /// A prime, so that aligned addresses spread over all the slots.
@@ -17,7 +17,7 @@ struct Seen {
 /// Every location that was hit, and which of them have yet to be described.
 #[derive(Debug)]
 pub struct Hits {
-    all: FxHashSet<Location>,
+    all: FxHashSet<PackedLocation>,
     /// By [`BinaryId`].
     fresh: Vec<Vec<Position>>,
     /// Callers repeat from sample to sample, and this saves looking each of them up again.
@@ -34,7 +34,7 @@ impl Default for Hits {
 impl Hits {
     /// Whether the location is new.
     pub fn add(&mut self, location: Location) -> bool {
-        let is_new = self.all.insert(location);
+        let is_new = self.all.insert(PackedLocation::new(location));
         if is_new {
             let index = location.binary.index();
             if self.fresh.len() <= index {
@@ -61,7 +61,7 @@ impl Hits {
     /// Makes every hit so far count as not yet described.
     pub fn refresh(&mut self) {
         self.fresh.iter_mut().for_each(Vec::clear);
-        for location in &self.all {
+        for location in self.all.iter().map(|packed| packed.unpack()) {
             self.fresh[location.binary.index()].push(location.position);
         }
     }

@@ -115,7 +115,13 @@ impl<'a> FileSink<'a> {
         if self.flags.no_unwind {
             catalog.include_every_file();
         }
-        let bytes = self.writer.finish(catalog.take_news()).map_err(|error| self.failure(error))?;
+        let mut news = catalog.take_news();
+        if self.written.lost == 0 {
+            news.entry(features::META_INFO)
+                .or_default()
+                .extend(features::encode_meta([(features::meta::LOSSLESS, "true")]));
+        }
+        let bytes = self.writer.finish(news).map_err(|error| self.failure(error))?;
         Ok(Written { bytes, ..std::mem::take(&mut self.written) })
     }
 

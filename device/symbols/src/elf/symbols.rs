@@ -48,7 +48,7 @@ fn visit_tables<'a, H: FileHeader<Endian = LE>>(file: &'a Elf, visit: &mut dyn F
             }
             let name = symbol.name(LE, table.strings()).unwrap_or_default();
             // .symtab spells a version into the name: `f@@NEW` or `f@OLD`.
-            let (name, version) = name.split_at(name.iter().position(|&byte| byte == b'@').unwrap_or(name.len()));
+            let (name, version) = name.split_at(memchr::memchr(b'@', name).unwrap_or(name.len()));
             let is_hidden =
                 kind == elf::SHT_DYNSYM && versions.get(index.0).is_some_and(|it| it.0.get(LE).0 & 0x8000 != 0);
             let value: u64 = symbol.st_value(LE).into();

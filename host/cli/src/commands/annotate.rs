@@ -218,6 +218,8 @@ impl Command for Annotate {
         } else {
             self.print(&profile, &annotations, &quality, disassembly)?;
             profile.abandon();
+            // Freeing a large listing takes as long as printing it.
+            std::mem::forget(annotations);
             Ok(())
         }
     }

@@ -1,5 +1,6 @@
 //! Stacks of addresses as the paths of functions that a person reads, in a tree of shared prefixes.
 
+use dp_perfdata::prefetch;
 use dp_unwind::End;
 
 use super::key::Key;
@@ -7,7 +8,7 @@ use super::methods::{merged_methods, unmerged_methods};
 use super::shape::{Shape, WithoutArt};
 use crate::context::Waker;
 use crate::functions::{FunctionId, Functions};
-use crate::numbering::Numbering;
+use crate::numbering::{LOOKAHEAD, Numbering};
 use crate::profile::Profile;
 use crate::stacks::{FrameId, StackId};
 
@@ -172,6 +173,10 @@ impl<'a> Tracer<'a> {
         // By stack too, and empty unless ART's frames are hidden.
         let mut without_art = Vec::new();
         for stack in (0..stacks.count() as u32).map(StackId) {
+            if let Some(coming) = stacks.node(StackId(stack.0 + LOOKAHEAD as u32)) {
+                profile.prefetch(coming);
+                prefetch(&by_stack, coming.callers.index());
+            }
             let path = match stacks.node(stack) {
                 // The callers of an entry point look cut until it is seen, and so have no path to share with it.
                 Some(node) if profile.end(node.callers) == profile.end(stack) => {

@@ -56,6 +56,8 @@ pub struct Row {
     pub(super) calls: Vec<u32>,
     /// The forest's calls at which the paths of its own samples end.
     pub(super) own_calls: Vec<u32>,
+    /// How many callers the outermost of `calls` has.
+    least_level: usize,
 }
 
 /// The rows of a report, and the call trees behind them.
@@ -108,6 +110,7 @@ impl Rows<'_> {
                 children: Weight::default(),
                 calls: Vec::new(),
                 own_calls: Vec::new(),
+                least_level: usize::MAX,
             });
         }
         Some(&mut self.list[index])
@@ -145,7 +148,11 @@ impl Table {
         let mut rows =
             Rows { list: Vec::new(), by_group_and_code: FxHashMap::default(), groups, code_keys: &self.code_keys };
         let mut counted = 0..if root.is_some() { 0 } else { u32::MAX };
+        let mut ends_of_callers = Vec::new();
         for (call, index) in self.forest.calls.iter().zip(0..) {
+            while ends_of_callers.pop_if(|end| *end <= index).is_some() {}
+            let level = ends_of_callers.len();
+            ends_of_callers.push(call.end);
             if !counted.contains(&index) {
                 if root != Some(call.function) {
                     continue;
@@ -156,6 +163,7 @@ impl Table {
                 && let Some(row) = rows.of(call.group, call.function)
             {
                 row.calls.push(index);
+                row.least_level = row.least_level.min(level);
             }
             if call.ending != Weight::default()
                 && let sampled = self.sampled_call(profile, index)
@@ -219,7 +227,7 @@ impl Table {
         self.rows.par_sort_by_cached_key(|row| {
             let quantum = if is_by_time { row.group.time } else { 0 };
             // Among callers of equal weight, the outer one comes first, as one reads a stack.
-            let level = row.calls.first().map(|&call| self.forest.outwards(call).count());
+            let level = row.least_level;
             let thread = profile.thread(row.group.thread);
             let function = profile.function(row.function);
             let thread_names = (&thread.comm, thread.pid, thread.tid, row.group.cpu);

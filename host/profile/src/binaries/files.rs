@@ -62,6 +62,11 @@ impl Files {
         self.debug_info.get_or_init(|| DebugInfo::load(elf, self.companions.clone())).as_ref().ok()?.as_ref()
     }
 
+    /// Lets the system take back the pages that naming has read. What was learnt from them stays.
+    pub(crate) fn give_back_pages(&self) {
+        self.all().for_each(|elf| elf.bytes().give_back(0..elf.bytes().len()));
+    }
+
     /// The name of the separate debug file that the binary points to, if that was not found.
     pub fn wanted_debug_file(&self) -> Option<String> {
         if self.has_debug_info() { None } else { self.code.as_ref()?.debug_link() }

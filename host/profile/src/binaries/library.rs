@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use dp_perfdata::Header;
-use dp_symbols::{Arch, Binaries, Binary, BinaryId, BinaryKind, BuildId, Bytes};
+use dp_symbols::{Arch, Binaries, Binary, BinaryId, BinaryKind, BuildId, Bytes, PackedLocation};
 use dp_unwind::{End, Modules, Tables};
 use rustc_hash::FxHashMap;
 
@@ -80,6 +80,14 @@ impl Library {
         }
     }
 
+    /// Call this after locating addresses: one in no mapping may have added a binary.
+    #[inline(always)]
+    pub(crate) fn keep_up(&mut self, binaries: &Binaries) {
+        if self.slots.len() != binaries.list().len() {
+            self.catch_up(binaries);
+        }
+    }
+
     /// Frees the names and files of the other binaries. They are opened again if they are needed.
     pub(crate) fn close_all_but(&mut self, used: impl Iterator<Item = BinaryId>) {
         let mut is_used = vec![false; self.slots.len()];
@@ -128,6 +136,27 @@ impl Library {
             let origins = Origins { header: &self.header, search: &self.search, anchor: &self.anchor };
             Module::new(binary, &stored, files, origins)
         })
+    }
+
+    /// Starts to read, on another thread, the symbols of the binaries that many of `locations` are in.
+    pub(crate) fn prepare_names(&self, locations: &[PackedLocation]) {
+        const LOCATIONS_BETWEEN_LOOKS: usize = 251;
+        for location in locations.iter().step_by(LOCATIONS_BETWEEN_LOOKS) {
+            let slot = &self.slots[location.binary().index()];
+            if slot.binary.kind != BinaryKind::File || slot.module.get().is_some() {
+                continue;
+            }
+            let module = self.module(location.binary());
+            if module.stored_names.is_empty() {
+                let files = module.files.clone();
+                rayon::spawn(move || {
+                    if let Some(richest) = files.all().next_back() {
+                        richest.symbols();
+                    }
+                    files.give_back_pages();
+                });
+            }
+        }
     }
 
     /// The modules that something has needed, each file once.

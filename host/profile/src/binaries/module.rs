@@ -209,11 +209,6 @@ impl Module {
         found
     }
 
-    /// Lets the system take back the pages that naming has read. What was learnt from them stays.
-    pub(crate) fn give_back_pages(&self) {
-        self.files.all().for_each(|elf| elf.bytes().give_back(0..elf.bytes().len()));
-    }
-
     pub fn debug_info(&self) -> Option<&DebugInfo> {
         if self.usable_files().next()?.is_relocatable { None } else { self.files.debug_info() }
     }

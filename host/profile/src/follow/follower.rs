@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::io;
 
 use dp_perfdata::attr::{TASK_CLOCK, field, flag, kind};
+use dp_perfdata::features::meta;
 use dp_perfdata::record::Direction;
 use dp_perfdata::scheduling::{NO_REPLY, NOT_RUNNABLE, UNINTERRUPTIBLE};
 use dp_perfdata::{Attr, Event, Events, Raw, Record, Sample};
@@ -16,7 +17,7 @@ use super::losses::LossWatch;
 use super::roles::{Role, Roles};
 use super::schedule::{Schedule, Seen};
 use crate::context::{Context, State, Waker};
-use crate::input::Recording;
+use crate::input::{Order, Recording};
 use crate::origin::Origin;
 use crate::profile::Profile;
 use crate::stacks::StackId;
@@ -90,12 +91,14 @@ impl Follower {
     pub fn foresee_losses(&mut self, recording: &Recording) -> io::Result<()> {
         let events = &recording.header.events;
         let mut has_losses = false;
-        recording.replay(&|_| {}, |raw| {
-            has_losses |= self.losses.is_loss_of_times(events, raw);
-            Ok(())
-        })?;
+        if !recording.header.meta.contains_key(meta::LOSSLESS) {
+            recording.replay(Order::SamplesUnsorted, &|_| {}, |raw| {
+                has_losses |= self.losses.is_loss_of_times(events, raw);
+                Ok(())
+            })?;
+        }
         if has_losses {
-            recording.replay(&|_| {}, |raw| {
+            recording.replay(Order::Exact, &|_| {}, |raw| {
                 self.losses.watch(events, raw, &mut self.schedule.gaps);
                 Ok(())
             })?;

@@ -1,6 +1,7 @@
 //! Opens a recording, whatever it is packed in, and replays its records in order.
 
 pub mod archive;
+mod order;
 mod scan;
 mod spool;
 mod unpack;
@@ -11,8 +12,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use dp_perfdata::features::{FORMAT_VERSION, meta};
 use dp_perfdata::record::kind;
-use dp_perfdata::{Damage, Header, PerfFile, Raw, Sorter};
+use dp_perfdata::{Damage, Header, PerfFile, Raw};
 use dp_symbols::Bytes;
+use order::Merger;
+pub use order::Order;
 use scan::Scan;
 use spool::spool;
 
@@ -94,6 +97,7 @@ impl Recording {
     /// are no whole records.
     pub fn replay<'a>(
         &'a self,
+        order: Order,
         progress: &dyn Fn(u64),
         mut visit: impl FnMut(Raw<'a>) -> io::Result<()>,
     ) -> io::Result<usize> {
@@ -112,16 +116,16 @@ impl Recording {
             }
             return Ok(scan.unread());
         }
-        let mut sorter = Sorter::default();
+        let mut merger = Merger::new(&self.data, &self.header.events, order);
         let mut round_start = 0;
         let mut in_round = 0;
         while let Some(raw) = scan.next_keeping_pages() {
             if raw.kind < kind::FIRST_USER {
-                sorter.push(self.header.events.time_of(raw), raw.bytes);
+                merger.push(raw, scan.offset());
                 in_round += 1;
             }
             if raw.kind == kind::FINISHED_ROUND || in_round == MAX_ROUND {
-                sorter.end_round().filter_map(|(_, bytes)| Raw::first(bytes)).try_for_each(&mut visit)?;
+                merger.end_round(&mut visit)?;
                 // Only this round's records can still be waiting.
                 scan.done_before(round_start);
                 round_start = scan.offset();
@@ -129,7 +133,7 @@ impl Recording {
                 report(round_start);
             }
         }
-        sorter.finish().filter_map(|(_, bytes)| Raw::first(bytes)).try_for_each(visit)?;
+        merger.finish(&mut visit)?;
         Ok(scan.unread())
     }
 }

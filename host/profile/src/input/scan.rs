@@ -4,7 +4,7 @@ use dp_perfdata::{Raw, Records};
 use dp_symbols::Bytes;
 
 /// Pages are given back this many bytes at a time.
-const STEP: usize = 2 << 20;
+const STEP: usize = 1 << 20;
 
 /// The records of a data section, in file order.
 pub(super) struct Scan<'a> {

@@ -29,6 +29,18 @@ fn pac_mask(header: &Header) -> Option<u64> {
     }
 }
 
+/// A guest's or a hypervisor's addresses are not those of the recorded kernel or process.
+#[inline(always)]
+fn is_foreign(sample: &Sample<'_>) -> bool {
+    sample.misc & misc::MODE > misc::USER
+}
+
+#[inline(always)]
+pub(super) fn sampled_location(sample: &Sample<'_>, machine: &mut Machine) -> Location {
+    let ip = RuntimeAddress(sample.ip);
+    if is_foreign(sample) { machine.unmapped(-1, ip) } else { machine.locate(sample.pid, ip, sample.in_kernel()) }
+}
+
 impl Chains {
     pub fn new(header: &Header) -> Self {
         let mut unwinder = Unwinder::default();
@@ -52,22 +64,11 @@ impl Chains {
         machine: &mut Machine,
         library: &mut Library,
     ) -> (&[Location], End) {
-        let ip = RuntimeAddress(sample.ip);
-        let mut end = End::Root;
         self.frames.clear();
-        // A guest's or a hypervisor's addresses are not those of the recorded kernel or process.
-        if sample.misc & misc::MODE > misc::USER {
-            self.frames.push(machine.unmapped(-1, ip));
-        } else {
-            self.frames.push(machine.locate(sample.pid, ip, sample.in_kernel()));
-            if with_stack {
-                end = self.add_callers(sample, machine, library);
-            }
-        }
-        // An address in no mapping may have added a binary.
-        if library.binary_count() != machine.binaries.list().len() {
-            library.catch_up(&machine.binaries);
-        }
+        self.frames.push(sampled_location(sample, machine));
+        let end =
+            if with_stack && !is_foreign(sample) { self.add_callers(sample, machine, library) } else { End::Root };
+        library.keep_up(&machine.binaries);
         (&self.frames, end)
     }
 

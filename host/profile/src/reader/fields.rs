@@ -78,14 +78,15 @@ impl Fields {
         header.events.list.iter().map(of_event).collect()
     }
 
-    /// `None` if no field of this event is a sort key.
+    /// Whether any field of this event is a sort key.
     #[inline]
-    pub fn context(&self, payload: &[u8]) -> Option<Context> {
-        if self.keys.is_empty() {
-            return None;
-        }
+    pub fn has_keys(&self) -> bool {
+        !self.keys.is_empty()
+    }
+
+    pub fn context(&self, payload: &[u8]) -> Context {
         let values = self.keys.iter().map(|key| key.as_ref().map_or(Value::Unknown, |field| value(field, payload)));
-        Some(Context { fields: values.collect(), ..Context::default() })
+        Context { fields: values.collect(), ..Context::default() }
     }
 
     /// A sample that stands for `period` events weighs that many times its field. A negative value, which

@@ -9,11 +9,10 @@ use dp_symbols::{Location, MAX_MAPPINGS, Machine, apk};
 use dp_unwind::End;
 use rustc_hash::FxHashMap;
 
-use super::chain::Chains;
+use super::chain::{self, Chains};
 use super::fields::Fields;
-use super::last_stacks::LastStacks;
 use super::losses::Losses;
-use super::recent::RecentStacks;
+use super::recent::{Recent, Source};
 use super::threads::ThreadIds;
 use crate::binaries::Markers;
 use crate::context::ContextId;
@@ -29,15 +28,13 @@ pub(super) struct Located<'a> {
     pub origin: Origin,
     /// Innermost first.
     pub frames: &'a [Location],
-    pub period: u64,
 }
 
 /// The recorded machine as it stands at the latest record.
 pub(super) struct Locator {
     machine: Machine,
     chains: Chains,
-    recent_stacks: RecentStacks,
-    last_stacks: LastStacks,
+    recent_stacks: Recent<StackId>,
     thread_ids: ThreadIds,
     losses: Losses,
     /// By event.
@@ -57,8 +54,7 @@ impl Locator {
         Self {
             machine,
             chains: Chains::new(&profile.library.header),
-            recent_stacks: RecentStacks::default(),
-            last_stacks: LastStacks::default(),
+            recent_stacks: Recent::default(),
             thread_ids: ThreadIds::new(profile.detail.thread_ids),
             losses: Losses::new(&profile.library.header),
             fields: Fields::of_each_event(&profile.library.header, &profile.detail),
@@ -68,7 +64,6 @@ impl Locator {
 
     /// For when the profile's stacks have new ids.
     pub fn forget_stacks(&mut self) {
-        self.last_stacks.forget();
         self.recent_stacks.forget();
     }
 
@@ -124,7 +119,15 @@ impl Locator {
         let (frames, end) = self.chains.locate(sample, with_stack, &mut self.machine, &mut profile.library);
         profile.has_stacks[event] |= with_stack;
         origin.stack = StackId::empty(end);
-        Located { origin, frames, period: self.fields[event].weigh(sample.raw, sample.period) }
+        Located { origin, frames }
+    }
+
+    /// The same, for when no callers are wanted.
+    #[inline(always)]
+    pub fn locate_leaf(&mut self, event: usize, sample: &Sample<'_>, profile: &mut Profile) -> (Origin, Location) {
+        let leaf = chain::sampled_location(sample, &mut self.machine);
+        profile.library.keep_up(&self.machine.binaries);
+        (self.origin_without_stack(event, sample, profile), leaf)
     }
 
     /// A sample's origin, with its stack interned at once.
@@ -136,12 +139,30 @@ impl Locator {
         profile.has_stacks[event] |= with_stack && profile.detail.stacks;
         let mut intern = || {
             let (frames, end) = self.chains.locate(sample, with_stack, &mut self.machine, &mut profile.library);
-            self.last_stacks.intern(sample.tid, frames, end, &mut profile.tally.stacks)
+            profile.tally.stacks.push_all(StackId::empty(end), frames)
         };
         // With registers, the call chain is not all that the stack is made from.
-        let is_chain = with_stack && sample.registers.is_none();
-        let stack = if is_chain { *self.recent_stacks.entry(sample).get_or_insert_with(intern) } else { intern() };
+        if !with_stack || sample.registers.is_some() {
+            return Origin { stack: intern(), ..origin };
+        }
+        let source = Source::new(origin.event, None, sample);
+        let stack = self.recent_stacks.find(source, sample.callchain.0).unwrap_or_else(|vacancy| {
+            let stack = intern();
+            self.recent_stacks.add(vacancy, source, sample.callchain.0, stack);
+            stack
+        });
         Origin { stack, ..origin }
+    }
+
+    /// Whether nothing but its [source](Locator::source) and its call chain decides the sample's origin.
+    #[inline(always)]
+    pub fn is_told_by_chain(&self, event: usize, sample: &Sample<'_>) -> bool {
+        sample.registers.is_none() && !self.fields[event].has_keys()
+    }
+
+    #[inline(always)]
+    pub fn source(event: usize, sample: &Sample<'_>, profile: &Profile) -> Source {
+        Source::new(event as u16, cpu_of(sample, profile), sample)
     }
 
     #[inline]
@@ -152,16 +173,23 @@ impl Locator {
     #[inline(always)]
     fn origin_without_stack(&mut self, event: usize, sample: &Sample<'_>, profile: &mut Profile) -> Origin {
         profile.reach(sample.time);
-        let context = self.fields[event].context(sample.raw);
+        let fields = &self.fields[event];
+        let context =
+            if fields.has_keys() { profile.intern_context(fields.context(sample.raw)) } else { ContextId::NONE };
         Origin {
             event: event as u16,
             thread: self.thread(sample.pid, sample.tid, profile),
-            cpu: if profile.detail.cpus { sample.cpu.and_then(|cpu| cpu.try_into().ok()) } else { None },
+            cpu: cpu_of(sample, profile),
             stack: StackId::empty(End::Root),
-            context: context.map_or(ContextId::NONE, |context| profile.intern_context(context)),
+            context,
             is_exact: sample.misc & misc::EXACT_IP != 0,
         }
     }
+}
+
+#[inline]
+fn cpu_of(sample: &Sample<'_>, profile: &Profile) -> Option<u16> {
+    if profile.detail.cpus { sample.cpu?.try_into().ok() } else { None }
 }
 
 #[inline]

@@ -1,11 +1,13 @@
 //! Replays records into a [`Profile`]: locates each sample's addresses, and counts it. Frames are only
 //! interned here; they are named afterwards.
 
+mod batches;
 mod chain;
+mod counter;
 mod fields;
-mod last_stacks;
 mod locator;
 mod losses;
+mod observing;
 mod periods;
 mod recent;
 #[cfg(test)]
@@ -13,26 +15,20 @@ mod tests;
 mod threads;
 
 use std::io;
-use std::sync::mpsc;
 
-use dp_perfdata::record::{kind, misc};
+use dp_perfdata::record::misc;
 use dp_perfdata::{Damage, Events, Header, Raw, Record, Sample};
 
 use crate::binaries::{Library, Search};
 use crate::detail::Detail;
 use crate::follow::{Books, Follower, Tasks, TimedFunctions};
-use crate::input::Recording;
+use crate::input::{Order, Recording};
 use crate::origin::Origin;
 use crate::profile::Profile;
-use crate::tally::{Batch, Tally};
+use crate::tally::Batch;
 pub use fields::{why_no_field, why_no_weight};
 use locator::Locator;
 use periods::Periods;
-
-/// How far locating may get ahead of counting.
-const BATCHES_AHEAD: usize = 8;
-/// How many stacks and callers' stacks may pile up after an observer has seen them.
-const STACKS_AFTER_OBSERVING: usize = 300_000;
 
 /// Is told of each sample as it is read. It calls [`Profile::name_frames`] if it wants names.
 pub type Observer<'a> = &'a mut dyn FnMut(&mut Profile, &Origin, &Sample<'_>) -> io::Result<()>;
@@ -66,8 +62,10 @@ impl Reader {
         observer: Option<Observer<'_>>,
     ) -> io::Result<Profile> {
         let unread = match observer {
-            Some(observer) => self.read_one_by_one(recording, progress, observer)?,
-            None if self.follower.is_some() => self.read_one_by_one(recording, progress, &mut |_, _, _| Ok(()))?,
+            _ if self.follower.is_some() => {
+                self.read_one_by_one(recording, progress, observer.unwrap_or(&mut |_, _, _| Ok(())))?
+            }
+            Some(observer) => self.read_for_observer(recording, progress, observer)?,
             None => self.read_in_batches(recording, progress)?,
         };
         let mut profile = self.profile;
@@ -79,6 +77,7 @@ impl Reader {
         Ok(profile)
     }
 
+    /// A follower needs each sample's stack at once.
     fn read_one_by_one(
         &mut self,
         recording: &Recording,
@@ -88,17 +87,7 @@ impl Reader {
         if let Some(follower) = &mut self.follower {
             follower.foresee_losses(recording)?;
         }
-        // A follower holds on to stacks, and the time axis to origins.
-        let may_forget = self.follower.is_none() && !self.profile.detail.times;
-        let mut most_stacks = STACKS_AFTER_OBSERVING;
-        let unread = recording.replay(progress, |raw| {
-            if may_forget && self.profile.tally.stacks.count() > most_stacks {
-                self.profile.hollow_out_stacks();
-                self.locator.forget_stacks();
-                most_stacks = STACKS_AFTER_OBSERVING + 2 * self.profile.tally.stacks.count();
-            }
-            self.absorb(raw, observer)
-        })?;
+        let unread = recording.replay(Order::Exact, progress, |raw| self.absorb(raw, observer))?;
         self.settle(observer)?;
         if let Some(follower) = &mut self.follower {
             follower.finish(&mut Books { profile: &mut self.profile, tasks: &mut self.locator });
@@ -135,12 +124,13 @@ impl Reader {
                 return Ok(());
             }
         }
-        self.periods.share_out(&self.events, event, sample, self.locator.period(event, sample), |share| {
+        for share in self.periods.shares(&self.events, event, sample, self.locator.period(event, sample)) {
             let origin = Origin { event: share.event, ..origin };
             profile.has_stacks[usize::from(share.event)] |= profile.has_stacks[event];
             profile.tally.count_one(&origin, sample.time, share.period);
-            observer(profile, &origin, &Sample { period: share.period, ..*sample })
-        })
+            observer(profile, &origin, &Sample { period: share.period, ..*sample })?;
+        }
+        Ok(())
     }
 
     /// For a live profile: keeps a share of every weight, and frees what only earlier samples needed.
@@ -184,8 +174,12 @@ impl Reader {
     }
 
     /// Returns whether the record only serves to time a function.
-    #[inline]
+    #[inline(always)]
     fn times_a_call(&mut self, raw: Raw<'_>) -> bool {
+        self.timed_functions.is_some() && self.follow_calls(raw)
+    }
+
+    fn follow_calls(&mut self, raw: Raw<'_>) -> bool {
         let Some(functions) = &mut self.timed_functions else { return false };
         let Some(record) = &self.events.parse(raw) else { return false };
         functions.follow(&self.events, raw, record, |sample| {
@@ -194,52 +188,23 @@ impl Reader {
         })
     }
 
-    /// This thread locates the samples, and another counts them.
-    fn read_in_batches(&mut self, recording: &Recording, progress: &dyn Fn(u64)) -> io::Result<usize> {
-        let (to_counter, full_batches) = mpsc::sync_channel::<Batch>(BATCHES_AHEAD);
-        let (to_locator, spare_batches) = mpsc::channel();
-        let mut tally = std::mem::take(&mut self.profile.tally);
-        let counter = std::thread::spawn(move || -> Tally {
-            for mut batch in full_batches {
-                tally.count(&mut batch);
-                let _ = to_locator.send(batch);
-            }
-            tally
-        });
-        let mut batch = Batch::default();
-        let unread = recording.replay(progress, |raw| {
-            self.add_to_batch(raw, &mut batch)?;
-            if batch.is_full() {
-                let spare = spare_batches.try_recv().unwrap_or_default();
-                let _ = to_counter.send(std::mem::replace(&mut batch, spare));
-            }
-            Ok(())
-        });
-        let _ = to_counter.send(batch);
-        drop(to_counter);
-        self.profile.tally = counter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        unread
-    }
-
+    /// Locates a sample. `keep` gets it once for each entry that this adds to the batch, with that entry's period.
     #[inline]
-    fn add_to_batch(&mut self, raw: Raw<'_>, batch: &mut Batch) -> io::Result<()> {
-        if raw.kind != kind::SAMPLE {
-            return self.absorb(raw, &mut |_, _, _| Ok(()));
-        }
+    fn add_to_batch<'a>(&mut self, raw: Raw<'a>, batch: &mut Batch, mut keep: impl FnMut(Sample<'a>)) {
         if self.times_a_call(raw) {
-            return Ok(());
+            return;
         }
         let profile = &mut self.profile;
         let Some((event, ref sample)) = self.events.parse_sample(raw) else {
             profile.malformed += 1;
-            return Ok(());
+            return;
         };
+        let period = self.locator.period(event, sample);
         let located = self.locator.locate(&self.events.list[event].attr, event, sample, profile);
-        self.periods.share_out(&self.events, event, sample, located.period, |share| {
-            let origin = Origin { event: share.event, ..located.origin };
+        for share in self.periods.shares(&self.events, event, sample, period) {
             profile.has_stacks[usize::from(share.event)] |= profile.has_stacks[event];
-            batch.push(origin, located.frames, sample.time, share.period);
-            Ok(())
-        })
+            batch.push(Origin { event: share.event, ..located.origin }, located.frames, sample.time, share.period);
+            keep(Sample { period: share.period, ..*sample });
+        }
     }
 }

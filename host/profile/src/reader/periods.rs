@@ -1,7 +1,5 @@
 //! Which events a sample counts for, and how much.
 
-use std::io;
-
 use dp_perfdata::{Events, Header, Sample};
 use rustc_hash::FxHashMap;
 
@@ -19,39 +17,35 @@ pub(super) struct Periods {
     samples_stand_for_groups: bool,
     /// The latest total of each counter in a sampled group, by id.
     totals: FxHashMap<u64, u64>,
+    /// Of the latest sample.
+    shares: Vec<Share>,
 }
 
 impl Periods {
     pub fn new(header: &Header) -> Self {
         let samples_stand_for_groups = header.conventions().samples_stand_for_groups;
-        Self { samples_stand_for_groups, totals: FxHashMap::default() }
+        Self { samples_stand_for_groups, totals: FxHashMap::default(), shares: Vec::new() }
     }
 
-    /// Calls `count` for each event that the sample counts for.
+    /// One for each event that the sample counts for.
     #[inline(always)]
-    pub fn share_out(
-        &mut self,
-        events: &Events,
-        event: usize,
-        sample: &Sample<'_>,
-        own_period: u64,
-        mut count: impl FnMut(Share) -> io::Result<()>,
-    ) -> io::Result<()> {
+    pub fn shares(&mut self, events: &Events, event: usize, sample: &Sample<'_>, own_period: u64) -> &[Share] {
+        self.shares.clear();
         if sample.group.is_empty() || !self.samples_stand_for_groups {
-            return count(Share { event: event as u16, period: own_period });
+            self.shares.push(Share { event: event as u16, period: own_period });
+        } else {
+            self.share_among_group(events, event, sample);
         }
-        self.shares_of_group(events, event, sample).into_iter().try_for_each(count)
+        &self.shares
     }
 
-    fn shares_of_group(&mut self, events: &Events, leader: usize, sample: &Sample<'_>) -> Vec<Share> {
-        let mut shares = Vec::new();
+    fn share_among_group(&mut self, events: &Events, leader: usize, sample: &Sample<'_>) {
         for (id, total) in sample.group_counts(&events.list[leader].attr) {
             let Some(member) = events.index_of(id) else { continue };
             let period = total.saturating_sub(self.totals.insert(id, total).unwrap_or(0));
             if period != 0 {
-                shares.push(Share { event: member as u16, period });
+                self.shares.push(Share { event: member as u16, period });
             }
         }
-        shares
     }
 }

@@ -57,7 +57,9 @@ impl FrameFields {
             }
         }
         if self.dso {
-            write!(out, " ({})", printable(&function.dso))?;
+            out.extend_from_slice(b" (");
+            out.extend_from_slice(printable(&function.dso).as_bytes());
+            out.push(b')');
         }
         if self.source_line {
             match frame.address().and_then(|address| profile.module(frame.location.binary).line_at(address)) {

@@ -1,12 +1,13 @@
 //! The line of each sample, and the stack under it.
 
+use std::collections::hash_map::Entry;
 use std::io::{self, Write};
 
 use dp_args::message::printable;
 use dp_perfdata::Sample;
 use dp_perfdata::attr::field;
 use dp_profile::aggregate::Shape;
-use dp_profile::{FrameId, Origin, Profile};
+use dp_profile::{FrameId, Origin, Profile, ThreadId};
 use dp_symbols::{BinaryId, ElfAddress, Position, RuntimeAddress};
 use rustc_hash::FxHashMap;
 
@@ -18,6 +19,7 @@ use super::trace::Decoder;
 const SECOND: u64 = 1_000_000_000;
 /// Text is written in pieces of this size, which a buffer on the way need not copy.
 const PIECE: usize = 64 << 10;
+const MOST_RUNNERS: usize = 4096;
 
 /// What a printed time counts from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,6 +54,18 @@ struct EventLayout {
     decoder: Option<Decoder>,
     /// The place that was sampled, or the stack if there is one.
     code: bool,
+    /// The text of recent runners.
+    starts: FxHashMap<Runner, Vec<u8>>,
+}
+
+/// All that the start of a sample's line depends on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Runner {
+    thread: ThreadId,
+    pid: i32,
+    tid: i32,
+    cpu: Option<u32>,
+    shows_stack: bool,
 }
 
 impl EventLayout {
@@ -74,7 +88,35 @@ impl EventLayout {
             },
             decoder: if fields.has("trace", true) { format.map(Decoder::new) } else { None },
             code: fields.has("ip", profile.has_stacks[index] || !is_trace) || asks_for_names,
+            starts: FxHashMap::default(),
         }
+    }
+
+    /// The thread and the CPU.
+    fn start_of_line(&mut self, profile: &Profile, runner: Runner) -> io::Result<&[u8]> {
+        if self.starts.len() > MOST_RUNNERS {
+            self.starts.clear();
+        }
+        let text = match self.starts.entry(runner) {
+            Entry::Occupied(known) => return Ok(known.into_mut()),
+            Entry::Vacant(vacancy) => vacancy.insert(Vec::new()),
+        };
+        if self.comm {
+            let width = if runner.shows_stack { 0 } else { 16 };
+            write!(text, "{:>width$} ", printable(&profile.thread(runner.thread).comm))?;
+        }
+        match (self.pid, self.tid) {
+            (true, true) => write!(text, "{:5}/{:<5} ", runner.pid, runner.tid)?,
+            (true, false) => write!(text, "{:5} ", runner.pid)?,
+            (false, true) => write!(text, "{:5} ", runner.tid)?,
+            (false, false) => {}
+        }
+        if self.cpu
+            && let Some(cpu) = runner.cpu
+        {
+            write!(text, "[{cpu:03}] ")?;
+        }
+        Ok(text)
     }
 }
 
@@ -151,21 +193,8 @@ impl<W: Write> Script<W> {
         let layout = self.layouts.entry(origin.event).or_insert_with(|| EventLayout::new(profile, event, &self.fields));
         let shows_stack = layout.code && profile.has_stacks[event];
         let text = &mut self.text;
-        if layout.comm {
-            let width = if shows_stack { 0 } else { 16 };
-            write!(text, "{:>width$} ", printable(&profile.thread(origin.thread).comm))?;
-        }
-        match (layout.pid, layout.tid) {
-            (true, true) => write!(text, "{:5}/{:<5} ", sample.pid, sample.tid)?,
-            (true, false) => write!(text, "{:5} ", sample.pid)?,
-            (false, true) => write!(text, "{:5} ", sample.tid)?,
-            (false, false) => {}
-        }
-        if layout.cpu
-            && let Some(cpu) = sample.cpu
-        {
-            write!(text, "[{cpu:03}] ")?;
-        }
+        let runner = Runner { thread: origin.thread, pid: sample.pid, tid: sample.tid, cpu: sample.cpu, shows_stack };
+        text.extend_from_slice(layout.start_of_line(profile, runner)?);
         if layout.time {
             self.clock.write(text, sample.time)?;
         }

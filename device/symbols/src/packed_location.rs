@@ -1,13 +1,14 @@
-//! A location in half the memory. A profile has one for every distinct address, and looks one up for every frame.
+//! A location in half the memory. Tables with one for every distinct address are read for every frame, and
+//! must fit the CPU's caches.
 
 use std::hash::{Hash, Hasher};
 
-use dp_symbols::{BinaryId, FileOffset, Location, Position, RuntimeAddress};
+use crate::{BinaryId, FileOffset, Location, Position, RuntimeAddress};
 
 /// A [`Location`] in twelve bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C, packed(4))]
-pub(crate) struct PackedLocation {
+pub struct PackedLocation {
     /// Twice the binary's id, plus one for a place in memory.
     binary_and_kind: u32,
     place: u64,
