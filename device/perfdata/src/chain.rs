@@ -81,7 +81,19 @@ impl<'a> Sample<'a> {
     }
 }
 
-impl Callers<'_> {
+impl<'a> Callers<'a> {
+    /// Call this after a [`Link::Frame`]. It takes the frames that follow in the same part of the chain, which
+    /// are most, as far as there is nothing to decide about them.
+    #[inline]
+    pub fn take_plain_frames(&mut self, most: usize) -> impl ExactSizeIterator<Item = u64> + use<'a> {
+        let (words, _) = self.words.0.as_chunks::<8>();
+        let is_plain = |word: &&[u8; 8]| (MARKS.end..context::FIRST).contains(&u64::from_le_bytes(**word));
+        let count = words.iter().take(most).take_while(is_plain).count();
+        self.words.0 = &self.words.0[8 * count..];
+        let style = self.style;
+        words[..count].iter().map(move |&word| style.inside_call(u64::from_le_bytes(word)))
+    }
+
     /// Whether a user address has been read so far, be it only the sampled one.
     pub fn has_user_part(&self) -> bool {
         self.has_user_part
@@ -149,6 +161,27 @@ mod tests {
         let chain = [KERNEL, 0x9000, 0x9100, USER, 0x2000, 0x3000];
         let links = decode(ChainStyle::of_kernel("x86_64"), misc::KERNEL, 0x9000, &chain);
         assert_eq!(links, [kernel(0x90ff), user(0x2000), user(0x2fff)]);
+    }
+
+    #[test]
+    fn plain_frames_are_those_that_would_come_one_by_one() {
+        for seed in 0..500 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let style = [SIMPLEPERF, ChainStyle::UNWOUND, ChainStyle::of_kernel("armv7l")][random.usize(..3)];
+            let choices = [KERNEL, USER, 0, 0xc01, 0x2000, 0x2001, 0x3001, 0x4000, 0x9000];
+            let words: Vec<_> = (0..12).map(|_| choices[random.usize(..choices.len())]).collect();
+            let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+            let sample = Sample { misc: misc::USER, ip: 0x2000, callchain: Words(&bytes), ..Sample::default() };
+            let mut callers = sample.callers(style);
+            let mut links = Vec::new();
+            while let Some(link) = callers.next() {
+                links.push(link);
+                if let Link::Frame { in_kernel, .. } = link {
+                    links.extend(callers.take_plain_frames(3).map(|address| Link::Frame { address, in_kernel }));
+                }
+            }
+            assert_eq!(links, decode(style, misc::USER, 0x2000, &words), "seed {seed}");
+        }
     }
 
     #[test]

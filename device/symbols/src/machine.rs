@@ -7,7 +7,10 @@ use dp_perfdata::Record;
 use dp_perfdata::record::{Comm, Mmap, PROT_EXEC, PROT_JIT, Task};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{AddressSpace, Binaries, BinaryId, BinaryKind, FileOffset, Location, Mapping, Position, RuntimeAddress};
+use crate::{
+    AddressSpace, Binaries, BinaryId, BinaryKind, FileOffset, Location, Mapping, PackedLocation, Position,
+    RuntimeAddress,
+};
 
 /// A task is still sampled after its EXIT record, so it is kept until this many others have exited.
 const EXITS_REMEMBERED: usize = 1024;
@@ -34,6 +37,13 @@ struct Process {
     unmapped: Option<BinaryId>,
 }
 
+#[derive(Clone, Copy, Debug)]
+struct RecentMapping {
+    /// The process, or `None` for the kernel.
+    owner: Option<i32>,
+    mapping: Mapping,
+}
+
 /// Every known thread and process, with the binaries that they map.
 #[derive(Debug, Default)]
 pub struct Machine {
@@ -46,8 +56,8 @@ pub struct Machine {
     copied: usize,
     names: Vec<String>,
     name_ids: FxHashMap<String, NameId>,
-    /// Most addresses lie in one of a few mappings or gaps, each kept here with its pid until a task or a map changes.
-    recent: Vec<Option<(i32, Mapping)>>,
+    /// Most addresses lie in one of a few mappings or gaps, each kept here until a task or a map changes.
+    recent: Vec<RecentMapping>,
 }
 
 impl Machine {
@@ -221,30 +231,56 @@ impl Machine {
 
     #[inline(always)]
     pub fn locate(&mut self, pid: i32, address: RuntimeAddress, in_kernel: bool) -> Location {
-        if in_kernel {
-            return self.locate_in_kernel(address);
-        }
-        let slot = (pid as usize).wrapping_add((address.0 >> 20) as usize) % RECENT_MAPPINGS;
-        match self.recent.get(slot) {
-            Some(Some((owner, mapping))) if *owner == pid && mapping.holds(address) => mapping.location_of(address),
-            _ => self.locate_afresh(pid, address, slot),
-        }
+        self.mapping_or_gap_at(pid, address, in_kernel).location_of(address)
     }
 
-    #[inline(never)]
-    fn locate_afresh(&mut self, pid: i32, address: RuntimeAddress, slot: usize) -> Location {
-        let mapping = match self.space(pid).and_then(|space| space.mapping_at(address)) {
-            Some(&mapping) => mapping,
-            // Code without frame pointers has such a caller in nearly every sample.
-            None => {
-                let binary = self.unmapped(pid, address).binary;
-                let gap = self.processes[&pid].space.gap_at(address);
-                Mapping { start: gap.start, end: gap.end, offset: None, binary }
+    /// Adds the location of each address to `locations`. A caller mostly lies in the mapping of its callee.
+    #[inline(always)]
+    pub fn locate_all(
+        &mut self,
+        pid: i32,
+        addresses: impl Iterator<Item = RuntimeAddress>,
+        in_kernel: bool,
+        locations: &mut Vec<PackedLocation>,
+    ) {
+        let nowhere = RuntimeAddress(0);
+        let mut mapping = Mapping { start: nowhere, end: nowhere, offset: None, binary: BinaryId::KERNEL };
+        locations.extend(addresses.map(|address| {
+            if !mapping.holds(address) {
+                mapping = *self.mapping_or_gap_at(pid, address, in_kernel);
             }
+            PackedLocation::new(mapping.location_of(address))
+        }));
+    }
+
+    #[inline(always)]
+    fn mapping_or_gap_at(&mut self, pid: i32, address: RuntimeAddress, in_kernel: bool) -> &Mapping {
+        let owner = if in_kernel { None } else { Some(pid) };
+        let slot = (pid as usize).wrapping_add((address.0 >> 20) as usize) % RECENT_MAPPINGS;
+        if !self.recent.get(slot).is_some_and(|recent| recent.owner == owner && recent.mapping.holds(address)) {
+            self.remember_mapping(owner, address, slot);
+        }
+        &self.recent[slot].mapping
+    }
+
+    /// Gaps count too: code without frame pointers has a caller in one in nearly every sample.
+    #[inline(never)]
+    fn remember_mapping(&mut self, owner: Option<i32>, address: RuntimeAddress, slot: usize) {
+        let mapping = match owner {
+            None => self
+                .kernel
+                .mapping_at(address)
+                .copied()
+                .unwrap_or_else(|| self.kernel.gap_at(address, BinaryId::KERNEL)),
+            Some(pid) => self.space(pid).and_then(|space| space.mapping_at(address)).copied().unwrap_or_else(|| {
+                let binary = self.unmapped(pid, address).binary;
+                self.processes[&pid].space.gap_at(address, binary)
+            }),
         };
-        self.recent.resize(RECENT_MAPPINGS, None);
-        self.recent[slot] = Some((pid, mapping));
-        mapping.location_of(address)
+        let recent = RecentMapping { owner, mapping };
+        // A mapping is right in any slot, so it also fills those that are still empty.
+        self.recent.resize(RECENT_MAPPINGS, recent);
+        self.recent[slot] = recent;
     }
 }
 
@@ -284,6 +320,23 @@ mod tests {
         assert_eq!(seen_after(&records, 2), "tool /tool");
         records.push(Record::Fork(task(9, 2)));
         assert_eq!(seen_after(&records, 2), ":2 [unknown]");
+    }
+
+    #[test]
+    fn an_address_is_located_alike_whatever_was_located_before() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut machine = Machine::default();
+        for turn in 0..20_000 {
+            let (pid, start) = (random.i32(-1..3), random.u64(..40) << 18);
+            if turn % 200 == 0 {
+                let path = format!("/{turn}.so").into();
+                machine.map(&Mmap { pid, start, length: random.u64(1..4) << 16, path, ..Mmap::default() });
+            }
+            let address = RuntimeAddress([start + random.u64(..1 << 18), start, u64::MAX][turn % 3]);
+            assert_eq!(machine.locate(pid, address, true), machine.locate_in_kernel(address));
+            let mapped = machine.space(pid).and_then(|space| space.locate(address));
+            assert_eq!(machine.locate(pid, address, false), mapped.unwrap_or_else(|| machine.unmapped(pid, address)));
+        }
     }
 
     #[test]

@@ -1,6 +1,5 @@
 //! The memory map of one process, or of the kernel.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::{BinaryId, FileOffset, Position, RuntimeAddress};
@@ -86,11 +85,12 @@ impl AddressSpace {
             .filter(|mapping| mapping.start <= address)
     }
 
-    /// The addresses around one that is in no mapping, as far as the same holds for them.
-    pub(crate) fn gap_at(&self, address: RuntimeAddress) -> Range<RuntimeAddress> {
+    /// The gap around an address that is in no mapping, as if `binary` filled it.
+    pub(crate) fn gap_at(&self, address: RuntimeAddress, binary: BinaryId) -> Mapping {
         let (below, above) = self.mappings.split_at(self.mappings.partition_point(|mapping| mapping.end <= address));
         let start = below.last().map_or(RuntimeAddress(0), |mapping| mapping.end);
-        start..above.first().map_or(RuntimeAddress(u64::MAX), |mapping| mapping.start)
+        let end = above.first().map_or(RuntimeAddress(u64::MAX), |mapping| mapping.start);
+        Mapping { start, end, offset: None, binary }
     }
 
     #[inline]

@@ -76,8 +76,8 @@ impl<K: Copy + Eq + Hash> Numbering<K> {
     pub fn number(&mut self, keys: &[K], numbers: &mut Vec<u32>) {
         numbers.clear();
         numbers.extend(keys.iter().map(hash_of));
+        self.make_room();
         for (index, key) in keys.iter().enumerate() {
-            self.make_room();
             if let Some(&coming) = numbers.get(index + LOOKAHEAD) {
                 self.prefetch_slot(coming);
             }
@@ -175,15 +175,22 @@ impl<K: Copy + Eq + Hash> Numbering<K> {
         at
     }
 
+    /// There must be room for one more key, and it leaves room for another.
     #[inline(always)]
     fn find_or_add(&mut self, key: &K, hash: u32) -> u32 {
         let at = self.place_of(key, hash);
-        if let Some(slot) = &self.slots[at] {
-            return slot.successor.get() - 1;
+        match &self.slots[at] {
+            Some(slot) => slot.successor.get() - 1,
+            None => self.add_at(at, key),
         }
+    }
+
+    #[inline(never)]
+    fn add_at(&mut self, at: usize, key: &K) -> u32 {
         let number = self.add_unhashed(key);
         self.hashed += 1;
         self.slots[at] = Some(Slot { key: *key, successor: NonZeroU32::MIN.saturating_add(number) });
+        self.make_room();
         number
     }
 

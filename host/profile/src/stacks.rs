@@ -86,13 +86,15 @@ impl Nodes {
     /// Adds frames until one needs a hash, and returns its node.
     #[inline(always)]
     fn grow_without_hash(&mut self, growing: &mut Growing<'_>) -> Option<StackNode> {
-        loop {
-            let node = growing.next_node()?;
-            match self.number_without_hash(node) {
-                Some(number) => growing.advance(number),
-                None => return Some(node),
-            }
+        // A copy, which can stay in registers.
+        let mut grown = *growing;
+        let mut next = grown.next_node();
+        while let Some(number) = next.and_then(|node| self.number_without_hash(node)) {
+            grown.advance(number);
+            next = grown.next_node();
         }
+        *growing = grown;
+        next
     }
 
     /// The stacks take turns, one hash each, so that their waits for memory overlap.
@@ -147,8 +149,8 @@ impl Stacks {
 
     /// The stack in which `callers` call `frames`, which are innermost first.
     #[inline]
-    pub fn push_all(&mut self, callers: StackId, frames: &[Location]) -> StackId {
-        frames.iter().rev().fold(callers, |callers, &location| self.push(callers, location))
+    pub fn push_all(&mut self, callers: StackId, frames: &[PackedLocation]) -> StackId {
+        frames.iter().rev().fold(callers, |callers, &location| self.push(callers, location.unpack()))
     }
 
     /// The stack in which `callers` call the frame with this number.
@@ -188,7 +190,7 @@ impl Stacks {
     pub fn copy_from(&mut self, other: &Self, mut stack: StackId) -> StackId {
         let mut frames = Vec::new();
         while let Some(node) = other.node(stack) {
-            frames.push(other.locations()[node.frame as usize].unpack());
+            frames.push(other.locations()[node.frame as usize]);
             stack = node.callers;
         }
         self.push_all(stack, &frames)

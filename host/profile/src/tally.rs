@@ -1,7 +1,7 @@
 //! The samples of each [`Origin`]: their sum and, if asked for, each one's time.
 
 use dp_perfdata::prefetch;
-use dp_symbols::{Location, PackedLocation};
+use dp_symbols::PackedLocation;
 use dp_unwind::End;
 
 use crate::numbering::{Firsts, KEYS_AT_A_TIME, Numbering};
@@ -42,8 +42,8 @@ impl Batch {
 
     /// `frames` are innermost first and not empty. They go on top of the origin's stack.
     #[inline(always)]
-    pub fn push(&mut self, origin: Origin, frames: &[Location], time: u64, period: u64) {
-        self.locations.extend(frames.iter().map(|&frame| PackedLocation::new(frame)));
+    pub fn push(&mut self, origin: Origin, frames: &[PackedLocation], time: u64, period: u64) {
+        self.locations.extend_from_slice(frames);
         let weight = Weight { period, samples: 1 };
         self.samples.push(Waiting { origin, frames_end: self.locations.len() as u32, time, weight });
     }

@@ -5,6 +5,8 @@ use dp_symbols::Bytes;
 
 /// Pages are given back this many bytes at a time.
 const STEP: usize = 1 << 20;
+/// The system also maps the neighbours of a page that is read, and so brings back some that were given.
+const LARGEST_NEIGHBOURHOOD: usize = 2 << 20;
 
 /// The records of a data section, in file order.
 pub(super) struct Scan<'a> {
@@ -38,7 +40,7 @@ impl<'a> Scan<'a> {
     #[inline]
     pub fn done_before(&mut self, offset: usize) {
         if offset >= self.given_back + STEP {
-            self.data.give_back(self.given_back..offset);
+            self.data.give_back(self.given_back.saturating_sub(LARGEST_NEIGHBOURHOOD)..offset);
             self.given_back = offset;
         }
     }
@@ -55,7 +57,6 @@ impl<'a> Iterator for Scan<'a> {
 }
 
 impl Drop for Scan<'_> {
-    /// The system also maps the neighbours of a page that is read, so some may have come back.
     fn drop(&mut self) {
         self.data.give_back(0..self.data.len());
     }

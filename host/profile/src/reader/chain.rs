@@ -5,7 +5,7 @@ mod doubts;
 use dp_perfdata::features::meta;
 use dp_perfdata::record::misc;
 use dp_perfdata::{ChainStyle, Header, Link, Sample};
-use dp_symbols::{Arch, Location, Machine, RuntimeAddress};
+use dp_symbols::{Arch, Location, Machine, PackedLocation, RuntimeAddress};
 use dp_unwind::{End, Frame, LINK_REGISTER_MASK, MAX_DEPTH, Registers, StackCopy, Unwinder};
 
 use crate::binaries::Library;
@@ -18,7 +18,7 @@ pub(super) struct Chains {
     doubts: Doubts,
     unwinder: Unwinder,
     unwound: Vec<Frame>,
-    frames: Vec<Location>,
+    frames: Vec<PackedLocation>,
 }
 
 fn pac_mask(header: &Header) -> Option<u64> {
@@ -63,9 +63,9 @@ impl Chains {
         with_stack: bool,
         machine: &mut Machine,
         library: &mut Library,
-    ) -> (&[Location], End) {
+    ) -> (&[PackedLocation], End) {
         self.frames.clear();
-        self.frames.push(sampled_location(sample, machine));
+        self.frames.push(PackedLocation::new(sampled_location(sample, machine)));
         let end =
             if with_stack && !is_foreign(sample) { self.add_callers(sample, machine, library) } else { End::Root };
         library.keep_up(&machine.binaries);
@@ -81,7 +81,7 @@ impl Chains {
         {
             self.add_hidden_caller(sample.pid, RuntimeAddress(sample.ip), link, machine, library);
         }
-        for link in &mut callers {
+        while let Some(link) = callers.next() {
             match link {
                 Link::Mark(mark) => {
                     return match End::from_mark(mark) {
@@ -91,10 +91,16 @@ impl Chains {
                 }
                 Link::Frame { .. } if self.frames.len() >= 2 * MAX_DEPTH => return End::TooDeep,
                 Link::Frame { address, in_kernel } => {
-                    self.frames.push(machine.locate(sample.pid, RuntimeAddress(address), in_kernel));
+                    self.frames.push(PackedLocation::new(machine.locate(
+                        sample.pid,
+                        RuntimeAddress(address),
+                        in_kernel,
+                    )));
                     if !in_kernel && let Some(link) = link_register.take() {
                         self.add_hidden_caller(sample.pid, RuntimeAddress(address), link, machine, library);
                     }
+                    let plain = callers.take_plain_frames((2 * MAX_DEPTH).saturating_sub(self.frames.len()));
+                    machine.locate_all(sample.pid, plain.map(RuntimeAddress), in_kernel, &mut self.frames);
                 }
             }
         }
@@ -120,7 +126,7 @@ impl Chains {
     fn add_hidden_caller(&mut self, pid: i32, pc: RuntimeAddress, link: u64, machine: &mut Machine, library: &Library) {
         let Some(space) = machine.space(pid) else { return };
         if let Some(caller) = self.unwinder.caller_in_link_register(pc, link, space, library) {
-            self.frames.push(machine.locate(pid, caller, false));
+            self.frames.push(PackedLocation::new(machine.locate(pid, caller, false)));
         }
     }
 
@@ -137,7 +143,7 @@ impl Chains {
         let copy = StackCopy { thread: sample.tid, registers, bytes: sample.stack, space };
         let end = self.unwinder.unwind(&copy, library, &mut self.unwound);
         let callers = self.unwound.iter().skip(usize::from(!sample.in_kernel()));
-        self.frames.extend(callers.map(|frame| machine.locate(sample.pid, frame.instruction(), false)));
+        machine.locate_all(sample.pid, callers.map(Frame::instruction), false, &mut self.frames);
         end
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use dp_perfdata::attr::field;
 use dp_perfdata::record::{Mmap, misc};
 use dp_perfdata::{Attr, Record, Sample};
-use dp_symbols::{Location, MAX_MAPPINGS, Machine, apk};
+use dp_symbols::{Location, MAX_MAPPINGS, Machine, PackedLocation, apk};
 use dp_unwind::End;
 use rustc_hash::FxHashMap;
 
@@ -27,7 +27,7 @@ pub(super) struct Located<'a> {
     /// Its stack is still an empty one.
     pub origin: Origin,
     /// Innermost first.
-    pub frames: &'a [Location],
+    pub frames: &'a [PackedLocation],
 }
 
 /// The recorded machine as it stands at the latest record.

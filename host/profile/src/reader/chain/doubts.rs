@@ -5,7 +5,7 @@
 
 use dp_perfdata::features::meta;
 use dp_perfdata::{Header, Sample};
-use dp_symbols::{Location, Machine, RuntimeAddress};
+use dp_symbols::{Machine, PackedLocation, RuntimeAddress};
 use dp_unwind::{Doubt, End};
 use rustc_hash::FxHashMap;
 
@@ -32,11 +32,11 @@ impl Doubts {
     }
 
     /// Cuts a joined stack where its route is in doubt, and returns how it then ends.
-    pub fn review(&self, sample: &Sample<'_>, frames: &mut Vec<Location>, machine: &mut Machine) -> End {
+    pub fn review(&self, sample: &Sample<'_>, frames: &mut Vec<PackedLocation>, machine: &mut Machine) -> End {
         let mut certain: Option<usize> = None;
         for doubt in self.0.get(&sample.tid).into_iter().flatten() {
             if let Some(index) = frames.len().checked_sub(usize::from(doubt.callers) + 1)
-                && frames[index] == machine.locate(sample.pid, doubt.address, false)
+                && frames[index].unpack() == machine.locate(sample.pid, doubt.address, false)
             {
                 certain = Some(certain.map_or(index, |other| other.min(index)));
             }
