@@ -48,6 +48,9 @@ struct RecentMapping {
 #[derive(Debug, Default)]
 pub struct Machine {
     pub binaries: Binaries,
+    /// One binary stands for all addresses in no mapping, where each process would leave its own behind for good.
+    /// No perf map names them then.
+    pub pools_unmapped_addresses: bool,
     kernel: AddressSpace,
     processes: FxHashMap<i32, Process>,
     threads: FxHashMap<i32, Thread>,
@@ -224,8 +227,9 @@ impl Machine {
 
     /// The location of a user address that lies in no mapping.
     pub fn unmapped(&mut self, pid: i32, address: RuntimeAddress) -> Location {
+        let owner = if self.pools_unmapped_addresses { 0 } else { pid.max(0) };
         let binary =
-            *self.processes.entry(pid).or_default().unmapped.get_or_insert_with(|| self.binaries.unmapped(pid.max(0)));
+            *self.processes.entry(pid).or_default().unmapped.get_or_insert_with(|| self.binaries.unmapped(owner));
         Location { binary, position: Position::InMemory(address) }
     }
 

@@ -9,7 +9,7 @@ use dp_unwind::End;
 
 use crate::binaries::{Library, Module};
 use crate::calls::Calls;
-use crate::context::{Context, ContextId, Contexts, Value};
+use crate::context::{Context, ContextId, Contexts, Value, Waker};
 use crate::detail::Detail;
 use crate::functions::{Function, FunctionId, Functions};
 use crate::naming::{Frame, Names};
@@ -50,6 +50,8 @@ pub struct Profile {
     pub(crate) tally: Tally,
     pub(crate) contexts: Contexts,
     names: Names,
+    /// The places in `threads` that nothing refers to any more.
+    released_threads: Vec<ThreadId>,
     /// By stack.
     ends: Vec<End>,
     functions: Functions,
@@ -82,12 +84,37 @@ impl Profile {
             tally,
             contexts: Contexts::default(),
             names: Names::default(),
+            released_threads: Vec::new(),
             ends,
             functions: Functions::new(&detail),
             selected: Selected::new(everything, always),
             library,
             detail,
         }
+    }
+
+    pub(crate) fn add_thread(&mut self, thread: Thread) -> ThreadId {
+        let Some(id) = self.released_threads.pop() else {
+            self.threads.push(thread);
+            return ThreadId(self.threads.len() as u32 - 1);
+        };
+        self.selected.judge_again(id, &thread);
+        self.threads[id.0 as usize] = thread;
+        id
+    }
+
+    /// Lets a later thread have the id.
+    pub(crate) fn release_thread(&mut self, id: ThreadId) {
+        self.released_threads.push(id);
+    }
+
+    /// With their wakers, and with repeats.
+    pub(crate) fn threads_of_samples(&self) -> impl Iterator<Item = ThreadId> {
+        let wakers = self.contexts.iter().filter_map(|context| match context.waker? {
+            Waker::Thread { thread, .. } => Some(thread),
+            Waker::Interrupt => None,
+        });
+        self.tally.origins().iter().map(|origin| origin.thread).chain(wakers)
     }
 
     /// Widens the span to hold `time`.
@@ -120,10 +147,11 @@ impl Profile {
         self.tally.hollow_out_stacks(&std::mem::take(&mut self.ends));
     }
 
-    /// Forgets the stacks, frames and open files that no counted sample or waker needs, and that are not `held`.
+    /// Forgets the contexts, stacks, frames and open files that no counted sample needs, and that are not `held`.
     /// Every [`StackId`] changes, those that are held too.
     pub(crate) fn drop_unused<'a>(&mut self, held: impl Iterator<Item = &'a mut StackId>) {
-        let old = self.tally.renew_stacks();
+        let old_contexts = std::mem::replace(&mut self.contexts, Contexts::of_bare_states());
+        let old = self.tally.renew(|context| self.contexts.intern(old_contexts.get(context).clone()));
         let mut keep = |stack: &mut StackId| *stack = self.tally.stacks.copy_from(&old, *stack);
         held.for_each(&mut keep);
         self.contexts.change_stacks(keep);

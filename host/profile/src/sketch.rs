@@ -41,7 +41,13 @@ impl Sketch {
         let mut profile = Profile::new(library, Detail { times: true, ..Detail::STACKS });
         profile.has_stacks[0] = true;
         for (comm, tid) in [("one", 1), ("two", 2), ("three", 3)] {
-            profile.threads.push(Thread { pid: 1, tid, comm: comm.into(), comm_number: tid as u32 });
+            profile.threads.push(Thread {
+                pid: 1,
+                tid,
+                comm: comm.into(),
+                comm_number: tid as u32,
+                arrival: tid as u64,
+            });
         }
         Self { profile, machine, samples: 0 }
     }

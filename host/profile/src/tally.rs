@@ -4,6 +4,7 @@ use dp_perfdata::prefetch;
 use dp_symbols::PackedLocation;
 use dp_unwind::End;
 
+use crate::context::ContextId;
 use crate::numbering::{Firsts, KEYS_AT_A_TIME, Numbering};
 use crate::origin::Origin;
 use crate::stacks::{Growing, Stacks};
@@ -229,12 +230,13 @@ impl Tally {
     }
 
     /// Forgets the stacks and frames that no origin has. The others get new ids. Returns all as they were.
-    pub fn renew_stacks(&mut self) -> Stacks {
+    /// `renew_context` must keep different contexts so.
+    pub fn renew(&mut self, mut renew_context: impl FnMut(ContextId) -> ContextId) -> Stacks {
         let stacks = std::mem::take(&mut self.stacks);
         let origins = std::mem::take(&mut self.origins);
         for origin in origins.keys() {
             let stack = self.stacks.copy_from(&stacks, origin.stack);
-            self.origins.number(&Origin { stack, ..*origin });
+            self.origins.number(&Origin { stack, context: renew_context(origin.context), ..*origin });
         }
         stacks
     }
@@ -260,7 +262,6 @@ impl Tally {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::context::ContextId;
     use crate::stacks::StackId;
     use crate::thread::ThreadId;
 

@@ -12,4 +12,6 @@ pub struct Thread {
     pub comm: String,
     /// The same number for every thread of one name.
     pub(crate) comm_number: u32,
+    /// Greater for one that was first seen later. In a live profile, ids are used again and do not tell.
+    pub(crate) arrival: u64,
 }

@@ -38,7 +38,7 @@ pub(super) struct Sums {
 /// For each thread, the first that the sort keys cannot tell from it. A process's main thread is preferred.
 fn like_threads(profile: &Profile, keys: &[Key]) -> Vec<ThreadId> {
     let mut order: Vec<_> = (0..profile.threads.len() as u32).map(ThreadId).collect();
-    order.sort_by_key(|&id| (profile.thread(id).pid != profile.thread(id).tid, Reverse(id)));
+    order.sort_by_key(|&id| (profile.thread(id).pid != profile.thread(id).tid, Reverse(profile.thread(id).arrival)));
     let mut firsts = FxHashMap::default();
     let mut chosen = vec![ThreadId(0); order.len()];
     for id in order {

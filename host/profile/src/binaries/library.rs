@@ -28,7 +28,8 @@ struct FileKey {
 #[derive(Debug)]
 struct Slot {
     binary: Binary,
-    module: OnceLock<Module>,
+    /// Most are never opened.
+    module: OnceLock<Box<Module>>,
 }
 
 impl Slot {
@@ -134,7 +135,7 @@ impl Library {
             let stored = self.index.stored(binary, &self.header);
             let files = if stored.is_dex() { Arc::default() } else { self.files_of(binary, stored.identity) };
             let origins = Origins { header: &self.header, search: &self.search, anchor: &self.anchor };
-            Module::new(binary, &stored, files, origins)
+            Module::new(binary, &stored, files, origins).into()
         })
     }
 
@@ -161,7 +162,7 @@ impl Library {
 
     /// The modules that something has needed, each file once.
     pub fn opened(&self) -> Vec<&Module> {
-        let mut modules: Vec<_> = self.slots.iter().filter_map(|slot| slot.module.get()).collect();
+        let mut modules: Vec<_> = self.slots.iter().filter_map(|slot| slot.module.get()).map(Box::as_ref).collect();
         modules.sort_by_key(|module| (&module.name, module.identity));
         modules.dedup_by_key(|module| (&module.name, module.identity));
         modules

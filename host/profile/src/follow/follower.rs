@@ -21,6 +21,7 @@ use crate::input::{Order, Recording};
 use crate::origin::Origin;
 use crate::profile::Profile;
 use crate::stacks::StackId;
+use crate::thread::ThreadId;
 
 /// The state of every thread, as far as the records have come.
 #[derive(Debug)]
@@ -240,6 +241,12 @@ impl Follower {
     pub fn renumber_stacks(&mut self) -> impl Iterator<Item = &mut StackId> {
         self.ledger.frames = Frames::default();
         self.schedule.stacks_mut()
+    }
+
+    /// Forgets the threads that have exited, but for those of which more `may_come`. Yields the threads that it holds.
+    pub fn forget_exited(&mut self, may_come: impl Fn(i32) -> bool) -> impl Iterator<Item = ThreadId> {
+        self.schedule.forget_exited(may_come);
+        self.schedule.threads()
     }
 
     /// Accounts for every thread up to the latest record. More records may follow.

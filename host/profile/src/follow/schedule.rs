@@ -280,6 +280,14 @@ impl Schedule {
         })
     }
 
+    pub fn forget_exited(&mut self, may_come: impl Fn(i32) -> bool) {
+        self.tracks.retain(|&tid, track| !track.has_exited || may_come(tid));
+    }
+
+    pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
+        self.tracks.values().map(|track| track.seen.thread)
+    }
+
     /// In no order.
     pub fn live_threads(&self) -> Vec<i32> {
         self.tracks.values().filter(|track| !track.has_exited).map(|track| track.seen.tid).collect()

@@ -67,6 +67,21 @@ impl Locator {
         self.recent_stacks.forget();
     }
 
+    /// For a profile that may be fed without end.
+    pub fn keep_nothing_for_each_process(&mut self) {
+        self.machine.pools_unmapped_addresses = true;
+    }
+
+    /// Whether records of the thread may still come, as they do for a while after its exit.
+    pub fn remembers(&self, tid: i32) -> bool {
+        self.machine.knows_thread(tid) || self.machine.space(tid).is_some()
+    }
+
+    /// `is_used` is by thread.
+    pub fn release_threads(&mut self, is_used: &[bool], profile: &mut Profile) {
+        self.thread_ids.release_all_but(is_used, &self.machine, profile);
+    }
+
     /// Takes in any record but a sample.
     pub fn apply(&mut self, record: &Record<'_>, profile: &mut Profile) -> io::Result<()> {
         match record {
@@ -200,6 +215,6 @@ fn has_stack(attr: &Attr) -> bool {
 impl Tasks for Locator {
     #[inline]
     fn thread(&mut self, pid: i32, tid: i32, profile: &mut Profile) -> ThreadId {
-        self.thread_ids.of(pid, tid, &mut self.machine, &mut profile.threads)
+        self.thread_ids.of(pid, tid, &mut self.machine, profile)
     }
 }

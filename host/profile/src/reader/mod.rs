@@ -26,6 +26,7 @@ use crate::input::{Order, Recording};
 use crate::origin::Origin;
 use crate::profile::Profile;
 use crate::tally::Batch;
+use crate::thread::ThreadId;
 pub use fields::{why_no_field, why_no_weight};
 use locator::Locator;
 use periods::Periods;
@@ -138,8 +139,23 @@ impl Reader {
     pub fn decay(&mut self, kept: f64) {
         self.profile.drop_unused(self.follower.iter_mut().flat_map(Follower::renumber_stacks));
         self.locator.forget_stacks();
+        self.locator.keep_nothing_for_each_process();
+        // Binder calls and timed ones hold on to their threads.
+        if !self.profile.has_binder && self.timed_functions.is_none() {
+            self.release_threads();
+        }
         // Only now, or with nothing kept every binary would be closed, and opened again at once.
         self.profile.tally.decay(kept);
+    }
+
+    fn release_threads(&mut self) {
+        let mut is_used = vec![false; self.profile.threads.len()];
+        let mut keep = |thread: ThreadId| is_used[thread.0 as usize] = true;
+        self.profile.threads_of_samples().for_each(&mut keep);
+        if let Some(follower) = &mut self.follower {
+            follower.forget_exited(|tid| self.locator.remembers(tid)).for_each(keep);
+        }
+        self.locator.release_threads(&is_used, &mut self.profile);
     }
 
     /// Counts the waits that have not ended, as far as the records have come. More records may follow.

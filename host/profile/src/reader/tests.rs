@@ -2,13 +2,15 @@
 
 use dp_perfdata::attr::{CONTEXT_SWITCHES, field, flag, kind};
 use dp_perfdata::features::{FileKind, FileSymbols, StoredSymbol, meta};
-use dp_perfdata::record::{Direction, Mmap, Switch, Trailer, encode_lost, misc};
-use dp_perfdata::{Attr, Event, Events, Header, Records, Sample};
+use dp_perfdata::record::{self, Comm, Direction, Mmap, Switch, Trailer, encode_lost, misc};
+use dp_perfdata::{Attr, Event, Events, Header, Put, Records, Sample};
 
 use super::Reader;
 use crate::binaries::Search;
 use crate::context::State;
 use crate::detail::Detail;
+use crate::select::filter::Filter;
+use crate::select::selection::Selection;
 
 const FIELDS: u64 = field::IDENTIFIER | field::IP | field::TID | field::TIME | field::CPU | field::PERIOD;
 
@@ -74,6 +76,45 @@ fn a_live_profile_of_waits_keeps_only_the_stacks_that_threads_are_in() {
     let (hung, weight) = waits.find(|(origin, _)| profile.thread(origin.thread).tid == 2).unwrap();
     assert_eq!(profile.leaf(hung.stack).address().unwrap().0, 0x2222);
     assert_eq!((profile.context(hung.context).state, weight.period), (Some(State::Sleeping), 10));
+}
+
+/// Each process runs for a round, in code that no mapping holds, and then exits.
+#[test]
+fn a_live_profile_keeps_nothing_for_processes_that_are_long_gone() {
+    let flags = flag::SAMPLE_ID_ALL | flag::CONTEXT_SWITCH;
+    let attr = Attr { sample_type: FIELDS, flags, sample_period: 1, ..Attr::new(kind::SOFTWARE, CONTEXT_SWITCHES) };
+    let mut reader = Reader::new(header_of(&[attr], meta::WALL, "true"), Search::default(), Detail::FLAT);
+    let filter = Filter { comms: vec!["odd".into()], ..Filter::default() };
+    reader.profile.select(&Selection { filter, ..Selection::default() }).unwrap();
+    let id = Events::stored_id(0);
+    for round in 0..50 {
+        let pids = 1 + 200 * round..=200 * (round + 1);
+        let mut records = Vec::new();
+        for pid in pids.clone() {
+            let time = 10 * pid as u64;
+            let name = if pid % 2 == 1 { "odd" } else { "even" };
+            Comm { pid, tid: pid, name: name.into(), is_exec: true }.encode(Trailer { time, id }, &mut records);
+            Sample { misc: misc::USER, id, ip: 0x1111, pid, tid: pid, time, period: 1, ..Sample::default() }
+                .encode(&attr, &mut records);
+            Switch { pid, tid: pid, time, direction: Direction::Out }.encode(id, &mut records);
+            let task = u64::from(pid as u32) * 0x1_0000_0001;
+            let words = [task, task, time + 5, task, time + 5, 0, id];
+            record::encode(&mut records, record::kind::EXIT, 0, |out| out.put_words(&words));
+        }
+        reader.decay(0.0);
+        absorb(&mut reader, &records);
+        reader.profile.name_frames();
+
+        let profile = &reader.profile;
+        let waits = profile.weights_of(profile.wall_event.unwrap());
+        let mut waits: Vec<_> =
+            waits.map(|(origin, weight)| (profile.thread(origin.thread).pid, weight.period)).collect();
+        waits.sort_unstable();
+        assert_eq!(waits, Vec::from_iter(pids.step_by(2).map(|pid| (pid, 5))));
+    }
+    // The last 1,024 threads to exit are remembered.
+    assert!(reader.profile.threads.len() < 1500);
+    assert!(reader.profile.library.binary_count() < 5);
 }
 
 /// simpleperf's rule for such a file is `ip - map_start + min_vaddr`.

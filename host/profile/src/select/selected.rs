@@ -5,7 +5,7 @@ use crate::context::{Contexts, State};
 use crate::functions::{Function, FunctionId};
 use crate::origin::Origin;
 use crate::tally::{Moment, Tally};
-use crate::thread::Thread;
+use crate::thread::{Thread, ThreadId};
 use crate::weight::Weight;
 
 /// Which threads, functions and times pass, and what each origin weighs within those times.
@@ -29,6 +29,13 @@ impl Selected {
         let filter = &self.selection.filter;
         self.threads.extend(threads[self.threads.len()..].iter().map(|thread| filter.allows_thread(thread)));
         self.functions.extend(functions[self.functions.len()..].iter().map(|it| filter.allows_function(it)));
+    }
+
+    /// For when an id has gone to another thread.
+    pub fn judge_again(&mut self, id: ThreadId, thread: &Thread) {
+        if let Some(passes) = self.threads.get_mut(id.0 as usize) {
+            *passes = self.selection.filter.allows_thread(thread);
+        }
     }
 
     /// Sums each origin's samples within the windows.
