@@ -7,8 +7,8 @@ use crate::recorder::Target;
 use crate::synthetic::Shape;
 
 const FILE: &str = "grown.data";
-/// Ten times the input may cost this many times as much, since larger tables miss the caches more.
-const MOST_GROWTH: f64 = 12.0;
+/// That of the input.
+const MOST_GROWTH: f64 = 10.0;
 
 /// Of the `--children` report, once it is seen to count and name every sample.
 fn cost_of(shape: Shape) -> Cost {

@@ -6,17 +6,21 @@ mod measure;
 mod recorder;
 mod reports;
 mod skid;
+mod slowdown;
+mod stat;
 mod switches;
 mod synthetic;
 mod turnaround;
 mod views;
 
 fn main() {
-    let parts: [(&str, fn()); 8] = [
+    let parts: [(&str, fn()); 10] = [
         ("reports", reports::run),
         ("views", views::run),
         ("exports", exports::run),
         ("recorder", recorder::run),
+        ("slowdown", slowdown::run),
+        ("stat", stat::run),
         ("growth", growth::run),
         ("skid", skid::run),
         ("switches", switches::run),

@@ -8,7 +8,7 @@ use crate::reports::{CHAINS, make_recordings};
 
 const UNWOUND: &str = "unwound.data";
 const TMUX: &str = "tmux -u -S tmux -f /dev/null";
-const TOP_MINUTES: usize = 4;
+const TOP_MINUTES: usize = 6;
 
 fn script() {
     if !Path::new(UNWOUND).exists() {
@@ -81,15 +81,24 @@ fn heaps_of_tops() -> Vec<f64> {
 fn top() {
     let seconds = TOP_MINUTES * 60;
     let mut work = command(&format!("{}/tests/bench/workload {seconds}", crate::measure::ROOT)).spawn().unwrap();
+    let short_processes = format!("while ((SECONDS < {seconds})); do sleep 0.005; done");
+    let mut churn = command("bash -c").arg(short_processes).spawn().unwrap();
     let commands = ["top -e cpu-clock", "top --wall -a"];
     commands.iter().for_each(|command| open_terminal(&format!("--local {command}")));
     let mut by_minute = Vec::new();
     for _ in 0..TOP_MINUTES {
-        std::thread::sleep(Duration::from_secs(59));
-        by_minute.push(heaps_of_tops());
+        // A heap moves by a tenth from one refresh to the next.
+        let mut readings = Vec::new();
+        let started = Instant::now();
+        while started.elapsed() < Duration::from_secs(57) {
+            std::thread::sleep(Duration::from_millis(2700));
+            readings.push(heaps_of_tops());
+        }
+        by_minute.push([0, 1].map(|index| median(readings.iter().map(|heaps| heaps[index]))));
     }
     shell(&format!("{TMUX} kill-server"));
     work.wait().unwrap();
+    churn.wait().unwrap();
     for (index, command) in commands.iter().enumerate() {
         let heaps: Vec<_> = by_minute.iter().map(|heaps| heaps[index]).collect();
         let is_level = heaps[TOP_MINUTES - 1] <= 1.1 * heaps[TOP_MINUTES / 2 - 1];

@@ -1,3 +1,5 @@
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::support::Guest;
 
 const LIBRARY: (&str, &str) = ("dso", "/tmp/test/libone.so");
@@ -152,6 +154,40 @@ fn a_library_loaded_where_another_was() {
     let addresses = guest.record("/tmp/test/lifecycle swap").out;
     assert_eq!(addresses.lines().next(), addresses.lines().nth(1));
     guest.report("").has(&[LIBRARY, ("symbol", "one")]).has(&[("dso", "/tmp/test/libtwo.so"), ("symbol", "two")]);
+}
+
+/// A copy of /proc/kallsyms is the oracle. The recorder can see only its first lines.
+#[test]
+fn kernel_addresses_get_the_names_that_kallsyms_has_without_it_being_read() {
+    for abi in ["arm64-v8a", "armeabi-v7a", "x86_64", "x86"] {
+        let guest = Guest::new(abi);
+        guest.there(
+            "echo 1 >/proc/sys/kernel/kptr_restrict; cat /proc/kallsyms >kallsyms; echo 2 >/proc/sys/kernel/kptr_restrict
+             sed '/ _stext$/q' kallsyms >start; mount --bind start /proc/kallsyms",
+        );
+        let recorded = guest.attempt("droidperf record -g -e cpu-clock:k dd if=/dev/zero of=/dev/null count=30000");
+        guest.there("umount /proc/kallsyms");
+        recorded.exits(0);
+        guest.sh("adb pull /tmp/test/kallsyms");
+
+        let kallsyms = String::from_utf8(guest.read("kallsyms")).unwrap();
+        let mut names = BTreeMap::<u64, Vec<&str>>::new();
+        for words in kallsyms.lines().map(|line| Vec::from_iter(line.split_whitespace())) {
+            names.entry(u64::from_str_radix(words[0], 16).unwrap()).or_default().push(words[2]);
+        }
+        let script = guest.run("script -F ip,sym,symoff,dso").out;
+        let frames: BTreeSet<_> = script.lines().filter(|line| line.ends_with("([kernel.kallsyms])")).collect();
+        assert!(frames.len() > 20, "{script}");
+        for frame in frames {
+            let [address, place, _] = Vec::from_iter(frame.split_whitespace())[..] else { panic!("{frame}") };
+            let address = u64::from_str_radix(address, 16).unwrap();
+            let (start, aliases) = names.range(..=address).next_back().unwrap();
+            assert!(
+                aliases.iter().any(|name| place == format!("{name}+{:#x}", address - start)),
+                "{frame}: {aliases:?}"
+            );
+        }
+    }
 }
 
 #[test]
