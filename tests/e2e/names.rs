@@ -175,12 +175,17 @@ fn kernel_addresses_get_the_names_that_kallsyms_has_without_it_being_read() {
         for words in kallsyms.lines().map(|line| Vec::from_iter(line.split_whitespace())) {
             names.entry(u64::from_str_radix(words[0], 16).unwrap()).or_default().push(words[2]);
         }
+        let address_of = |name| *names.iter().find(|(_, aliases)| aliases.contains(&name)).unwrap().0;
         let script = guest.run("script -F ip,sym,symoff,dso").out;
         let frames: BTreeSet<_> = script.lines().filter(|line| line.ends_with("([kernel.kallsyms])")).collect();
         assert!(frames.len() > 20, "{script}");
         for frame in frames {
             let [address, place, _] = Vec::from_iter(frame.split_whitespace())[..] else { panic!("{frame}") };
             let address = u64::from_str_radix(address, 16).unwrap();
+            // The 32-bit ARM kernel's own chains hold words that are no code.
+            if place == "[unknown]" && !(address_of("_stext")..address_of("_etext")).contains(&address) {
+                continue;
+            }
             let (start, aliases) = names.range(..=address).next_back().unwrap();
             assert!(
                 aliases.iter().any(|name| place == format!("{name}+{:#x}", address - start)),

@@ -1,7 +1,7 @@
 //! The `bpf` system call, as far as it takes to run a small program on request. Nothing is attached to anything.
 #![allow(unsafe_code)]
 
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 
 use nix::errno::Errno;
 use nix::libc;
@@ -28,18 +28,21 @@ impl Request {
         request
     }
 
+    /// The result is 0, or a new descriptor.
+    ///
     /// # Safety
     /// Each address in the request must be valid for what `command` does with it.
-    unsafe fn send(mut self, command: u32) -> nix::Result<libc::c_long> {
+    unsafe fn send(mut self, command: u32) -> nix::Result<RawFd> {
         // SAFETY: the kernel touches no more of the request than its size. The caller answers for the rest.
-        Errno::result(unsafe { libc::syscall(libc::SYS_bpf, command, &raw mut self, size_of::<Self>()) })
+        let result = unsafe { libc::syscall(libc::SYS_bpf, command, &raw mut self, size_of::<Self>()) };
+        Errno::result(result as _)
     }
 
     /// # Safety
     /// As for [`Request::send`], and `command` must return a new descriptor.
     unsafe fn open(self, command: u32) -> nix::Result<OwnedFd> {
         // SAFETY: the caller's promise. The descriptor is new, so nothing else owns it.
-        unsafe { self.send(command).map(|fd| OwnedFd::from_raw_fd(fd as i32)) }
+        unsafe { self.send(command).map(|fd| OwnedFd::from_raw_fd(fd)) }
     }
 }
 

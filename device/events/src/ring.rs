@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use dp_perfdata::{Raw, prefetch_address};
+use dp_perfdata::{CACHE_LINE, Raw, prefetch_address};
 use nix::errno::Errno;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 
@@ -16,7 +16,6 @@ use crate::system::page_size;
 const HEAD_OFFSET: usize = 1024;
 const TAIL_OFFSET: usize = 1032;
 const PREFETCHED_BYTES: usize = 2048;
-const CACHE_LINE: usize = 64;
 
 /// A mapped ring, and the event that it belongs to.
 #[derive(Debug)]

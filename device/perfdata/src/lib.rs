@@ -28,7 +28,7 @@ pub use error::Error;
 pub use events::{Event, Events, Stamp};
 pub use file::{Damage, PerfFile};
 pub use header::Header;
-pub use prefetch::{prefetch, prefetch_address};
+pub use prefetch::{CACHE_LINE, prefetch, prefetch_address};
 pub use raw::{Raw, Records};
 pub use record::Record;
 pub use sample::{Sample, UserRegisters};

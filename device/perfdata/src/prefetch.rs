@@ -1,6 +1,9 @@
 //! Asks the CPU for memory that will soon be read, and does not wait for it.
 #![allow(unsafe_code)]
 
+/// The bytes that one request brings.
+pub const CACHE_LINE: usize = 64;
+
 /// There need be no such item.
 #[inline(always)]
 pub fn prefetch<T>(items: &[T], index: usize) {

@@ -1,6 +1,6 @@
 //! What all records have in common: their header, and how one follows another.
 
-use crate::{Cursor, Put, prefetch};
+use crate::{CACHE_LINE, Cursor, Put, prefetch};
 
 /// The largest record that the 16-bit size field can describe, in whole words.
 pub const MAX_SIZE: usize = 65528;
@@ -137,7 +137,6 @@ impl<'a> Iterator for Records<'a> {
 fn prefetch_ahead(records: &[u8], raw: Raw<'_>) {
     const DISTANCE: usize = 2048;
     const MOST_BYTES: usize = 512;
-    const CACHE_LINE: usize = 64;
     prefetch(records, DISTANCE);
     let mut offset = CACHE_LINE;
     while offset < raw.bytes.len().min(MOST_BYTES) {

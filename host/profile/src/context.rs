@@ -115,15 +115,6 @@ impl Default for Contexts {
 }
 
 impl Contexts {
-    /// These then stand for all contexts with their state, so a row of a live view keeps its identity.
-    pub fn of_bare_states() -> Self {
-        let mut contexts = Self::default();
-        for state in State::ALL {
-            contexts.intern(Context { state: Some(state), ..Context::default() });
-        }
-        contexts
-    }
-
     pub fn intern(&mut self, context: Context) -> ContextId {
         ContextId(self.0.insert_full(context).0 as u32)
     }

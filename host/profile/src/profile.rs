@@ -148,9 +148,9 @@ impl Profile {
     }
 
     /// Forgets the contexts, stacks, frames and open files that no counted sample needs, and that are not `held`.
-    /// Every [`StackId`] changes, those that are held too.
+    /// Every [`ContextId`] and [`StackId`] changes, those that are held too.
     pub(crate) fn drop_unused<'a>(&mut self, held: impl Iterator<Item = &'a mut StackId>) {
-        let old_contexts = std::mem::replace(&mut self.contexts, Contexts::of_bare_states());
+        let old_contexts = std::mem::take(&mut self.contexts);
         let old = self.tally.renew(|context| self.contexts.intern(old_contexts.get(context).clone()));
         let mut keep = |stack: &mut StackId| *stack = self.tally.stacks.copy_from(&old, *stack);
         held.for_each(&mut keep);

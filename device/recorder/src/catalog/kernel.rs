@@ -6,7 +6,7 @@ use dp_events::system::kernel_arch;
 use dp_events::{Error, Kind, Result};
 use dp_perfdata::features::{self, CodeImage, FileKind, FileSymbols, Sections, StoredSymbol, meta};
 use dp_symbols::elf::build_id_in_notes;
-use dp_symbols::{Binary, BinaryKind, ElfAddress, KERNEL, RuntimeAddress, SymbolTable};
+use dp_symbols::{Binary, BinaryKind, ElfAddress, KERNEL, RuntimeAddress, SymbolTable, TableBuilder};
 use rustc_hash::FxHashSet;
 
 use super::kcore::Core;
@@ -97,18 +97,29 @@ impl Kernel {
 
     /// In the cheapest way that names all that /proc/kallsyms would.
     fn names_at(&self, addresses: &[ElfAddress], wants_callees: bool) -> std::result::Result<Names<'_>, String> {
-        let has_whole_table = self.symbols.get().is_some();
-        if !has_whole_table && let Some(lookup) = self.lookup.get_or_init(KernelLookup::load) {
-            let table = lookup.table_for(addresses);
-            // Only the file names the pages that kprobes and ftrace have made.
-            if addresses.iter().all(|&address| table.lookup(address).is_some()) {
-                return Ok(Names::LookedUp(table, lookup));
+        let load = || if self.is_of_another_boot { None } else { KernelLookup::load() };
+        let Some(lookup) = self.lookup.get_or_init(load) else { return self.listed_names_at(addresses, wants_callees) };
+        let mut table = lookup.table_for(addresses);
+        let mut unnamed = addresses.to_vec();
+        unnamed.retain(|&address| table.lookup(address).is_none());
+        // Only the file names the pages that kprobes and ftrace have made.
+        if !unnamed.is_empty()
+            && let Ok(listed) = self.listed_names_at(&unnamed, false)
+        {
+            let mut builder = TableBuilder::default();
+            for symbol in table.iter().chain(unnamed.iter().filter_map(|&address| listed.table().lookup(address))) {
+                builder.add(symbol.address, symbol.size, symbol.name.as_bytes(), 0, false);
             }
+            table = builder.finish(|address| address);
         }
+        Ok(Names::LookedUp(table, lookup))
+    }
+
+    fn listed_names_at(&self, addresses: &[ElfAddress], wants_callees: bool) -> std::result::Result<Names<'_>, String> {
         // `record` asks once, and needs no more than an excerpt. `top` goes on asking.
         // What copied code calls is only known once the table has given the code's extent.
         let names_callees = wants_callees && dp_events::free_memory() > ROOM_FOR_WHOLE_TABLE;
-        if has_whole_table || self.has_stored_names || names_callees {
+        if self.symbols.get().is_some() || self.has_stored_names || names_callees {
             self.symbols().map(Names::Whole).map_err(|error| error.message.clone())
         } else {
             kallsyms::table_for(addresses).map(Names::Excerpt).map_err(|error| error.message)

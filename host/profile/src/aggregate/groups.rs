@@ -35,10 +35,14 @@ pub(super) struct Sums {
     pub by_path: Vec<PathSum>,
 }
 
-/// For each thread, the first that the sort keys cannot tell from it. A process's main thread is preferred.
+/// For each thread, the first that the sort keys cannot tell from it. A process's main thread is preferred,
+/// under its latest name.
 fn like_threads(profile: &Profile, keys: &[Key]) -> Vec<ThreadId> {
     let mut order: Vec<_> = (0..profile.threads.len() as u32).map(ThreadId).collect();
-    order.sort_by_key(|&id| (profile.thread(id).pid != profile.thread(id).tid, Reverse(profile.thread(id).arrival)));
+    order.sort_by_key(|&id| {
+        let thread = profile.thread(id);
+        (thread.pid != thread.tid, thread.tid, Reverse(thread.arrival))
+    });
     let mut firsts = FxHashMap::default();
     let mut chosen = vec![ThreadId(0); order.len()];
     for id in order {

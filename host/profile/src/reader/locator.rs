@@ -68,7 +68,7 @@ impl Locator {
     }
 
     /// For a profile that may be fed without end.
-    pub fn keep_nothing_for_each_process(&mut self) {
+    pub fn pool_unmapped_addresses(&mut self) {
         self.machine.pools_unmapped_addresses = true;
     }
 

@@ -139,7 +139,7 @@ impl Reader {
     pub fn decay(&mut self, kept: f64) {
         self.profile.drop_unused(self.follower.iter_mut().flat_map(Follower::renumber_stacks));
         self.locator.forget_stacks();
-        self.locator.keep_nothing_for_each_process();
+        self.locator.pool_unmapped_addresses();
         // Binder calls and timed ones hold on to their threads.
         if !self.profile.has_binder && self.timed_functions.is_none() {
             self.release_threads();

@@ -1,16 +1,18 @@
 //! The lines of the report: its rows, and the parts of their trees that are open.
 
-use dp_profile::aggregate::{Group, Node, Order, Table};
-use dp_profile::{FunctionId, Weight};
+use dp_profile::aggregate::{Key, Node, Order, Row, Table};
+use dp_profile::{FunctionId, Profile, Value, Weight};
 use rustc_hash::FxHashSet;
 
 use crate::text::{Graph, GraphForm};
 
-/// Names a line across rebuilds of the table.
+/// Names a line across rebuilds of the table. The ids of threads and contexts would not: a live profile reuses them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
-    group: Group,
-    function: FunctionId,
+    /// Of the sort keys, but for the symbol.
+    values: Vec<Value>,
+    /// If the symbol is a sort key.
+    function: Option<FunctionId>,
     /// From the row down to the line.
     way: Vec<FunctionId>,
 }
@@ -54,6 +56,8 @@ impl Folds {
 
 /// Lists a table's lines.
 pub struct Lister<'a> {
+    pub profile: &'a Profile,
+    pub keys: &'a [Key],
     pub table: &'a Table,
     pub folds: &'a Folds,
     pub graph: Graph,
@@ -66,13 +70,22 @@ impl Lister<'_> {
     pub fn add_row(&self, entries: &mut Vec<Entry>, index: usize) {
         let row = &self.table.rows[index];
         let least = self.graph.least(self.table.total);
-        let place = Place { group: row.group, function: row.function, way: Vec::new() };
+        let place = self.place_of(row);
         let has_tree =
             self.table.has_stacks && self.graph.form != GraphForm::None && row.children.period as f64 >= least;
         let is_open = has_tree.then(|| self.folds.is_open(&place, false));
         entries.push(Entry { row: index, node: None, place, is_open, indent: 0, share: 0.0 });
         if is_open == Some(true) {
             self.add_tree(entries, index, &self.table.tree(row, self.order, least, self.from_row));
+        }
+    }
+
+    fn place_of(&self, row: &Row) -> Place {
+        let other_keys = self.keys.iter().filter(|&key| *key != Key::Symbol);
+        Place {
+            values: other_keys.map(|key| key.value(self.profile, &row.group, row.function)).collect(),
+            function: self.keys.contains(&Key::Symbol).then_some(row.function),
+            way: Vec::new(),
         }
     }
 

@@ -85,6 +85,8 @@ impl Report {
         let matches =
             |row: &Row| self.query.keys.iter().any(|key| key_cell(profile, row, key).to_lowercase().contains(&search));
         let lister = Lister {
+            profile,
+            keys: &self.query.keys,
             table: &self.table,
             folds: &self.folds,
             graph: self.style.graph,
