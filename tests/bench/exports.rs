@@ -13,7 +13,7 @@ const DISTINCT: &str = "distinct.data";
 fn compare_with_report() {
     let mut lines = vec![format!("{HOST} report --stdio --children -i {STACKS}")];
     lines.extend(FILES.map(|file| format!("{HOST} export -i {STACKS} -o {file}")));
-    let costs = median_costs(&lines, 5);
+    let costs = median_costs(&lines, 9);
     let report = costs[0];
     println!("The `--children` report of {STACKS}: {:.3} s, {:.0} MiB.", report.seconds, report.memory);
     println!("\n| Export | Cost | File | Beside the report | At most {MOST_RATIO}x |\n|---|---|---|---|---|");

@@ -55,7 +55,7 @@ fn show(cost: &Cost) -> String {
 fn compare(job: &str, arguments: &str, other: Option<(&str, String)>, least_ratio: f64, most_memory: Option<f64>) {
     let mut lines = vec![format!("{HOST} {arguments}"), format!("perf {arguments}")];
     lines.extend(other.as_ref().map(|(_, line)| line.clone()));
-    let costs = median_costs(&lines, 5);
+    let costs = median_costs(&lines, 9);
     let ratio = costs[1].seconds / costs[0].seconds;
     let is_met = ratio >= least_ratio
         && most_memory.is_none_or(|most| costs[0].memory <= most)

@@ -95,16 +95,19 @@ impl Annotation {
             Err(error) => bail!("cannot annotate {name} in {}: {error}", file_name(&module.name)),
         };
         let twins = module.twins(&[subject.start]).concat();
+        let describe =
+            || Describer::new(module, profile.detail.demangles).describe(&instructions, subject.inlined.as_deref());
+        let (lines, graph) = rayon::join(describe, || Graph::new(&instructions));
         let mut annotation = Self {
             name,
             inlined_name: subject.inlined.as_deref().map(shown),
             dso: module.name.clone(),
-            lines: Describer::new(module, profile.detail.demangles).describe(&instructions, subject.inlined.as_deref()),
+            lines,
             heat: Vec::new(),
             shared_by: twins.iter().map(|twin| shown(twin)).collect(),
             source_of: module.debug_info().and_then(|info| info.function_at(subject.start)).map(shown),
             built_by: module.built_by(),
-            graph: Graph::new(&instructions),
+            graph,
             subject,
             instructions,
             arch,

@@ -96,11 +96,25 @@ impl Listings {
     }
 }
 
+/// What the page takes of a row of a listing. It works out the figures itself.
+struct Row {
+    instruction: usize,
+    is_source: bool,
+    text: String,
+}
+
+impl From<ListingRow> for Row {
+    fn from(row: ListingRow) -> Self {
+        Self { instruction: row.instruction, is_source: row.is_source, text: row.code.plain() }
+    }
+}
+
 impl Annotated {
     fn describe(&self, profile: &Profile, events: &[usize], sources: &mut Sources) -> Value {
         let listing = Listing { profile, annotation: &self.annotation, style: ListingStyle::default() };
-        let rows = listing.rows(sources);
-        let number_of = |row: &ListingRow| if row.is_source { 0 } else { self.first_instruction + row.instruction };
+        let entries = listing.entries(sources);
+        let rows: Vec<_> = entries.par_iter().flat_map_iter(|entry| listing.rows_of(entry).map(Row::from)).collect();
+        let number_of = |row: &Row| if row.is_source { 0 } else { self.first_instruction + row.instruction };
         let blame = |&event: &usize| {
             // Wall-clock heat holds the time in all callees, where the page has one instruction for each sample.
             let is_sampled = profile.wall_event != Some(event);
@@ -110,7 +124,7 @@ impl Annotated {
         };
         json!({
             "fn": self.number,
-            "text": rows.iter().map(|row| row.code.plain()).collect::<Vec<_>>().join("\n"),
+            "text": rows.iter().map(|row| row.text.as_str()).collect::<Vec<_>>().join("\n"),
             "instructions": rows.iter().map(number_of).collect::<Vec<_>>(),
             "blame": events.iter().map(blame).collect::<Value>(),
             "warnings": listing.warnings(sources),
@@ -119,8 +133,8 @@ impl Annotated {
 }
 
 /// By row, in percent to two places.
-fn blamed_shares(heat: &Heat, rows: &[ListingRow]) -> Vec<f64> {
-    let share = |row: &ListingRow| {
+fn blamed_shares(heat: &Heat, rows: &[Row]) -> Vec<f64> {
+    let share = |row: &Row| {
         let blamed = if row.is_source { 0.0 } else { heat.blamed_period[row.instruction] };
         (10_000.0 * blamed / heat.total.period.max(1) as f64).round() / 100.0
     };

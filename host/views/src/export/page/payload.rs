@@ -5,6 +5,7 @@ use dp_args::message::printable;
 use dp_profile::aggregate::{Key, Paths, Spike, Waits, spikes};
 use dp_profile::{Calls, Function, FunctionKind, Profile, Waker};
 use dp_symbols::without_parameters;
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
@@ -45,7 +46,8 @@ fn describe_functions(profile: &Profile, tree: &Tree) -> String {
         let mark = if function.kind == FunctionKind::Inlined { " (inlined)" } else { "" };
         format!("{name}{mark}\t{}\t{}\t{}", without_parameters(&name), printable(&function.dso), kind_of(function))
     };
-    tree.labels.iter().map(line).collect::<Vec<_>>().join("\n")
+    let labels: Vec<_> = tree.labels.iter().collect();
+    labels.into_par_iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 fn describe_threads(request: &Request<'_>, packer: &Packer<'_>) -> Value {
@@ -160,6 +162,8 @@ impl Payload {
         append_text(&describe(request, &events, code, &packer).to_string(), &mut bytes);
         tree.append_to(&mut bytes);
         bytes.extend(packer.bytes);
+        // Freeing the listings takes a while.
+        rayon::spawn(move || drop(listings));
         Self { bytes, caveats }
     }
 }
