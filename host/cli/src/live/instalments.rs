@@ -1,8 +1,15 @@
-//! A stream names the function of each address that is new, so it sends a large function's name again and again.
+//! A stream names the function of each address that is new, so it sends a large function's name again and again,
+//! and each time the note on its file.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use dp_perfdata::features::{FileKind, FileSymbols};
+use dp_perfdata::features::{BinaryNote, FileKind, FileSymbols};
+
+/// Keeps the first note on each file, in its place.
+pub fn drop_repeats(notes: &mut Vec<BinaryNote>) {
+    let mut seen = HashSet::new();
+    notes.retain(|note| seen.insert((note.path.clone(), note.inode, note.identity.clone())));
+}
 
 /// Makes one list of all those of one file, with each function once.
 pub fn merge(lists: &mut Vec<FileSymbols>) {
@@ -32,6 +39,14 @@ mod tests {
     fn list(identity: u8, addresses: &[u64]) -> FileSymbols {
         let symbols = addresses.iter().map(|&address| StoredSymbol { address, size: 1, name: "f".into() }).collect();
         FileSymbols { kind: FileKind::Elf, identity: Some(vec![identity]), symbols, ..FileSymbols::default() }
+    }
+
+    #[test]
+    fn a_file_is_noted_once_and_another_build_of_it_again() {
+        let note = |identity| BinaryNote { path: "/lib.so".into(), identity: vec![identity], ..BinaryNote::default() };
+        let mut notes = [2, 1, 2, 1, 3].map(note).to_vec();
+        drop_repeats(&mut notes);
+        assert_eq!(notes, [2, 1, 3].map(note));
     }
 
     #[test]

@@ -123,7 +123,9 @@ impl<'a> Live<'a> {
         self.reader.profile.lost = 0;
         // Before the records, since the stack of a wait is trimmed by its names.
         if has_new_names {
-            instalments::merge(&mut self.reader.profile.library.header.files);
+            let header = &mut self.reader.profile.library.header;
+            instalments::merge(&mut header.files);
+            instalments::drop_repeats(&mut header.binaries);
             self.reader.profile.rename_frames();
         }
         let mut samples = 0;
