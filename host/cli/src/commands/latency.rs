@@ -49,15 +49,20 @@ fn chooses_samples(selection: &Selection) -> bool {
     !states.is_empty() || !cpus.is_empty() || !filter.dsos.is_empty() || weight.is_some() || *follows_binder
 }
 
+/// A length on the histogram's scale between the usual call and the worst, and at least twice the usual.
+fn limit_of_slow(usual: u64, worst: u64) -> Option<u64> {
+    if worst / 4 < usual {
+        return None;
+    }
+    let middle = Summary::bucket_of((u128::from(usual) * u128::from(worst)).isqrt() as u64);
+    let mut limits = [middle, middle + 1].into_iter().map(Summary::bucket_start);
+    limits.find(|&limit| limit != 0 && limit / 2 >= usual && limit < worst)
+}
+
 /// How to see what the unusually slow calls did, if there are any.
 fn next_step(profile: &Profile, summaries: &[Summary], input: &Path) -> Option<String> {
     let times = summaries.iter().map(|summary| summary.percentiles).max_by_key(|times| times.max)?;
-    // Between the usual and the worst, on the histogram's scale.
-    let middle = (u128::from(times.p50) * u128::from(times.max)).isqrt() as u64;
-    let limit = Summary::bucket_start(Summary::bucket_of(middle));
-    if limit / 2 < times.p50 || limit == 0 {
-        return None;
-    }
+    let limit = limit_of_slow(times.p50, times.max)?;
     let waits = if profile.wall_event.is_some() { "" } else { "; for their waits too, record with --wall" };
     let limit = readable(limit).replace(".00 ", " ").replace(".0 ", " ").replace(' ', "");
     let file = match input.to_string_lossy().as_ref() {
@@ -123,5 +128,20 @@ impl Command for Latency {
             writeln!(printer.out, "{line}")?;
         }
         Ok(printer.out.flush()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn calls_that_take_ten_times_the_usual_are_slow_wherever_the_scale_has_its_marks() {
+        for usual in (1_000_000..10_000_000).step_by(10_000) {
+            let limit = limit_of_slow(usual, 10 * usual).unwrap();
+            assert!((2 * usual..10 * usual).contains(&limit), "{usual}: {limit}");
+            assert_eq!(limit_of_slow(usual, 3 * usual), None);
+        }
+        assert_eq!(limit_of_slow(u64::MAX / 4, u64::MAX).filter(|&limit| limit < u64::MAX / 2 - 1), None);
     }
 }
