@@ -118,7 +118,10 @@ fn recursion_folds_and_counts_once_and_inlined_calls_show() {
     guest.run("report --no-children -g none").lacks("Children").lacks("recursive");
     guest.run("report --no-children -g folded,0,caller").says(";main;fib");
     guest.run("report --no-children -g folded,0,callee").says(";main;").lacks(";main;fib");
-    guest.run("report --max-stack 1").lacks("[.] _start\n");
+    // A sample may fall in `_start` itself, but no other may count for it.
+    for row in guest.report("--max-stack 1 --no-inline --sort symbol").rows() {
+        assert_eq!(row["children_samples"], row["samples"], "{row}");
+    }
 
     guest.record("-g /data/local/tmp/stacks inline 400");
     assert_reaches(&guest, &["main", "inliner", "inlined", "hot"]);
