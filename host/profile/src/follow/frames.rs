@@ -53,11 +53,9 @@ impl Frames {
         let marker = marker_stack(&format!("[binder to {server_name}]"), profile);
         *self.grafted.entry(Graft { client, marker, server }).or_insert_with(|| {
             let stacks = &mut profile.tally.stacks;
-            let frames: Vec<_> = stacks.frames(server).chain(stacks.frames(marker)).collect();
-            frames
-                .into_iter()
-                .rev()
-                .fold(client, |callers, frame| stacks.push(callers, stacks.locations()[frame].unpack()))
+            let frames = stacks.frames(server).chain(stacks.frames(marker));
+            let locations: Vec<_> = frames.map(|frame| stacks.locations()[frame]).collect();
+            stacks.push_all(client, &locations)
         })
     }
 }
