@@ -92,7 +92,7 @@ fn a_sample_fifteen_deep_takes_under_500_bytes() {
 #[test]
 fn a_cut_stack_is_shown_as_cut() {
     let guest = Guest::x86_64();
-    guest.record("-g --no-callchain-joiner /data/local/tmp/stacks deep 400");
+    guest.record("-g --no-callchain-joiner /data/local/tmp/stacks deep 600");
     let report = guest.report("").names("hot");
     assert!(report.quality("cut_stacks") >= report.of("hot"));
     let stacks = guest.stacks("");
@@ -123,7 +123,7 @@ fn recursion_folds_and_counts_once_and_inlined_calls_show() {
         assert_eq!(row["children_samples"], row["samples"], "{row}");
     }
 
-    guest.record("-g /data/local/tmp/stacks inline 400");
+    guest.record("-g /data/local/tmp/stacks inline 600");
     assert_reaches(&guest, &["main", "inliner", "inlined", "hot"]);
     guest.run("export --format folded --no-inline").says("main;inliner;hot ");
 }

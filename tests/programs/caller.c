@@ -6,7 +6,7 @@ volatile double quotient, divisor = 1.1;
 
 int main(int argc, char **argv) {
     (void)argv;
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 2; clock() < end;) {
+    for (clock_t end = clock() + CLOCKS_PER_SEC; clock() < end;) {
         if (argc == 1)
             exported();
         for (int i = 0; argc > 1 && i < 20000; i++) {

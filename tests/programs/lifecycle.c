@@ -46,24 +46,24 @@ int main(int argc, char **argv) {
     int code = PROT_READ | PROT_EXEC;
     if (!strcmp(mode, "zygote")) {
         if (!fork()) {
-            repeat(spin, 200);
+            repeat(spin, 500);
             prctl(PR_SET_NAME, "renamed");
-            repeat(spin, 200);
+            repeat(spin, 500);
             execl("/data/local/tmp/stacks", "stacks", "chain", "800", NULL);
         }
         wait(NULL);
     } else if (!strcmp(mode, "reuse")) {
-        run_with_pid(30000, (char *[]){"/data/local/tmp/stacks", "chain", "300", NULL});
+        run_with_pid(30000, (char *[]){"/data/local/tmp/stacks", "chain", "500", NULL});
         run_with_pid(30000, (char *[]){argv[0], "spin", NULL});
     } else if (!strcmp(mode, "swap")) {
-        load_and_run("/tmp/test/libone.so", "one", 0, 300);
-        load_and_run("/tmp/test/libtwo.so", "two", 0, 300);
+        load_and_run("/tmp/test/libone.so", "one", 0, 500);
+        load_and_run("/tmp/test/libtwo.so", "two", 0, 500);
     } else if (!strcmp(mode, "deleted")) {
         load_and_run(argv[2], "exported", 1, 60000);
     } else if (!strcmp(mode, "apk")) {
         /* APK OFFSET_OF_LIBRARY OFFSET_OF_FUNCTION [MILLISECONDS] */
         char *start = mmap(NULL, 16384, code, MAP_PRIVATE, open(argv[2], O_RDONLY), atoi(argv[3]));
-        repeat((void (*)(void))(start + strtol(argv[4], NULL, 16)), argc > 5 ? atoi(argv[5]) : 300);
+        repeat((void (*)(void))(start + strtol(argv[4], NULL, 16)), argc > 5 ? atoi(argv[5]) : 500);
     } else if (!strcmp(mode, "jit")) {
         char *page = mmap(NULL, 4096, code | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), path[40];
         memcpy(page, spin, 128);
@@ -72,8 +72,8 @@ int main(int argc, char **argv) {
         FILE *map = fopen(path, "w");
         fprintf(map, "\r\n%lx 80 %s\r\n", (unsigned long)page, argv[2]);
         fclose(map);
-        repeat((void (*)(void))page, 300);
+        repeat((void (*)(void))page, 500);
     } else {
-        repeat(spin, 300);
+        repeat(spin, 500);
     }
 }

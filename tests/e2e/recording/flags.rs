@@ -118,15 +118,15 @@ fn symfs_names_a_stripped_binary_for_good() {
     let guest = Guest::x86_64().with_phases();
     guest.sh(&format!("mkdir symbols; mv phases symbols; {} -o phases symbols/phases", guest.tool("strip")));
     guest.push("phases symbols");
-    guest.record("/tmp/test/phases first=200");
+    guest.record("/tmp/test/phases first=600");
     assert_eq!(guest.report("").of("first"), 0);
 
-    guest.there("droidperf record -e cpu-clock -F 1000 --symfs symbols ./phases first=200");
+    guest.there("droidperf record -e cpu-clock -F 1000 --symfs symbols ./phases first=600");
     guest.run("pull /tmp/test/perf.data");
     guest.report("").names("first");
 
     guest.there("rm -r symbols");
-    guest.record("--symfs symbols /tmp/test/phases first=200").lacks("warning");
+    guest.record("--symfs symbols /tmp/test/phases first=600").lacks("warning");
     guest.sh("rm -r symbols");
     guest.run("annotate first").says("phases.c:");
 }

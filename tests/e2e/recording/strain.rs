@@ -122,8 +122,8 @@ fn rings_shrink_to_the_memory_that_is_free_and_say_so() {
 fn two_recorders_cannot_claim_one_output() {
     let guest = Guest::x86_64().with_phases();
     let mut on_host =
-        guest.start("exec droidperf record -e cpu-clock -F 200 /tmp/test/phases first=200 until=/tmp/test/stop");
-    let mut on_device = guest.start_there("droidperf record -e cpu-clock -F 200 ./phases first=200 until=stop");
+        guest.start("exec droidperf record -e cpu-clock -F 500 /tmp/test/phases first=1500 until=/tmp/test/stop");
+    let mut on_device = guest.start_there("droidperf record -e cpu-clock -F 200 ./phases until=stop");
     on_host.wait_for("Sampling");
     on_device.wait_for("Sampling");
     wait_until("the device's file is begun", || guest.start_there("[ -s perf.data ]").wait().status == 0);

@@ -136,6 +136,8 @@ impl Report {
         self.samples(&[("symbol", symbol)])
     }
 
+    /// An emulated CPU skips the samples that fall while its host holds it up, though its threads' CPU time goes
+    /// on. Four in five can go that way, so a workload in a guest should be good for 500.
     #[track_caller]
     pub fn has(self, fields: &[(&str, &str)]) -> Self {
         assert!(self.samples(fields) >= 10, "too few samples with {fields:?} in {:.3000}", self.0.to_string());
