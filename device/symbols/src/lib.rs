@@ -14,6 +14,7 @@ mod packed_location;
 pub mod pattern;
 pub mod perf_map;
 mod space;
+mod stated_name;
 mod table;
 
 pub use address::{ElfAddress, FileOffset, Layout, Position, RuntimeAddress, Segment};

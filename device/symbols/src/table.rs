@@ -1,11 +1,15 @@
 //! Functions by address.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 
-use crate::ElfAddress;
+use crate::stated_name::StatedName;
+use crate::{Bytes, ElfAddress};
 
 /// Functions rarely nest; this is how many earlier ones a lookup tries for one that encloses.
 const MAX_NESTING: usize = 8;
+/// The binding of a name that any other for its address is preferred to.
+pub(crate) const LAST_RESORT: u8 = 3;
 
 /// A function's name and extent.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,15 +39,52 @@ impl Found<'_> {
     }
 }
 
+/// Where an entry's name is. It starts at the entry's `name_start`.
+#[derive(Clone, Copy, Debug)]
+enum NamePlace {
+    Copied,
+    /// In the string table with this index.
+    Stated(u8),
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Entry {
     address: ElfAddress,
     size: u32,
+    name_place: NamePlace,
     name_start: u32,
+    /// Only of a copied name.
     name_length: u32,
-    /// Among names for one address, the lowest wins.
-    rank: u16,
+    binding: u8,
     is_thumb: bool,
+}
+
+/// The names of a table's entries. Those of a file stay in it until they are asked for: they lie scattered, so
+/// reading all would cost more than the rest of the table.
+#[derive(Clone, Debug, Default)]
+struct Names {
+    copied: Vec<u8>,
+    string_tables: Vec<Bytes>,
+}
+
+impl Names {
+    fn of(&self, entry: &Entry) -> StatedName<'_> {
+        match entry.name_place {
+            NamePlace::Copied => {
+                let text = &self.copied[entry.name_start as usize..][..entry.name_length as usize];
+                StatedName { text, has_old_version: false }
+            }
+            NamePlace::Stated(index) => StatedName::read(&self.string_tables[usize::from(index)], entry.name_start),
+        }
+    }
+
+    /// Among aliases, the lowest wins. This is perf's order, so that both tools show the same name.
+    fn rank(&self, entry: &Entry) -> impl Ord + use<> {
+        let name = self.of(entry);
+        let binding = if name.has_old_version { LAST_RESORT } else { entry.binding };
+        let underscores = name.text.iter().take(15).take_while(|&&byte| byte == b'_').count();
+        (entry.size == 0, binding, underscores, Reverse(name.text.len()))
+    }
 }
 
 /// Collects symbols in any order, and sorts them into a table.
@@ -56,24 +97,43 @@ impl TableBuilder {
     /// `binding` is 0 for a global symbol, 1 for a local and 2 for a weak one.
     pub fn add(&mut self, address: ElfAddress, size: u64, name: &[u8], binding: u8, is_thumb: bool) {
         let SymbolTable { entries, names } = &mut self.table;
-        let Ok(end) = u32::try_from(names.len() + name.len()) else { return };
-        let underscores = name.iter().take(15).take_while(|&&byte| byte == b'_').count() as u16;
+        let Ok(end) = u32::try_from(names.copied.len() + name.len()) else { return };
+        let name_start = names.copied.len() as u32;
         entries.push(Entry {
             address,
             size: size.try_into().unwrap_or(u32::MAX),
-            name_start: names.len() as u32,
-            name_length: end - names.len() as u32,
-            rank: u16::from(binding) << 4 | underscores,
+            name_place: NamePlace::Copied,
+            name_start,
+            name_length: end - name_start,
+            binding,
             is_thumb,
         });
-        names.extend_from_slice(name);
+        names.copied.extend_from_slice(name);
+    }
+
+    /// Call this ahead of [`TableBuilder::add_stated`] for the symbols of one of a file's few lists.
+    pub(crate) fn use_strings(&mut self, strings: Bytes) {
+        self.table.names.string_tables.push(strings);
+    }
+
+    /// Adds a symbol whose name starts at `name_start` in the latest string table.
+    pub(crate) fn add_stated(&mut self, address: ElfAddress, size: u64, name_start: u32, binding: u8, is_thumb: bool) {
+        let SymbolTable { entries, names } = &mut self.table;
+        entries.push(Entry {
+            address,
+            size: size.try_into().unwrap_or(u32::MAX),
+            name_place: NamePlace::Stated(names.string_tables.len() as u8 - 1),
+            name_start,
+            name_length: 0,
+            binding,
+            is_thumb,
+        });
     }
 
     /// A symbol with no size reaches to the next one, but not past `limit(address)`.
     pub fn finish(self, limit: impl Fn(ElfAddress) -> ElfAddress) -> SymbolTable {
         let SymbolTable { mut entries, names } = self.table;
-        // perf's order of preference among aliases, so that both tools show the same name.
-        entries.sort_by_key(|entry| (entry.address, entry.size == 0, entry.rank, !entry.name_length));
+        entries.sort_by(|a, b| a.address.cmp(&b.address).then_with(|| names.rank(a).cmp(&names.rank(b))));
         let mut covered_until = ElfAddress(0);
         entries.retain(|entry| {
             let is_inner_label = entry.size == 0 && entry.address < covered_until;
@@ -92,7 +152,8 @@ impl TableBuilder {
                 entry.size = end.0.saturating_sub(entry.address.0).try_into().unwrap_or(u32::MAX);
             }
         }
-        entries.retain(|entry| entry.size != 0 && entry.name_length != 0);
+        let is_boundary = |entry: &Entry| matches!(entry.name_place, NamePlace::Copied) && entry.name_length == 0;
+        entries.retain(|entry| entry.size != 0 && !is_boundary(entry));
         SymbolTable { entries, names }
     }
 }
@@ -101,13 +162,17 @@ impl TableBuilder {
 #[derive(Clone, Debug, Default)]
 pub struct SymbolTable {
     entries: Vec<Entry>,
-    names: Vec<u8>,
+    names: Names,
 }
 
 impl SymbolTable {
-    fn symbol(&self, entry: &Entry) -> Symbol<'_> {
-        let name = String::from_utf8_lossy(&self.names[entry.name_start as usize..][..entry.name_length as usize]);
-        Symbol { address: entry.address, size: entry.size.into(), name, is_thumb: entry.is_thumb }
+    /// `None` where a damaged file has no name for it.
+    fn symbol(&self, entry: &Entry) -> Option<Symbol<'_>> {
+        let name = String::from_utf8_lossy(self.names.of(entry).text);
+        if name.is_empty() {
+            return None;
+        }
+        Some(Symbol { address: entry.address, size: entry.size.into(), name, is_thumb: entry.is_thumb })
     }
 
     /// The function that holds `address`. One that merely comes before it does not count.
@@ -131,8 +196,9 @@ impl SymbolTable {
             let start = before.last()?.address;
             let first_alias = before.iter().rposition(|entry| entry.address != start).map_or(0, |other| other + 1);
             let (earlier, aliases) = before.split_at(first_alias);
-            if let Some(entry) = aliases.iter().find(|entry| address.within(start, entry.size.into()).is_some()) {
-                return Some(self.symbol(entry));
+            let mut holders = aliases.iter().filter(|entry| address.within(start, entry.size.into()).is_some());
+            if let Some(symbol) = holders.find_map(|entry| self.symbol(entry)) {
+                return Some(symbol);
             }
             before = earlier;
         }
@@ -141,7 +207,7 @@ impl SymbolTable {
 
     /// Every symbol, aliases included, by address.
     pub fn iter(&self) -> impl Iterator<Item = Symbol<'_>> {
-        self.entries.iter().map(|entry| self.symbol(entry))
+        self.entries.iter().filter_map(|entry| self.symbol(entry))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,11 +1,13 @@
-//! ELF files. `file` reads the headers, and `symbols` and `plt` add the names.
+//! ELF files. `file` reads the headers, `lists` the symbols, and `symbols` and `plt` make names of them.
 
 mod compressed;
 mod debugdata;
 mod file;
+mod lists;
 mod plt;
 mod symbols;
 
 pub use compressed::{Compressed, Method};
 pub use file::{Elf, Section, build_id_in_notes};
+pub use lists::Listed;
 pub use symbols::{Function, Mode};

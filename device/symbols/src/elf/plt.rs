@@ -15,25 +15,25 @@ pub(super) struct Stub<'a> {
     pub name: &'a [u8],
 }
 
-/// The name that each GOT slot is bound to.
-fn slot_names<H: FileHeader<Endian = LE>>(file: &Elf) -> Option<FxHashMap<u64, &[u8]>> {
+/// Fills in the name that each of these GOT slots is bound to.
+fn name_slots<'a, H: FileHeader<Endian = LE>>(file: &'a Elf, names: &mut FxHashMap<u64, &'a [u8]>) -> Option<()> {
     let data: &[u8] = &file.bytes;
     let sections = H::parse(data).ok()?.sections(LE, data).ok()?;
     let symbols = sections.symbols(LE, data, elf::SHT_DYNSYM).ok()?;
     // A slot that is bound to one of the file's own IFUNCs has no symbol, only the resolver's address.
     let mut resolvers = FxHashMap::default();
-    file.for_each_function(|function| {
-        if function.is_indirect && (!function.name.starts_with(b"_") || !resolvers.contains_key(&function.address.0)) {
+    file.for_some_functions(&|listed| listed.is_indirect, &mut |function| {
+        if !function.name.starts_with(b"_") || !resolvers.contains_key(&function.address.0) {
             resolvers.insert(function.address.0, function.name);
         }
     });
-    let mut names = FxHashMap::default();
     let mut add = |slot: u64, symbol: u32, addend: i64| {
+        let Some(known) = names.get_mut(&slot) else { return };
         let name = match symbols.symbol(SymbolIndex(symbol as usize)) {
             Ok(symbol) => symbols.symbol_name(LE, symbol).ok(),
             Err(_) => resolvers.get(&(addend as u64)).copied(),
         };
-        names.extend(name.map(|name| (slot, name)));
+        *known = name.unwrap_or(known);
     };
     for section in sections.iter().filter(|section| section.link(LE) == symbols.section()).take(16) {
         if let Ok(Some((relocations, _))) = section.rela(LE, data) {
@@ -42,7 +42,7 @@ fn slot_names<H: FileHeader<Endian = LE>>(file: &Elf) -> Option<FxHashMap<u64, &
             relocations.iter().for_each(|it| add(it.r_offset(LE).into(), it.r_sym(LE), 0));
         }
     }
-    Some(names)
+    Some(())
 }
 
 /// `[endbr] [bnd] jmp *slot`. Position-independent 32-bit code counts from the GOT.
@@ -116,17 +116,23 @@ impl Elf {
     }
 
     pub(super) fn plt_stubs(&self) -> Vec<Stub<'_>> {
-        let (Some(arch), Some(names)) = (self.arch, by_class!(self.bytes, slot_names(self))) else { return Vec::new() };
-        let mut named = Vec::new();
+        let Some(arch) = self.arch else { return Vec::new() };
+        let mut decoded = Vec::new();
+        let mut names = FxHashMap::default();
         for section in [".plt", ".plt.sec", ".plt.got", ".iplt"].iter().filter_map(|name| self.section(name)) {
             let stubs = self.decode_stubs(section, arch);
             let ends = stubs.iter().skip(1).map(|&(next, _)| next).chain([section.address.plus(section.size)]);
             for (&(address, slot), end) in stubs.iter().zip(ends) {
-                named.extend(names.get(&slot).map(|name| Stub {
-                    address,
-                    size: end.0.wrapping_sub(address.0).min(32),
-                    name,
-                }));
+                decoded.push((slot, Stub { address, size: end.0.wrapping_sub(address.0).min(32), name: &[] }));
+                names.insert(slot, &[][..]);
+            }
+        }
+        by_class!(self.bytes, name_slots(self, &mut names));
+        let mut named = Vec::new();
+        for (slot, stub) in decoded {
+            let name = names[&slot];
+            if !name.is_empty() {
+                named.push(Stub { name, ..stub });
             }
         }
         named

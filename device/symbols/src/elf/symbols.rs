@@ -4,7 +4,10 @@ use object::read::elf::{FileHeader, Sym};
 use object::{LittleEndian as LE, elf};
 
 use super::file::{Elf, by_class};
-use crate::{Arch, ElfAddress, SymbolTable, TableBuilder};
+use super::lists::Listed;
+use crate::stated_name::StatedName;
+use crate::table::LAST_RESORT;
+use crate::{ElfAddress, SymbolTable, TableBuilder};
 
 /// What the bytes from a mapping symbol onwards are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,46 +31,6 @@ pub struct Function<'a> {
     pub is_superseded: bool,
     /// An index into [`Elf::sections`].
     pub section: usize,
-    binding: u8,
-    is_label: bool,
-}
-
-fn visit_tables<'a, H: FileHeader<Endian = LE>>(file: &'a Elf, visit: &mut dyn FnMut(Function<'a>)) -> Option<()> {
-    let data: &[u8] = &file.bytes;
-    let sections = H::parse(data).ok()?.sections(LE, data).ok()?;
-    let versions = sections.gnu_versym(LE, data).ok().flatten().map_or(&[][..], |(versions, _)| versions);
-    for kind in [elf::SHT_SYMTAB, elf::SHT_DYNSYM] {
-        let Ok(table) = sections.symbols(LE, data, kind) else { continue };
-        for (index, symbol) in table.enumerate() {
-            let Ok(Some(section)) = table.symbol_section(LE, symbol, index) else { continue };
-            let is_indirect = symbol.st_type() == elf::STT_GNU_IFUNC;
-            let is_label = symbol.st_type() == elf::STT_NOTYPE;
-            let in_code = file.sections.get(section.0).is_some_and(|section| section.is_code);
-            if !(symbol.st_type() == elf::STT_FUNC || is_indirect || is_label && in_code) {
-                continue;
-            }
-            let name = symbol.name(LE, table.strings()).unwrap_or_default();
-            // .symtab spells a version into the name: `f@@NEW` or `f@OLD`.
-            let (name, version) = name.split_at(memchr::memchr(b'@', name).unwrap_or(name.len()));
-            let is_hidden =
-                kind == elf::SHT_DYNSYM && versions.get(index.0).is_some_and(|it| it.0.get(LE).0 & 0x8000 != 0);
-            let value: u64 = symbol.st_value(LE).into();
-            let is_thumb = file.arch == Some(Arch::Arm) && !is_label && value & 1 != 0;
-            visit(Function {
-                name,
-                address: ElfAddress(value - u64::from(is_thumb)),
-                size: symbol.st_size(LE).into(),
-                is_thumb,
-                is_indirect,
-                is_superseded: is_hidden || !version.is_empty() && !version.starts_with(b"@@"),
-                section: section.0,
-                binding: [elf::STB_GLOBAL, elf::STB_LOCAL].iter().position(|&it| it == symbol.st_bind()).unwrap_or(2)
-                    as u8,
-                is_label,
-            });
-        }
-    }
-    Some(())
 }
 
 fn find_export<H: FileHeader<Endian = LE>>(file: &Elf, name: &str) -> Option<ElfAddress> {
@@ -89,21 +52,37 @@ fn mapping_mode(name: &[u8]) -> Option<Mode> {
     }
 }
 
-impl Elf {
-    fn visit<'a>(&'a self, visit: &mut dyn FnMut(Function<'a>)) {
-        let inner = if self.section(".symtab").is_none() { self.debugdata().ok().flatten() } else { None };
-        for file in [Some(self), inner].into_iter().flatten() {
-            by_class!(file.bytes, visit_tables(file, visit));
-        }
-    }
+fn is_function_name(name: &[u8]) -> bool {
+    !name.is_empty() && mapping_mode(name).is_none() && !name.starts_with(b".L")
+}
 
+impl Elf {
     /// Every defined function, in no order. One that is in two tables comes twice.
     pub fn for_each_function<'a>(&'a self, mut visit: impl FnMut(Function<'a>)) {
-        self.visit(&mut |function| {
-            if !function.name.is_empty() && mapping_mode(function.name).is_none() && !function.name.starts_with(b".L") {
-                visit(function);
-            }
-        });
+        self.for_some_functions(&|_| true, &mut visit);
+    }
+
+    /// The same, and far quicker where few are wanted.
+    pub fn for_some_functions<'a>(&'a self, is_wanted: &dyn Fn(&Listed) -> bool, visit: &mut dyn FnMut(Function<'a>)) {
+        for list in self.symbol_lists() {
+            list.for_each(&mut |listed| {
+                if !is_wanted(&listed) {
+                    return;
+                }
+                let name = StatedName::read(list.strings, listed.name_start);
+                if is_function_name(name.text) {
+                    visit(Function {
+                        name: name.text,
+                        address: listed.address,
+                        size: listed.size,
+                        is_thumb: listed.is_thumb,
+                        is_indirect: listed.is_indirect,
+                        is_superseded: listed.has_hidden_version || name.has_old_version,
+                        section: listed.section,
+                    });
+                }
+            });
+        }
     }
 
     /// The address of a variable that the file exports.
@@ -114,7 +93,15 @@ impl Elf {
     /// ARM's mapping symbols, by address. Stripped files have none.
     pub fn modes(&self) -> Vec<(ElfAddress, Mode)> {
         let mut modes = Vec::new();
-        self.visit(&mut |symbol| modes.extend(mapping_mode(symbol.name).map(|mode| (symbol.address, mode))));
+        for list in self.symbol_lists() {
+            list.for_each(&mut |listed| {
+                if listed.size == 0
+                    && let Some(mode) = mapping_mode(StatedName::read(list.strings, listed.name_start).text)
+                {
+                    modes.push((listed.address, mode));
+                }
+            });
+        }
         modes.sort_unstable();
         modes
     }
@@ -124,15 +111,7 @@ impl Elf {
     pub fn symbols(&self) -> &SymbolTable {
         self.symbols.get_or_init(|| {
             let mut builder = TableBuilder::default();
-            let text = self.sections.iter().position(|section| section.name == ".text");
-            // With only exported names at hand, what follows a symbol of no size may be any function.
-            let is_complete = self.has_symtab();
-            self.for_each_function(|it| {
-                if (it.size != 0 || is_complete) && (!self.is_relocatable || Some(it.section) == text) {
-                    let binding = if it.is_superseded || it.is_label { 3 } else { it.binding };
-                    builder.add(it.address, it.size, it.name, binding, it.is_thumb);
-                }
-            });
+            self.add_functions(&mut builder);
             for stub in self.plt_stubs() {
                 builder.add(stub.address, stub.size, &[stub.name, b"@plt"].concat(), 0, false);
             }
@@ -142,5 +121,23 @@ impl Elf {
                 holder.map_or(address, |section| section.address.plus(section.size))
             })
         })
+    }
+
+    fn add_functions(&self, builder: &mut TableBuilder) {
+        let text = self.sections.iter().position(|section| section.name == ".text");
+        // With only exported names at hand, what follows a symbol of no size may be any function.
+        let is_complete = self.has_symtab();
+        for list in self.symbol_lists() {
+            builder.use_strings(list.shared_strings.clone());
+            list.for_each(&mut |it| {
+                let is_usable = (it.size != 0 || is_complete) && (!self.is_relocatable || Some(it.section) == text);
+                let is_surely_function = it.size != 0 && !it.is_label && it.name_start != 0;
+                let has_function_name = || is_function_name(StatedName::read(list.strings, it.name_start).text);
+                if is_usable && (is_surely_function || has_function_name()) {
+                    let binding = if it.has_hidden_version || it.is_label { LAST_RESORT } else { it.binding };
+                    builder.add_stated(it.address, it.size, it.name_start, binding, it.is_thumb);
+                }
+            });
+        }
     }
 }

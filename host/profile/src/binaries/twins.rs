@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use dp_symbols::elf::Listed;
 use dp_symbols::{ElfAddress, without_parameters};
 
 use crate::demangle::demangle;
@@ -39,9 +40,9 @@ impl Module {
         if !self.in_kernel()
             && let Some(richest) = self.files.all().next_back()
         {
-            richest.for_each_function(|function| {
-                if function.size != 0
-                    && !function.is_superseded
+            let is_wanted = |listed: &Listed| listed.size != 0 && starts.contains(&listed.address);
+            richest.for_some_functions(&is_wanted, &mut |function| {
+                if !function.is_superseded
                     && let Some(index) = starts.iter().position(|&start| start == function.address)
                 {
                     names[index].push(String::from_utf8_lossy(function.name).into_owned());
