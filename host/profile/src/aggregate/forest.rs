@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::groups::PathSum;
-use super::paths::{PathId, Paths};
+use super::paths::{PathId, Paths, Step};
 use crate::functions::FunctionId;
 use crate::weight::Weight;
 
@@ -20,16 +20,14 @@ pub(super) struct Call {
     caller: u32,
     /// The index after the last of the calls below this one.
     pub end: u32,
-    /// The samples whose paths end here.
-    pub ending: Weight,
-    /// Those, and all below.
-    pub total: Weight,
 }
 
 /// The calls of all groups, each followed by those below it.
 #[derive(Debug)]
 pub(super) struct Forest {
     pub calls: Vec<Call>,
+    /// For each index up to the number of calls: the samples whose paths end at an earlier call.
+    earlier: Vec<Weight>,
 }
 
 /// Each path's position when the tree is listed with every path ahead of those below it.
@@ -40,67 +38,113 @@ fn positions(paths: &Paths) -> Vec<u32> {
         sizes[callers_of(index)] += sizes[index];
     }
     let mut positions = vec![0; paths.count()];
-    let mut next_free_below = vec![1; paths.count()];
+    // A path's size is needed only to place it, and then makes way for the next free position below it.
+    let mut next_free_below = sizes;
+    next_free_below[0] = 1;
     for index in 1..paths.count() {
-        positions[index] = next_free_below[callers_of(index)];
-        next_free_below[callers_of(index)] += sizes[index];
-        next_free_below[index] = positions[index] + 1;
+        let position = next_free_below[callers_of(index)];
+        next_free_below[callers_of(index)] += std::mem::replace(&mut next_free_below[index], position + 1);
+        positions[index] = position;
     }
     positions
 }
 
-impl Forest {
-    pub fn new(paths: &Paths, mut sums: Vec<PathSum>) -> Self {
-        let positions = positions(paths);
-        sums.par_sort_by_cached_key(|sum| (sum.group, positions[sum.path.index()]));
-        let mut forest = Self { calls: Vec::with_capacity(sums.len()) };
-        // By path: its latest call, which may be of an earlier group.
-        let mut latest = vec![None; paths.count()];
-        let mut missing = Vec::new();
-        for sum in sums {
-            let mut path = sum.path;
-            let mut caller = None;
-            while let Some(step) = paths.step(path) {
-                caller = latest[path.index()].filter(|&call: &u32| forest.calls[call as usize].group == sum.group);
-                if caller.is_some() {
-                    break;
-                }
-                missing.push((path, step));
-                path = step.callers;
-            }
-            while let Some((path, step)) = missing.pop() {
-                let index = forest.calls.len() as u32;
-                forest.calls.push(Call {
-                    function: step.function,
-                    depth: step.depth,
-                    group: sum.group,
-                    caller: caller.unwrap_or(index),
-                    end: index + 1,
-                    ending: Weight::default(),
-                    total: Weight::default(),
-                });
-                caller = Some(index);
-                latest[path.index()] = caller;
-            }
-            if let Some(innermost) = caller {
-                forest.calls[innermost as usize].ending = sum.weight;
-            }
+/// A sum's place in the forest, and its index.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    group: u32,
+    position: u32,
+    sum: u32,
+}
+
+fn turns_of(sums: &[PathSum], paths: &Paths) -> Vec<Turn> {
+    let positions = positions(paths);
+    let turn = |(index, sum): (usize, &PathSum)| Turn {
+        group: sum.group,
+        position: positions[sum.path.index()],
+        sum: index as u32,
+    };
+    let mut turns: Vec<_> = sums.par_iter().enumerate().map(turn).collect();
+    turns.par_sort_unstable();
+    turns
+}
+
+/// A call that may get more callees.
+#[derive(Clone, Copy)]
+struct OpenCall {
+    index: u32,
+    path: PathId,
+}
+
+/// Makes a forest of sums that come in its order.
+struct Planter<'a> {
+    paths: &'a Paths,
+    forest: Forest,
+    /// The latest call and its callers, outermost first.
+    open: Vec<OpenCall>,
+    /// The paths of a sum that have no call yet, innermost first.
+    missing: Vec<(PathId, Step)>,
+    weight_so_far: Weight,
+}
+
+impl Planter<'_> {
+    /// Closes the open calls of the paths whose ids are greater.
+    #[inline]
+    fn close_after(&mut self, path: PathId) {
+        while let Some(closed) = self.open.pop_if(|open| open.path > path) {
+            self.forest.calls[closed.index as usize].end = self.forest.calls.len() as u32;
         }
-        forest.sum_upwards();
-        forest
     }
 
-    fn sum_upwards(&mut self) {
-        for index in (0..self.calls.len()).rev() {
-            let call = &mut self.calls[index];
-            call.total += call.ending;
-            let Call { total, end, .. } = *call;
-            if let Some(caller) = self.caller_of(index as u32) {
-                let caller = &mut self.calls[caller as usize];
-                caller.total += total;
-                caller.end = caller.end.max(end);
-            }
+    fn add(&mut self, sum: &PathSum) {
+        if self.forest.calls.last().is_some_and(|latest| latest.group != sum.group) {
+            self.close_after(PathId::EMPTY);
         }
+        // Ids fall from callee to caller, both in `open` and on the way out from the sum's path.
+        let mut path = sum.path;
+        self.close_after(path);
+        while self.open.last().is_none_or(|open| open.path != path)
+            && let Some(step) = self.paths.step(path)
+        {
+            self.missing.push((path, step));
+            path = step.callers;
+            self.close_after(path);
+        }
+        while let Some((path, Step { function, depth, .. })) = self.missing.pop() {
+            let index = self.forest.calls.len() as u32;
+            let caller = self.open.last().map_or(index, |open| open.index);
+            self.forest.calls.push(Call { function, depth, group: sum.group, caller, end: index + 1 });
+            self.open.push(OpenCall { index, path });
+            if self.missing.is_empty() {
+                self.weight_so_far += sum.weight;
+            }
+            self.forest.earlier.push(self.weight_so_far);
+        }
+    }
+}
+
+impl Forest {
+    pub fn new(paths: &Paths, sums: Vec<PathSum>) -> Self {
+        let forest = Self { calls: Vec::with_capacity(sums.len()), earlier: vec![Weight::default()] };
+        let mut planter =
+            Planter { paths, forest, open: Vec::new(), missing: Vec::new(), weight_so_far: Weight::default() };
+        for turn in turns_of(&sums, paths) {
+            planter.add(&sums[turn.sum as usize]);
+        }
+        planter.close_after(PathId::EMPTY);
+        planter.forest
+    }
+
+    /// The samples whose paths end at the call.
+    #[inline]
+    pub fn ending(&self, index: u32) -> Weight {
+        self.earlier[index as usize + 1] - self.earlier[index as usize]
+    }
+
+    /// Those, and all below.
+    #[inline]
+    pub fn total(&self, index: u32) -> Weight {
+        self.earlier[self.call(index).end as usize] - self.earlier[index as usize]
     }
 
     #[inline]

@@ -173,10 +173,7 @@ impl<'a> Tracer<'a> {
         // By stack too, and empty unless ART's frames are hidden.
         let mut without_art = Vec::new();
         for stack in (0..stacks.count() as u32).map(StackId) {
-            if let Some(coming) = stacks.node(StackId(stack.0 + LOOKAHEAD as u32)) {
-                profile.prefetch(coming);
-                prefetch(&by_stack, coming.callers.index());
-            }
+            self.prefetch_after(stack, &by_stack);
             let path = match stacks.node(stack) {
                 // The callers of an entry point look cut until it is seen, and so have no path to share with it.
                 Some(node) if profile.end(node.callers) == profile.end(stack) => {
@@ -192,6 +189,23 @@ impl<'a> Tracer<'a> {
             by_stack.push(self.end_path(path, stack));
         }
         by_stack
+    }
+
+    /// What the step of a later stack is made from, and then that step's place in the tree.
+    #[inline(always)]
+    fn prefetch_after(&self, stack: StackId, by_stack: &[PathId]) {
+        let stacks = &self.profile.tally.stacks;
+        if let Some(far) = stacks.node(StackId(stack.0 + 2 * LOOKAHEAD as u32)) {
+            self.profile.prefetch(far);
+            prefetch(by_stack, far.callers.index());
+        }
+        let near = StackId(stack.0 + LOOKAHEAD as u32);
+        if let Some(node) = stacks.node(near)
+            && let Some(&callers) = by_stack.get(node.callers.index())
+        {
+            let function = self.shown_as[self.profile.frame(FrameId(node.frame)).function.0 as usize];
+            self.tree.steps.prefetch(&Step { callers, function, depth: 1 });
+        }
     }
 
     /// Stacks that are cut to their innermost frames share no prefixes, so only those that are needed are traced.

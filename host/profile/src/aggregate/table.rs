@@ -165,18 +165,19 @@ impl Table {
                 row.calls.push(index);
                 row.least_level = row.least_level.min(level);
             }
-            if call.ending != Weight::default()
+            let ending = self.forest.ending(index);
+            if ending != Weight::default()
                 && let sampled = self.sampled_call(profile, index)
                 && counted.contains(&sampled)
                 && let Some(row) = rows.of(call.group, self.forest.call(sampled).function)
             {
-                row.own += call.ending;
+                row.own += ending;
                 row.own_calls.push(index);
             }
         }
         for row in &mut rows.list {
             row.children = match self.has_children {
-                true => self.outermost_calls(row).map(|call| self.forest.call(call).total).sum(),
+                true => self.outermost_calls(row).map(|call| self.forest.total(call)).sum(),
                 false => row.own,
             };
         }
@@ -191,7 +192,7 @@ impl Table {
 
     fn weight_with_rows(&self, profile: &Profile) -> Weight {
         if self.has_children {
-            self.outermost_selected(profile).into_iter().map(|call| self.forest.call(call).total).sum()
+            self.outermost_selected(profile).into_iter().map(|call| self.forest.total(call)).sum()
         } else {
             self.rows.iter().map(|row| row.own).sum()
         }

@@ -1,7 +1,8 @@
 //! The call tree under one row, built when it is shown.
 
 use std::cmp::Reverse;
-use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 use super::forest::{Call, Forest};
 use super::table::{Row, Table};
@@ -50,14 +51,66 @@ struct Strand {
     depth: u32,
     way: Way,
     weight: Weight,
-    /// For a strand that goes inwards: which of the row's own calls lie at or below this call.
-    own: Range<u32>,
+    /// For a strand that goes inwards: how many of the row's own calls come before this call.
+    own_before: u32,
 }
 
 impl Strand {
     fn outwards(forest: &Forest, call: u32, weight: Weight) -> Self {
         let Call { function, depth, .. } = *forest.call(call);
-        Self { call, function, depth, way: Way::Outwards, weight, own: 0..0 }
+        Self { call, function, depth, way: Way::Outwards, weight, own_before: 0 }
+    }
+}
+
+/// A node with its strands.
+struct Branch {
+    node: Node,
+    strand_count: usize,
+    strands: Vec<Strand>,
+}
+
+/// The children of one node. Most strands lead to one that is too light to show, so all are weighed before any is kept.
+#[derive(Default)]
+struct Fork {
+    branches: FxHashMap<FunctionId, Branch>,
+}
+
+impl Fork {
+    #[inline]
+    fn weigh(&mut self, strand: &Strand, level: usize) {
+        let Strand { function, depth, weight, .. } = *strand;
+        let branch = self.branches.entry(function).or_insert_with(|| {
+            let nothing = Weight::default();
+            let node = Node { function, depths: (depth, depth), weight: nothing, ending: nothing, level };
+            Branch { node, strand_count: 0, strands: Vec::new() }
+        });
+        branch.strand_count += 1;
+        branch.node.weight += weight;
+        branch.node.depths = (branch.node.depths.0.min(depth), branch.node.depths.1.max(depth));
+    }
+
+    fn weight(&self) -> Weight {
+        self.branches.values().map(|branch| branch.node.weight).sum()
+    }
+
+    /// Drops the branches whose period is under `least`.
+    fn prune(&mut self, least: f64) {
+        self.branches.retain(|_, branch| branch.node.weight.period as f64 >= least);
+        self.branches.values_mut().for_each(|branch| branch.strands.reserve_exact(branch.strand_count));
+    }
+
+    #[inline]
+    fn take(&mut self, strand: Strand) {
+        if let Some(branch) = self.branches.get_mut(&strand.function) {
+            branch.strands.push(strand);
+        }
+    }
+
+    /// Moves the branches to `waiting`, so that the heaviest comes off first.
+    fn queue(&mut self, waiting: &mut Vec<Branch>) {
+        let first = waiting.len();
+        waiting.extend(std::mem::take(&mut self.branches).into_values());
+        waiting[first..].sort_by_key(|branch| (branch.node.weight, Reverse(branch.node.function)));
     }
 }
 
@@ -75,7 +128,7 @@ impl<'a> Walk<'a> {
         let mut sum = Weight::default();
         let mut own_sums = vec![sum];
         for &call in own_calls {
-            sum += forest.call(call).ending;
+            sum += forest.ending(call);
             own_sums.push(sum);
         }
         Self { forest, own_calls, own_sums }
@@ -96,64 +149,66 @@ impl<'a> Walk<'a> {
         starts
     }
 
-    fn start_inwards(&self, call: u32, way: Way) -> Option<Strand> {
-        self.inwards(call, way, 0..self.own_calls.len() as u32)
+    /// How many of the row's own calls come before `call`. That is `known` or, mostly, only a few more.
+    #[inline]
+    fn own_before(&self, call: u32, known: u32) -> u32 {
+        let rest = &self.own_calls[known as usize..];
+        let mut reach = 1;
+        while rest.get(reach).is_some_and(|&own| own < call) {
+            reach *= 2;
+        }
+        known + rest[..reach.min(rest.len())].partition_point(|&own| own < call) as u32
     }
 
-    /// `None` if no sample goes that way. The own calls below `call` are known to be `among` these.
-    fn inwards(&self, call: u32, way: Way, among: Range<u32>) -> Option<Strand> {
-        let Call { function, depth, total, end, .. } = *self.forest.call(call);
-        let candidates = &self.own_calls[among.start as usize..among.end as usize];
-        let first_from = |call: u32| among.start + candidates.partition_point(|&own| own < call) as u32;
-        let own = first_from(call)..first_from(end);
-        let own_weight = self.own_sums[own.end as usize] - self.own_sums[own.start as usize];
-        let weight = if way == Way::OwnInwards { own_weight } else { total - own_weight };
-        (weight != Weight::default()).then_some(Strand { call, function, depth, way, weight, own })
+    /// Visits a strand for each of `calls` that has samples going that way. `calls` are in the forest's order, none
+    /// below another, and at least `known` of the row's own calls come before them.
+    #[inline]
+    fn go_inwards(&self, calls: impl Iterator<Item = u32>, way: Way, mut known: u32, visit: &mut impl FnMut(Strand)) {
+        for call in calls {
+            let Call { function, depth, end, .. } = *self.forest.call(call);
+            let own_before = self.own_before(call, known);
+            known = self.own_before(end, own_before);
+            let own = self.own_sums[known as usize] - self.own_sums[own_before as usize];
+            let weight = if way == Way::OwnInwards { own } else { self.forest.total(call) - own };
+            if weight != Weight::default() {
+                visit(Strand { call, function, depth, way, weight, own_before });
+            }
+        }
     }
 
-    fn continue_strand(&self, strand: Strand, next: &mut Vec<Strand>) {
-        if strand.way == Way::Outwards {
-            let caller = self.forest.caller_of(strand.call);
-            next.extend(caller.map(|call| Strand::outwards(self.forest, call, strand.weight)));
-        } else {
-            let callees = self.forest.callees_of(strand.call);
-            next.extend(callees.filter_map(|call| self.inwards(call, strand.way, strand.own.clone())));
+    #[inline]
+    fn continue_strand(&self, strand: &Strand, visit: &mut impl FnMut(Strand)) {
+        if strand.way != Way::Outwards {
+            self.go_inwards(self.forest.callees_of(strand.call), strand.way, strand.own_before, visit);
+        } else if let Some(caller) = self.forest.caller_of(strand.call) {
+            visit(Strand::outwards(self.forest, caller, strand.weight));
         }
     }
 
     /// The nodes that grow from `strands`, in the order of display.
     fn nodes(&self, strands: Vec<Strand>, least: f64) -> Vec<Node> {
         let mut nodes = Vec::new();
+        let mut fork = Fork::default();
         let mut waiting = Vec::new();
-        self.branch(strands, 0, least, &mut waiting);
-        while let Some((mut node, strands)) = waiting.pop() {
-            let mut next = Vec::new();
-            for strand in strands {
-                self.continue_strand(strand, &mut next);
+        strands.iter().for_each(|strand| fork.weigh(strand, 0));
+        fork.prune(least);
+        strands.into_iter().for_each(|strand| fork.take(strand));
+        fork.queue(&mut waiting);
+        while let Some(Branch { mut node, strands, .. }) = waiting.pop() {
+            for strand in &strands {
+                self.continue_strand(strand, &mut |next| fork.weigh(&next, node.level + 1));
             }
-            node.ending = node.weight - next.iter().map(|strand| strand.weight).sum();
-            self.branch(next, node.level + 1, least, &mut waiting);
+            node.ending = node.weight - fork.weight();
+            fork.prune(least);
+            if !fork.branches.is_empty() {
+                for strand in &strands {
+                    self.continue_strand(strand, &mut |next| fork.take(next));
+                }
+                fork.queue(&mut waiting);
+            }
             nodes.push(node);
         }
         nodes
-    }
-
-    /// Makes a node of each function's strands, and queues them so that the heaviest comes off first.
-    fn branch(&self, mut strands: Vec<Strand>, level: usize, least: f64, waiting: &mut Vec<(Node, Vec<Strand>)>) {
-        // Stable, so that the forest is read in its own order.
-        strands.sort_by_key(|strand| strand.function);
-        let first = waiting.len();
-        for alike in strands.chunk_by(|a, b| a.function == b.function) {
-            let weight: Weight = alike.iter().map(|strand| strand.weight).sum();
-            if (weight.period as f64) < least {
-                continue;
-            }
-            let depths = alike.iter().map(|strand| strand.depth);
-            let depths = (depths.clone().min().unwrap_or(1), depths.max().unwrap_or(1));
-            let node = Node { function: alike[0].function, depths, weight, ending: Weight::default(), level };
-            waiting.push((node, alike.to_vec()));
-        }
-        waiting[first..].sort_by_key(|(node, _)| (node.weight, Reverse(node.function)));
     }
 }
 
@@ -179,7 +234,9 @@ impl Table {
     pub fn whole_tree(&self, profile: &Profile, least: f64) -> Vec<Node> {
         let walk = Walk::new(&self.forest, &[]);
         let roots = self.outermost_selected(profile).into_iter();
-        walk.nodes(roots.filter_map(|call| walk.start_inwards(call, Way::OthersInwards)).collect(), least)
+        let mut strands = Vec::new();
+        walk.go_inwards(roots, Way::OthersInwards, 0, &mut |strand| strands.push(strand));
+        walk.nodes(strands, least)
     }
 
     /// The row's calls on the path that ends at `innermost`, innermost first.
@@ -195,9 +252,11 @@ impl Table {
         } else {
             walk.starts_of_own(|call| self.forest.outwards(call).last())
         };
-        let own = own_starts.into_iter().filter_map(|call| walk.start_inwards(call, Way::OwnInwards));
-        let others = self.outermost_calls(row).filter_map(|call| walk.start_inwards(call, Way::OthersInwards));
-        own.chain(others).collect()
+        let mut strands = Vec::new();
+        let mut keep = |strand| strands.push(strand);
+        walk.go_inwards(own_starts.into_iter(), Way::OwnInwards, 0, &mut keep);
+        walk.go_inwards(self.outermost_calls(row), Way::OthersInwards, 0, &mut keep);
+        strands
     }
 
     /// Each sample starts from the innermost of the row's calls on its path.
@@ -208,7 +267,7 @@ impl Table {
             while enclosing.last().is_some_and(|&outer| self.forest.call(strands[outer].call).end <= call) {
                 enclosing.pop();
             }
-            let weight = self.forest.call(call).total;
+            let weight = self.forest.total(call);
             if let Some(&outer) = enclosing.last() {
                 strands[outer].weight = strands[outer].weight - weight;
             }
@@ -222,7 +281,7 @@ impl Table {
     fn own_strands_outwards(&self, row: &Row) -> Vec<Strand> {
         let strand = |&innermost: &u32| {
             let call = self.calls_of_row(row, innermost).next().unwrap_or(innermost);
-            Strand::outwards(&self.forest, call, self.forest.call(innermost).ending)
+            Strand::outwards(&self.forest, call, self.forest.ending(innermost))
         };
         row.own_calls.iter().map(strand).collect()
     }
