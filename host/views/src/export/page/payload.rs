@@ -120,19 +120,26 @@ fn describe(request: &mut Request<'_>, events: &[usize], code: Code<'_>, packer:
     let profile = request.profile;
     let clock = packer.clock;
     let describe_calls = |calls: &Calls| json!({"name": calls.name, "unpaired": calls.unpaired});
-    json!({
+    let describe_events = || events.iter().map(|&event| describe_event(profile, event, packer)).collect::<Value>();
+    let (listings, (functions, described_events)) = rayon::join(
+        || code.listings.describe(profile, events, request.sources),
+        || rayon::join(|| describe_functions(profile, code.tree), describe_events),
+    );
+    let mut description = json!({
         "facts": facts(profile, clock).into_iter().map(|fact| json!([fact.label, fact.text])).collect::<Value>(),
         "start": clock.start as f64 / 1e9,
         "duration": clock.duration,
         "tick": clock.tick,
-        "functions": describe_functions(profile, code.tree),
         "threads": describe_threads(request, packer),
         "wakers": packer.wakers.iter().map(|&waker| describe_waker(profile, waker)).collect::<Value>(),
-        "listings": code.listings.describe(profile, events, request.sources),
         "whyNoListing": code.listings.failures,
-        "events": events.iter().map(|&event| describe_event(profile, event, packer)).collect::<Value>(),
+        "events": described_events,
         "calls": profile.calls.iter().map(describe_calls).collect::<Value>(),
-    })
+    });
+    // `json!` would copy these, and they are most of the page.
+    description["functions"] = functions.into();
+    description["listings"] = listings.into();
+    description
 }
 
 impl Payload {
