@@ -2,26 +2,28 @@
 
 use std::path::Path;
 
-use crate::measure::{Cost, DEVICE, HOST, heap, json, median_costs, verdict};
+use crate::measure::{DEVICE, HOST, heap, json, median_costs, shell, verdict};
 use crate::recorder::Target;
 use crate::synthetic::Shape;
 
+const SMALL_FILE: &str = "small.data";
 const FILE: &str = "grown.data";
 /// That of the input.
 const MOST_GROWTH: f64 = 10.0;
 
-/// Of the `--children` report, once it is seen to count and name every sample.
-fn cost_of(shape: Shape) -> Cost {
-    shape.write(Path::new(FILE));
-    let report = json(&format!("report --sort dso -i {FILE}"));
+/// The line of its `--children` report, once that is seen to count and name every sample.
+fn report_of(shape: Shape, file: &str) -> String {
+    shape.write(Path::new(file));
+    shell(&format!("sync {file}"));
+    let report = json(&format!("report --sort dso -i {file}"));
     assert_eq!(report["events"][0]["samples"], shape.samples);
     assert_eq!(report["quality"]["unnamed"], 0);
-    median_costs(&[format!("{HOST} report --stdio --children -i {FILE}")], 3)[0]
+    format!("{HOST} report --stdio --children -i {file}")
 }
 
 fn compare(what: &str, small: Shape, large: Shape) {
-    let before = cost_of(small);
-    let after = cost_of(large);
+    let lines = [report_of(small, SMALL_FILE), report_of(large, FILE)];
+    let [before, after] = median_costs(&lines, 5)[..] else { unreachable!() };
     let time = after.seconds / before.seconds;
     let memory = after.memory / before.memory;
     println!(
@@ -50,5 +52,5 @@ pub fn run() {
     let target = Target::start();
     let record = |seconds: u8| heap(&format!("{DEVICE} record -g -p {} --duration {seconds} -o {FILE}", target.pid()));
     println!("\nThe recorder's heap with `-g`: {:.0} MiB in 3 s, {:.0} MiB in 30 s.", record(3), record(30));
-    crate::measure::shell(&format!("rm -f {FILE} {FILE}.old"));
+    shell(&format!("rm -f {SMALL_FILE} {FILE} {FILE}.old"));
 }
