@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::support::Guest;
+use crate::support::{Desk, Guest};
 
 const LIBRARY: (&str, &str) = ("dso", "/tmp/test/libone.so");
 
@@ -204,4 +204,13 @@ fn kernel_names_are_the_recorded_boots_and_kptr_restrict_is_restored() {
     let report = guest.report("--sort dso,symbol").has(&[("dso", "[kernel.kallsyms]"), ("symbol", "vfs_read")]);
     let in_module = &report.0["events"][1]["rows"][0];
     assert_eq!((&in_module["dso"], &in_module["symbol"]), (&"[virtio_ring]".into(), &"virtqueue_add_outbuf".into()));
+}
+
+/// `script` names frames as it goes, and a full pipe holds it up.
+#[test]
+fn script_keeps_its_names_when_the_binary_is_overwritten_meanwhile() {
+    let desk = Desk::with_phases();
+    desk.sh("perf record -q -N -e cpu-clock:u -F 10000 ./phases first=1500 second=100");
+    let overwrite = "tr a-z A-Z <phases >other; dd status=none conv=notrunc if=other of=phases";
+    desk.sh(&format!("droidperf script | (read -r _; {overwrite}; tail -n 200)")).says(" second");
 }

@@ -8,13 +8,13 @@ mod build_id;
 mod bytes;
 mod demangle;
 pub mod elf;
+mod elf_name;
 pub mod kallsyms;
 mod machine;
 mod packed_location;
 pub mod pattern;
 pub mod perf_map;
 mod space;
-mod stated_name;
 mod table;
 
 pub use address::{ElfAddress, FileOffset, Layout, Position, RuntimeAddress, Segment};

@@ -2,14 +2,16 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::ops::Range;
 
-use crate::stated_name::StatedName;
-use crate::{Bytes, ElfAddress};
+use crate::ElfAddress;
+use crate::elf_name::ElfName;
 
 /// Functions rarely nest; this is how many earlier ones a lookup tries for one that encloses.
 const MAX_NESTING: usize = 8;
 /// The binding of a name that any other for its address is preferred to.
 pub(crate) const LAST_RESORT: u8 = 3;
+const UNREAD: u32 = u32::MAX;
 
 /// A function's name and extent.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,43 +41,36 @@ impl Found<'_> {
     }
 }
 
-/// Where an entry's name is. It starts at the entry's `name_start`.
-#[derive(Clone, Copy, Debug)]
-enum NamePlace {
-    Copied,
-    /// In the string table with this index.
-    Stated(u8),
-}
-
 #[derive(Clone, Copy, Debug)]
 struct Entry {
     address: ElfAddress,
     size: u32,
-    name_place: NamePlace,
     name_start: u32,
-    /// Only of a copied name.
+    /// [`UNREAD`] for a name in an ELF string table.
     name_length: u32,
     binding: u8,
     is_thumb: bool,
 }
 
-/// The names of a table's entries. Those of a file stay in it until they are asked for: they lie scattered, so
-/// reading all would cost more than the rest of the table.
+/// The names of a table's entries. A file's string table is copied whole, and a name in it is read only when it is
+/// asked for: they lie scattered, so reading all would cost more than the rest of the table.
 #[derive(Clone, Debug, Default)]
-struct Names {
-    copied: Vec<u8>,
-    string_tables: Vec<Bytes>,
-}
+struct Names(Vec<u8>);
 
 impl Names {
-    fn of(&self, entry: &Entry) -> StatedName<'_> {
-        match entry.name_place {
-            NamePlace::Copied => {
-                let text = &self.copied[entry.name_start as usize..][..entry.name_length as usize];
-                StatedName { text, has_old_version: false }
-            }
-            NamePlace::Stated(index) => StatedName::read(&self.string_tables[usize::from(index)], entry.name_start),
+    /// Returns where the text then lies, if there is room.
+    fn add(&mut self, text: &[u8]) -> Option<Range<u32>> {
+        let start = self.0.len() as u32;
+        let end = start.checked_add(text.len().try_into().ok()?).filter(|&end| end < UNREAD)?;
+        self.0.extend_from_slice(text);
+        Some(start..end)
+    }
+
+    fn of(&self, entry: &Entry) -> ElfName<'_> {
+        if entry.name_length == UNREAD {
+            return ElfName::read(&self.0, entry.name_start);
         }
+        ElfName { text: &self.0[entry.name_start as usize..][..entry.name_length as usize], has_old_version: false }
     }
 
     /// Among aliases, the lowest wins. This is perf's order, so that both tools show the same name.
@@ -84,6 +79,21 @@ impl Names {
         let binding = if name.has_old_version { LAST_RESORT } else { entry.binding };
         let underscores = name.text.iter().take(15).take_while(|&&byte| byte == b'_').count();
         (entry.size == 0, binding, underscores, Reverse(name.text.len()))
+    }
+}
+
+/// An ELF string table that a [`TableBuilder`] has copied.
+#[derive(Debug)]
+pub(crate) struct Strings(Range<u32>);
+
+/// A name among such strings.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct UnreadName(u32);
+
+impl Strings {
+    /// `None` past their end.
+    pub fn name_at(&self, offset: u32) -> Option<UnreadName> {
+        self.0.start.checked_add(offset).filter(|start| self.0.contains(start)).map(UnreadName)
     }
 }
 
@@ -96,44 +106,30 @@ pub struct TableBuilder {
 impl TableBuilder {
     /// `binding` is 0 for a global symbol, 1 for a local and 2 for a weak one.
     pub fn add(&mut self, address: ElfAddress, size: u64, name: &[u8], binding: u8, is_thumb: bool) {
-        let SymbolTable { entries, names } = &mut self.table;
-        let Ok(end) = u32::try_from(names.copied.len() + name.len()) else { return };
-        let name_start = names.copied.len() as u32;
-        entries.push(Entry {
-            address,
-            size: size.try_into().unwrap_or(u32::MAX),
-            name_place: NamePlace::Copied,
-            name_start,
-            name_length: end - name_start,
-            binding,
-            is_thumb,
-        });
-        names.copied.extend_from_slice(name);
+        let Some(Range { start: name_start, end }) = self.table.names.add(name) else { return };
+        let size = size.try_into().unwrap_or(u32::MAX);
+        self.table.entries.push(Entry { address, size, name_start, name_length: end - name_start, binding, is_thumb });
     }
 
-    /// Call this ahead of [`TableBuilder::add_stated`] for the symbols of one of a file's few lists.
-    pub(crate) fn use_strings(&mut self, strings: Bytes) {
-        self.table.names.string_tables.push(strings);
+    /// Copies the table, since its file may be overwritten.
+    pub(crate) fn add_strings(&mut self, strings: &[u8]) -> Strings {
+        let whole = &strings[..memchr::memrchr(0, strings).map_or(0, |last| last + 1)];
+        Strings(self.table.names.add(whole).unwrap_or_default())
     }
 
-    /// Adds a symbol whose name starts at `name_start` in the latest string table.
-    pub(crate) fn add_stated(&mut self, address: ElfAddress, size: u64, name_start: u32, binding: u8, is_thumb: bool) {
-        let SymbolTable { entries, names } = &mut self.table;
-        entries.push(Entry {
-            address,
-            size: size.try_into().unwrap_or(u32::MAX),
-            name_place: NamePlace::Stated(names.string_tables.len() as u8 - 1),
-            name_start,
-            name_length: 0,
-            binding,
-            is_thumb,
-        });
+    /// As [`TableBuilder::add`], for a name in a string table.
+    pub(crate) fn add_unread(&mut self, address: ElfAddress, size: u64, name: UnreadName, binding: u8, is_thumb: bool) {
+        let size = size.try_into().unwrap_or(u32::MAX);
+        self.table.entries.push(Entry { address, size, name_start: name.0, name_length: UNREAD, binding, is_thumb });
     }
 
     /// A symbol with no size reaches to the next one, but not past `limit(address)`.
     pub fn finish(self, limit: impl Fn(ElfAddress) -> ElfAddress) -> SymbolTable {
         let SymbolTable { mut entries, names } = self.table;
-        entries.sort_by(|a, b| a.address.cmp(&b.address).then_with(|| names.rank(a).cmp(&names.rank(b))));
+        entries.sort_by_key(|entry| entry.address);
+        for aliases in entries.chunk_by_mut(|a, b| a.address == b.address) {
+            aliases.sort_by_cached_key(|entry| names.rank(entry));
+        }
         let mut covered_until = ElfAddress(0);
         entries.retain(|entry| {
             let is_inner_label = entry.size == 0 && entry.address < covered_until;
@@ -152,8 +148,7 @@ impl TableBuilder {
                 entry.size = end.0.saturating_sub(entry.address.0).try_into().unwrap_or(u32::MAX);
             }
         }
-        let is_boundary = |entry: &Entry| matches!(entry.name_place, NamePlace::Copied) && entry.name_length == 0;
-        entries.retain(|entry| entry.size != 0 && !is_boundary(entry));
+        entries.retain(|entry| entry.size != 0 && entry.name_length != 0);
         SymbolTable { entries, names }
     }
 }
@@ -241,6 +236,20 @@ mod tests {
         let symbols = [(0x100, 0x80, "__libc_malloc", 0), (0x100, 0x80, "malloc", 0), (0x110, 4, "inner", 1)];
         assert_eq!(name_at(&symbols, 0x112).as_deref(), Some("inner"));
         assert_eq!(name_at(&symbols, 0x120).as_deref(), Some("malloc"));
+    }
+
+    #[test]
+    fn a_name_in_a_string_table_loses_its_version_and_an_old_or_damaged_one_gives_way() {
+        let mut builder = TableBuilder::default();
+        let strings = builder.add_strings(b"\0older@V1\0new@@V2\0unended");
+        for (address, name_start) in [(0x100, 1), (0x100, 10), (0x200, 1), (0x300, 18), (0x400, 0), (0x400, 10)] {
+            if let Some(name) = strings.name_at(name_start) {
+                builder.add_unread(ElfAddress(address), 0x10, name, 0, false);
+            }
+        }
+        let table = builder.finish(|address| address);
+        let names = [0x100, 0x200, 0x300, 0x400].map(|address| table.lookup(ElfAddress(address)).map(|it| it.name));
+        assert_eq!(names, [Some("new".into()), Some("older".into()), None, Some("new".into())]);
     }
 
     #[test]

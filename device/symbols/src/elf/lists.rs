@@ -4,7 +4,7 @@ use object::read::elf::{FileHeader, SectionTable, Sym, SymbolTable};
 use object::{LittleEndian as LE, elf};
 
 use super::file::{Elf, by_class};
-use crate::{Arch, Bytes, ElfAddress};
+use crate::{Arch, ElfAddress};
 
 const HIDDEN_VERSION: u16 = 0x8000;
 
@@ -18,6 +18,7 @@ pub struct Listed {
     pub(super) is_label: bool,
     pub(super) has_hidden_version: bool,
     pub(super) section: usize,
+    /// As [`TableBuilder::add`](crate::TableBuilder::add) takes it.
     pub(super) binding: u8,
     /// In its list's strings.
     pub(super) name_start: u32,
@@ -28,8 +29,6 @@ pub(super) struct List<'a> {
     file: &'a Elf,
     is_dynamic: bool,
     pub strings: &'a [u8],
-    /// The same, for keeping.
-    pub shared_strings: Bytes,
 }
 
 fn open<H: FileHeader<Endian = LE>>(file: &Elf, is_dynamic: bool) -> Option<(SectionTable<'_, H>, SymbolTable<'_, H>)> {
@@ -42,8 +41,7 @@ fn open<H: FileHeader<Endian = LE>>(file: &Elf, is_dynamic: bool) -> Option<(Sec
 fn find<H: FileHeader<Endian = LE>>(file: &Elf, is_dynamic: bool) -> Option<List<'_>> {
     let (_, table) = open::<H>(file, is_dynamic)?;
     let section = file.sections.get(table.string_section().0)?;
-    let shared_strings = file.bytes.slice(section.offset?.0, section.size)?;
-    Some(List { file, is_dynamic, strings: file.section_bytes(section)?, shared_strings })
+    Some(List { file, is_dynamic, strings: file.section_bytes(section)? })
 }
 
 fn visit_all<H: FileHeader<Endian = LE>>(list: &List<'_>, visit: &mut dyn FnMut(Listed)) {

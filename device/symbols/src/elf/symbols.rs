@@ -5,7 +5,7 @@ use object::{LittleEndian as LE, elf};
 
 use super::file::{Elf, by_class};
 use super::lists::Listed;
-use crate::stated_name::StatedName;
+use crate::elf_name::ElfName;
 use crate::table::LAST_RESORT;
 use crate::{ElfAddress, SymbolTable, TableBuilder};
 
@@ -69,7 +69,7 @@ impl Elf {
                 if !is_wanted(&listed) {
                     return;
                 }
-                let name = StatedName::read(list.strings, listed.name_start);
+                let name = ElfName::read(list.strings, listed.name_start);
                 if is_function_name(name.text) {
                     visit(Function {
                         name: name.text,
@@ -96,7 +96,7 @@ impl Elf {
         for list in self.symbol_lists() {
             list.for_each(&mut |listed| {
                 if listed.size == 0
-                    && let Some(mode) = mapping_mode(StatedName::read(list.strings, listed.name_start).text)
+                    && let Some(mode) = mapping_mode(ElfName::read(list.strings, listed.name_start).text)
                 {
                     modes.push((listed.address, mode));
                 }
@@ -128,14 +128,18 @@ impl Elf {
         // With only exported names at hand, what follows a symbol of no size may be any function.
         let is_complete = self.has_symtab();
         for list in self.symbol_lists() {
-            builder.use_strings(list.shared_strings.clone());
+            let strings = builder.add_strings(list.strings);
             list.for_each(&mut |it| {
                 let is_usable = (it.size != 0 || is_complete) && (!self.is_relocatable || Some(it.section) == text);
+                // Only the others can be mapping symbols or the assembler's labels, so only their names are read.
                 let is_surely_function = it.size != 0 && !it.is_label && it.name_start != 0;
-                let has_function_name = || is_function_name(StatedName::read(list.strings, it.name_start).text);
-                if is_usable && (is_surely_function || has_function_name()) {
+                let has_function_name = || is_function_name(ElfName::read(list.strings, it.name_start).text);
+                if is_usable
+                    && (is_surely_function || has_function_name())
+                    && let Some(name) = strings.name_at(it.name_start)
+                {
                     let binding = if it.has_hidden_version || it.is_label { LAST_RESORT } else { it.binding };
-                    builder.add_stated(it.address, it.size, it.name_start, binding, it.is_thumb);
+                    builder.add_unread(it.address, it.size, name, binding, it.is_thumb);
                 }
             });
         }

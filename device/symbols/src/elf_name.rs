@@ -2,12 +2,12 @@
 
 /// A name without its version. `.symtab` spells that into it, as `f@@NEW` or `f@OLD`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct StatedName<'a> {
+pub(crate) struct ElfName<'a> {
     pub text: &'a [u8],
     pub has_old_version: bool,
 }
 
-impl<'a> StatedName<'a> {
+impl<'a> ElfName<'a> {
     /// Empty where the table has no whole string at `start`.
     pub fn read(strings: &'a [u8], start: u32) -> Self {
         let rest = strings.get(start as usize..).unwrap_or_default();
