@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::groups::PathSum;
 use super::paths::{PathId, Paths, Step};
+use super::running_sums::RunningSums;
 use crate::functions::FunctionId;
 use crate::weight::Weight;
 
@@ -26,8 +27,8 @@ pub(super) struct Call {
 #[derive(Debug)]
 pub(super) struct Forest {
     pub calls: Vec<Call>,
-    /// For each index up to the number of calls: the samples whose paths end at an earlier call.
-    earlier: Vec<Weight>,
+    /// Of the samples whose paths end at each call.
+    endings: RunningSums,
 }
 
 /// Each path's position when the tree is listed with every path ahead of those below it.
@@ -51,22 +52,22 @@ fn positions(paths: &Paths) -> Vec<u32> {
 
 /// A sum's place in the forest, and its index.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
+struct SortKey {
     group: u32,
     position: u32,
     sum: u32,
 }
 
-fn turns_of(sums: &[PathSum], paths: &Paths) -> Vec<Turn> {
+fn in_forest_order(sums: &[PathSum], paths: &Paths) -> Vec<SortKey> {
     let positions = positions(paths);
-    let turn = |(index, sum): (usize, &PathSum)| Turn {
+    let key = |(index, sum): (usize, &PathSum)| SortKey {
         group: sum.group,
         position: positions[sum.path.index()],
         sum: index as u32,
     };
-    let mut turns: Vec<_> = sums.par_iter().enumerate().map(turn).collect();
-    turns.par_sort_unstable();
-    turns
+    let mut keys: Vec<_> = sums.par_iter().enumerate().map(key).collect();
+    keys.par_sort_unstable();
+    keys
 }
 
 /// A call that may get more callees.
@@ -77,17 +78,16 @@ struct OpenCall {
 }
 
 /// Makes a forest of sums that come in its order.
-struct Planter<'a> {
+struct ForestBuilder<'a> {
     paths: &'a Paths,
     forest: Forest,
     /// The latest call and its callers, outermost first.
     open: Vec<OpenCall>,
     /// The paths of a sum that have no call yet, innermost first.
     missing: Vec<(PathId, Step)>,
-    weight_so_far: Weight,
 }
 
-impl Planter<'_> {
+impl ForestBuilder<'_> {
     /// Closes the open calls of the paths whose ids are greater.
     #[inline]
     fn close_after(&mut self, path: PathId) {
@@ -96,9 +96,13 @@ impl Planter<'_> {
         }
     }
 
+    fn close_all(&mut self) {
+        self.close_after(PathId::EMPTY);
+    }
+
     fn add(&mut self, sum: &PathSum) {
         if self.forest.calls.last().is_some_and(|latest| latest.group != sum.group) {
-            self.close_after(PathId::EMPTY);
+            self.close_all();
         }
         // Ids fall from callee to caller, both in `open` and on the way out from the sum's path.
         let mut path = sum.path;
@@ -115,36 +119,32 @@ impl Planter<'_> {
             let caller = self.open.last().map_or(index, |open| open.index);
             self.forest.calls.push(Call { function, depth, group: sum.group, caller, end: index + 1 });
             self.open.push(OpenCall { index, path });
-            if self.missing.is_empty() {
-                self.weight_so_far += sum.weight;
-            }
-            self.forest.earlier.push(self.weight_so_far);
+            self.forest.endings.push(if self.missing.is_empty() { sum.weight } else { Weight::default() });
         }
     }
 }
 
 impl Forest {
     pub fn new(paths: &Paths, sums: Vec<PathSum>) -> Self {
-        let forest = Self { calls: Vec::with_capacity(sums.len()), earlier: vec![Weight::default()] };
-        let mut planter =
-            Planter { paths, forest, open: Vec::new(), missing: Vec::new(), weight_so_far: Weight::default() };
-        for turn in turns_of(&sums, paths) {
-            planter.add(&sums[turn.sum as usize]);
+        let forest = Self { calls: Vec::with_capacity(sums.len()), endings: RunningSums::default() };
+        let mut builder = ForestBuilder { paths, forest, open: Vec::new(), missing: Vec::new() };
+        for key in in_forest_order(&sums, paths) {
+            builder.add(&sums[key.sum as usize]);
         }
-        planter.close_after(PathId::EMPTY);
-        planter.forest
+        builder.close_all();
+        builder.forest
     }
 
     /// The samples whose paths end at the call.
     #[inline]
     pub fn ending(&self, index: u32) -> Weight {
-        self.earlier[index as usize + 1] - self.earlier[index as usize]
+        self.endings.between(index, index + 1)
     }
 
     /// Those, and all below.
     #[inline]
     pub fn total(&self, index: u32) -> Weight {
-        self.earlier[self.call(index).end as usize] - self.earlier[index as usize]
+        self.endings.between(index, self.call(index).end)
     }
 
     #[inline]

@@ -10,6 +10,7 @@ mod latency;
 mod methods;
 mod noise;
 mod paths;
+mod running_sums;
 mod series;
 mod shape;
 mod spikes;

@@ -193,3 +193,33 @@ fn a_subtree_has_only_what_its_root_calls() {
     let rows: Vec<_> = table.rows.iter().map(|row| (name(row), row.children.period, row.own.period)).collect();
     assert_eq!(rows, [("f", 101, 100), ("h", 100, 0), ("g", 1, 1)]);
 }
+
+/// A live profile gives a later thread the id of one that is gone, so ids say nothing of time.
+#[test]
+fn a_renamed_threads_row_has_its_latest_name_whatever_its_ids() {
+    for (arrivals, latest) in [([1, 2], "two"), ([2, 1], "one")] {
+        let mut sketch = Sketch::new();
+        sketch.sample(0, "f", 0, 1);
+        sketch.sample(1, "f", 1, 1);
+        let mut profile = sketch.finish();
+        for (thread, arrival) in profile.threads.iter_mut().zip(arrivals) {
+            thread.tid = 1;
+            thread.arrival = arrival;
+        }
+        let table = Table::new(&profile, 0, &Query::new(vec![Key::Tid], false, Shape::default()));
+        let [row] = &table.rows[..] else { panic!("{:?}", table.rows) };
+        assert_eq!((&*profile.thread(row.group.thread).comm, row.own.samples), (latest, 2));
+    }
+}
+
+#[test]
+fn a_huge_period_spoils_only_the_rows_that_hold_it() {
+    let mut sketch = Sketch::new();
+    for (stack, period) in [("ma", 3), ("mb", u64::MAX), ("mc", 5), ("nd", 7)] {
+        sketch.sample(0, stack, 0, period);
+    }
+    let profile = sketch.finish();
+    let table = Table::new(&profile, 0, &Query::new(vec![Key::Symbol], true, Shape::default()));
+    let rows = table.rows.iter().map(|row| (profile.function(row.function).name(), row.children.period));
+    assert_eq!(Vec::from_iter(rows), [("m", u64::MAX), ("b", u64::MAX), ("n", 7), ("d", 7), ("c", 5), ("a", 3)]);
+}

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 
 use super::forest::{Call, Forest};
+use super::running_sums::RunningSums;
 use super::table::{Row, Table};
 use crate::functions::FunctionId;
 use crate::profile::Profile;
@@ -119,18 +120,14 @@ struct Walk<'a> {
     forest: &'a Forest,
     /// The calls at which the row's own samples end, in the forest's order.
     own_calls: &'a [u32],
-    /// The samples of the first so many of those.
-    own_sums: Vec<Weight>,
+    /// Of the samples that end at those.
+    own_sums: RunningSums,
 }
 
 impl<'a> Walk<'a> {
     fn new(forest: &'a Forest, own_calls: &'a [u32]) -> Self {
-        let mut sum = Weight::default();
-        let mut own_sums = vec![sum];
-        for &call in own_calls {
-            sum += forest.ending(call);
-            own_sums.push(sum);
-        }
+        let mut own_sums = RunningSums::default();
+        own_calls.iter().for_each(|&call| own_sums.push(forest.ending(call)));
         Self { forest, own_calls, own_sums }
     }
 
@@ -168,7 +165,7 @@ impl<'a> Walk<'a> {
             let Call { function, depth, end, .. } = *self.forest.call(call);
             let own_before = self.own_before(call, known);
             known = self.own_before(end, own_before);
-            let own = self.own_sums[known as usize] - self.own_sums[own_before as usize];
+            let own = self.own_sums.between(own_before, known);
             let weight = if way == Way::OwnInwards { own } else { self.forest.total(call) - own };
             if weight != Weight::default() {
                 visit(Strand { call, function, depth, way, weight, own_before });
