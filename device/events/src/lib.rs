@@ -35,6 +35,7 @@ pub mod system;
 mod targets;
 mod terms;
 pub mod tracefs;
+mod truncation;
 mod workload;
 
 pub use clock::read_clock;
@@ -52,4 +53,5 @@ pub use session::{Session, Supervision};
 pub use signals::{Signals, Wake};
 pub use spec::{Spec, highest_precision};
 pub use targets::{Instrument, Targets, Task};
+pub use truncation::TruncationGuard;
 pub use workload::Outcome;

@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use dp_args::Selection;
-use dp_events::{Error, Instrument, Kind, Result, Sampler, Session, Supervision, Targets, procfs, read_clock};
+use dp_events::{
+    Error, Instrument, Kind, Result, Sampler, Session, Supervision, Targets, TruncationGuard, procfs, read_clock,
+};
 use dp_perfdata::{Event, Events};
 
 use crate::batch::{Closer, Queue};
@@ -59,6 +61,7 @@ impl Recorder {
         let stored: Vec<_> = sampled.list.iter().map(|event| self.plan.stored(event)).collect();
         let worker = Worker::new(&mut self.plan, open_sink(&stored)?, sampled);
         let queue = Queue::default();
+        let _guard = TruncationGuard::install();
         std::thread::scope(|scope| {
             let worker = scope.spawn(|| worker.run(&queue));
             self.drain(&queue);
