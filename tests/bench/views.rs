@@ -1,9 +1,9 @@
-//! `script`, a new range of time in the browser, and the memory of the host's `top`.
+//! `script`, a new range of time in the browser, and the memory of `top`.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::measure::{HOST, command, median, median_costs, samples_in, shell, verdict};
+use crate::measure::{DEVICE, HOST, command, median, median_costs, samples_in, shell, verdict};
 use crate::reports::{CHAINS, make_recordings};
 
 const UNWOUND: &str = "unwound.data";
@@ -31,8 +31,8 @@ fn script() {
     );
 }
 
-fn open_terminal(arguments: &str) {
-    shell(&format!("{TMUX} new-session -d -x 120 -y 40 'exec {HOST} {arguments}'"));
+fn open_terminal(line: &str) {
+    shell(&format!("{TMUX} new-session -d -x 120 -y 40 'exec {line}'"));
 }
 
 fn screen() -> String {
@@ -51,7 +51,7 @@ fn seconds_until(keys: &str, is_ready: impl Fn(&str) -> bool) -> f64 {
 
 fn time_range() {
     make_recordings();
-    open_terminal(&format!("report -i {CHAINS}"));
+    open_terminal(&format!("{HOST} report -i {CHAINS}"));
     seconds_until("Home", |screen| screen.contains("h: help"));
     for range in ["0%-10%", "0%-80%"] {
         seconds_until("=", |screen| !screen.contains('▲'));
@@ -83,8 +83,12 @@ fn top() {
     let mut work = command(&format!("{}/tests/bench/workload {seconds}", crate::measure::ROOT)).spawn().unwrap();
     let short_processes = format!("while ((SECONDS < {seconds})); do sleep 0.005; done");
     let mut churn = command("bash -c").arg(short_processes).spawn().unwrap();
-    let commands = ["top -e cpu-clock", "top --wall -a"];
-    commands.iter().for_each(|command| open_terminal(&format!("--local {command}")));
+    let commands = [
+        format!("{HOST} --local top -e cpu-clock"),
+        format!("{HOST} --local top --wall -a"),
+        format!("{DEVICE} top -e cpu-clock"),
+    ];
+    commands.iter().for_each(|line| open_terminal(line));
     let mut by_minute = Vec::new();
     for _ in 0..TOP_MINUTES {
         // A heap moves by a tenth from one refresh to the next.
@@ -94,7 +98,7 @@ fn top() {
             std::thread::sleep(Duration::from_millis(2700));
             readings.push(heaps_of_tops());
         }
-        by_minute.push([0, 1].map(|index| median(readings.iter().map(|heaps| heaps[index]))));
+        by_minute.push([0, 1, 2].map(|index| median(readings.iter().map(|heaps| heaps[index]))));
     }
     shell(&format!("{TMUX} kill-server"));
     work.wait().unwrap();
@@ -102,7 +106,7 @@ fn top() {
     for (index, command) in commands.iter().enumerate() {
         let heaps: Vec<_> = by_minute.iter().map(|heaps| heaps[index]).collect();
         let is_level = heaps[TOP_MINUTES - 1] <= 1.1 * heaps[TOP_MINUTES / 2 - 1];
-        println!("The heap of the host's `{command}`, each minute: {heaps:.0?} MiB (level: {})", verdict(is_level));
+        println!("The heap of `{command}`, each minute: {heaps:.0?} MiB (level: {})", verdict(is_level));
     }
 }
 
