@@ -169,8 +169,8 @@ fn a_library_that_is_too_large_to_copy_may_be_cut_short_while_stacks_are_unwound
     let desk = Desk::new();
     desk.sh("cc -O1 -shared -fPIC -Wl,-z,separate-code -DLIBRARY $ROOT/tests/programs/shrinking.c -o libshrinking.so
              cc -O1 $ROOT/tests/programs/shrinking.c -L. -lshrinking -Wl,-z,now,-rpath,$PWD -o shrinking
-             truncate -s 300M libshrinking.so");
+             mkdir symbols; cp libshrinking.so symbols; truncate -s 300M libshrinking.so");
     let (samples, _) = desk.run("--local record -g -e cpu-clock:u -F 1000 ./shrinking").recorded();
-    let report = desk.report("");
-    assert!(samples > 1500 && report.total() == samples, "{samples} samples, and {}", report.0);
+    assert_eq!(desk.report("--symfs symbols").names("before").names("after").total(), samples);
+    desk.run("report").says("unnamed in libshrinking.so: the file was replaced").says("pass --symfs");
 }

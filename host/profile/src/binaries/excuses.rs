@@ -75,6 +75,9 @@ impl Module {
             _ if self.is_java => "the recorder stored no Java method for these addresses".into(),
             _ if !self.problem.is_empty() && self.files.all().next().is_none() => self.why_missing(),
             _ if has_symtab == Some(true) => "its symbols do not cover these addresses".into(),
+            _ if !self.problem.is_empty() => {
+                format!("{}, and the copy that was found has few names; {}", self.problem, self.remedy_for_stripping())
+            }
             _ if has_symtab == Some(false) || !self.stored_names.is_empty() => {
                 format!("stripped; {}", self.remedy_for_stripping())
             }
