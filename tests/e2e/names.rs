@@ -212,5 +212,5 @@ fn script_keeps_its_names_when_the_binary_is_overwritten_meanwhile() {
     let desk = Desk::with_phases();
     desk.sh("perf record -q -N -e cpu-clock:u -F 10000 ./phases first=1500 second=100");
     let overwrite = "tr a-z A-Z <phases >other; dd status=none conv=notrunc if=other of=phases";
-    desk.sh(&format!("droidperf script | (read -r _; {overwrite}; tail -n 200)")).says(" second");
+    desk.sh(&format!("droidperf script | (head -n 1000 >start; {overwrite}; tail -n 200)")).says(" second");
 }
