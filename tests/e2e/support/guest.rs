@@ -35,6 +35,10 @@ impl Deref for Guest {
 impl Drop for Guest {
     /// A busy program that was left in a guest would take a core from the tests on the others.
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            let console = self.attempt(&format!("$ROOT/scripts/virtual-device console {} | tail -n 40", self.name));
+            eprintln!("The console of {} ends:\n{}", self.name, console.out);
+        }
         self.start_there("[ ! -f /tmp/started ] || xargs kill -KILL </tmp/started; rm -f /tmp/started").wait();
     }
 }

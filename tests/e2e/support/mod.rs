@@ -17,6 +17,9 @@ pub use wall::{Wall, assert_near};
 
 pub const ABIS: [&str; 4] = ["arm64-v8a", "armeabi-v7a", "x86_64", "x86"];
 
+/// An emulated guest on a loaded machine can stand still for longer than droidperf waits for a phone.
+const PATIENCE: Duration = Duration::from_secs(90);
+
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
@@ -34,7 +37,7 @@ fn is_quick() -> bool {
 }
 
 pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
-    let limit = Instant::now() + Duration::from_secs(90);
+    let limit = Instant::now() + PATIENCE;
     while !is_so() {
         assert!(Instant::now() < limit, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(100));
@@ -78,6 +81,7 @@ impl Desk {
         command.args(["-euo", "pipefail", "-c", line]).current_dir(self.folder.path()).stdin(Stdio::null());
         command.env("PATH", path).env("ROOT", root()).env("ANDROID_SERIAL", &self.serial).env("LC_ALL", "C.UTF-8");
         command.env("DROIDPERF_CACHE", self.path("cache")).env("PERF_BUILDID_DIR", self.path("perf-cache"));
+        command.env("DROIDPERF_TIMEOUT", PATIENCE.as_secs().to_string());
         command
     }
 
