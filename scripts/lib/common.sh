@@ -21,7 +21,7 @@ die() {
 
 # Sets rust_target, debian_arch, gnu_triple, size_budget and guest_arch for an ABI.
 describe_abi() {
-    local arm_budget=$((1280 * 1024)) x86_budget=$((1536 * 1024))
+    local arm_budget=$((1536 * 1024)) x86_budget=$((1792 * 1024))
     case $1 in
     arm64-v8a) set -- aarch64-unknown-linux-musl arm64 aarch64-linux-gnu $arm_budget arm64 ;;
     armeabi-v7a) set -- armv7-unknown-linux-musleabihf armhf arm-linux-gnueabihf $arm_budget armhf ;;

@@ -184,6 +184,13 @@ const SCENARIOS = {
       assert.notEqual(await page.title(), "owned");
     }),
 
+  // Prints the listing of the hottest function, with its warnings.
+  code: () =>
+    withPage("page.html", async (page) => {
+      await press(page, "Code");
+      console.log(await page.innerText("#application"));
+    }),
+
   large: () =>
     withPage("page.html", async (page) => {
       assert.match(await page.textContent("#findings"), /rare callers left out/);

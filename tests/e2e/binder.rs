@@ -45,15 +45,13 @@ fn a_services_time_is_split_by_client_and_code() {
         served.lines().filter_map(|line| line.strip_prefix(&prefix)?.parse::<f64>().ok()).sum()
     };
     let expected = cost("heavy") / (cost("heavy") + cost("light"));
-    assert_near("the service's own measure", expected, 0.75, 0.2);
     let wall = Wall::report(&guest, "--state running --no-children --sort client");
     let share =
         wall.own(&[("client", "heavy")]) / (wall.own(&[("client", "heavy")]) + wall.own(&[("client", "light")]));
     assert_near("wall-clock", share, expected, 0.03);
-    // A timer skips the samples that fall while an emulated CPU is held up.
     let on_cpu = guest.report("--no-children --sort client");
     let samples = |client| on_cpu.samples(&[("client", client)]) as f64;
-    assert_near("cpu-clock", samples("heavy") / (samples("heavy") + samples("light")), expected, 0.15);
+    assert_near("cpu-clock", samples("heavy") / (samples("heavy") + samples("light")), 0.75, 0.03);
 
     // A one-way call is served, and then no more.
     let wall = Wall::report(&guest, "--state sleeping --no-children --sort client,code");

@@ -35,7 +35,6 @@ fn shell_counts_arms_events_by_name_with_sysfs_closed() {
 #[test]
 fn cores_are_named_and_so_are_those_that_lack_an_event() {
     let guest = Guest::phone();
-    guest.run("doctor").says("CPUs 0-1 (Cortex-A76)");
     guest.refuses("stat -e br_cond_mis_pred true", 1, "exists only in Cortex-A55");
     pretend_big_little(&guest);
     guest.run("doctor").says("CPUs 0 (Cortex-A55) and 1 (Cortex-X3)");

@@ -1,5 +1,8 @@
 //! `--latency`, against programs that know their own calls.
 
+mod awkward;
+mod decoding;
+
 use serde_json::Value;
 
 use crate::support::{ABIS, Guest};
@@ -81,10 +84,10 @@ fn a_thousand_calls_of_known_lengths() {
 
 #[test]
 fn calls_are_paired_however_they_end() {
-    for abi in ABIS {
+    for abi in ABIS.into_iter().chain(["phone"]) {
         let guest = with_timed_program(Guest::new(abi));
         // Elsewhere, such jumps lead to Thumb code or go through the caller's register for the GOT.
-        let jumps_far = matches!(abi, "arm64-v8a" | "x86_64");
+        let jumps_far = matches!(abi, "arm64-v8a" | "x86_64" | "phone");
         let mut functions = vec!["recurse", "tail", "choose", "jumpy", "dying"];
         if jumps_far {
             functions.extend(["tail_into_libc", "tail_into_ifunc", "tail_by_pointer"]);
@@ -112,12 +115,15 @@ fn an_exception_through_a_timed_function_is_still_caught() {
     let guest = Guest::x86_64();
     guest.sh("x86_64-linux-gnu-g++ -O2 $ROOT/tests/programs/throwing.cpp -o throwing");
     guest.push("throwing");
-    let functions = flags("throwing", &["app::passes", "app::catches"]);
+    let functions = flags("throwing", &["app::passes", "app::catches", "app::jumps"]);
     guest.record(&format!("{functions} /tmp/test/throwing")).says("caught 5");
     let output = guest.run("latency --json").json();
     assert_counts(&output, "app::passes", 15, 5);
     assert_counts(&output, "app::catches", 20, 0);
-    guest.refuses("record --latency throwing:app::jumps /tmp/test/throwing", 1, "would kill the process");
+    assert_counts(&output, "app::jumps", 15, 0);
+    guest
+        .run("latency app::passes")
+        .says("5 unpaired and not timed: they were left without a return, as by an exception");
     guest.refuses("record --latency app::passes /tmp/test/throwing", 1, "write FILE:app::passes");
     guest.refuses("record --stop-above 1s /tmp/test/throwing", 2, "needs --latency");
     guest.refuses("stat --latency throwing:main -e cycles /tmp/test/throwing", 2, "counts no events");
@@ -141,6 +147,39 @@ fn stop_above_ends_the_recording_with_the_slow_call() {
     let calls = calls_of(&output, "handle");
     assert!(number(calls, "max_ns") > 1_000_000_000 && number(calls, "count") <= 31, "{calls}");
     guest.report("--slower-than 1s").names("spin");
+
+    // The call is longer than the window, and then also larger than its memory.
+    let record = "--latency timed:handle --stop-above 1s --last 200ms";
+    guest.record(&format!("{record} /tmp/test/timed hitch 30"));
+    assert!(number(calls_of(&guest.run("latency --json").json(), "handle"), "max_ns") >= 1_500_000_000);
+    guest.report("--slower-than 1s --time 0%-30%").names("spin");
+    guest.record(&format!("{record} --size-limit 2K /tmp/test/timed hitch 30"));
+    assert!(number(calls_of(&guest.run("latency --json").json(), "handle"), "max_ns") >= 1_500_000_000);
+}
+
+#[test]
+fn a_sample_in_the_middle_of_a_probe_keeps_its_callers() {
+    for guest in [Guest::x86_64, Guest::arm64] {
+        let guest = with_timed_program(guest());
+        guest.record("-g --latency timed:recurse /tmp/test/timed churn 4000");
+        let stacks = guest.stacks("--no-inline");
+        let weight = |is_it: &dyn Fn(&str) -> bool| stacks.iter().filter(|it| is_it(&it.0)).map(|it| it.1).sum::<f64>();
+        let is_right = |stack: &str| stack.contains(";main;recurse") && !stack.contains("[cut");
+        assert!(weight(&|stack| stack.contains("[uprobes]") || stack.contains("[cut: probe")) == 0.0, "{stacks:#?}");
+        assert!(weight(&is_right) > 0.99 * weight(&|stack| stack.contains("recurse")), "{stacks:#?}");
+    }
+}
+
+/// CPU 0 loses a return and the next entry, and says nothing until long after that call has returned on CPU 1.
+#[test]
+fn two_calls_do_not_become_one_through_a_loss_that_is_reported_late() {
+    let guest = with_timed_program(Guest::x86_64());
+    let flags = "-m 1 --latency ./timed:stay --latency ./timed:recurse --stop-above 1s";
+    guest.there(&format!("droidperf record -e dummy {flags} ./timed overflow")).lacks("Stopping").says("were lost");
+    guest.run("pull /tmp/test/perf.data");
+    let output = guest.run("latency --json").json();
+    assert_eq!(number(calls_of(&output, "stay"), "count"), 0, "{output}");
+    guest.run("latency stay").says("while records were lost");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Drives `target/release/droidperf` as a user would. `scripts/test` installs what these need.
 
+mod advice;
 mod annotating;
 mod bad_files;
 mod bad_input;
@@ -29,6 +30,7 @@ mod report_flags;
 mod sharing;
 mod simpleperf;
 mod stalls;
+mod starts;
 mod stat_flags;
 mod support;
 mod time;

@@ -29,6 +29,7 @@ fn perfs_files_give_perfs_counts() {
         }
         let report = desk.report("--no-inline -i - <perf.data").names("hot");
         expected.retain(|name, _| !name.contains(['[', '@']));
+        assert!(expected.get("hot") >= Some(&10), "{flags}: perf has printed {expected:?}");
         assert!(
             expected.iter().all(|(name, &count)| report.of(name) == count),
             "{flags}: {expected:?} in {}",
@@ -62,4 +63,28 @@ fn simpleperfs_off_cpu_time_is_weighed_by_its_length() {
         0.388,
         0.005,
     );
+}
+
+/// `perf record --off-cpu` needs BPF, so the last sample is given the time that it gives its sums.
+#[test]
+fn the_made_up_times_of_perfs_off_cpu_sums_do_not_lengthen_the_recording() {
+    const SAMPLE: u8 = 9;
+    let desk = with_program();
+    desk.sh("perf record -q -e cpu-clock:u ./stacks chain 200");
+    let total = desk.report("").total();
+    let mut file = desk.read("perf.data");
+    let word = |at: usize| u64::from_le_bytes(file[at..at + 8].try_into().unwrap()) as usize;
+    let (mut at, end, mut last) = (word(40), word(40) + word(48), 0);
+    while at < end {
+        last = if file[at] == SAMPLE { at } else { last };
+        at += word(at) >> 48;
+    }
+    // After the header come IP, TID and TIME.
+    file[last + 24..last + 32].copy_from_slice(&(0xffff_ffff_u64 << 32).to_le_bytes());
+    desk.write("perf.data", file);
+    let header = desk.run("report --header-only").out;
+    let duration = header.lines().find(|line| line.contains("sample duration")).unwrap().split(' ').rev().nth(1);
+    assert!(duration.unwrap().parse::<f64>().unwrap() < 100.0, "{header}");
+    assert_eq!(desk.report("--time 0%-100%").total(), total);
+    desk.run("timeline").lacks("18446744");
 }

@@ -81,8 +81,7 @@ fn assert_hang_is_seen(desk: &Desk) {
 fn shares_wakers_and_hangs_are_right_on_every_abi_as_root_and_as_shell() {
     for abi in ABIS {
         let guest = guest_with_waits(abi);
-        // Shell gets small rings, which a small copy of the stack keeps from overflowing.
-        let record = "record --wall -F 500 --call-graph dwarf,4096 /tmp/test/waits 30 0";
+        let record = "record --wall -F 500 /tmp/test/waits 30 0";
         assert_shares(&guest, &guest.run(record).json());
         assert_wakers(&guest);
         guest.run(&format!("record --wall -p {} --duration 1", hang(&guest, "/tmp/test/waits")));
@@ -214,4 +213,57 @@ fn perfs_switch_samples_give_the_same_view() {
     let truth = desk.sh(&format!("perf record -q {events} -m 1024 --call-graph dwarf,4096 ./waits 20 0")).json();
     assert_shares(&desk, &truth);
     desk.run("script").lacks("wall-clock");
+}
+
+#[test]
+fn samples_and_waits_of_a_running_process_cover_the_same_time() {
+    let guest = Guest::x86_64().with_phases();
+    let pool = guest_pool(&guest);
+    let busy = guest.daemon("./phases until=never");
+    guest.run(&format!("record --wall -F 1000 --latency /tmp/test/phases:second -p {pool},{busy} --duration 2"));
+    let wall = Wall::report(&guest, "--sort symbol");
+    let lengths: Vec<_> = wall.threads.iter().map(|thread| thread["total_ns"].as_f64().unwrap()).collect();
+    assert!(lengths.len() == 28 && lengths.iter().all(|&length| length == lengths[0]), "{lengths:?}");
+    let header = guest.run("report --header-only").out;
+    let duration = header.lines().find(|line| line.contains("sample duration")).unwrap().split(' ').rev().nth(1);
+    assert_near("the recording", duration.unwrap().parse::<f64>().unwrap() * 1e9, lengths[0], 1e6);
+    assert_eq!(wall.own(&[("symbol", "[records lost]")]), 0.0);
+}
+
+/// Starts a process of 27 threads that never wake.
+fn guest_pool(guest: &Guest) -> String {
+    guest.compile("waits.c", "-pthread -o waits");
+    guest.push("waits");
+    let pid = guest.daemon("./waits 0 24");
+    wait_until("every thread is there", || guest.there(&format!("ls /proc/{pid}/task")).out.lines().count() == 27);
+    pid
+}
+
+#[test]
+fn a_peer_on_loopback_is_the_waker_whether_or_not_it_is_recorded() {
+    let guest = Guest::x86_64();
+    guest.compile("loopback.c", "-pthread -o loopback");
+    guest.push("loopback");
+    let assert_peer = || {
+        let wall = Wall::report(&guest, "--comms asker --state sleeping --no-children --sort waker");
+        assert!(wall.own(&[("waker", "replier")]) > 0.9 * wall.own(&[]), "{:?}", wall.rows);
+    };
+    guest.run("record --wall -F 200 /tmp/test/loopback");
+    assert_peer();
+    let wall = Wall::report(&guest, "--comms replier --state sleeping --sort symbol,waker");
+    assert_eq!(wall.under(&[("symbol", "usleep"), ("waker", "[interrupt]")]), wall.under(&[("symbol", "usleep")]));
+    guest.run(&format!("record --wall -F 200 --no-inherit -p {} --duration 2", guest.daemon("./loopback apart")));
+    assert_peer();
+}
+
+/// On one CPU with three busy threads at a better priority, a thread that naps mostly waits for that CPU.
+#[test]
+fn top_tells_the_wait_for_a_cpu_from_sleep() {
+    let guest = Guest::x86_64();
+    guest.compile("idler.c", "-o idler");
+    guest.push("idler");
+    guest.daemon("taskset 1 /data/local/tmp/threads 3 600000 0");
+    let pid = guest.daemon("taskset 1 ./idler");
+    let table = guest.there(&format!("droidperf top --wall -b -n 1 -d 3 --sort state -p {pid}")).out;
+    assert!(table.lines().nth(3).unwrap().ends_with("runnable"), "{table}");
 }

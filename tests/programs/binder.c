@@ -48,10 +48,17 @@ static void command(uint32_t code, const void *argument, size_t size) {
         exit(1);
 }
 
+/* While the host holds an emulated CPU up, its CPU time goes on, but its timer fires only once. So a step counts for
+   one period of the tests' sampling at most, and the samples here are in proportion to `milliseconds`. */
 STEP void server_computes(long long milliseconds) {
-    for (long long end = now(CLOCK_THREAD_CPUTIME_ID) + milliseconds * 1000000; now(CLOCK_THREAD_CPUTIME_ID) < end;)
+    const long long period = 2000000;
+    for (long long done = 0, last = now(CLOCK_THREAD_CPUTIME_ID); done < milliseconds * 1000000;) {
         for (unsigned i = 0; i < 20000; i++)
             sink += i;
+        long long step = now(CLOCK_THREAD_CPUTIME_ID) - last;
+        last += step;
+        done += step < period ? step : period;
+    }
 }
 
 STEP void server_sleeps(long long milliseconds) {

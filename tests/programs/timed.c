@@ -2,8 +2,10 @@
    The mode `lengths` prints how long each call took, in nanoseconds, as seen from inside and from outside. */
 #define _GNU_SOURCE
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -131,6 +133,20 @@ static void end_in_every_way(int count) {
     }
 }
 
+static void move_to(int cpu) {
+    cpu_set_t set = {0};
+    CPU_SET(cpu, &set);
+    sched_setaffinity(0, sizeof set, &set);
+}
+
+/* The first call fills the ring of CPU 0 while the recorder is stopped. The second ends on CPU 1. */
+KEEP void stay(int is_first) {
+    for (int i = 0; i < 200 * is_first; i++)
+        recurse(1);
+    move_to(!is_first);
+    sink++;
+}
+
 int main(int argc, char **argv) {
     int count = argc > 2 ? atoi(argv[2]) : 20;
     if (!strcmp(argv[1], "lengths")) {
@@ -150,6 +166,17 @@ int main(int argc, char **argv) {
             }
             request();
         }
+    } else if (!strcmp(argv[1], "churn")) {
+        while (count--)
+            recurse(3);
+    } else if (!strcmp(argv[1], "overflow")) {
+        move_to(0);
+        kill(getppid(), SIGSTOP);
+        usleep(500000);
+        stay(1);
+        usleep(1500000);
+        stay(0);
+        kill(getppid(), SIGCONT);
     } else if (!strcmp(argv[1], "hitch")) {
         for (int i = 0;; i++)
             handle(i == count ? 1500000000 : 1000000);

@@ -1,12 +1,13 @@
 //! What the supervisor tells a process that it starts, and the output file that follows from that.
 
 use std::fs::{File, OpenOptions, Permissions};
+use std::io::{Seek, SeekFrom};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 
 use dp_events::tracefs::Tracefs;
 use dp_events::{Error, Result, Supervision, inherited_file};
 
-use crate::output_file::{put_aside, send_away};
+use crate::output_file::{cannot_write, put_aside, send_away};
 
 /// How the supervisor has started this process. It says so in flags before the command.
 #[derive(Clone, Copy, Debug, Default)]
@@ -65,8 +66,15 @@ impl Context {
         self.open_output(path, File::options().append(true).create(true))
     }
 
+    /// For an app to add to. Android's policy lets `run-as` inherit a file for writing, but not for appending.
+    pub fn open_output_at_end(self, path: &str) -> Result<File> {
+        let mut file = self.open_output(path, File::options().write(true).create(true))?;
+        file.seek(SeekFrom::End(0)).map_err(cannot_write(path))?;
+        Ok(file)
+    }
+
     fn open_output(self, path: &str, options: &OpenOptions) -> Result<File> {
-        let cannot = |error| Error::cannot(&format!("write {path}"), error);
+        let cannot = cannot_write(path);
         if let Some(number) = self.output {
             return inherited_file(number).map_err(cannot);
         }

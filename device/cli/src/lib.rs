@@ -34,7 +34,10 @@ pub fn main(words: &[String]) -> u8 {
     conclude(parse(words).and_then(|job| match job {
         None => Ok(0),
         Some(job) if context.is_check => Ok(if job.is_denied() { DENIED } else { 0 }),
-        Some(job) if context.is_supervised => job.run(words, context),
+        Some(job) if context.is_supervised => {
+            dp_events::end_on_input(job.command().is_some());
+            job.run(words, context)
+        }
         Some(job) => privilege::run(&job, words, None),
     }))
 }

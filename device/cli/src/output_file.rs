@@ -1,14 +1,26 @@
 //! The file that `record` writes: claimed against other recorders, and put aside for each snapshot.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
+use dp_args::protocol::WORK_FOLDER;
+use dp_events::android::is_android;
 use dp_events::{Error, Kind, Result};
 
-fn cannot_write(path: &str) -> impl Fn(io::Error) -> Error {
-    move |error| Error::cannot(&format!("write {path}"), error)
+/// `adb shell` starts in `/`, where nobody may write.
+pub fn cannot_write(path: &str) -> impl Fn(io::Error) -> Error {
+    move |cause| {
+        let is_closed = matches!(cause.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem);
+        let mut error = Error::cannot(&format!("write {path}"), cause);
+        if is_closed && is_android() && !path.starts_with(WORK_FOLDER) {
+            error.message += &format!("; run `cd {WORK_FOLDER}` first, or name a file there with -o");
+        } else if is_closed {
+            error.message += "; name another file with -o";
+        }
+        error
+    }
 }
 
 /// Renames an earlier recording to `PATH.old`, as perf does.

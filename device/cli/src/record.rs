@@ -47,8 +47,14 @@ pub fn run(flags: &Record, selection: &Selection, words: &[String], context: Con
     };
     let Recorded { mut sink, mut catalog, totals } = recorder.run(open_sink)?;
     let written = sink.finish(&mut catalog)?;
+    let could_run = recorder.session.standstills.is_empty();
     let status = recorder.finish();
     warn_of_shortfalls(&totals, ring_size);
+    if totals.samples == 0 {
+        let cause =
+            if could_run { "did not run for long enough, or the event did not occur" } else { "was frozen or stopped" };
+        note!("warning: no samples: the target {cause}");
+    }
     note!("Recorded {}", summary(written, path, context));
     Ok(status)
 }
@@ -81,8 +87,5 @@ fn warn_of_shortfalls(totals: &Totals, ring_size: u64) {
              kernel.perf_event_max_sample_rate",
             totals.throttles
         );
-    }
-    if totals.samples == 0 {
-        note!("warning: no samples: the target did not run for long enough, or the event did not occur");
     }
 }

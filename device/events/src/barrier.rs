@@ -53,15 +53,20 @@ pub(crate) fn explain(errno: Errno, spec: &Spec, task: Option<i32>) -> Error {
         Errno::EACCES | Errno::EPERM => (Kind::Denied, format!("permission denied: {}", refusal(spec, task))),
         Errno::EMFILE | Errno::ENFILE => {
             let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft);
-            let remedy = "name fewer events or threads, or run as root, which may pass `ulimit -Hn`";
-            (
-                Kind::Other,
-                format!(
-                    "too many descriptors: each event takes one per thread and CPU, and the limit is {limit}; {remedy}"
-                ),
-            )
+            let remedy = match is_root() {
+                true => {
+                    "even root may not raise it here; name threads with -t, or use -a, which takes none for threads"
+                }
+                false => "name fewer events or threads, or run as root, which may pass `ulimit -Hn`",
+            };
+            let problem = "too many descriptors: each event takes one per thread and CPU";
+            (Kind::Other, format!("{problem}, and the limit is {limit}; {remedy}"))
         }
         Errno::ENOSYS => unsupported("this kernel was built without perf events"),
+        // The kernel's own ENOTSUPP, which has no name outside it.
+        Errno::UnknownErrno if spec.is_probe_or_tracepoint() => {
+            unsupported("this kernel cannot probe that instruction")
+        }
         _ if !is_invalid => (Kind::Other, errno.desc().to_owned()),
         _ if spec.is_uncore && task.is_some() => unsupported("it counts for the whole chip; use -a"),
         _ if !spec.is_hardware() => unsupported("this kernel does not support it"),

@@ -14,15 +14,22 @@ use crate::sys::EventFd;
 pub(crate) struct Deepening {
     pub active: EventFd,
     deeper: Option<EventFd>,
+    /// Its index among the recording's events.
+    event: usize,
 }
 
 impl Deepening {
-    pub fn new(active: EventFd, deeper: Option<EventFd>) -> Self {
-        Self { active, deeper }
+    pub fn new(event: usize, active: EventFd, deeper: Option<EventFd>) -> Self {
+        Self { active, deeper, event }
     }
 
-    pub fn deepen(&mut self) {
-        if let Some(deeper) = self.deeper.take() {
+    /// The kernel's, which their records carry.
+    pub fn ids(&self) -> impl Iterator<Item = u64> {
+        [&self.active].into_iter().chain(&self.deeper).filter_map(|event| event.id().ok())
+    }
+
+    pub fn deepen(&mut self, event: usize) {
+        if let Some(deeper) = self.deeper.take_if(|_| self.event == event) {
             // In this order no record of a map or a fork is missed.
             deeper.set_enabled(true);
             self.active.set_enabled(false);

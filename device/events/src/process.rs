@@ -9,7 +9,8 @@ use std::process::{Child, Command, ExitStatus};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
-use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{SigHandler, SigSet, Signal, raise, signal};
 
 /// Starts a child without the signals blocked that [`crate::Signals`] catches.
 pub fn spawn_with_signals(command: &mut Command) -> io::Result<Child> {
@@ -31,6 +32,25 @@ pub(crate) fn reset_signal(which: Signal, stays_ignored: bool) -> bool {
         let _ = set(SigHandler::SigDfl);
     }
     was_ignored
+}
+
+/// While this is on, any input ends the process with SIGTERM. A supervisor passes its signals on as input, which
+/// nothing reads while events are set up.
+pub fn end_on_input(is_on: bool) {
+    const F_SETSIG: libc::c_int = 10;
+    // SAFETY: these commands take plain integers.
+    unsafe {
+        let flags = libc::fcntl(0, libc::F_GETFL) & !libc::O_ASYNC;
+        if is_on {
+            libc::fcntl(0, libc::F_SETOWN, libc::getpid());
+            libc::fcntl(0, F_SETSIG, libc::SIGTERM);
+        }
+        libc::fcntl(0, libc::F_SETFL, if is_on { flags | libc::O_ASYNC } else { flags });
+    }
+    let input = io::stdin();
+    if is_on && poll(&mut [PollFd::new(input.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1) {
+        let _ = raise(Signal::SIGTERM);
+    }
 }
 
 /// Returns the descriptor that a child will find the file at.

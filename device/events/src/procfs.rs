@@ -27,6 +27,32 @@ pub fn status_number(id: i32, key: &str) -> Option<i32> {
     status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?.split_whitespace().next()?.parse().ok()
 }
 
+/// The letter that `ps` shows, such as `R` or `S`.
+pub fn state(id: i32) -> Option<char> {
+    read_line(format!("/proc/{id}/stat"))?.rsplit_once(") ")?.1.chars().next()
+}
+
+/// `family`, then its children and theirs.
+pub fn with_descendants(mut family: Vec<i32>) -> Vec<i32> {
+    // Without the kernel's own list of children, every process must be asked for its parent.
+    let has_lists = fs::exists("/proc/thread-self/children").unwrap_or(false);
+    let others = if has_lists { Vec::new() } else { processes() };
+    let parents: Vec<_> = others.into_iter().map(|pid| (pid, status_number(pid, "PPid"))).collect();
+    let mut next = 0;
+    while let Some(&parent) = family.get(next) {
+        let mut children: Vec<_> = parents.iter().filter(|(_, it)| *it == Some(parent)).map(|&(pid, _)| pid).collect();
+        for list in
+            threads(parent).into_iter().filter_map(|tid| read_line(format!("/proc/{parent}/task/{tid}/children")))
+        {
+            children.extend(list.split(' ').filter_map(|pid| pid.parse::<i32>().ok()));
+        }
+        children.retain(|child| !family.contains(child));
+        family.extend(children);
+        next += 1;
+    }
+    family
+}
+
 /// When a task started, which tells it from a later one with its id. `None` once it has exited.
 pub fn start_time(id: i32) -> Option<u64> {
     let stat = read_line(format!("/proc/{id}/stat"))?;
@@ -51,6 +77,11 @@ pub fn comm(tid: i32) -> Option<String> {
 pub fn program(pid: i32) -> Option<String> {
     let line = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
     Some(dp_perfdata::Cursor(&line).text().into_owned()).filter(|program| !program.is_empty())
+}
+
+/// The file that a process runs. An exec sets it before the name, and the command line only after.
+pub fn executable(pid: i32) -> Option<String> {
+    Some(fs::read_link(format!("/proc/{pid}/exe")).ok()?.to_string_lossy().into_owned())
 }
 
 /// The whole name of an app, if `comm` is the tail of it that zygote keeps.

@@ -16,6 +16,8 @@ use crate::system::page_size;
 const HEAD_OFFSET: usize = 1024;
 const TAIL_OFFSET: usize = 1032;
 const PREFETCHED_BYTES: usize = 2048;
+/// Room for a switch record or a probe's hit, and for the record of a loss that may have to precede it.
+const SMALL_RECORD: usize = 512;
 
 /// A mapped ring, and the event that it belongs to.
 #[derive(Debug)]
@@ -26,6 +28,8 @@ pub struct Ring {
     data_size: usize,
     /// Holds a record that wraps around the end.
     joined: Vec<u8>,
+    /// The position from which the kernel may have had no room for a small record.
+    full_from: Option<usize>,
 }
 
 impl Ring {
@@ -38,7 +42,7 @@ impl Ring {
         let flags = MapFlags::MAP_SHARED | MapFlags::MAP_POPULATE;
         // SAFETY: a new mapping, at an address that the kernel chooses.
         let base = unsafe { mmap(None, length, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, flags, &owner, 0) }?;
-        Ok(Self { owner, base, header_size, data_size, joined: Vec::new() })
+        Ok(Self { owner, base, header_size, data_size, joined: Vec::new(), full_from: None })
     }
 
     /// The positions are 64 bits wide. A 32-bit reader uses their low halves: a 32-bit kernel keeps
@@ -92,12 +96,19 @@ impl Ring {
         Raw::first(&self.joined)
     }
 
-    /// Gives the oldest bytes back to the kernel.
+    /// Gives the oldest bytes back to the kernel. Returns whether small records may be missing after them. The kernel
+    /// tells of a loss only with its next record in this ring, which may come long after those of other CPUs.
     #[inline]
-    pub fn release(&mut self, bytes: usize) {
-        let tail = self.tail().wrapping_add(bytes);
+    pub fn release(&mut self, bytes: usize) -> bool {
+        let old_tail = self.tail();
+        let tail = old_tail.wrapping_add(bytes);
         self.position(TAIL_OFFSET).store(tail, Ordering::Release);
         self.prefetch_record(tail.wrapping_add(bytes), bytes);
+        let safe_length = self.data_size - SMALL_RECORD;
+        if self.full_from.is_none() && self.head().wrapping_sub(old_tail) > safe_length {
+            self.full_from = Some(old_tail.wrapping_add(safe_length));
+        }
+        self.full_from.take_if(|from| from.wrapping_sub(old_tail) < bytes).is_some()
     }
 
     /// Samples with stacks are all of one size, and lie too far apart for the CPU to foresee. Only their start is

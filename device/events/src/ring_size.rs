@@ -4,11 +4,15 @@ use dp_args::RingSize;
 use dp_perfdata::Attr;
 use dp_perfdata::attr::{field, flag};
 
+use crate::spec::Spec;
 use crate::system::{page_size, read_line};
 
 const SMALLEST: u64 = 1 << 20;
 const LARGEST: u64 = 32 << 20;
 const LARGEST_IN_ALL: u64 = 128 << 20;
+const LARGEST_TIMING_RING: u64 = 2 << 20;
+/// In a larger ring than twice this, the rest is slack for when the reader is late.
+const LARGEST_BURST: usize = 4 << 20;
 /// What an event that is not sampled by a clock is assumed to reach on one CPU.
 const BURST_HERTZ: u64 = 25_000;
 
@@ -67,6 +71,42 @@ pub fn affordable(count: usize, free: u64, was_asked: bool) -> u64 {
     let total = if was_asked { free / 2 } else { (free / 8).min(LARGEST_IN_ALL.max(SMALLEST * count as u64)) };
     // A ring must hold a few of the largest records.
     1 << (total / count.max(1) as u64).max(256 << 10).ilog2()
+}
+
+/// How the memory that one CPU was granted is put to use.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layout {
+    /// The bytes of the ring of samples.
+    pub samples: u64,
+    /// That is less than the events need, as is usual without root.
+    pub is_cramped: bool,
+    pub copies_stacks: bool,
+}
+
+impl Layout {
+    /// The bytes of the timing ring. A switch record takes a hundredth of a stack copy, so beside stack copies
+    /// a much smaller ring still fills last.
+    pub fn timing(self) -> u64 {
+        let bytes = if self.is_cramped && self.copies_stacks { self.samples / 16 } else { self.samples };
+        bytes.clamp(self.samples.min(128 << 10), LARGEST_TIMING_RING)
+    }
+
+    /// A cramped ring wakes its reader early, to leave most of it as slack.
+    pub fn watermark(self, ring_size: usize) -> usize {
+        (ring_size / if self.is_cramped { 8 } else { 2 }).min(LARGEST_BURST)
+    }
+
+    /// Shrinks the copies whose size the user left open, until a cramped ring holds some hundreds. A copy takes
+    /// its full size there however shallow the stack is, and a lost sample is worse than a cut one.
+    pub fn fit_stack_copies(self, spec: &mut Spec) {
+        if let Some(deeper) = &mut spec.deeper_stack
+            && self.is_cramped
+        {
+            let first = &mut spec.attr.sample_stack_user;
+            *deeper = (self.samples / 64).max(u64::from(*first)).min(u64::from(*deeper)) as u32;
+            *first = (self.samples / 256).max(4096).min(u64::from(*first)) as u32;
+        }
+    }
 }
 
 #[cfg(test)]

@@ -16,14 +16,10 @@ use crate::hotplug::present_cpus;
 use crate::merge::{self, Queue};
 use crate::open::{Place, open};
 use crate::ring::Ring;
-use crate::ring_size::{self, Wait};
+use crate::ring_size::{self, Layout, Wait};
 use crate::spec::Spec;
 use crate::sys::EventFd;
 use crate::system::page_size;
-
-/// In a larger ring than twice this, the rest is slack for when the reader is late.
-const LARGEST_BURST: usize = 4 << 20;
-const LARGEST_TIMING_RING: u64 = 2 << 20;
 
 /// Which of a CPU's rings a record goes through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +34,12 @@ struct CpuRing {
     cpu: u32,
     lane: Lane,
     ring: Ring,
+    /// The kernel wakes the reader each time it has written this much.
+    watermark: usize,
+    /// Of the record that was looked at last.
+    time: u64,
+    /// The time from which small records may be missing, until that is taken.
+    overflowed_at: Option<u64>,
 }
 
 impl Queue for CpuRing {
@@ -47,12 +49,14 @@ impl Queue for CpuRing {
 
     #[inline]
     fn peek(&mut self, waiting: usize) -> Option<Raw<'_>> {
-        self.ring.peek(waiting)
+        self.ring.peek(waiting).inspect(|&raw| self.time = time_of(raw))
     }
 
     #[inline]
     fn release(&mut self, bytes: usize) {
-        self.ring.release(bytes);
+        if self.ring.release(bytes) {
+            self.overflowed_at.get_or_insert(self.time);
+        }
     }
 }
 
@@ -63,28 +67,26 @@ pub fn dummy(like: &Attr) -> Spec {
     Spec::new("dummy", Attr { sample_type, flags, clockid: like.clockid, ..Attr::new(kind::SOFTWARE, DUMMY) })
 }
 
-/// The kernel wakes the reader each time it has written this much.
-fn watermark(ring_size: usize) -> usize {
-    (ring_size / 2).min(LARGEST_BURST)
-}
-
 /// Rings for every CPU, also for those that are offline now.
 #[derive(Debug)]
 pub struct Rings(Vec<CpuRing>);
 
 impl Rings {
-    /// Maps rings as large as `specs` need or the user asked, and says so if they had to be smaller.
-    pub(crate) fn new(specs: &[Spec], lanes: &[Lane], asked: Option<RingSize>, wait: Wait) -> Result<Self> {
+    /// Maps rings as large as `specs` need or the user asked. If they have to be smaller, it says so, and fits
+    /// the stack copies of `specs` to them.
+    pub(crate) fn new(specs: &mut [Spec], lanes: &[Lane], asked: Option<RingSize>, wait: Wait) -> Result<Self> {
         let cpus = present_cpus();
         let needed = |wait| ring_size::needed(specs.iter().map(|spec| &spec.attr), wait);
+        let copies_stacks = specs.iter().any(|spec| spec.attr.samples(field::STACK_USER));
         let free = ring_size::free_memory();
         let affordable = ring_size::affordable(cpus.len(), free, asked.is_some());
         let wanted = asked.map_or_else(|| needed(wait), ring_size::asked);
         let owner = dummy(&specs.first().map(|spec| spec.attr).unwrap_or_default());
         let mut size = wanted.min(affordable);
-        let rings = loop {
-            match Self::map(&owner, &cpus, lanes, size)? {
-                Ok(rings) => break rings,
+        let (rings, layout) = loop {
+            let layout = Layout { samples: size, is_cramped: size < wanted, copies_stacks };
+            match Self::map(&owner, &cpus, lanes, layout)? {
+                Ok(rings) => break (rings, layout),
                 Err(Errno::EPERM | Errno::ENOMEM) if size > page_size() as u64 => size /= 2,
                 Err(errno) => {
                     fail!(Denied, "cannot map a ring buffer: {}; raise kernel.perf_event_mlock_kb", errno.desc())
@@ -102,6 +104,7 @@ impl Rings {
             };
             note!("warning: each CPU's ring had to shrink from {} to {}: {cause}", ByteSize(expected), ByteSize(size));
         }
+        specs.iter_mut().for_each(|spec| layout.fit_stack_copies(spec));
         let stack_bytes = specs.iter().map(|spec| spec.attr.sample_stack_user).max().unwrap_or(0);
         if size <= stack_bytes.into() {
             note!(
@@ -113,17 +116,18 @@ impl Rings {
     }
 
     /// A ring belongs to an idle event on ourselves, so that it outlives every task that writes to it.
-    fn map(owner: &Spec, cpus: &[u32], lanes: &[Lane], size: u64) -> Result<nix::Result<Self>> {
+    fn map(owner: &Spec, cpus: &[u32], lanes: &[Lane], layout: Layout) -> Result<nix::Result<Self>> {
         let mut owner = owner.clone();
         let mut rings = Vec::new();
         for &lane in lanes {
-            let size = if lane == Lane::Timing { size.min(LARGEST_TIMING_RING) } else { size } as usize;
-            owner.attr.wakeup = watermark(size) as u32;
+            let size = if lane == Lane::Timing { layout.timing() } else { layout.samples } as usize;
+            let watermark = layout.watermark(size);
+            owner.attr.wakeup = watermark as u32;
             for &cpu in cpus {
                 let place = Place { tid: Some(0), cpu: Some(cpu) };
                 let Some(event) = open(&owner, flag::WATERMARK | flag::COMM, place, None)? else { continue };
                 match Ring::map(event, size / page_size()) {
-                    Ok(ring) => rings.push(CpuRing { cpu, lane, ring }),
+                    Ok(ring) => rings.push(CpuRing { cpu, lane, ring, watermark, time: 0, overflowed_at: None }),
                     Err(errno) => return Ok(Err(errno)),
                 }
             }
@@ -156,12 +160,12 @@ impl Rings {
     /// Whether some ring holds enough to be worth draining before its time. The kernel's wake-ups keep
     /// their own beat, so one may come when only a little has been written since the last drain.
     pub fn needs_draining(&self) -> bool {
-        self.0.iter().any(|it| it.ring.waiting() >= watermark(it.ring.size()) / 8)
+        self.0.iter().any(|it| it.ring.waiting() >= it.watermark / 8)
     }
 
     /// Whether the reader has come so long after its wake-up that half of some ring's slack is gone.
     pub fn is_reader_late(&self) -> bool {
-        self.0.iter().any(|it| it.ring.waiting() >= watermark(it.ring.size()).midpoint(it.ring.size()))
+        self.0.iter().any(|it| it.ring.waiting() >= it.watermark.midpoint(it.ring.size()))
     }
 
     pub fn is_any_half_full(&self) -> bool {
@@ -174,6 +178,12 @@ impl Rings {
         let sample_rings = self.0.iter().filter(|it| it.lane == Lane::Samples).count();
         let lane_of = |index| if index < sample_rings { Lane::Samples } else { Lane::Timing };
         merge::drain(&mut self.0, budget, time_of, |index, raw| visit(lane_of(index), raw))
+    }
+
+    /// The earliest time from which the records just drained may lack switches, probes' hits or transactions.
+    pub fn take_overflow(&mut self) -> Option<u64> {
+        let lane = self.0.last()?.lane;
+        self.0.iter_mut().filter(|it| it.lane == lane).filter_map(|it| it.overflowed_at.take()).min()
     }
 
     /// The kernel reports losses only ahead of the next record that fits. Call this with the rings

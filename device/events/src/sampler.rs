@@ -1,12 +1,11 @@
 //! Sampling events, opened on tasks or on whole CPUs, and connected to the rings.
 
-use std::os::fd::AsFd;
-
-use dp_args::RingSize;
-use dp_perfdata::attr::flag;
+use dp_args::{Clock, RingSize};
+use dp_perfdata::attr::{field, flag};
 use dp_perfdata::{Attr, Event, Events};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use rustc_hash::FxHashMap;
 
+use crate::clock::read_clock;
 use crate::deepening::{Deepening, has_descriptors_to_spare};
 use crate::error::{Error, Result};
 use crate::fail;
@@ -14,7 +13,7 @@ use crate::open::{Place, open, open_all};
 use crate::ring_size::Wait;
 use crate::rings::{Lane, Rings, dummy};
 use crate::spec::Spec;
-use crate::sys::EventFd;
+use crate::sys::{EventFd, have_hung_up};
 use crate::targets::{Instrument, Targets, Task};
 
 const TRACKING: u64 = flag::MMAP | flag::MMAP2 | flag::COMM | flag::COMM_EXEC | flag::TASK;
@@ -26,6 +25,31 @@ struct OnCpu {
     events: Vec<Deepening>,
 }
 
+/// Which of a recording's events are opened in one place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Scope {
+    Thread(i32),
+    /// Those that always see every task.
+    Cpu,
+    /// Those of the targets, but seeing every task.
+    Standby,
+}
+
+/// What must be known of an event that follows a service through its start, to tell which of its records count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// It sees every task. Those of the targets must be picked out.
+    Standby,
+    /// It has been opened on a process that was running. All such events were on by this time.
+    Since(u64),
+}
+
+/// Reports forks, execs and maps on every CPU for as long as it lives.
+#[derive(Debug)]
+pub struct TaskWatch {
+    _events: Vec<EventFd>,
+}
+
 /// The open events of a recording.
 #[derive(Debug)]
 pub struct Sampler {
@@ -34,13 +58,17 @@ pub struct Sampler {
     pub events: Events,
     /// The event that asked for switch records. The tracker makes them in its name.
     pub switch_event: Option<usize>,
+    /// By the kernel's id. The records of all other events count.
+    pub sources: FxHashMap<u64, Source>,
     specs: Vec<Spec>,
+    clock: Clock,
     /// Reports forks, execs and maps where the first event does not.
     tracker: Spec,
     cpus: Vec<u32>,
     is_system_wide: bool,
     on_tasks: Vec<Deepening>,
     on_cpus: Vec<OnCpu>,
+    standby: Vec<OnCpu>,
     are_cpus_enabled: bool,
 }
 
@@ -52,7 +80,13 @@ fn build_id_flag(tracker: &Spec) -> u64 {
 
 impl Sampler {
     /// Maps the rings, and opens the events on whole CPUs, disabled.
-    pub fn new(mut specs: Vec<Spec>, targets: &Targets, size: Option<RingSize>, wait: Wait) -> Result<Self> {
+    pub fn new(
+        mut specs: Vec<Spec>,
+        targets: &Targets,
+        clock: Clock,
+        size: Option<RingSize>,
+        wait: Wait,
+    ) -> Result<Self> {
         let Some(first) = specs.first() else { fail!(Usage, "there is no event to sample") };
         let mut tracker = dummy(&first.attr);
         let tracking = TRACKING | build_id_flag(&tracker);
@@ -72,15 +106,18 @@ impl Sampler {
         };
 
         let mut sampler = Self {
-            rings: Rings::new(&specs, lanes, size, wait)?,
+            rings: Rings::new(&mut specs, lanes, size, wait)?,
             events: Events::with_stored_ids(listed),
             switch_event,
+            sources: FxHashMap::default(),
             specs,
+            clock,
             tracker,
             cpus: [&targets.cpus[..], &targets.offline_cpus].concat(),
             is_system_wide: targets.is_system_wide,
             on_tasks: Vec::new(),
             on_cpus: Vec::new(),
+            standby: Vec::new(),
             are_cpus_enabled: false,
         };
         if sampler.watches_cpus() {
@@ -94,17 +131,32 @@ impl Sampler {
     /// Whatever the targets' own events do, those on whole CPUs follow this.
     pub fn set_cpus_enabled(&mut self, is_enabled: bool) {
         self.are_cpus_enabled = is_enabled;
-        for event in self.on_cpus.iter().flat_map(|on_cpu| &on_cpu.events) {
+        for event in self.on_cpus.iter().chain(&self.standby).flat_map(|on_cpu| &on_cpu.events) {
             event.active.set_enabled(is_enabled);
         }
     }
 
-    /// Opens on one CPU the events of a thread, or else those that see every task.
-    fn open_on(&mut self, tid: Option<i32>, cpu: u32, flags: u64) -> Result<Vec<Deepening>> {
+    /// For the time in which /proc is read: what changes there meanwhile is then known too.
+    pub fn watch_tasks(&mut self) -> Result<TaskWatch> {
+        let mut tracker = self.tracker.clone();
+        tracker.attr.flags &= !flag::CONTEXT_SWITCH;
+        let mut events = Vec::new();
+        for cpu in self.rings.cpus() {
+            if let Some(event) = open(&tracker, 0, Place { tid: None, cpu: Some(cpu) }, None)? {
+                self.connect(&event, 0, cpu, tracker.is_timing)?;
+                event.set_enabled(true);
+                events.push(event);
+            }
+        }
+        Ok(TaskWatch { _events: events })
+    }
+
+    fn open_on(&mut self, scope: Scope, cpu: u32, flags: u64) -> Result<Vec<Deepening>> {
+        let tid = if let Scope::Thread(tid) = scope { Some(tid) } else { None };
         let place = Place { tid, cpu: Some(cpu) };
         let belongs_here = |spec: &Spec| {
             let is_cpu_wide = spec.is_cpu_wide || self.is_system_wide;
-            is_cpu_wide == tid.is_none() && (spec.is_cpu_wide || self.cpus.contains(&cpu))
+            is_cpu_wide == (scope == Scope::Cpu) && (spec.is_cpu_wide || self.cpus.contains(&cpu))
         };
         let opened = open_all(self.specs.iter().enumerate().filter(|(_, spec)| belongs_here(spec)), flags, place)?;
         let is_tracked = opened.first().is_some_and(|&(index, _)| self.specs[index].attr.has(flag::MMAP));
@@ -112,12 +164,12 @@ impl Sampler {
         for (index, event) in opened {
             self.connect(&event, index, cpu, self.specs[index].is_timing)?;
             let deeper = self.open_deeper(index, &event, flags, place)?;
-            events.push(Deepening::new(event, deeper));
+            events.push(Deepening::new(index, event, deeper));
         }
-        let needs_tracker = !is_tracked && (tid.is_some() || self.is_system_wide);
+        let needs_tracker = !is_tracked && (scope != Scope::Cpu || self.is_system_wide);
         if needs_tracker && let Some(event) = open(&self.tracker, flags, place, None)? {
             self.connect(&event, 0, cpu, self.tracker.is_timing)?;
-            events.push(Deepening::new(event, None));
+            events.push(Deepening::new(0, event, None));
         }
         Ok(events)
     }
@@ -136,15 +188,28 @@ impl Sampler {
         Ok(Some(deeper))
     }
 
-    /// From now on, the events that can do so copy more of the stack. They must be running.
-    pub fn deepen_stack_copies(&mut self) {
-        for spec in &mut self.specs {
-            if let Some(size) = spec.deeper_stack.take() {
-                spec.attr.sample_stack_user = size;
-            }
+    /// From now on this event copies more of the stack, if it can. It must be running.
+    pub fn deepen_stack_copies(&mut self, event: usize) {
+        let Some(size) = self.specs[event].deeper_stack.take() else { return };
+        self.specs[event].attr.sample_stack_user = size;
+        let on_cpus = self.on_cpus.iter_mut().chain(&mut self.standby).flat_map(|on_cpu| &mut on_cpu.events);
+        self.on_tasks.iter_mut().chain(on_cpus).for_each(|opened| opened.deepen(event));
+    }
+
+    /// Opens the events of `scope` on a whole CPU, in place of any that have died there.
+    fn reopen_on(&mut self, scope: Scope, cpu: u32) -> Result<()> {
+        let events = self.open_on(scope, cpu, 0)?;
+        if scope == Scope::Standby {
+            self.sources.extend(events.iter().flat_map(Deepening::ids).map(|id| (id, Source::Standby)));
         }
-        let on_cpus = self.on_cpus.iter_mut().flat_map(|on_cpu| &mut on_cpu.events);
-        self.on_tasks.iter_mut().chain(on_cpus).for_each(Deepening::deepen);
+        if self.are_cpus_enabled || scope == Scope::Standby {
+            events.iter().for_each(|event| event.active.set_enabled(true));
+        }
+        // Only now, since closing an event can wait for every CPU to pass through the scheduler.
+        let opened = if scope == Scope::Standby { &mut self.standby } else { &mut self.on_cpus };
+        opened.retain(|on_cpu| on_cpu.cpu != cpu);
+        opened.push(OnCpu { cpu, events });
+        Ok(())
     }
 
     fn connect(&mut self, event: &EventFd, index: usize, cpu: u32, is_timing: bool) -> Result<()> {
@@ -161,7 +226,7 @@ impl Instrument for Sampler {
         // Whole CPUs have had their events since `new`.
         let Some(task) = task else { return Ok(()) };
         for cpu in self.rings.cpus() {
-            let events = self.open_on(Some(task.tid), cpu, flags)?;
+            let events = self.open_on(Scope::Thread(task.tid), cpu, flags)?;
             self.on_tasks.extend(events);
         }
         Ok(())
@@ -180,28 +245,40 @@ impl Instrument for Sampler {
     }
 
     fn watches_cpus(&self) -> bool {
-        self.is_system_wide || self.specs.iter().any(|spec| spec.is_cpu_wide)
+        self.is_system_wide || !self.standby.is_empty() || self.specs.iter().any(|spec| spec.is_cpu_wide)
     }
 
     fn cpu_came_online(&mut self, cpu: u32) -> Result<()> {
-        let events = self.open_on(None, cpu, 0)?;
-        if self.are_cpus_enabled {
-            events.iter().for_each(|event| event.active.set_enabled(true));
+        if !self.standby.is_empty() {
+            self.reopen_on(Scope::Standby, cpu)?;
         }
-        // Only now, since closing an event can wait for every CPU to pass through the scheduler.
-        self.on_cpus.retain(|on_cpu| on_cpu.cpu != cpu);
-        self.on_cpus.push(OnCpu { cpu, events });
-        Ok(())
+        self.reopen_on(Scope::Cpu, cpu)
     }
 
-    /// An event hangs up once its task has exited, and every child that inherited it too.
-    fn release(&mut self, _pid: i32) {
-        let mut polled: Vec<_> =
-            self.on_tasks.iter().map(|it| PollFd::new(it.active.as_fd(), PollFlags::empty())).collect();
-        if poll(&mut polled, PollTimeout::ZERO).is_ok() {
-            let hung_up: Vec<_> = polled.iter().map(|event| event.any() == Some(true)).collect();
-            let mut hung_up = hung_up.into_iter();
-            self.on_tasks.retain(|_| hung_up.next() != Some(true));
+    fn open_standby(&mut self) -> bool {
+        // A counter that is read on a whole CPU runs on from one task to the next.
+        let reads_counters = self.specs.iter().any(|spec| spec.attr.samples(field::READ));
+        if reads_counters || self.rings.cpus().into_iter().any(|cpu| self.reopen_on(Scope::Standby, cpu).is_err()) {
+            self.standby.clear();
         }
+        !self.standby.is_empty()
+    }
+
+    fn close_standby(&mut self) {
+        self.standby.iter().flat_map(|on_cpu| &on_cpu.events).for_each(|event| event.active.set_enabled(false));
+        self.standby.clear();
+    }
+
+    fn now(&self) -> u64 {
+        read_clock(self.clock)
+    }
+
+    fn count_from(&mut self, mark: usize, time: u64) {
+        self.sources.extend(self.on_tasks[mark..].iter().flat_map(Deepening::ids).map(|id| (id, Source::Since(time))));
+    }
+
+    fn release(&mut self, _pid: i32) {
+        let mut hung_up = have_hung_up(self.on_tasks.iter().map(|it| &it.active)).into_iter();
+        self.on_tasks.retain(|_| hung_up.next() != Some(true));
     }
 }

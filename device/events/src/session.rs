@@ -7,12 +7,13 @@ use dp_args::note;
 use dp_perfdata::attr::flag;
 use nix::sys::signal::Signal;
 
+use crate::freezer::standstill;
 use crate::hotplug::Hotplug;
 use crate::priority::Priority;
 use crate::ring_size::Wait;
 use crate::system::{online_cpus, raise_file_limit};
 use crate::workload::Workload;
-use crate::{Instrument, Outcome, Result, Signals, Targets, Task, Wake, procfs};
+use crate::{Attached, Instrument, Outcome, Result, Signals, Targets, Task, Wake, procfs};
 
 /// How long a workload has to act on a signal before it is killed.
 const GRACE: Duration = Duration::from_secs(3);
@@ -32,6 +33,8 @@ pub enum Supervision {
 #[derive(Debug)]
 pub struct Session {
     pub targets: Targets,
+    /// A sentence on each target that could not run when its events were opened.
+    pub standstills: Vec<String>,
     signals: Signals,
     workload: Option<Workload>,
     hotplug: Option<Hotplug>,
@@ -61,6 +64,7 @@ impl Session {
             // A service that starts must not wait for us to get a CPU.
             priority: targets.is_told_of_starts().then(Priority::raise),
             targets,
+            standstills: Vec::new(),
             signals,
             workload,
             deadline: None,
@@ -103,8 +107,10 @@ impl Session {
             let flags = self.targets.inherit_flag() | if is_delayed { 0 } else { flag::ENABLE_ON_EXEC };
             return instrument.attach(Some(Task { pid, tid: pid }), flags);
         }
-        self.targets.attach(instrument)?;
+        self.targets.attach(instrument, self.is_enabled)?;
         instrument.set_enabled_from(0, self.is_enabled);
+        self.standstills = self.targets.pids().into_iter().filter_map(standstill).collect();
+        self.standstills.iter().for_each(|standstill| note!("warning: {standstill}"));
         Ok(())
     }
 
@@ -136,7 +142,7 @@ impl Session {
 
     /// Looks for exits, restarts and new CPUs. Returns the processes that it has attached to.
     /// If it cannot attach, the session ends: what was measured until then is still right.
-    pub fn follow(&mut self, instrument: &mut dyn Instrument) -> Vec<i32> {
+    pub fn follow(&mut self, instrument: &mut dyn Instrument) -> Vec<Attached> {
         if self.is_over {
             return Vec::new();
         }
@@ -147,7 +153,7 @@ impl Session {
         })
     }
 
-    fn try_to_follow(&mut self, instrument: &mut dyn Instrument) -> Result<Vec<i32>> {
+    fn try_to_follow(&mut self, instrument: &mut dyn Instrument) -> Result<Vec<Attached>> {
         let is_due = Instant::now() >= self.next_check;
         let started = self.targets.follow(instrument, is_due, self.is_enabled)?;
         for cpu in self.hotplug.as_mut().map(|hotplug| hotplug.news(is_due)).unwrap_or_default() {
@@ -161,10 +167,9 @@ impl Session {
             note!("every task that was named has exited");
             self.is_over = true;
         }
-        if is_due {
-            let longest = if self.hotplug.is_some() { HOTPLUG_INTERVAL } else { Duration::MAX };
-            self.next_check = Instant::now() + self.targets.patience().min(longest);
-        }
+        let longest = if self.hotplug.is_some() { HOTPLUG_INTERVAL } else { Duration::MAX };
+        let latest = Instant::now() + self.targets.patience().min(longest);
+        self.next_check = if is_due { latest } else { self.next_check.min(latest) };
         Ok(started)
     }
 
@@ -176,16 +181,7 @@ impl Session {
         let Some(workload) = self.measured_workload() else {
             return self.targets.pids();
         };
-        let mut family = vec![workload];
-        if self.targets.inherit_flag() != 0 {
-            // /proc lists by pid, so parents come before their children.
-            for pid in procfs::processes() {
-                if procfs::status_number(pid, "PPid").is_some_and(|parent| family.contains(&parent)) {
-                    family.push(pid);
-                }
-            }
-        }
-        family
+        if self.targets.inherit_flag() == 0 { vec![workload] } else { procfs::with_descendants(vec![workload]) }
     }
 
     pub fn is_over(&self) -> bool {
@@ -208,6 +204,7 @@ impl Session {
         {
             hotplug.state_gaps();
         }
+        self.targets.state_gaps();
         let mut workload = self.workload.take()?;
         if workload.has_exited() {
             return workload.outcome;

@@ -7,7 +7,7 @@ use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
-use crate::process::reset_signal;
+use crate::process::{end_on_input, reset_signal};
 use crate::{Error, Result};
 
 /// What ended a wait.
@@ -33,6 +33,9 @@ pub struct Signals {
 impl Signals {
     /// Call this before any thread starts, so that all of them block the signals.
     pub fn catch(watches_input: bool) -> Result<Self> {
+        if watches_input {
+            end_on_input(false);
+        }
         let mut caught = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGCHLD, Signal::SIGUSR2]);
         // While SIGCHLD is ignored, children are reaped unseen. An ignored SIGHUP is `nohup`.
         reset_signal(Signal::SIGCHLD, false);

@@ -29,6 +29,8 @@ pub struct Spec {
     pub is_timing: bool,
     /// The larger stack copy that it can change to while it runs.
     pub deeper_stack: Option<u32>,
+    /// For a probe that fetches the stack pointer: where its samples' raw data has that.
+    pub stack_pointer_at: Option<usize>,
     /// In a group with the event before it.
     pub is_member: bool,
     pub modifiers: Modifiers,

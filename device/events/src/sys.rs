@@ -7,6 +7,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use dp_perfdata::Attr;
 use nix::errno::Errno;
 use nix::libc::{self, c_int};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::request_code_none;
 
 const CLOSE_ON_EXEC: libc::c_ulong = 8;
@@ -79,6 +80,13 @@ impl EventFd {
         // SAFETY: the kernel writes one u64.
         unsafe { read_id(self.raw(), &raw mut id) }.map(|_| id)
     }
+}
+
+/// An event that has a ring hangs up once its task has exited, and every child that inherited it too.
+pub fn have_hung_up<'a>(events: impl Iterator<Item = &'a EventFd>) -> Vec<bool> {
+    let mut polled: Vec<_> = events.map(|event| PollFd::new(event.as_fd(), PollFlags::empty())).collect();
+    let is_answered = poll(&mut polled, PollTimeout::ZERO).is_ok();
+    polled.iter().map(|event| is_answered && event.any() == Some(true)).collect()
 }
 
 impl AsFd for EventFd {

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use dp_args::{CpuList, note};
 use dp_symbols::Arch;
 use nix::sys::resource::{Resource, getrlimit, rlim_t, setrlimit};
+use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::utsname::uname;
 use nix::unistd::{SysconfVar, geteuid, sysconf};
 
@@ -129,8 +130,14 @@ pub fn restore_kptr_restrict() {
 
 /// Runs `read` while the kernel shows its addresses to root, if we may arrange that.
 pub fn with_kernel_addresses<T>(read: impl FnOnce() -> T) -> T {
-    let _lowered = LoweredKptrRestrict::arrange();
-    read()
+    // A signal that ends the process must wait until the setting is restored.
+    let earlier =
+        SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]).thread_swap_mask(SigmaskHow::SIG_BLOCK);
+    let lowered = LoweredKptrRestrict::arrange();
+    let result = read();
+    drop(lowered);
+    let _ = earlier.and_then(|mask| mask.thread_set_mask());
+    result
 }
 
 struct LoweredKptrRestrict {

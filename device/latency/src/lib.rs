@@ -5,12 +5,17 @@
 //! hits into calls, and a [`Tally`] sums those up into a [`Summary`].
 
 pub mod code;
+mod inlining;
 mod pairing;
 mod probes;
 mod summary;
+mod symbols;
 mod tally;
+mod unpaired;
 
 pub use pairing::{Call, Hit, Pairing};
 pub use probes::{FACT, Probe, Role, Timed, decode, encode};
 pub use summary::{Percentiles, SlowCall, Summary};
+pub use symbols::{TimedSymbol, is_only_inlined, split_point};
 pub use tally::Tally;
+pub use unpaired::{Cause, Unpaired};

@@ -1,12 +1,13 @@
 //! Pairs the entries of timed functions with their returns.
 //!
 //! A call is known by its thread and by the stack pointer at its entry, which is the same at its return. That
-//! tells recursive calls apart, and shows when `longjmp` or an exception has left one without a return.
+//! tells apart recursive calls and those of coroutines, and shows when `longjmp` or an exception has left one.
 
 use dp_perfdata::{Cursor, Record, Sample};
 use rustc_hash::FxHashMap;
 
 use crate::probes::{Probe, Role, Timed};
+use crate::unpaired::Unpaired;
 
 /// Of one function on one thread. Entries past this are counted as unpaired.
 const MAX_OPEN_CALLS: usize = 1 << 16;
@@ -44,7 +45,7 @@ impl Frame {
         let mut fields = Cursor(sample.raw.get(offset..)?);
         let stack_pointer = fields.u64()?.wrapping_add_signed(probe.to_entry.into());
         // Bit 0 may or may not say Thumb.
-        Some(Self { stack_pointer, return_address: fields.u32()? & !1 })
+        Some(Self { stack_pointer, return_address: fields.u32()?.wrapping_add(probe.to_return) & !1 })
     }
 }
 
@@ -54,28 +55,26 @@ struct OpenCall {
     start: u64,
     /// How often records had been lost when it started.
     losses: u32,
-    has_jumped_to_entry: bool,
+    /// The next hit at an entry is still this call.
+    awaits_entry: bool,
+    /// It is the function's call of its own outlined part.
+    is_part: bool,
 }
 
-/// The open calls of one function on one thread, outermost first.
+/// The open calls of one function on one thread, highest on the stack first. A thread may have many stacks, so a
+/// call says nothing about those below it.
 #[derive(Debug, Default)]
-struct Stack(Vec<OpenCall>);
+struct OpenCalls(Vec<OpenCall>);
 
-impl Stack {
-    /// How many calls lie at or outside `frame`. Stacks grow downwards.
-    fn depth_of(&self, frame: Frame) -> usize {
-        self.0.partition_point(|call| call.frame.stack_pointer >= frame.stack_pointer)
+impl OpenCalls {
+    /// Where the latest call at `frame` is, or else where it would go.
+    fn find(&self, frame: Frame) -> Result<usize, usize> {
+        let end = self.0.partition_point(|call| call.frame.stack_pointer >= frame.stack_pointer);
+        end.checked_sub(1).filter(|&last| self.0[last].frame.stack_pointer == frame.stack_pointer).ok_or(end)
     }
 
-    /// Forgets the calls inside `frame`, which cannot return any more, and returns how many they were.
-    fn unwind_to(&mut self, frame: Frame) -> u64 {
-        let depth = self.depth_of(frame);
-        self.0.drain(depth..).len() as u64
-    }
-
-    fn call_at(&mut self, frame: Frame) -> Option<&mut OpenCall> {
-        let index = self.depth_of(frame).checked_sub(1)?;
-        Some(&mut self.0[index]).filter(|call| call.frame.stack_pointer == frame.stack_pointer)
+    fn calls(&self) -> impl Iterator<Item = &OpenCall> {
+        self.0.iter().filter(|call| !call.is_part)
     }
 }
 
@@ -85,9 +84,9 @@ pub struct Pairing {
     /// Each with the index of its function.
     probes: Vec<(usize, Probe)>,
     /// By thread, then by function.
-    threads: FxHashMap<i64, Vec<Stack>>,
+    threads: FxHashMap<i64, Vec<OpenCalls>>,
     /// By function.
-    unpaired: Vec<u64>,
+    unpaired: Vec<Unpaired>,
     losses: u32,
 }
 
@@ -102,7 +101,7 @@ impl Pairing {
         for (index, function) in functions.iter().enumerate() {
             probes.extend(function.probes.iter().map(|&probe| (index, probe)));
         }
-        Self { probes, unpaired: vec![0; functions.len()], ..Self::default() }
+        Self { probes, unpaired: vec![Unpaired::default(); functions.len()], ..Self::default() }
     }
 
     /// Takes any record.
@@ -124,8 +123,14 @@ impl Pairing {
     }
 
     pub fn end_thread(&mut self, tid: i32) {
-        for (unpaired, stack) in self.unpaired.iter_mut().zip(self.threads.remove(&tid.into()).unwrap_or_default()) {
-            *unpaired += stack.0.len() as u64;
+        for (unpaired, open) in self.unpaired.iter_mut().zip(self.threads.remove(&tid.into()).unwrap_or_default()) {
+            for call in open.calls() {
+                *(if call.losses == self.losses {
+                    &mut unpaired.open_at_thread_end
+                } else {
+                    &mut unpaired.across_loss
+                }) += 1;
+            }
         }
     }
 
@@ -134,54 +139,58 @@ impl Pairing {
             return Hit::Other;
         };
         let Some(frame) = Frame::of(sample, &probe) else { return Hit::Irrelevant };
-        let stacks = self.threads.entry(thread_of(sample)).or_default();
-        stacks.resize_with(self.unpaired.len(), Stack::default);
-        let stack = &mut stacks[function];
+        let by_function = self.threads.entry(thread_of(sample)).or_default();
+        by_function.resize_with(self.unpaired.len(), OpenCalls::default);
+        let open = &mut by_function[function];
         let unpaired = &mut self.unpaired[function];
-
-        // Such code runs for other callers too, even at the same depth.
-        if matches!(probe.role, Role::CalleeReturn | Role::JumpToEntry)
-            && stack.call_at(frame).is_none_or(|call| call.frame != frame)
-        {
-            return Hit::Irrelevant;
-        }
-        *unpaired += stack.unwind_to(frame);
-        match (probe.role, stack.call_at(frame)) {
-            (Role::JumpToEntry, Some(call)) => call.has_jumped_to_entry = true,
-            (Role::Entry, Some(call)) if call.has_jumped_to_entry && call.frame == frame => {
-                call.has_jumped_to_entry = false;
-            }
-            (Role::Entry, earlier) => {
-                let call = OpenCall { frame, start: sample.time, losses: self.losses, has_jumped_to_entry: false };
-                if let Some(abandoned) = earlier
-                    && probe.fields_at.is_some()
-                {
-                    *abandoned = call;
-                    *unpaired += 1;
-                } else if stack.0.len() < MAX_OPEN_CALLS {
-                    stack.0.push(call);
-                } else {
+        let place = open.find(frame);
+        let same_call = place.ok().filter(|&index| open.0[index].frame == frame);
+        match (probe.role, place, same_call) {
+            (Role::EntryAndReturn, ..) => return Hit::Ended(Call { function, start: sample.time, duration: 0 }),
+            // Such code runs for other callers too, even at the same depth.
+            (Role::CalleeReturn | Role::JumpToEntry, _, None) => return Hit::Irrelevant,
+            (Role::JumpToEntry, _, Some(index)) => open.0[index].awaits_entry = true,
+            (Role::Entry, _, Some(index)) if open.0[index].awaits_entry => open.0[index].awaits_entry = false,
+            (Role::Entry | Role::CallOfPart, ..) => {
+                let is_part = probe.role == Role::CallOfPart;
+                let call = OpenCall { frame, start: sample.time, losses: self.losses, awaits_entry: is_part, is_part };
+                match place {
+                    Ok(index) if probe.fields_at.is_some() => match std::mem::replace(&mut open.0[index], call) {
+                        OpenCall { is_part: true, .. } => {}
+                        earlier if earlier.losses == self.losses => unpaired.replaced += 1,
+                        _ => unpaired.across_loss += 1,
+                    },
                     // Later returns could otherwise be taken for those of the wrong calls.
-                    *unpaired += 1 + stack.0.drain(..).len() as u64;
+                    _ if open.0.len() >= MAX_OPEN_CALLS => unpaired.replaced += 1 + open.0.drain(..).len() as u64,
+                    Ok(index) => open.0.insert(index + 1, call),
+                    Err(index) => open.0.insert(index, call),
                 }
             }
-            (_, Some(&mut call)) => {
-                stack.0.pop();
-                if call.losses == self.losses {
-                    let duration = sample.time.saturating_sub(call.start);
-                    return Hit::Ended(Call { function, start: call.start, duration });
+            (Role::Return | Role::CalleeReturn, Ok(index), _) => match open.0.remove(index) {
+                OpenCall { is_part: true, .. } => {}
+                OpenCall { start, losses, .. } if losses == self.losses => {
+                    return Hit::Ended(Call { function, start, duration: sample.time.saturating_sub(start) });
                 }
-                *unpaired += 1;
-            }
-            (_, None) => *unpaired += 1,
+                _ => unpaired.across_loss += 1,
+            },
+            (_, Err(_), _) if self.losses != 0 => unpaired.across_loss += 1,
+            (_, Err(_), _) => unpaired.returns_without_entry += 1,
         }
         Hit::Noted
     }
 
+    /// When each call that is under way began.
+    pub fn open_since(&self) -> impl Iterator<Item = u64> {
+        self.threads.values().flatten().flat_map(OpenCalls::calls).map(|call| call.start)
+    }
+
     /// The entries and returns of a function that have no other half, counting the calls that are still open.
-    pub fn unpaired(&self, function: usize) -> u64 {
-        let open = self.threads.values().filter_map(|stacks| stacks.get(function));
-        self.unpaired[function] + open.map(|stack| stack.0.len() as u64).sum::<u64>()
+    pub fn unpaired(&self, function: usize) -> Unpaired {
+        let mut unpaired = self.unpaired[function];
+        for call in self.threads.values().filter_map(|open| open.get(function)).flat_map(OpenCalls::calls) {
+            *(if call.losses == self.losses { &mut unpaired.open_at_end } else { &mut unpaired.across_loss }) += 1;
+        }
+        unpaired
     }
 }
 
@@ -189,7 +198,7 @@ impl Pairing {
 mod tests {
     use super::*;
 
-    const ROLES: [Role; 4] = [Role::Entry, Role::Return, Role::CalleeReturn, Role::JumpToEntry];
+    const ROLES: [Role; 5] = [Role::Entry, Role::Return, Role::CalleeReturn, Role::JumpToEntry, Role::CallOfPart];
 
     /// Hits happen at the times 1, 2, 3 and so on.
     struct Trial {
@@ -201,7 +210,7 @@ mod tests {
 
     impl Trial {
         fn new(fields_at: Option<usize>) -> Self {
-            let probe = |(event, role)| Probe { event, role, fields_at, to_entry: 0 };
+            let probe = |(event, role)| Probe { event, role, fields_at, to_entry: 0, to_return: 0 };
             let function = Timed { probes: ROLES.into_iter().enumerate().map(probe).collect(), ..Timed::default() };
             Self { pairing: Pairing::new(&[function]), time: 0, calls: Vec::new() }
         }
@@ -227,7 +236,8 @@ mod tests {
 
         #[track_caller]
         fn gives(&self, calls: &[(u64, u64)], unpaired: u64) {
-            assert_eq!((&self.calls[..], self.pairing.unpaired(0)), (calls, unpaired));
+            let causes = self.pairing.unpaired(0).causes(&Timed::default());
+            assert_eq!((&self.calls[..], causes.iter().map(|cause| cause.count).sum()), (calls, unpaired));
         }
     }
 
@@ -268,6 +278,27 @@ mod tests {
     #[test]
     fn a_loop_to_the_first_instruction_is_one_call() {
         user().enter(900).on(7, Role::JumpToEntry, 900, 0x40).enter(900).leave(900).gives(&[(1, 4)], 0);
+    }
+
+    #[test]
+    fn coroutines_of_one_thread_may_end_their_calls_in_any_order() {
+        user().enter(100).enter(900).enter(500).leave(100).leave(900).leave(500).gives(&[(1, 4), (2, 5), (3, 6)], 0);
+    }
+
+    #[test]
+    fn a_function_and_the_part_that_it_calls_are_one_call() {
+        user().enter(900).on(7, Role::CallOfPart, 800, 0x40).enter(800).leave(800).leave(900).gives(&[(1, 5)], 0);
+    }
+
+    #[test]
+    fn each_unpaired_call_has_its_cause() {
+        let mut trial = user();
+        trial.leave(700).enter(900).enter(900).on(8, Role::Entry, 900, 0x40).pairing.end_thread(8);
+        let ones =
+            Unpaired { returns_without_entry: 1, replaced: 1, open_at_thread_end: 1, open_at_end: 1, across_loss: 0 };
+        assert_eq!(trial.pairing.unpaired(0), ones);
+        trial.pairing.lose_records();
+        assert_eq!(trial.leave(900).pairing.unpaired(0), Unpaired { open_at_end: 0, across_loss: 1, ..ones });
     }
 
     #[test]

@@ -3,6 +3,8 @@
 use dp_args::duration::readable;
 use dp_args::message::{json_string, printable, with_commas};
 
+use crate::unpaired::Cause;
+
 const BAR_WIDTH: u64 = 40;
 /// The probes' cost is a warning when it is this share of the median call, in percent.
 const LARGE_COST: u64 = 10;
@@ -48,7 +50,9 @@ pub struct Summary {
     pub name: String,
     pub count: u64,
     /// Entries and returns whose other half is missing.
-    pub unpaired: u64,
+    pub unpaired: Vec<Cause>,
+    /// What else a reader of the figures must know.
+    pub notes: Vec<String>,
     pub total: u64,
     pub percentiles: Percentiles,
     /// Calls by [`Summary::bucket_start`].
@@ -90,11 +94,11 @@ impl Summary {
             }
         }
         text.push('\n');
-        if self.unpaired != 0 {
-            text += &format!(
-                "  {} unpaired and not timed: open at the start or end, left by an exception or longjmp, or lost\n",
-                with_commas(self.unpaired)
-            );
+        for Cause { count, reason } in &self.unpaired {
+            text += &format!("  {} unpaired and not timed: they {}\n", with_commas(*count), printable(reason));
+        }
+        for note in &self.notes {
+            text += &format!("  {}\n", printable(note));
         }
         if self.count != 0 {
             text += &self.cost_line();
@@ -145,7 +149,8 @@ impl Summary {
 
     fn json_object(&self) -> String {
         let or_null = |number: Option<u64>| number.map_or("null".to_owned(), |number| number.to_string());
-        let Self { count, unpaired, total, .. } = self;
+        let Self { count, total, .. } = self;
+        let unpaired: u64 = self.unpaired.iter().map(|cause| cause.count).sum();
         let name = json_string(&self.name);
         let mut text = format!(r#"{{"name": {name}, "count": {count}, "unpaired": {unpaired}, "total_ns": {total}"#);
         for (name, duration) in self.percentiles.named() {
@@ -163,6 +168,12 @@ impl Summary {
             let start = seconds(*start);
             slowest.push(format!(r#"{{"tid": {tid}, "comm": {comm}, "start": {start}, "duration_ns": {duration}}}"#));
         }
+        let mut causes = Vec::new();
+        for Cause { count, reason } in &self.unpaired {
+            causes.push(format!(r#"{{"count": {count}, "reason": {}}}"#, json_string(reason)));
+        }
+        let notes: Vec<_> = self.notes.iter().map(|note| json_string(note)).collect();
+        text += &format!(r#", "unpaired_causes": [{}], "notes": [{}]"#, causes.join(", "), notes.join(", "));
         text += &format!(r#", "probe_cost_ns": {}"#, or_null(self.probe_cost));
         text + &format!(r#", "histogram": [{}], "slowest": [{}]}}"#, buckets.join(", "), slowest.join(", "))
     }

@@ -67,11 +67,11 @@ impl Tally {
         bucket.map_or(max, middle_of).clamp(min, max)
     }
 
-    pub fn summary(&self, unpaired: u64) -> Summary {
+    pub fn summary(&self) -> Summary {
         let mut percentiles = Percentiles::of(self.summary.count, |rank| self.duration_at(rank));
         percentiles.min = self.summary.percentiles.min;
         percentiles.max = self.summary.percentiles.max;
-        Summary { percentiles, unpaired, ..self.summary.clone() }
+        Summary { percentiles, ..self.summary.clone() }
     }
 }
 
@@ -86,7 +86,7 @@ mod tests {
         let mut tally = Tally::new("f", None, 3);
         durations.iter().for_each(|&duration| tally.add(duration, || SlowCall { duration, ..SlowCall::default() }));
         durations.sort_unstable();
-        let summary = tally.summary(0);
+        let summary = tally.summary();
         let Percentiles { min, p50, p90, p99, max } = summary.percentiles;
         assert_eq!((summary.count, min, max), (1000, durations[0], durations[999]));
         for (found, expected) in [(p50, durations[499]), (p90, durations[899]), (p99, durations[989])] {
@@ -100,7 +100,7 @@ mod tests {
     fn the_longest_duration_has_a_bucket() {
         let mut tally = Tally::new("f", None, 0);
         tally.add(u64::MAX, SlowCall::default);
-        assert_eq!(tally.summary(0).percentiles.p50, u64::MAX);
-        assert!(tally.summary(0).text().contains("1 call,"));
+        assert_eq!(tally.summary().percentiles.p50, u64::MAX);
+        assert!(tally.summary().text().contains("1 call,"));
     }
 }

@@ -12,17 +12,27 @@ pub const BLOCKED_SWITCHES: &str = "blocked-switches";
 /// In `cmd` of `binder_return`: BR_DEAD_REPLY, BR_FAILED_REPLY and BR_FROZEN_REPLY.
 pub const NO_REPLY: [u64; 3] = [0x7205, 0x7211, 0x7212];
 
-/// In `common_flags`: a hard interrupt, a soft one, an NMI.
-const IN_INTERRUPT: u64 = 0x08 | 0x10 | 0x40;
+/// In `common_flags`: a hard interrupt, or an NMI.
+const IN_HARD_INTERRUPT: u64 = 0x08 | 0x40;
+pub const IN_SOFT_INTERRUPT: u64 = 0x10;
 /// In `flags` of `binder_transaction`.
 const ONE_WAY: u64 = 1;
+
+/// What the CPU was running when it woke a thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waking {
+    Thread,
+    /// Only the kernel's stack tells whose work that is. A thread runs one itself to deliver a packet on loopback.
+    SoftInterrupt,
+    /// The sample's thread and stack are only those that were interrupted.
+    HardInterrupt,
+}
 
 /// One thread, or an interrupt, has made another thread runnable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Wakeup {
     pub woken_tid: i32,
-    /// If so, the sample's thread and stack are only those that were interrupted.
-    pub is_from_interrupt: bool,
+    pub by: Waking,
 }
 
 /// Reads the payloads of `sched_waking` and `sched_wakeup`.
@@ -39,10 +49,12 @@ impl WakeupFields {
 
     #[inline]
     pub fn read(&self, payload: &[u8]) -> Option<Wakeup> {
-        Some(Wakeup {
-            woken_tid: self.pid.number(payload)? as i32,
-            is_from_interrupt: self.flags.number(payload)? & IN_INTERRUPT != 0,
-        })
+        let by = match self.flags.number(payload)? {
+            flags if flags & IN_HARD_INTERRUPT != 0 => Waking::HardInterrupt,
+            flags if flags & IN_SOFT_INTERRUPT != 0 => Waking::SoftInterrupt,
+            _ => Waking::Thread,
+        };
+        Some(Wakeup { woken_tid: self.pid.number(payload)? as i32, by })
     }
 }
 

@@ -1,7 +1,12 @@
 //! Batches of records, and the queue in which they go from the draining thread to the worker.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use dp_events::Attached;
+
+use crate::running::Running;
 
 /// Buffers beyond these are freed once a burst is over.
 const SPARE_BUFFERS: usize = 2;
@@ -10,10 +15,14 @@ const SPARE_BUFFERS: usize = 2;
 #[derive(Debug, Default)]
 pub struct Batch {
     pub records: Vec<u8>,
-    /// Processes that were running before their events were opened.
-    pub attached: Vec<i32>,
-    /// Those among them that are targets, and not only seen by an event on whole CPUs.
-    pub targets: Vec<i32>,
+    /// Targets that were running before their events were opened.
+    pub attached: Vec<Attached>,
+    /// Other processes, which only events on whole CPUs see.
+    pub bystanders: Vec<i32>,
+    /// Those of either kind that have been described already.
+    pub described: Running,
+    /// A time in which switches, probes' hits or transactions may have been lost.
+    pub gap: Option<Range<u64>>,
     /// When the batch was made or, if that is earlier, when the events were stopped.
     pub made_at: u64,
     /// Its samples go without their stack copies.
@@ -31,7 +40,8 @@ struct State {
     backlog: usize,
     spare: Vec<Vec<u8>>,
     is_closed: bool,
-    wants_deeper_copies: bool,
+    /// The events whose stack copies the worker has found too small.
+    too_shallow: Vec<usize>,
 }
 
 /// Connects the two threads. Either may close it.
@@ -65,13 +75,12 @@ impl Queue {
         self.state().is_closed
     }
 
-    /// The worker's wish for larger stack copies.
-    pub fn ask_for_deeper_copies(&self) {
-        self.state().wants_deeper_copies = true;
+    pub fn ask_for_deeper_copies(&self, events: impl Iterator<Item = usize>) {
+        self.state().too_shallow = events.collect();
     }
 
-    pub fn wants_deeper_copies(&self) -> bool {
-        self.state().wants_deeper_copies
+    pub fn take_too_shallow(&self) -> Vec<usize> {
+        std::mem::take(&mut self.state().too_shallow)
     }
 
     pub fn empty_buffer(&self) -> Vec<u8> {

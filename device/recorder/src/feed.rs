@@ -1,13 +1,17 @@
 //! Moves records from the rings into batches, and decides what gives way when the worker falls behind.
 
+use std::ops::Range;
+
 use dp_args::Clock;
-use dp_events::{Lane, Sampler, free_memory, read_clock, time_of};
+use dp_events::{Attached, Lane, Sampler, Targets, free_memory, read_clock, time_of};
 use dp_perfdata::attr::field;
 use dp_perfdata::record::{Trailer, encode_lost, kind, misc};
 use dp_perfdata::{Events, Raw, Record, Sample};
 
 use crate::batch::{Batch, Queue};
 use crate::counters::Readings;
+use crate::coverage::Coverage;
+use crate::running::Running;
 use crate::stack_tops::StackTops;
 
 const LARGEST_BACKLOG: u64 = 24 << 20;
@@ -43,10 +47,11 @@ pub struct Feed<'a> {
     stack_tops: StackTops,
     readings: Readings,
     /// These go with the next batch.
-    pub attached: Vec<i32>,
-    pub targets: Vec<i32>,
-    /// When the events were stopped, once they are.
-    pub stopped_at: Option<u64>,
+    pub attached: Vec<Attached>,
+    pub bystanders: Vec<i32>,
+    pub described: Running,
+    /// The time in which all events are on.
+    pub period: Range<u64>,
     pub wants_snapshot: bool,
     pub has_seen_exec: bool,
 }
@@ -62,15 +67,17 @@ impl<'a> Feed<'a> {
             stack_tops: StackTops::new(),
             readings: Readings::new(is_system_wide),
             attached: Vec::new(),
-            targets: Vec::new(),
-            stopped_at: None,
+            bystanders: Vec::new(),
+            described: Running::default(),
+            period: 0..u64::MAX,
             wants_snapshot: false,
             has_seen_exec: false,
         }
     }
 
     /// Sends one batch, unless it can wait. While the events run, it can only until a ring is half full.
-    pub fn round(&mut self, sampler: &mut Sampler, are_events_running: bool) -> Progress {
+    pub fn round(&mut self, sampler: &mut Sampler, targets: &mut Targets) -> Progress {
+        let are_events_running = self.period.end == u64::MAX;
         let backlog = self.queue.backlog();
         let share = if backlog < self.backlog_limit {
             Share::Whole
@@ -93,18 +100,32 @@ impl<'a> Feed<'a> {
             readings: &mut self.readings,
             out: self.queue.empty_buffer(),
             dropped: 0,
-            last_dropped_at: 0,
+            dropped_in: None,
+        };
+        let mut coverage = Coverage {
+            period: self.period.clone(),
+            events: &sampler.events,
+            sources: &sampler.sources,
+            targets,
+            attached: &mut self.attached,
         };
         let budget = LARGEST_BATCH.min(self.backlog_limit / 4);
         let is_emptied = sampler.rings.drain(budget, |lane, raw| {
-            self.has_seen_exec |= raw.kind == kind::COMM && raw.misc & misc::EXEC != 0;
-            copier.add(lane, raw);
+            if coverage.admits(raw) {
+                self.has_seen_exec |= raw.kind == kind::COMM && raw.misc & misc::EXEC != 0;
+                copier.add(lane, raw);
+            }
         });
+        // What has a timing ring is never dropped here.
+        let dropped_from = copier.dropped_in.as_ref().filter(|_| sampler.switch_event.is_none()).map(|time| time.start);
+        let lost_from = sampler.rings.take_overflow().into_iter().chain(dropped_from).min();
         self.queue.push(Batch {
             records: copier.finish(),
             attached: std::mem::take(&mut self.attached),
-            targets: std::mem::take(&mut self.targets),
-            made_at: self.stopped_at.unwrap_or(now),
+            bystanders: std::mem::take(&mut self.bystanders),
+            described: std::mem::take(&mut self.described),
+            gap: lost_from.map(|start| start..read_clock(self.clock)),
+            made_at: now.min(self.period.end),
             is_thinned: share == Share::Thinned,
             complete_until: is_emptied.then_some(now),
             wants_snapshot: is_emptied && std::mem::take(&mut self.wants_snapshot),
@@ -123,7 +144,8 @@ struct Copier<'a> {
     readings: &'a mut Readings,
     out: Vec<u8>,
     dropped: u64,
-    last_dropped_at: u64,
+    /// From the first of those to the last.
+    dropped_in: Option<Range<u64>>,
 }
 
 impl Copier<'_> {
@@ -155,7 +177,7 @@ impl Copier<'_> {
         let event = if is_wanted { self.events.event_of(raw) } else { None };
         let Some(index) = event else {
             self.dropped += 1;
-            self.last_dropped_at = time_of(raw);
+            self.dropped_in.get_or_insert(time_of(raw)..0).end = time_of(raw);
             return;
         };
         let attr = &self.events.list[index].attr;
@@ -184,8 +206,8 @@ impl Copier<'_> {
     }
 
     fn finish(mut self) -> Vec<u8> {
-        if self.dropped > 0 {
-            let trailer = Trailer { time: self.last_dropped_at, id: Events::stored_id(0) };
+        if let Some(time) = self.dropped_in {
+            let trailer = Trailer { time: time.end, id: Events::stored_id(0) };
             encode_lost(self.dropped, trailer, &mut self.out);
         }
         self.out

@@ -4,6 +4,7 @@ use dp_args::{CallGraph, note};
 use dp_events::probe::Transient;
 use dp_events::{Resolved, Result, Spec, Targets, resolve, try_open};
 use dp_perfdata::attr::{field, flag};
+use dp_perfdata::scheduling::WakeupFields;
 use dp_perfdata::{Attr, Event};
 
 use crate::sampling::{Payload, Sampling};
@@ -23,6 +24,8 @@ pub struct Plan {
     pub screens: Vec<Box<dyn Screen>>,
     /// Only with `--wall`.
     pub(crate) sleepers: Option<Sleepers>,
+    /// Only where wake-ups are recorded.
+    pub wakeup_fields: Option<WakeupFields>,
     /// The probes that were defined for `specs`. Dropping them takes them out of the kernel.
     pub probes: Vec<Transient>,
     /// What is sampled and how often, for people.
@@ -37,6 +40,7 @@ impl Plan {
             facts: Vec::new(),
             screens: Vec::new(),
             sleepers: None,
+            wakeup_fields: None,
             probes: Vec::new(),
             description: String::new(),
         }
@@ -78,7 +82,7 @@ impl Plan {
     }
 
     pub fn unwinds_event(&self, attr: &Attr) -> bool {
-        attr.samples(field::STACK_USER) && !self.wishes.keeps_stacks
+        attr.samples(field::STACK_USER) && attr.has(flag::EXCLUDE_CALLCHAIN_USER) && !self.wishes.keeps_stacks
     }
 
     pub fn samples_kernel(&self) -> bool {
@@ -89,7 +93,8 @@ impl Plan {
     /// An event as it is stored: once unwound, its samples hold plain call chains.
     pub fn stored(&self, sampled: &Event) -> Event {
         let mut attr = without_readings(sampled.attr);
-        if self.unwinds_event(&attr) {
+        let only_mends_chain = attr.samples(field::STACK_USER) && !attr.has(flag::EXCLUDE_CALLCHAIN_USER);
+        if self.unwinds_event(&attr) || only_mends_chain {
             attr = Attr { sample_regs_user: 0, sample_stack_user: 0, ..attr };
             attr.sample_type &= !(field::REGS_USER | field::STACK_USER);
             attr.flags &= !flag::EXCLUDE_CALLCHAIN_USER;

@@ -3,9 +3,8 @@
 use std::time::{Duration, Instant};
 
 use dp_args::Selection;
-use dp_events::{
-    Error, Instrument, Kind, Result, Sampler, Session, Supervision, Targets, TruncationGuard, procfs, read_clock,
-};
+use dp_events::{Attached, Error, Kind, Result, Sampler, Session, Supervision, Targets, procfs, read_clock};
+use dp_perfdata::features::meta;
 use dp_perfdata::{Event, Events};
 
 use crate::batch::{Closer, Queue};
@@ -46,60 +45,72 @@ impl Recorder {
         let wait = session.raise_priority();
         // If memory runs out, let it be us that the kernel kills, and not adbd or the target.
         let _ = std::fs::write("/proc/self/oom_score_adj", "900");
-        let mut sampler = Sampler::new(plan.specs.clone(), &session.targets, plan.wishes.ring, wait)?;
+        let mut sampler =
+            Sampler::new(plan.specs.clone(), &session.targets, plan.wishes.clock, plan.wishes.ring, wait)?;
         session.attach(&mut sampler, !plan.wishes.delay.is_zero())?;
+        if !session.standstills.is_empty() {
+            plan.facts.push((meta::STANDSTILLS, session.standstills.join("\n")));
+        }
         let duration = selection.duration.map(|seconds| plan.wishes.delay + seconds.0);
         Ok(Self { sampler, session, plan, duration })
     }
 
     /// Samples until the session ends or the sink has had enough.
     pub fn run<S: Sink + Send>(&mut self, open_sink: impl FnOnce(&[Event]) -> Result<S>) -> Result<Recorded<S>> {
-        self.sampler.set_cpus_enabled(self.plan.wishes.delay.is_zero());
+        let queue = Queue::default();
+        let mut feed =
+            Feed::new(&queue, self.plan.wishes.clock, self.plan.unwinds(), self.session.targets.is_system_wide);
+        if self.plan.wishes.delay.is_zero() {
+            self.begin(&mut feed);
+        }
         self.session.start(self.duration)?;
         let mut sampled = Events::with_stored_ids(self.sampler.events.list.clone());
         sampled.list.iter_mut().for_each(|event| event.attr = without_readings(event.attr));
         let stored: Vec<_> = sampled.list.iter().map(|event| self.plan.stored(event)).collect();
         let worker = Worker::new(&mut self.plan, open_sink(&stored)?, sampled);
-        let queue = Queue::default();
-        let _guard = TruncationGuard::install();
         std::thread::scope(|scope| {
             let worker = scope.spawn(|| worker.run(&queue));
-            self.drain(&queue);
+            self.drain(&mut feed, &queue);
             worker.join().map_err(|_| Error::new(Kind::Other, "the recorder's worker has failed"))?
         })
     }
 
-    fn drain(&mut self, queue: &Queue) {
+    fn drain(&mut self, feed: &mut Feed<'_>, queue: &Queue) {
         let _closer = Closer(queue);
-        let mut feed =
-            Feed::new(queue, self.plan.wishes.clock, self.plan.unwinds(), self.session.targets.is_system_wide);
-        feed.attached = if self.plan.wishes.delay.is_zero() {
-            self.running_processes()
-        } else {
+        if !self.plan.wishes.delay.is_zero() {
             self.sit_out_delay();
-            self.session.processes()
-        };
-        let starts_with_exec = self.session.targets.is_workload() && self.plan.wishes.delay.is_zero();
-        if self.plan.wishes.wall && !starts_with_exec {
-            feed.targets = self.session.processes();
+            if !self.session.is_over() {
+                self.session.set_enabled(&mut self.sampler, true);
+                self.begin(feed);
+            }
         }
-        self.drain_while_running(&mut feed, queue);
-        feed.stopped_at = Some(read_clock(self.plan.wishes.clock));
-        self.set_enabled(false);
-        self.drain_the_rest(&mut feed, queue);
+        self.drain_while_running(feed, queue);
+        feed.period.end = read_clock(self.plan.wishes.clock);
+        self.session.set_enabled(&mut self.sampler, false);
+        self.sampler.set_cpus_enabled(false);
+        self.drain_the_rest(feed, queue);
         self.sampler.rings.flush_losses();
-        self.drain_the_rest(&mut feed, queue);
+        self.drain_the_rest(feed, queue);
     }
 
-    fn running_processes(&self) -> Vec<i32> {
-        // Few processes ever wake a target, and describing all of them would hold up the first stacks.
-        let is_for_wakers = self.plan.wishes.wall && !self.session.targets.is_system_wide;
-        if self.sampler.watches_cpus() && !is_for_wakers { procfs::processes() } else { self.session.targets.pids() }
-    }
-
-    fn set_enabled(&mut self, is_enabled: bool) {
-        self.session.set_enabled(&mut self.sampler, is_enabled);
-        self.sampler.set_cpus_enabled(is_enabled);
+    /// Turns on the events on whole CPUs, and starts the recording's period. The targets' own events are on by now.
+    fn begin(&mut self, feed: &mut Feed<'_>) {
+        let clock = self.plan.wishes.clock;
+        let targets = &self.session.targets;
+        // Any process may be sampled and then exit, so all are described before the first sample.
+        let _task_watch = targets.is_system_wide.then(|| self.sampler.watch_tasks());
+        if targets.is_system_wide {
+            procfs::processes().into_iter().for_each(|pid| feed.described.add(pid, read_clock(clock)));
+        } else if self.plan.wishes.binder && !self.plan.wishes.wall {
+            // With --wall they are described when first seen, as all of them would hold up the first stacks.
+            feed.bystanders = procfs::processes();
+        }
+        self.sampler.set_cpus_enabled(true);
+        if !targets.is_workload() || !self.plan.wishes.delay.is_zero() {
+            let since = read_clock(clock);
+            feed.period.start = since;
+            feed.attached = self.session.processes().into_iter().map(|pid| Attached { pid, since }).collect();
+        }
     }
 
     fn sit_out_delay(&mut self) {
@@ -108,22 +119,19 @@ impl Recorder {
             self.session.sleep(&[], Some(end));
             self.session.follow(&mut self.sampler);
         }
-        self.set_enabled(!self.session.is_over());
     }
 
     fn drain_while_running(&mut self, feed: &mut Feed<'_>, queue: &Queue) {
         let mut interval = FIRST_ROUND;
         let mut due = Instant::now();
         while !self.session.is_over() && !queue.is_closed() {
-            if queue.wants_deeper_copies() {
-                self.sampler.deepen_stack_copies();
-            }
+            queue.take_too_shallow().into_iter().for_each(|event| self.sampler.deepen_stack_copies(event));
             let has_errand = !feed.attached.is_empty() || feed.wants_snapshot;
             if has_errand || Instant::now() >= due || self.sampler.rings.needs_draining() {
                 if self.sampler.rings.is_reader_late() {
                     self.session.make_urgent();
                 }
-                let progress = feed.round(&mut self.sampler, true);
+                let progress = feed.round(&mut self.sampler, &mut self.session.targets);
                 interval = if std::mem::take(&mut feed.has_seen_exec) {
                     FIRST_ROUND
                 } else {
@@ -137,9 +145,7 @@ impl Recorder {
                     };
             }
             self.session.sleep(&self.sampler.rings.descriptors(), Some(due));
-            let started = self.session.follow(&mut self.sampler);
-            feed.attached.extend(&started);
-            feed.targets.extend(started);
+            feed.attached.extend(self.session.follow(&mut self.sampler));
             feed.wants_snapshot |= self.session.take_snapshot_request();
         }
     }
@@ -147,7 +153,7 @@ impl Recorder {
     /// With the events stopped, nothing is lost by waiting for the worker.
     fn drain_the_rest(&mut self, feed: &mut Feed<'_>, queue: &Queue) {
         while !queue.is_closed() {
-            match feed.round(&mut self.sampler, false) {
+            match feed.round(&mut self.sampler, &mut self.session.targets) {
                 Progress::Emptied => break,
                 Progress::Partial => {}
                 Progress::Postponed => std::thread::sleep(POSTPONEMENT),

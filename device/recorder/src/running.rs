@@ -7,9 +7,17 @@ use dp_perfdata::record::Comm;
 use dp_symbols::Machine;
 use rustc_hash::FxHashMap;
 
-/// By pid, the records that describe each process that no stored record has mentioned yet.
+/// A process as /proc had it.
+#[derive(Debug)]
+struct Description {
+    /// When it was read.
+    time: u64,
+    records: Vec<Record<'static>>,
+}
+
+/// By pid, each process that no stored record has mentioned yet.
 #[derive(Debug, Default)]
-pub struct Running(FxHashMap<i32, Vec<Record<'static>>>);
+pub struct Running(FxHashMap<i32, Description>);
 
 fn name_of(pid: i32, tid: i32) -> Option<Record<'static>> {
     let comm = procfs::comm(tid)?;
@@ -23,18 +31,23 @@ fn describe(pid: i32) -> Vec<Record<'static>> {
 }
 
 impl Running {
-    pub fn add(&mut self, pid: i32) {
-        self.0.insert(pid, describe(pid));
+    pub fn add(&mut self, pid: i32, now: u64) {
+        self.0.entry(pid).or_insert_with(|| Description { time: now, records: describe(pid) });
     }
 
-    /// The records to store ahead of `record`.
-    pub fn needed_before(&mut self, record: &Record<'_>, machine: &Machine) -> Vec<Record<'static>> {
+    pub fn add_all(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    /// The records to store ahead of `record`, which was made at `time`.
+    pub fn needed_before(&mut self, record: &Record<'_>, time: u64, machine: &Machine) -> Vec<Record<'static>> {
         let pid = match record {
             Record::Sample(_, sample) => sample.pid,
             Record::Mmap(map) => map.pid,
             Record::Comm(comm) => comm.pid,
             Record::Fork(task) => {
-                if task.pid != task.parent_pid {
+                // Such a description is of an earlier process with that id.
+                if task.pid != task.parent_pid && self.0.get(&task.pid).is_some_and(|it| it.time < time) {
                     self.0.remove(&task.pid);
                 }
                 task.parent_pid
@@ -42,7 +55,7 @@ impl Running {
             _ => return Vec::new(),
         };
         if let Some(description) = self.0.remove(&pid) {
-            return description;
+            return description.records;
         }
         // The records of its start were lost, or it is no target and was only seen by an event on a whole CPU.
         let starts_afresh = matches!(record, Record::Comm(comm) if comm.is_exec);

@@ -7,6 +7,9 @@ use dp_perfdata::Attr;
 use dp_perfdata::attr::{field, flag};
 use dp_symbols::Arch;
 
+/// Few functions that make no frame use more of the stack.
+const FRAMELESS_STACK_BYTES: u32 = 256;
+
 /// How often an event is sampled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rate {
@@ -78,6 +81,11 @@ fn ask_for_stacks(method: CallGraph, attr: &mut Attr) -> Result<()> {
         // The caller of a function that has made no frame record is only there.
         attr.sample_type |= field::REGS_USER;
         attr.sample_regs_user |= dp_unwind::LINK_REGISTER_MASK;
+    } else if kernel_arch().is_some_and(Arch::is_x86) {
+        // There it is near the top of the stack. The recorder puts it into the chain, and stores no copy.
+        attr.sample_type |= field::REGS_USER | field::STACK_USER;
+        attr.sample_regs_user |= dp_unwind::FRAME_REGISTERS_MASK;
+        attr.sample_stack_user = FRAMELESS_STACK_BYTES;
     }
     Ok(())
 }

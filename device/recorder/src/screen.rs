@@ -1,5 +1,7 @@
 //! The hook by which a feature follows the records, leaves some out, or ends the recording.
 
+use std::ops::Range;
+
 use dp_perfdata::Record;
 
 /// What becomes of a record.
@@ -16,8 +18,11 @@ pub trait Screen: Send {
     /// A sample's event is known by the index that [`Plan::add`](crate::Plan::add) returned.
     fn judge(&mut self, record: &Record<'_>, time: u64) -> Verdict;
 
-    /// Follows a record of a loss that switches, probes or transactions may be among.
-    fn lose_times(&mut self) {}
+    /// Switches, probes' hits or transactions from this time may be lost. It comes ahead of that time's records.
+    fn doubt(&mut self, _gap: &Range<u64>) {}
+
+    /// Adds the start of each operation that the recording may yet stop for, or of the one that it has stopped for.
+    fn awaited_since(&self, _starts: &mut Vec<u64>) {}
 }
 
 /// Leaves out the samples of the process with this id.

@@ -22,6 +22,8 @@ pub trait Sink {
     fn lost(&mut self, _count: u64, _is_of_times: bool) {}
     /// The coming round completes the records up to `time`, on the recording's clock.
     fn caught_up_to(&mut self, _time: u64) {}
+    /// Operations that began at these times may yet end the recording or, if it `has_stopped`, have done so.
+    fn keep_since(&mut self, _starts: Vec<u64>, _has_stopped: bool) {}
     /// Takes the next records. It is called a few times a second, even with none.
     fn round(&mut self, records: &[u8], catalog: &mut Catalog) -> Result<Flow>;
     /// The user has sent SIGUSR2.

@@ -1,20 +1,24 @@
 //! Turns a sample's registers and stack copy into a call chain.
 
-use dp_events::Spec;
 use dp_events::system::kernel_arch;
-use dp_perfdata::attr::flag;
 use dp_perfdata::record::context;
 use dp_perfdata::{Put, Record, Sample, Words};
-use dp_symbols::{AddressSpace, Arch};
-use dp_unwind::{End, Frame, FrameKind, Modules, Registers, StackCopy, Unwinder, unwind_sleeper};
+use dp_symbols::{AddressSpace, Arch, RuntimeAddress};
+use dp_unwind::{End, Frame, FrameKind, Modules, Registers, SkippedCaller, StackCopy, Unwinder, unwind_sleeper};
+use rustc_hash::FxHashSet;
 
 use crate::catalog::Catalog;
+use crate::deep::{self, LiveStacks, Overflows, Sampled, Verdict};
 use crate::java::Place;
-use crate::joiner::Overflows;
 use crate::plan::Plan;
+use crate::probe_hits::{Position, ProbeHits};
 
 /// Each walk passes at least one more Java method that was new to the recording.
 const MAX_WALKS: usize = 500;
+/// A stack this deep is about to outgrow the default copy.
+const DEEP_STACK: u64 = 12 << 10;
+/// Stands for a caller that is known to be there, but not by name. Nothing is mapped there.
+const UNKNOWN_CALLER: u64 = 2;
 
 /// A way to fill a list of frames from a stack copy.
 type Method = fn(&mut Unwinder, &StackCopy<'_>, &dyn Modules, &mut Vec<Frame>) -> End;
@@ -23,16 +27,17 @@ type Method = fn(&mut Unwinder, &StackCopy<'_>, &dyn Modules, &mut Vec<Frame>) -
 pub struct Stacks {
     kernel_arch: Option<Arch>,
     unwinder: Unwinder,
-    /// By event: whether it samples every hit of a probe or tracepoint.
-    sees_every_hit: Vec<bool>,
-    joins: bool,
-    overflows: Overflows,
+    pub probe_hits: ProbeHits,
+    /// `None` if deep stacks are to stay cut.
+    live: Option<LiveStacks>,
+    /// The threads that have had a deep stack.
+    deep_threads: FxHashSet<i32>,
+    /// By event.
+    overflows: Vec<Overflows>,
     frames: Vec<Frame>,
+    /// A stack copy, and what a reading has beyond it.
+    extended: Vec<u8>,
     chain: Vec<u8>,
-}
-
-fn sees_every_hit(spec: &Spec) -> bool {
-    spec.is_probe_or_tracepoint() && spec.filter.is_none() && !spec.attr.has(flag::FREQ) && spec.attr.sample_period == 1
 }
 
 fn place_of(frame: &Frame) -> Place {
@@ -47,23 +52,56 @@ impl Stacks {
         Self {
             kernel_arch: kernel_arch(),
             unwinder: Unwinder::default(),
-            sees_every_hit: plan.specs.iter().map(sees_every_hit).collect(),
-            joins: !plan.wishes.leaves_stacks_cut,
-            overflows: Overflows::default(),
+            probe_hits: ProbeHits::new(&plan.specs),
+            live: (!plan.wishes.leaves_stacks_cut).then(|| LiveStacks::new(plan.wishes.clock)),
+            deep_threads: FxHashSet::default(),
+            overflows: vec![Overflows::default(); plan.specs.len()],
             frames: Vec::new(),
+            extended: Vec::new(),
             chain: Vec::new(),
         }
     }
 
-    pub fn needs_deeper_copies(&self) -> bool {
-        self.overflows.are_common()
+    /// The events whose stacks often overflow their copies.
+    pub fn too_shallow(&self) -> impl Iterator<Item = usize> {
+        (0..self.overflows.len()).filter(|&event| self.overflows[event].are_common())
     }
 
     /// Takes note of a record that is not a sample.
     pub fn apply(&mut self, record: &Record<'_>) {
-        if matches!(record, Record::Lost(_) | Record::LostSamples(_) | Record::Throttle) {
-            self.unwinder.probed_calls.forget();
+        let ended = match record {
+            Record::Lost(_) | Record::LostSamples(_) | Record::Throttle => {
+                self.probe_hits.forget_all();
+                return self.unwinder.probed_calls.forget();
+            }
+            Record::Exit(task) => task.tid,
+            Record::Comm(comm) if comm.is_exec => comm.tid,
+            _ => return,
+        };
+        self.probe_hits.forget(ended);
+        self.deep_threads.remove(&ended);
+        self.live.iter_mut().for_each(|live| live.forget(ended));
+    }
+
+    /// The addresses that `pc` may stand for, if the thread is in the middle of a probe. The first is the likelier.
+    fn behind_probe(
+        &self,
+        sample: &Sample<'_>,
+        pc: u64,
+        stack_pointer: Option<u64>,
+        catalog: &Catalog,
+    ) -> Option<[u64; 2]> {
+        if self.probe_hits.is_empty() {
+            return None;
         }
+        let is_in_slot = catalog.is_probe_slot(sample.pid, RuntimeAddress(pc));
+        self.probe_hits.own_addresses(sample, Position { pc, stack_pointer, is_in_slot }, self.kernel_arch?)
+    }
+
+    /// The sampled address, unless that is of the copy of a probed instruction.
+    pub fn own_address(&self, sample: &Sample<'_>, catalog: &Catalog) -> u64 {
+        let behind = if sample.in_kernel() { None } else { self.behind_probe(sample, sample.ip, None, catalog) };
+        behind.map_or(sample.ip, |[address, _]| address)
     }
 
     /// The kernel's frames, then the user's. `None` for a sample with no user registers.
@@ -77,19 +115,59 @@ impl Stacks {
         catalog: &mut Catalog,
         out: &mut Vec<u8>,
     ) -> Option<Words<'_>> {
-        let registers = Registers::from_sample(self.kernel_arch?, &sample.registers?)?;
+        let mut registers = Registers::from_sample(self.kernel_arch?, &sample.registers?)?;
+        let addresses = self.behind_probe(sample, registers.pc, registers.stack_pointer(), catalog);
+        let [likelier, other] = addresses.unwrap_or([registers.pc; 2]);
+        registers.pc = likelier;
         let mut end = self.walk_through_java(Unwinder::unwind, sample, registers, catalog, out);
+        if other != likelier && !matches!(end, End::Root | End::StackCopy) {
+            registers.pc = other;
+            end = self.walk_through_java(Unwinder::unwind, sample, registers, catalog, out);
+        }
         if is_thinned && end != End::Root {
             end = End::Overload;
             self.unwinder.probed_calls.forget();
-        } else if self.sees_every_hit[event] && !sample.in_kernel() {
+        } else if self.probe_hits.is_hit(event, sample) {
             self.unwinder.probed_calls.note_hit(sample.tid, &self.frames);
         }
-        self.overflows.count(end);
-        if self.joins {
-            end = self.join(sample, end, catalog);
+        self.overflows[event].count(end);
+        self.watch_if_deep(sample, end);
+        if end == End::StackCopy && self.join(sample, registers, catalog, out) {
+            end = End::Joined;
         }
         self.encode(sample, end);
+        Some(Words(&self.chain))
+    }
+
+    /// Corrects a chain that the kernel has made from frame pointers. `None` if it is right as it is.
+    pub fn mend(&mut self, sample: &Sample<'_>, catalog: &Catalog) -> Option<Words<'_>> {
+        let arch = self.kernel_arch?;
+        if self.probe_hits.is_empty() && sample.stack.is_empty() {
+            return None;
+        }
+        let first = sample.callchain.iter().position(|word| word == context::USER)? + 1;
+        let sampled_pc = sample.callchain.get(first)?;
+        let registers = sample.registers.and_then(|registers| Registers::from_sample(arch, &registers));
+        let behind = self.behind_probe(sample, sampled_pc, registers.and_then(|it| it.stack_pointer()), catalog);
+        let pc = behind.map_or(sampled_pc, |[address, _]| address);
+        let mut skipped = None;
+        if let (Some(mut registers), Some(space)) = (registers, catalog.machine.space(sample.pid)) {
+            registers.pc = pc;
+            let copy = StackCopy { thread: sample.tid, registers, bytes: sample.stack, space };
+            skipped = self.unwinder.caller_on_stack(&copy, catalog);
+        }
+        if behind.is_none() && skipped.is_none() {
+            return None;
+        }
+        self.chain.clear();
+        self.chain.extend_from_slice(&sample.callchain.0[..8 * first]);
+        self.chain.put_u64(pc);
+        match skipped {
+            Some(SkippedCaller::ReturnsTo(address)) => self.chain.put_u64(address.0),
+            Some(SkippedCaller::Unknown) => self.chain.put_u64(UNKNOWN_CALLER),
+            None => {}
+        }
+        self.chain.extend_from_slice(&sample.callchain.0[8 * (first + 1)..]);
         Some(Words(&self.chain))
     }
 
@@ -136,16 +214,41 @@ impl Stacks {
         method(&mut self.unwinder, &copy, catalog, &mut self.frames)
     }
 
-    fn join(&mut self, sample: &Sample<'_>, end: End, catalog: &mut Catalog) -> End {
-        let own_frames = self.frames.len();
-        let joined_end = catalog.joiner.join(sample.tid, &mut self.frames, end);
-        // Running code is not freed, so a borrowed method that has gone is a caller no longer.
-        if !catalog.java_code_is_mapped(sample, &mut self.frames[own_frames..].iter().map(place_of)) {
-            catalog.joiner.forget(sample.tid);
-            self.frames.truncate(own_frames);
-            return end;
+    /// Readings must be there ahead of the samples that need them, so they start with a thread's first deep stack.
+    fn watch_if_deep(&mut self, sample: &Sample<'_>, end: End) {
+        let (Some(live), [innermost, .., outermost]) = (&mut self.live, &self.frames[..]) else { return };
+        let is_deep = outermost.stack_pointer.wrapping_sub(innermost.stack_pointer) >= DEEP_STACK;
+        if end == End::StackCopy || end == End::Root && is_deep && self.deep_threads.insert(sample.tid) {
+            live.watch(sample, innermost.stack_pointer);
         }
-        joined_end
+    }
+
+    /// Returns whether the frames now reach the thread's start.
+    fn join(&mut self, sample: &Sample<'_>, registers: Registers, catalog: &mut Catalog, out: &mut Vec<u8>) -> bool {
+        let (Some(live), Some(stack_pointer)) = (&mut self.live, registers.stack_pointer()) else { return false };
+        let readings = live.around(sample.tid, sample.time);
+        let own_frames = std::mem::take(&mut self.frames);
+        let mut extended = std::mem::take(&mut self.extended);
+        sample.stack.clone_into(&mut extended);
+        let sampled = Sampled { time: sample.time, stack_pointer, copy: sample.stack };
+        let verdict = deep::confirm(&readings, &sampled, &mut |beyond| {
+            extended.truncate(sample.stack.len());
+            extended.extend_from_slice(beyond);
+            let whole = Sample { stack: &extended, ..*sample };
+            let end = self.walk_through_java(Unwinder::unwind, &whole, registers, catalog, out);
+            (end == End::Root).then(|| self.frames.clone())
+        });
+        self.extended = extended;
+        self.frames = own_frames;
+        match verdict {
+            Verdict::Confirmed(frames) if catalog.doubts.allow(sample.tid, &frames) => {
+                self.frames = frames;
+                return true;
+            }
+            Verdict::Doubtful(doubts) => doubts.into_iter().for_each(|doubt| catalog.doubts.add(sample.tid, doubt)),
+            Verdict::Confirmed(_) | Verdict::Unconfirmed => {}
+        }
+        false
     }
 
     fn encode(&mut self, sample: &Sample<'_>, end: End) {

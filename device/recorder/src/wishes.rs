@@ -16,7 +16,7 @@ pub struct Wishes {
     pub keeps_stacks: bool,
     /// The user has chosen no size for them, so they may grow.
     pub adapts_stack_copies: bool,
-    /// A stack that is deeper than its copy is not completed from earlier ones.
+    /// A stack that is deeper than its copy is not completed from the thread's memory.
     pub leaves_stacks_cut: bool,
     /// Tracepoints and probes come with their fields, where that is allowed.
     pub keeps_payloads: bool,
@@ -41,6 +41,8 @@ pub struct Wishes {
     pub symfs: Vec<String>,
     /// The functions whose calls are timed, as `[LIB:]FUNC`.
     pub latency: Vec<String>,
+    /// What the host has found of those functions with `--symfs`.
+    pub latency_symbols: Vec<String>,
     /// A timed call that takes longer ends the recording.
     pub stop_above: Option<Duration>,
     /// For `stat`: nothing is sampled or stored, and the timed calls are summed up here.
@@ -65,6 +67,7 @@ impl From<&Record> for Wishes {
             delay: Duration::from_millis(flags.delay.into()),
             excludes_self: flags.exclude_perf,
             latency: flags.latency.clone(),
+            latency_symbols: flags.latency_symbol.clone(),
             stop_above: flags.stop_above.map(|limit| limit.0),
             timings: None,
             // For the flight recorder, it limits what is kept.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dp_args::Clock;
 use dp_events::system::identity;
-use dp_events::{Result, procfs, read_clock, time_of};
+use dp_events::{Attached, Result, procfs, read_clock, time_of};
 use dp_perfdata::attr::flag;
 use dp_perfdata::record::{self, Comm, Trailer, kind};
 use dp_perfdata::{Attr, ChainStyle, Events, Raw, Record, Records, Sample, Words};
@@ -101,14 +101,12 @@ impl<S: Sink> Worker<S> {
         if self.samples_kernel {
             kernel_maps().into_iter().for_each(|map| self.store(&Record::Mmap(map), 0));
         }
-        while let Some(batch) = queue.pop() {
+        while let Some(mut batch) = queue.pop() {
+            self.running.add_all(std::mem::take(&mut batch.described));
             if self.process_batch(&batch)? == Flow::Stop {
                 break;
             }
-            // Reopening the events would lose switches, and a deep copy at each of them costs too much.
-            if self.stacks.needs_deeper_copies() && self.sleepers.is_none() {
-                queue.ask_for_deeper_copies();
-            }
+            queue.ask_for_deeper_copies(self.stacks.too_shallow());
             queue.recycle(batch.records);
         }
         Ok(Recorded { sink: self.sink, catalog: self.catalog, totals: self.totals })
@@ -117,16 +115,17 @@ impl<S: Sink> Worker<S> {
     fn process_batch(&mut self, batch: &Batch) -> Result<Flow> {
         self.wall_offset = read_clock(Clock::Realtime).wrapping_sub(read_clock(self.clock));
         let sampled = self.sampled.clone();
+        for &pid in batch.attached.iter().map(|attached| &attached.pid).chain(&batch.bystanders) {
+            self.running.add(pid, read_clock(self.clock));
+        }
         if let Some(mut sleepers) = self.sleepers.take() {
-            for &pid in &batch.targets {
-                self.store_sleepers(&mut sleepers, &sampled, pid, batch.made_at);
+            for &Attached { pid, since } in &batch.attached {
+                self.store_sleepers(&mut sleepers, &sampled, pid, since);
             }
             self.sleepers = Some(sleepers);
         }
-        for &pid in &batch.attached {
-            if self.sleepers.is_none() || !batch.targets.contains(&pid) {
-                self.running.add(pid);
-            }
+        if let Some(gap) = &batch.gap {
+            self.screens.iter_mut().for_each(|screen| screen.doubt(gap));
         }
         let mut complete_until = batch.complete_until;
         for raw in Records::new(&batch.records, false) {
@@ -151,11 +150,9 @@ impl<S: Sink> Worker<S> {
 
     /// Stores how each thread of a process was found.
     fn store_sleepers(&mut self, sleepers: &mut Sleepers, events: &Events, pid: i32, time: u64) {
-        let snapshots = sleepers.snapshots(pid);
-        self.running.add(pid);
-        for snapshot in snapshots {
+        for snapshot in sleepers.snapshots(pid) {
             let stamp = Sample { pid, tid: snapshot.tid, time, ..Sample::default() };
-            for earlier in self.running.needed_before(&Record::Sample(0, stamp), &self.catalog.machine) {
+            for earlier in self.running.needed_before(&Record::Sample(0, stamp), time, &self.catalog.machine) {
                 self.emit(earlier, time);
             }
             let user_chain = match &snapshot.user {
@@ -176,6 +173,9 @@ impl<S: Sink> Worker<S> {
         if !self.out.is_empty() {
             record::encode(&mut self.out, kind::FINISHED_ROUND, 0, |_| {});
         }
+        let mut starts = Vec::new();
+        self.screens.iter().for_each(|screen| screen.awaited_since(&mut starts));
+        self.sink.keep_since(starts, self.has_stopped);
         let flow = self.sink.round(&self.out, &mut self.catalog)?;
         self.room = self.room.saturating_sub(self.out.len() as u64);
         self.out.clear();
@@ -188,10 +188,13 @@ impl<S: Sink> Worker<S> {
             self.has_stopped = true;
         }
         let Some(record) = events.parse(raw) else { return };
+        if let Record::Sample(event, sample) = &record {
+            self.stacks.probe_hits.note(*event, sample);
+        }
         if self.has_stopped || !self.passes_screens(&record, time) {
             return;
         }
-        for earlier in self.running.needed_before(&record, &self.catalog.machine) {
+        for earlier in self.running.needed_before(&record, time, &self.catalog.machine) {
             self.emit(earlier, time);
         }
         match record {
@@ -210,10 +213,6 @@ impl<S: Sink> Worker<S> {
             Record::Lost(count) => {
                 self.totals.lost += count;
                 let is_of_times = events.event_of(raw).is_some_and(|it| events.list[it].attr.has(flag::CONTEXT_SWITCH));
-                let has_timing_rings = events.list.iter().any(|event| event.attr.has(flag::CONTEXT_SWITCH));
-                if is_of_times || !has_timing_rings {
-                    self.screens.iter_mut().for_each(|screen| screen.lose_times());
-                }
                 self.sink.lost(count, is_of_times);
             }
             Record::Switch(ref switch) => self.sink.switch(switch, &mut self.catalog),
@@ -260,17 +259,18 @@ impl<S: Sink> Worker<S> {
 
     fn store_sample(&mut self, event: usize, sample: Sample<'_>, is_thinned: bool) {
         let storage = &self.storage[event];
-        let mut unwound = None;
-        if storage.is_unwound {
-            unwound = self.stacks.unwind(event, &sample, is_thinned, &mut self.catalog, &mut self.out);
+        let ip = self.stacks.own_address(&sample, &self.catalog);
+        let chain = if storage.is_unwound {
+            self.stacks.unwind(event, &sample, is_thinned, &mut self.catalog, &mut self.out)
         } else {
             self.catalog.map_java_code_in_chain(&sample, &mut self.out);
-        }
-        let sample = Sample { callchain: unwound.unwrap_or(sample.callchain), ..sample };
+            self.stacks.mend(&sample, &self.catalog)
+        };
+        let sample = Sample { ip, callchain: chain.unwrap_or(sample.callchain), ..sample };
         sample.encode(&storage.attr, &mut self.out);
         let location = self.catalog.note_hits(&sample);
         self.sink.sample(event, &sample, location, &mut self.catalog);
         self.totals.samples += 1;
-        self.totals.thinned += u64::from(is_thinned && unwound.is_some());
+        self.totals.thinned += u64::from(is_thinned && storage.is_unwound && chain.is_some());
     }
 }

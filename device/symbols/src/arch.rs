@@ -33,6 +33,10 @@ impl Arch {
         }
     }
 
+    pub fn is_x86(self) -> bool {
+        matches!(self, Self::X86 | Self::X86_64)
+    }
+
     pub fn word_size(self) -> u8 {
         if matches!(self, Self::Arm | Self::X86) { 4 } else { 8 }
     }

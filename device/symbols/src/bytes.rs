@@ -6,9 +6,19 @@ use std::ops::{Deref, Range};
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::truncation;
+
 enum Owner {
     Buffer(Vec<u8>),
     Mapping(memmap2::Mmap),
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        if let Self::Mapping(mapping) = self {
+            truncation::forget(mapping);
+        }
+    }
 }
 
 /// Bytes that are cheap to clone and to slice.
@@ -30,15 +40,27 @@ impl Bytes {
         if !path.metadata()?.is_file() {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "not a regular file"));
         }
-        Self::map(&File::open(path)?)
+        Self::map(&File::open(path)?, path)
     }
 
+    /// If the file is cut short meanwhile, [`file_cut_short`](crate::file_cut_short) gives `path`.
     #[allow(unsafe_code)]
-    pub fn map(file: &File) -> io::Result<Self> {
+    pub fn map(file: &File, path: &Path) -> io::Result<Self> {
         // SAFETY: the mapping is read-only and every access to it is bounds-checked. If another
-        // program rewrites the file meanwhile we read wrong bytes or get SIGBUS, as perf does.
-        let mapping = unsafe { memmap2::Mmap::map(file) }?;
-        Ok(Self { range: 0..mapping.len(), owner: Arc::new(Owner::Mapping(mapping)) })
+        // program rewrites the file meanwhile we read wrong bytes, as perf does.
+        Ok(Self::of_mapping(unsafe { memmap2::Mmap::map(file) }?, path))
+    }
+
+    /// Maps a file as a loader does, so that the kernel's probes in it reach this mapping too.
+    #[allow(unsafe_code)]
+    pub fn map_privately(path: &Path) -> io::Result<Self> {
+        // SAFETY: as in `map`.
+        Ok(Self::of_mapping(unsafe { memmap2::MmapOptions::new().map_copy_read_only(&File::open(path)?) }?, path))
+    }
+
+    fn of_mapping(mapping: memmap2::Mmap, path: &Path) -> Self {
+        truncation::watch(&mapping, path);
+        Self { range: 0..mapping.len(), owner: Arc::new(Owner::Mapping(mapping)) }
     }
 
     /// Lets the system take a mapped file's pages in `part` out of this process. Reading them brings them back.

@@ -34,6 +34,12 @@ pub fn is_section_mark(name: &[u8]) -> bool {
     matches!(name, b"_etext" | b"_einittext" | b"_stext" | b"_text")
 }
 
+/// With link-time optimisation, kallsyms has `f.llvm.123` or `f$HASH` where the kernel's other files have `f`.
+pub fn without_hash(name: &[u8]) -> &[u8] {
+    let end = name.iter().enumerate().position(|(at, &byte)| byte == b'$' || name[at..].starts_with(b".llvm."));
+    &name[..end.filter(|&end| end > 0).unwrap_or(name.len())]
+}
+
 pub(crate) fn parse_hex(word: &[u8]) -> Option<u64> {
     let word = if let [0xef, 0xbb, 0xbf, rest @ ..] = word { rest } else { word };
     let digits = if let [b'0', b'x' | b'X', rest @ ..] = word { rest } else { word };
@@ -73,7 +79,7 @@ pub fn table<'a>(lines: impl Iterator<Item = Line<'a>>) -> SymbolTable {
     // ARM's mapping symbols are no boundaries.
     for line in lines.filter(|line| !line.name.starts_with(b"$")) {
         // Other symbols are added without a name, only to end the function before them.
-        let name = if line.is_function() { line.name } else { b"" };
+        let name = if line.is_function() { without_hash(line.name) } else { b"" };
         let binding = [b'T', b't'].iter().position(|&kind| kind == line.kind).unwrap_or(2) as u8;
         builder.add(line.address.as_stated(), 0, name, binding, false);
     }
@@ -223,6 +229,12 @@ mod tests {
             [name(0xffff000f), name(0xffff0010), name(0xffff0020)],
             [Some("first".into()), Some("second".into()), None]
         );
+    }
+
+    #[test]
+    fn a_function_has_one_name_whatever_link_time_optimisation_adds() {
+        let table = table(lines(b"1000 t pipe_read.llvm.4217\n2000 t ep_poll$8f3a12c0\n3000 t read.part.0\n"));
+        assert!(table.iter().map(|symbol| symbol.name).eq(["pipe_read", "ep_poll", "read.part.0"]));
     }
 
     #[test]

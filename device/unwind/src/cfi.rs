@@ -146,6 +146,12 @@ impl Row {
         self.bytecode.as_ref()?.value(None, registers, stack).ok()
     }
 
+    /// The stack pointer before the call, if there was a call.
+    pub fn callers_stack_pointer(&self, registers: &Registers, stack: &Stack<'_>) -> Option<u64> {
+        let was_called = matches!(self.return_address, Source::Saved(_)) && !self.is_signal_frame;
+        self.cfa.value(None, registers, stack).ok().filter(|_| was_called)
+    }
+
     /// The function has not stored its return address, or has loaded it again.
     pub fn returns_through(&self, link: u16) -> bool {
         matches!(self.return_address, Source::RegisterPlus(register, 0) if register == link)

@@ -1,5 +1,7 @@
 //! Why a stack ends where it does, and how a recording says so.
 
+use dp_symbols::RuntimeAddress;
+
 /// Why a stack ends where it does. The numbers are stored in recordings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum End {
@@ -26,10 +28,18 @@ pub enum End {
     TaggedStack = 12,
     /// Compiled Java that ART did not describe. It keeps no frame pointer to fall back on.
     UnknownJava = 13,
-    /// The outermost frame of the thread, reached through frames of its earlier stacks.
+    /// The outermost frame of the thread, reached through frames from beyond the copy.
     Joined = 14,
     /// The thread was asleep when the recording began, and /proc does not give the registers that were needed.
     Asleep = 15,
+}
+
+/// A frame through which stacks were joined, before it turned out to have callers that take quick turns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Doubt {
+    pub address: RuntimeAddress,
+    /// How many frames lie outside it in those stacks.
+    pub callers: u16,
 }
 
 impl End {

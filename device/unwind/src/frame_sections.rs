@@ -1,6 +1,7 @@
 //! Finds a row of call frame information in one file: in .eh_frame, in .debug_frame, or in that of .gnu_debugdata.
 
 use std::io::Read;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use dp_symbols::elf::{Compressed, Method};
@@ -31,6 +32,21 @@ struct DebugFrameSection {
     index: Index,
 }
 
+/// What .eh_frame says of a whole function, or of its cold part.
+#[derive(Clone, Debug)]
+pub struct FrameDescription {
+    pub code: Range<ElfAddress>,
+    /// Its table of exception handlers, if it has any.
+    pub handlers: Option<ElfAddress>,
+}
+
+/// The entry of .eh_frame that may cover some address.
+struct InEhFrame<'a> {
+    section: EhFrame<Slice<'a>>,
+    bases: BaseAddresses,
+    offset: usize,
+}
+
 /// The row that is looked for.
 pub(crate) struct Query<'a> {
     pub arch: Arch,
@@ -38,12 +54,12 @@ pub(crate) struct Query<'a> {
     pub context: &'a mut Context,
 }
 
-impl Query<'_> {
-    /// Without this, gimli refuses the opcode that marks a signed return address.
-    fn vendor(&self) -> Vendor {
-        if self.arch == Arch::Arm64 { Vendor::AArch64 } else { Vendor::Default }
-    }
+/// Without this, gimli refuses the opcode that marks a signed return address.
+fn vendor(arch: Arch) -> Vendor {
+    if arch == Arch::Arm64 { Vendor::AArch64 } else { Vendor::Default }
+}
 
+impl Query<'_> {
     fn in_entry<'a, S: UnwindSection<Slice<'a>>>(
         &mut self,
         section: &S,
@@ -53,17 +69,16 @@ impl Query<'_> {
         let entry = section.fde_from_offset(bases, offset.into(), S::cie_from_offset).ok()?;
         Row::find(section, bases, &entry, self.context, self.address.0)
     }
+}
 
-    fn by_index<'a, S: UnwindSection<Slice<'a>>>(
-        &mut self,
-        section: &S,
-        bases: &BaseAddresses,
-        index: &Index,
-    ) -> Option<Row> {
-        let index = index.get_or_init(|| build_index(section, bases));
-        let &(_, offset) = index[..index.partition_point(|&(start, _)| start <= self.address.0)].last()?;
-        self.in_entry(section, bases, offset)
-    }
+fn search<'a, S: UnwindSection<Slice<'a>>>(
+    section: &S,
+    bases: &BaseAddresses,
+    index: &Index,
+    address: ElfAddress,
+) -> Option<usize> {
+    let index = index.get_or_init(|| build_index(section, bases));
+    index[..index.partition_point(|&(start, _)| start <= address.0)].last().map(|&(_, offset)| offset)
 }
 
 fn build_index<'a, S: UnwindSection<Slice<'a>>>(section: &S, bases: &BaseAddresses) -> Vec<(u64, usize)> {
@@ -82,7 +97,8 @@ fn build_index<'a, S: UnwindSection<Slice<'a>>>(section: &S, bases: &BaseAddress
     index
 }
 
-fn unpack(section: Compressed<'_>) -> Option<Vec<u8>> {
+/// The content of a compressed section, or as much as the limit allows.
+pub fn unpack(section: Compressed<'_>) -> Option<Vec<u8>> {
     let limit = section.size.min(MAX_UNPACKED_SIZE);
     match section.method {
         Method::Zlib => miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(section.stream, limit as usize).ok(),
@@ -113,8 +129,9 @@ impl DebugFrameSection {
         };
         let mut section = DebugFrame::new(bytes, LittleEndian);
         section.set_address_size(query.arch.word_size());
-        section.set_vendor(query.vendor());
-        query.by_index(&section, &BaseAddresses::default(), &self.index)
+        section.set_vendor(vendor(query.arch));
+        let bases = BaseAddresses::default();
+        query.in_entry(&section, &bases, search(&section, &bases, &self.index, query.address)?)
     }
 }
 
@@ -124,17 +141,26 @@ impl FrameSections {
     }
 
     pub fn row(&self, query: &mut Query<'_>) -> Option<Row> {
-        self.row_in_eh_frame(query)
+        self.find_in_eh_frame(query.arch, query.address)
+            .and_then(|found| query.in_entry(&found.section, &found.bases, found.offset))
             .or_else(|| self.debug_frame.row(&self.file, query))
             .or_else(|| self.in_debugdata.row(self.file.debugdata().ok()??, query))
     }
 
-    fn row_in_eh_frame(&self, query: &mut Query<'_>) -> Option<Row> {
+    pub fn description(&self, arch: Arch, address: ElfAddress) -> Option<FrameDescription> {
+        let InEhFrame { section, bases, offset } = self.find_in_eh_frame(arch, address)?;
+        let entry = section.fde_from_offset(&bases, offset.into(), EhFrame::cie_from_offset).ok()?;
+        let start = ElfAddress(entry.initial_address());
+        let handlers = entry.lsda().and_then(|pointer| pointer.direct().ok()).map(ElfAddress);
+        entry.contains(address.0).then(|| FrameDescription { code: start..start.plus(entry.len()), handlers })
+    }
+
+    fn find_in_eh_frame(&self, arch: Arch, address: ElfAddress) -> Option<InEhFrame<'_>> {
         let mut bases = BaseAddresses::default();
         let mut header = None;
         if let Some((address, bytes)) = self.file.eh_frame_header() {
             bases = bases.set_eh_frame_hdr(address.0);
-            header = EhFrameHdr::new(bytes, LittleEndian).parse(&bases, query.arch.word_size()).ok();
+            header = EhFrameHdr::new(bytes, LittleEndian).parse(&bases, arch.word_size()).ok();
         }
         let (start, bytes) = match self.file.section(".eh_frame") {
             Some(section) => (section.address.0, self.file.section_bytes(section)?),
@@ -145,12 +171,12 @@ impl FrameSections {
         };
         let bases = bases.set_eh_frame(start);
         let mut section = EhFrame::new(bytes, LittleEndian);
-        section.set_address_size(query.arch.word_size());
-        section.set_vendor(query.vendor());
-        let Some(table) = header.as_ref().and_then(|header| header.table()) else {
-            return query.by_index(&section, &bases, &self.eh_frame);
+        section.set_address_size(arch.word_size());
+        section.set_vendor(vendor(arch));
+        let offset = match header.as_ref().and_then(|header| header.table()) {
+            Some(table) => table.lookup(address.0, &bases).ok()?.direct().ok()?.checked_sub(start)?.try_into().ok()?,
+            None => search(&section, &bases, &self.eh_frame, address)?,
         };
-        let offset = table.lookup(query.address.0, &bases).ok()?.direct().ok()?.checked_sub(start)?;
-        query.in_entry(&section, &bases, usize::try_from(offset).ok()?)
+        Some(InEhFrame { section, bases, offset })
     }
 }

@@ -1,7 +1,7 @@
 //! One unwinder for arm64, ARM, x86-64 and x86. It reads a copy of the stack, never a process.
 //!
 //! [`Tables`] turns an address into a rule, `step` applies one, and [`Unwinder`] goes from frame to frame.
-//! Every stack ends with an [`End`]. [`History`] completes those that are deeper than their copy.
+//! Every stack ends with an [`End`].
 
 mod bare;
 mod cfi;
@@ -11,7 +11,6 @@ mod exidx;
 mod expression;
 mod frame;
 mod frame_sections;
-mod history;
 mod instructions;
 mod last_stack;
 mod registers;
@@ -26,11 +25,11 @@ mod thumb;
 mod unwinder;
 
 pub use code::Modules;
-pub use end::End;
+pub use end::{Doubt, End};
 pub use frame::{Frame, FrameKind};
-pub use history::{Doubt, History};
-pub use registers::{LINK_REGISTER_MASK, Registers, sample_mask};
+pub use frame_sections::{FrameDescription, unpack as unpack_section};
+pub use registers::{FRAME_REGISTERS_MASK, LINK_REGISTER_MASK, Registers, sample_mask};
 pub use return_probes::ProbedCalls;
 pub use sleeper::unwind_sleeper;
 pub use tables::Tables;
-pub use unwinder::{MAX_DEPTH, StackCopy, Unwinder};
+pub use unwinder::{MAX_DEPTH, SkippedCaller, StackCopy, Unwinder};

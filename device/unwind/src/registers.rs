@@ -60,6 +60,9 @@ const PPC64: Convention =
 /// The `sample_regs_user` that mends a chain of frame pointers on arm64: x30 alone, as perf records it.
 pub const LINK_REGISTER_MASK: u64 = 1 << 30;
 
+/// The same for x86, with the top of the stack: the frame pointer, the stack pointer and the pc.
+pub const FRAME_REGISTERS_MASK: u64 = 0b111 << 6;
+
 /// The `sample_regs_user` that unwinding needs, on a kernel of this architecture.
 pub fn sample_mask(kernel: Arch) -> u64 {
     match kernel {

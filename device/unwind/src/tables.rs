@@ -6,7 +6,7 @@ use dp_symbols::{Arch, Elf, ElfAddress, Layout, Symbol};
 
 use crate::cfi::{Context, Row};
 use crate::end::End;
-use crate::frame_sections::{FrameSections, Query};
+use crate::frame_sections::{FrameDescription, FrameSections, Query};
 use crate::{exidx, signal};
 
 /// How to get from an instruction to its caller.
@@ -38,6 +38,10 @@ impl Tables {
 
     fn files(&self) -> impl Iterator<Item = &Elf> {
         self.files.iter().map(|sections| &*sections.file)
+    }
+
+    pub fn frame_description(&self, arch: Arch, address: ElfAddress) -> Option<FrameDescription> {
+        self.files.iter().find_map(|sections| sections.description(arch, address))
     }
 
     /// From `address` to the end of its segment.

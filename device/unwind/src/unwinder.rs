@@ -29,6 +29,14 @@ pub struct StackCopy<'a> {
     pub space: &'a AddressSpace,
 }
 
+/// The caller of a function that has made no frame, which a walk of frame pointers goes past.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SkippedCaller {
+    ReturnsTo(RuntimeAddress),
+    /// Its return address lies beyond the copy.
+    Unknown,
+}
+
 /// Unwinds stacks, and keeps what makes the next one quicker.
 #[derive(Default)]
 pub struct Unwinder {
@@ -116,6 +124,31 @@ impl Unwinder {
             _ => false,
         };
         (is_in_link && code.call_before(link) != CallSite::None).then(|| RuntimeAddress(caller.0 - 1))
+    }
+
+    /// The same for x86, where that return address is near the top of the stack. `None` if no call is missed.
+    pub fn caller_on_stack(&mut self, copy: &StackCopy<'_>, modules: &dyn Modules) -> Option<SkippedCaller> {
+        let StackCopy { registers, space, .. } = copy;
+        let word_size = registers.arch.word_size();
+        let code = Code { arch: registers.arch, space, modules, pac_mask: None };
+        let stack = Stack { start: registers.stack_pointer()?, bytes: copy.bytes, word_size };
+        let pc = RuntimeAddress(registers.pc);
+        let rule = self.rules.at(space.locate(pc)?, FrameKind::Running, &code);
+        let slot = match rule {
+            Rule::Cfi(row) => row.callers_stack_pointer(registers, &stack)?.checked_sub(word_size.into())?,
+            Rule::Stub => stack.start,
+            Rule::Bare => match code.prologue(code.function_at(pc)?.start, pc) {
+                Prologue::Frameless { used } => stack.start.checked_add(used)?,
+                Prologue::Framed | Prologue::Unknown => return None,
+            },
+            _ => return None,
+        };
+        if slot >= registers.frame_pointer()? {
+            return None;
+        }
+        let is_certain = matches!(rule, Rule::Cfi(_));
+        let return_address = stack.word(slot).ok().filter(|&address| is_certain || code.can_return_to(address));
+        Some(return_address.map_or(SkippedCaller::Unknown, |address| SkippedCaller::ReturnsTo(RuntimeAddress(address))))
     }
 }
 

@@ -27,6 +27,8 @@ pub struct Sources {
     /// (the prefix at build time, its place now)
     prefixes: Vec<(String, String)>,
     files: FxHashMap<SourceFile, Option<Found>>,
+    /// No file is read, for output that is made to be passed on.
+    is_withheld: bool,
 }
 
 /// The names in a path of either system.
@@ -63,7 +65,15 @@ fn lines_of(bytes: &[u8]) -> Vec<String> {
 
 impl Sources {
     pub fn new(folders: Vec<PathBuf>, prefixes: Vec<(String, String)>) -> Self {
-        Self { folders, prefixes, files: FxHashMap::default() }
+        Self { folders, prefixes, files: FxHashMap::default(), is_withheld: false }
+    }
+
+    pub fn withheld() -> Self {
+        Self { is_withheld: true, ..Self::default() }
+    }
+
+    pub fn is_withheld(&self) -> bool {
+        self.is_withheld
     }
 
     /// Mapped prefixes, then the longest tail of the path in each folder, then the path itself.
@@ -95,7 +105,9 @@ impl Sources {
     }
 
     fn found(&mut self, file: &SourceFile) -> Option<&Found> {
-        if !self.files.contains_key(file) {
+        if self.is_withheld {
+            return None;
+        } else if !self.files.contains_key(file) {
             self.files.insert(file.clone(), self.find(file));
         }
         self.files[file].as_ref()

@@ -165,7 +165,17 @@ fn replay(
             bar.get_or_init(|| terminal::progress_bar("Reading", recording.size())).set_position(position);
         }
     };
-    Ok(reader.read(recording, &progress, observer)?)
+    let profile = reader.read(recording, &progress, observer);
+    check_files_are_whole()?;
+    Ok(profile?)
+}
+
+/// What a file loses while it is mapped reads as zeros, so nothing that was made from it can be trusted.
+pub fn check_files_are_whole() -> Result<()> {
+    match dp_symbols::file_cut_short() {
+        Some(path) => bail!("{} was cut short while it was being read; run this again", path.display()),
+        None => Ok(()),
+    }
 }
 
 /// Selects, and says why if that leaves nothing.

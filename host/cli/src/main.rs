@@ -11,6 +11,7 @@ mod load;
 mod pager;
 mod target;
 mod terminal;
+mod timed_symbols;
 mod transfer;
 mod usage;
 
@@ -50,8 +51,9 @@ fn run(words: &[String]) -> Result<u8> {
         return measure::run(&command.map_err(Early)?, words, &choice);
     }
     if let Some(entry) = HOST_COMMANDS.iter().find(|entry| entry.name == name) {
-        (entry.run)(rest, &Setting { choice: &choice, host_commands: HOST_COMMANDS })?;
-        return Ok(0);
+        let outcome = (entry.run)(rest, &Setting { choice: &choice, host_commands: HOST_COMMANDS });
+        load::check_files_are_whole()?;
+        return outcome.map(|()| 0);
     }
     if let Some(advice) = foreign::advice_for(name) {
         return Err(usage(format!("`{name}` is not supported: {advice}")));

@@ -1,5 +1,7 @@
 //! Calls whose start and end are both known: timed functions, and binder transactions.
 
+use dp_latency::Cause;
+
 use crate::thread::ThreadId;
 
 /// One call, on the thread that made it.
@@ -28,7 +30,18 @@ pub struct Calls {
     pub name: String,
     pub timed: Vec<TimedCall>,
     /// Entries and returns whose other half is missing.
-    pub unpaired: u64,
+    pub unpaired: Vec<Cause>,
+    /// What else a reader of the figures must know.
+    pub notes: Vec<String>,
     /// What measuring added to each call, in nanoseconds, if that is known.
     pub probe_cost: Option<u64>,
+}
+
+impl Calls {
+    pub(crate) fn add_unpaired(&mut self, reason: &str) {
+        match self.unpaired.iter_mut().find(|cause| cause.reason == reason) {
+            Some(cause) => cause.count += 1,
+            None => self.unpaired.push(Cause { count: 1, reason: reason.to_owned() }),
+        }
+    }
 }

@@ -22,6 +22,9 @@ use crate::tally::{Moment, Tally};
 use crate::thread::{Thread, ThreadId};
 use crate::weight::Weight;
 
+/// `perf record --off-cpu` ends its file with sums over the whole run, whose made-up times start here.
+const UNTIMED: u64 = 0xffff_ffff << 32;
+
 /// A recording that has been read. Its sums and samples are those of the latest [`Profile::select`].
 #[derive(Debug)]
 pub struct Profile {
@@ -120,9 +123,18 @@ impl Profile {
     /// Widens the span to hold `time`.
     #[inline]
     pub(crate) fn reach(&mut self, time: u64) {
+        if time >= UNTIMED {
+            return;
+        }
         let span = self.span.get_or_insert(Span { first: time, last: time });
         span.first = span.first.min(time);
         span.last = span.last.max(time);
+    }
+
+    /// A sample that has no time of its own counts as the latest.
+    #[inline]
+    pub(crate) fn time_of(&self, stated: u64) -> u64 {
+        if stated >= UNTIMED { self.span.map_or(0, |span| span.last) } else { stated }
     }
 
     /// Names the frames that are new since the last call. Views may look at the profile only after this.

@@ -10,6 +10,9 @@ use crate::origin::Origin;
 use crate::stacks::{Growing, Stacks};
 use crate::weight::Weight;
 
+/// In nanoseconds. Less wall-clock time than this fades as samples do.
+const SHORTEST_FADING_WAIT: u64 = 1_000_000;
+
 /// One sample. One of the `wall-clock` event starts at `time` and lasts for its period.
 #[derive(Clone, Copy, Debug)]
 pub struct Moment<'a> {
@@ -243,12 +246,18 @@ impl Tally {
 
     /// Keeps a share of the samples, and forgets the origins that have none left, and all times. What rounding
     /// takes from one origin goes to the next, or a function whose samples are spread thin would lose them all.
-    pub fn decay(&mut self, kept: f64) {
+    /// A long wait is one sample with a large period, so it is the period that fades.
+    pub fn decay(&mut self, kept: f64, wall_event: Option<usize>) {
         let origins = std::mem::take(&mut self.origins);
         let weights = std::mem::take(&mut self.weights);
         self.axis = None;
         let mut owed = 0.0;
         for (origin, weight) in origins.keys().iter().zip(weights) {
+            let period = (weight.period as f64 * kept) as u64;
+            if wall_event == Some(origin.event.into()) && period >= SHORTEST_FADING_WAIT {
+                self.add(origin, Weight { period, samples: ((weight.samples as f64 * kept) as u64).max(1) });
+                continue;
+            }
             let due = weight.samples as f64 * kept + owed;
             owed = due.fract();
             if due >= 1.0 {
@@ -266,6 +275,18 @@ mod tests {
     use crate::thread::ThreadId;
 
     #[test]
+    fn one_long_wait_fades_like_many_short_ones_and_is_forgotten_in_the_end() {
+        let mut tally = Tally::default();
+        let context = ContextId::NONE;
+        let origin = Origin { event: 0, thread: ThreadId(0), cpu: None, stack: StackId(0), context, is_exact: false };
+        tally.count_one(&origin, 0, 8_000_000_000);
+        tally.decay(7.0 / 8.0, Some(0));
+        assert_eq!(tally.weights(), [Weight { period: 7_000_000_000, samples: 1 }]);
+        (0..100).for_each(|_| tally.decay(7.0 / 8.0, Some(0)));
+        assert!(tally.weights().is_empty());
+    }
+
+    #[test]
     fn samples_decay_alike_whether_they_are_spread_thin_or_not() {
         let mut tally = Tally::default();
         for sample in 0..1600 {
@@ -274,7 +295,7 @@ mod tests {
                 Origin { event: 0, thread: ThreadId(0), cpu: None, stack, context: ContextId::NONE, is_exact: false };
             tally.count_one(&origin, 0, 10);
         }
-        tally.decay(7.0 / 8.0);
+        tally.decay(7.0 / 8.0, None);
         let all = || tally.origins().iter().zip(tally.weights());
         let sum = |is_thin| all().filter(|it| (it.0.stack.0 < 800) == is_thin).map(|it| *it.1).sum::<Weight>();
         assert_eq!([sum(true), sum(false)], [Weight { period: 7000, samples: 700 }; 2]);

@@ -1,6 +1,6 @@
 //! Stacks that are hard to unwind: each is right, or is marked with its true cause.
 
-use crate::support::{Desk, Guest, leave_if_quick};
+use crate::support::{Desk, Guest, Wall, leave_if_quick};
 
 const NO_TABLES: &str = "-fno-asynchronous-unwind-tables -fno-unwind-tables";
 
@@ -167,26 +167,56 @@ fn stacks_of_200_kib_are_joined_unless_that_is_turned_off() {
     assert!(share(&desk, "work_for_left", is_whole) >= 0.95);
     let report = desk.report("");
     assert!(report.quality("joined_stacks") > report.total() / 2, "{}", report.0["quality"]);
-    desk.run("report").says("joined from earlier");
+    desk.run("report").says("completed from memory");
     let desk = deep("sweep", "-g --no-callchain-joiner");
     assert!(share(&desk, "work_for_left", is_whole) < 0.5);
     assert_eq!(desk.report("").quality("joined_stacks"), 0);
 }
 
 #[test]
-fn a_stack_is_never_given_the_wrong_route_even_one_that_shows_only_later() {
-    let desk = deep("routes", "-g");
-    assert_eq!(share(&desk, "work_for_right", |stack| stack.contains(";left;")), 0.0);
-    assert_eq!(share(&desk, "work_for_left", |stack| stack.contains(";right;")), 0.0);
-    assert!(share(&desk, "work_for_left", |stack| stack.contains(";main;left;")) > 0.0);
+fn a_stack_is_never_given_another_jobs_callers_however_quickly_the_two_take_turns() {
+    for mode in ["flicker", "turns"] {
+        let desk = deep(mode, "-g");
+        assert_eq!(share(&desk, "work_for_right", |stack| stack.contains(";left;")), 0.0, "{mode}");
+        assert_eq!(share(&desk, "work_for_left", |stack| stack.contains(";right;")), 0.0, "{mode}");
+        if mode == "turns" {
+            // Of each turn of 50 ms, the 2 ms at each end lack a reading on one side.
+            assert!(share(&desk, "work_for_left", |stack| stack.contains(";main;left;")) > 0.75);
+            assert!(share(&desk, "work_for_right", |stack| stack.contains(";main;right;")) > 0.75);
+        }
+    }
 }
 
 #[test]
-fn plain_g_takes_larger_copies_when_they_are_needed_and_a_given_size_stays() {
+fn plain_g_and_wall_take_larger_copies_when_they_are_needed_and_a_given_size_stays() {
     let is_whole = |stack: &str| stack.contains(";main;left;");
-    assert!(share(&deep("steady", "-g"), "work_for_left", is_whole) > 0.0);
+    // Of the one second, only the recorder's first rounds have the small copies.
+    assert!(share(&deep("steady", "-g --no-callchain-joiner"), "work_for_left", is_whole) > 0.9);
     assert_eq!(
         share(&deep("steady", "--call-graph dwarf,16384 --no-callchain-joiner"), "work_for_left", is_whole),
         0.0
     );
+    let guest = Guest::x86_64();
+    guest.compile("deep.c", "-o deep");
+    guest.push("deep");
+    let pid = guest.daemon("sh -c 'while ./deep naps; do :; done'");
+    guest.run(&format!("record --wall -F 100 --no-callchain-joiner -p {pid} --duration 8"));
+    let wall = Wall::report(&guest, "--comms deep --state sleeping --time 75%-100% --sort symbol");
+    let naps = wall.under(&[("symbol", "nap")]);
+    assert!(naps > 0.0 && wall.under(&[("symbol", "left")]) >= naps, "{:?}", wall.rows);
+}
+
+#[test]
+fn frame_pointers_keep_the_caller_of_a_function_that_makes_no_frame_on_x86() {
+    for guest in [Guest::x86_64(), Guest::new("x86")] {
+        let guest = on(guest, "-momit-leaf-frame-pointer");
+        guest.record("--call-graph fp /tmp/test/program plain");
+        assert!(share(&guest, "hot", |stack| stack.ends_with("main;calls_hot;hot")) > 0.97, "{:#?}", guest.stacks(""));
+        guest.record("--call-graph fp /tmp/test/program bare");
+        assert!(
+            share(&guest, "bare_leaf", |stack| !stack.ends_with("main;bare_leaf")) > 0.97,
+            "{:#?}",
+            guest.stacks("")
+        );
+    }
 }

@@ -91,13 +91,11 @@ fn a_crash_loop_is_followed_from_each_first_instruction_on_few_descriptors() {
     record.wait_for("Sampling");
     guest.there(&format!("for run in $(seq {RUNS}); do ./crasher first=20; done"));
     let descriptors = guest.there("ls /proc/$(pidof droidperf)/fd | wc -l; kill -INT $(pidof droidperf)").out;
-    // Each run takes two on each of two CPUs. Even the recorder's own are more than the limit, which root raises.
+    // Even the recorder's own are more than the limit, which root raises.
     assert!(descriptors.trim().parse::<u64>().unwrap() < RUNS + 10, "{descriptors} descriptors");
     let output = record.wait().exits(0).lacks("warning");
     guest.run("pull /tmp/test/perf.data");
-    // `main` is entered at once. A guest's CPU can stand still while the other runs, so one may slip by.
-    let entries = guest.report("").total();
-    assert!((RUNS * 4 / 5..=RUNS).contains(&entries), "{entries} of {RUNS} starts:\n{output}");
+    assert_eq!(guest.report("").total(), RUNS, "`main` is entered at once:\n{output}");
 }
 
 #[test]

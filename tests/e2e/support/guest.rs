@@ -60,7 +60,7 @@ impl Guest {
         guest
     }
 
-    /// arm64 with 16 KiB pages, binder, SELinux and the stand-ins of scripts/guest/standins.
+    /// arm64 with 16 KiB pages, pointer authentication, binder, SELinux and the stand-ins of scripts/guest/standins.
     pub fn phone() -> Self {
         Self::new("phone")
     }
@@ -127,7 +127,11 @@ impl Guest {
 
     /// Compiles a file of tests/programs.
     pub fn compile(&self, source: &str, flags: &str) {
-        self.sh(&format!("{} -O2 -g -Wl,--build-id $ROOT/tests/programs/{source} {flags}", self.tool("gcc")));
+        let protection = if self.name == "phone" { "-march=armv8.5-a -mbranch-protection=standard" } else { "" };
+        self.sh(&format!(
+            "{} -O2 -g -Wl,--build-id {protection} $ROOT/tests/programs/{source} {flags}",
+            self.tool("gcc")
+        ));
     }
 
     pub fn libc(&self) -> String {

@@ -45,13 +45,16 @@ measuring_command! {
         /// time each call of this function; without LIB, one of the kernel's
         #[argh(option, arg_name = "[lib:]func")]
         pub latency: Vec<String>,
+        /// a symbol that the host has found with --symfs
+        #[argh(option, hidden_help)]
+        pub latency_symbol: Vec<String>,
         /// stop just after a --latency call that took longer, such as 50ms
         #[argh(option, arg_name = "duration")]
         pub stop_above: Option<Seconds>,
         /// store raw stacks, and leave the unwinding to the host
         #[argh(switch)]
         pub no_unwind: bool,
-        /// do not complete a stack that is deeper than its copy from the thread's earlier stacks
+        /// do not complete a stack that is deeper than its copy from the thread's memory
         #[argh(switch)]
         pub no_callchain_joiner: bool,
         /// store each sample's raw data; tracepoints and probes have it by default
@@ -122,7 +125,7 @@ impl Record {
             ("-P", "--timestamp"),
         ],
         optional_values: &[
-            ("--compression-level", |_| false),
+            ("--compression-level", |next| next.parse::<u32>().is_ok()),
             ("--switch-output", |next| next.parse::<SwitchOutput>().is_ok()),
         ],
         refused: refusals::RECORD,

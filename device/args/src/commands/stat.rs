@@ -29,6 +29,12 @@ measuring_command! {
         /// in place of counts, time each call of this function; without LIB, one of the kernel's
         #[argh(option, arg_name = "[lib:]func")]
         pub latency: Vec<String>,
+        /// a symbol that the host has found with --symfs
+        #[argh(option, hidden_help)]
+        pub latency_symbol: Vec<String>,
+        /// look for the functions of --latency in the unstripped binaries of this folder
+        #[argh(option, arg_name = "dir")]
+        pub symfs: Vec<String>,
         /// stop just after a --latency call that took longer, such as 50ms
         #[argh(option, arg_name = "duration")]
         pub stop_above: Option<Seconds>,
@@ -115,7 +121,7 @@ impl Stat {
             ("Output", "--field-separator --csv --json --output"),
         ],
         rare: "--topdown --null --all-user --all-kernel --interval-count --timeout --pre --post --append --no-scale \
-               --big-num --no-big-num",
+               --big-num --no-big-num --symfs",
         refused: &[
             ("--per-socket --per-die --per-node --per-cache", "a phone is one chip; use --per-cluster"),
             ("--metric-only --td-level", "each metric stands beside its count; use --json and read metric-value"),
@@ -193,9 +199,10 @@ impl Stat {
         refuse([
             (
                 !self.latency.is_empty() && is_for_counts,
-                "--latency counts no events, and takes only targets, --duration, -D, --stop-above, --json and -o",
+                "--latency counts no events, and takes only targets, --duration, -D, --stop-above, --symfs, --json and -o",
             ),
             (self.stop_above.is_some() && self.latency.is_empty(), "--stop-above needs --latency"),
+            (!self.symfs.is_empty() && self.latency.is_empty(), "--symfs needs --latency"),
             (
                 modes.into_iter().filter(|&is_set| is_set).count() > 1,
                 "choose one of -A, --per-thread, --per-core and --per-cluster",

@@ -143,7 +143,7 @@ fn run_again(job: &Job, words: &[String], route: &Route, supervisor: Supervisor)
     let mut output = None;
     if let (Route::App(_), Some(path)) = (route, job.output()) {
         let file = output.insert(match job.command() {
-            Some(Command::Stat(stat, _)) if stat.append => Context::default().append_to_output(path)?,
+            Some(Command::Stat(stat, _)) if stat.append => Context::default().open_output_at_end(path)?,
             Some(Command::Stat(..)) => Context::default().create_output(path, 0o600)?,
             _ => Claim::take(path)?.into_file()?,
         });

@@ -19,6 +19,8 @@ impl Sink for Nowhere {
 pub fn wishes(flags: &Stat, timings: Timings) -> Wishes {
     Wishes {
         latency: flags.latency.clone(),
+        latency_symbols: flags.latency_symbol.clone(),
+        symfs: flags.symfs.clone(),
         stop_above: flags.stop_above.map(|limit| limit.0),
         delay: Duration::from_millis(flags.delay.into()),
         timings: Some(timings),

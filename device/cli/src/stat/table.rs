@@ -33,6 +33,8 @@ impl Column {
 pub struct Cell {
     /// The run that is being added up.
     current: Count,
+    /// In that run, the event was open on some task.
+    was_open: bool,
     /// The count of each run in which it was counted.
     values: Vec<f64>,
     runs: u64,
@@ -44,6 +46,7 @@ pub struct Cell {
 impl Cell {
     fn add(&mut self, tally: &Tally) {
         self.current.add(tally.count);
+        self.was_open |= tally.place.tid.is_some();
         if let Some(cpu) = tally.place.cpu.map(|cpu| cpu as usize) {
             self.by_cpu.resize(self.by_cpu.len().max(cpu + 1), Count::default());
             self.by_cpu[cpu].add(tally.count);
@@ -52,7 +55,9 @@ impl Cell {
 
     fn end_run(&mut self, is_scaled: bool) {
         let run = std::mem::take(&mut self.current);
-        if run.running > 0 {
+        // A task that has not run has counted nothing, which is a count.
+        let has_slept = std::mem::take(&mut self.was_open) && run.expected == 0;
+        if run.running > 0 || has_slept {
             self.values.push(if is_scaled { run.estimate() } else { run.raw } as f64);
         }
         self.all_runs.add(run);
@@ -151,7 +156,8 @@ impl Table {
         for tally in tallies {
             let scope = self.grouping.scope_of(tally.place);
             // A thread gets its row even if it slept, but a CPU that stayed offline gets none.
-            if tally.count.expected == 0 && !matches!(scope, Scope::Thread(_)) {
+            let has_row = matches!(scope, Scope::Thread(_)) || self.rows.iter().any(|row| row.scope == scope);
+            if tally.count.expected == 0 && !has_row {
                 continue;
             }
             for scope in total.clone().into_iter().chain([scope]) {

@@ -16,6 +16,7 @@ use dp_perfdata::features::Sections;
 use dp_perfdata::stream;
 use dp_recorder::{Catalog, Flow, Recorded, Recorder, Sink, early_features};
 use table::Table;
+use waits::Waits;
 
 use crate::context::Context;
 
@@ -41,8 +42,11 @@ fn show_table(flags: &Top, selection: &Selection, context: Context, out: File) -
     }
     let mut recorder = Recorder::attach(selection, flags.into(), context.supervision())?;
     let title = format!("[{}], {} CPUs", recorder.plan.description, recorder.session.targets.cpus.len());
-    let Recorded { sink: table, mut catalog, .. } =
-        recorder.run(|events| Ok(Table::new(flags, columns, events, title, out)))?;
+    let wakeup_fields = recorder.plan.wakeup_fields.clone();
+    let Recorded { sink: table, mut catalog, .. } = recorder.run(|events| {
+        let waits = flags.wall.then(|| Waits::new(events, wakeup_fields));
+        Ok(Table::new(flags, columns, events, waits, title, out))
+    })?;
     table.finish(&mut catalog);
     recorder.finish();
     Ok(())

@@ -47,7 +47,14 @@ pub struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn new(flags: &'a Top, columns: Vec<Column>, events: &[Event], title: String, out: File) -> Self {
+    pub fn new(
+        flags: &'a Top,
+        columns: Vec<Column>,
+        events: &[Event],
+        waits: Option<Waits>,
+        title: String,
+        out: File,
+    ) -> Self {
         let section_of = |name: &str| Section { event: name.to_owned(), weights: Weights::default() };
         let sections = if flags.wall {
             vec![section_of("wall-clock")]
@@ -61,7 +68,7 @@ impl<'a> Table<'a> {
             title,
             out,
             sections,
-            waits: flags.wall.then(|| Waits::new(events)),
+            waits,
             samples: 0,
             in_kernel: 0,
             lost: 0,
@@ -154,7 +161,7 @@ impl Sink for Table<'_> {
         match &mut self.waits {
             None => self.sections[event].weights.add(&self.columns, hit, catalog),
             Some(waits) => {
-                if let Some(running) = waits.sample(event, hit) {
+                if let Some(running) = waits.sample(event, sample, hit) {
                     self.sections[0].weights.add(&self.columns, running, catalog);
                 }
             }

@@ -1,8 +1,8 @@
 //! For `top --wall`: the wait that each thread is in. The host's follower does far more, and does not fit here.
 
-use dp_perfdata::Event;
 use dp_perfdata::record::{Direction, Switch};
-use dp_perfdata::scheduling::BLOCKED_SWITCHES;
+use dp_perfdata::scheduling::{BLOCKED_SWITCHES, WakeupFields};
+use dp_perfdata::{Event, Sample};
 use rustc_hash::FxHashMap;
 
 use super::weights::Hit;
@@ -13,6 +13,7 @@ enum Meaning {
     Running,
     Leaving,
     Blocking,
+    Waking,
     Nothing,
 }
 
@@ -27,6 +28,7 @@ struct Wait {
 pub struct Waits {
     /// By event.
     meanings: Vec<Meaning>,
+    wakeup_fields: Option<WakeupFields>,
     /// By tid.
     waits: FxHashMap<i32, Wait>,
 }
@@ -38,6 +40,8 @@ fn meaning(event: &Event) -> Meaning {
         Meaning::Leaving
     } else if event.name == BLOCKED_SWITCHES {
         Meaning::Blocking
+    } else if event.name == "sched:sched_waking" || event.name.starts_with("outside-") {
+        Meaning::Waking
     } else {
         Meaning::Nothing
     }
@@ -52,18 +56,27 @@ impl Wait {
 }
 
 impl Waits {
-    pub fn new(events: &[Event]) -> Self {
-        Self { meanings: events.iter().map(meaning).collect(), waits: FxHashMap::default() }
+    pub fn new(events: &[Event], wakeup_fields: Option<WakeupFields>) -> Self {
+        Self { meanings: events.iter().map(meaning).collect(), wakeup_fields, waits: FxHashMap::default() }
     }
 
     pub fn is_running(&self, event: usize) -> bool {
         self.meanings[event] == Meaning::Running
     }
 
-    /// Returns the hit if it is to be counted now.
-    pub fn sample(&mut self, event: usize, hit: Hit) -> Option<Hit> {
+    /// Returns the sleep that a wake-up ends. From here the thread waits for a CPU.
+    fn wake(&mut self, sample: &Sample<'_>) -> Option<Hit> {
+        let wait = self.waits.get_mut(&self.wakeup_fields.as_ref()?.read(sample.raw)?.woken_tid)?;
+        let sleep = wait.count_until(sample.time);
+        wait.hit.state = "runnable";
+        sleep
+    }
+
+    /// Returns what is to be counted now. `hit` is that of `sample`.
+    pub fn sample(&mut self, event: usize, sample: &Sample<'_>, hit: Hit) -> Option<Hit> {
         let meaning = self.meanings[event];
         match meaning {
+            Meaning::Waking => return self.wake(sample),
             // An idle CPU is no thread.
             _ if hit.tid <= 0 => return None,
             Meaning::Running => return Some(Hit { state: "running", ..hit }),

@@ -4,6 +4,7 @@ use dp_perfdata::attr::{flag, read};
 use rustc_hash::FxHashMap;
 
 use super::descriptor::{Descriptor, INHERIT_STAT};
+use super::heirs::Heirs;
 use super::lineage::{Lineage, dummy_event};
 use super::site::{Site, Tally};
 use crate::hotplug::present_cpus;
@@ -44,6 +45,8 @@ pub struct Counters {
     /// Whether the threads are a workload's, which are known only as they come and go.
     traces_lineage: bool,
     lineage: Option<Lineage>,
+    /// Only for services, whose dead instances must not use up the descriptors.
+    heirs: Option<Heirs>,
     sites: Vec<Site>,
     /// The last counts of sites that have been closed.
     unread: Vec<Tally>,
@@ -76,6 +79,7 @@ impl Counters {
             is_by_thread: detail == Detail::ByThread,
             traces_lineage,
             lineage: None,
+            heirs: targets.cpus.first().filter(|_| targets.follows_restarts()).and_then(|&cpu| Heirs::new(cpu)),
             sites: Vec::new(),
             unread: Vec::new(),
             names: FxHashMap::default(),
@@ -132,7 +136,7 @@ impl Counters {
         let belongs = |plan: &Plan| place.tid.is_none() || plan.is_split == place.cpu.is_some();
         let here = self.plans.iter().filter(|plan| belongs(plan));
         let has_hardware = here.clone().any(|plan| plan.spec.is_hardware());
-        let mut site = Site { place, pid, counters: Vec::new(), residence: None, retired_at: None, is_dead: false };
+        let mut site = Site { place, pid, counters: Vec::new(), residence: None, is_retired: false };
         for (event, opened) in open_all(here.map(|plan| (plan.event, &plan.spec)), flags, place)? {
             site.counters.push((event, Descriptor::new(opened, flags)?));
         }
@@ -172,6 +176,9 @@ impl Counters {
             let hardware = self.plans.iter().map(|plan| &plan.spec).find(|spec| spec.is_hardware());
             self.lineage = Some(Lineage::attach(task.tid, &present_cpus(), hardware)?);
             flags |= INHERIT_STAT;
+        }
+        if let Some(heirs) = &mut self.heirs {
+            heirs.watch(task)?;
         }
         let cpus = [&self.online_cpus[..], &self.offline_cpus].concat();
         for cpu in cpus.into_iter().map(Some).chain([None]) {
@@ -236,16 +243,10 @@ impl Instrument for Counters {
         Ok(())
     }
 
-    /// Nothing tells whether a child still has the events. So a dead instance's are closed when a later
-    /// instance exits, if nothing has run with them meanwhile.
     fn release(&mut self, pid: i32) {
-        for site in &mut self.sites {
-            if site.pid == Some(pid) || site.retired_at.is_some() {
-                let _ = site.read(None, &mut self.unread);
-                let now = site.time_enabled();
-                site.is_dead = site.retired_at.replace(now) == Some(now);
-            }
+        self.sites.iter_mut().for_each(|site| site.is_retired |= site.pid == Some(pid));
+        if let Some(living) = self.heirs.as_mut().map(Heirs::living) {
+            self.close_sites(&|site| site.is_retired && site.pid.is_some_and(|pid| !living.contains(&pid)));
         }
-        self.close_sites(&|site| site.is_dead);
     }
 }

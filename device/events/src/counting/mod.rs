@@ -2,6 +2,7 @@
 
 mod counters;
 mod descriptor;
+mod heirs;
 mod lineage;
 mod scaling;
 mod site;

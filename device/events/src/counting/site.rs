@@ -22,20 +22,13 @@ pub struct Site {
     pub counters: Vec<(usize, Descriptor)>,
     /// Measures how long the thread is on this CPU. Only hardware events need that.
     pub residence: Option<Descriptor>,
-    /// Once its process has exited: [`Site::time_enabled`] at the last look.
-    pub retired_at: Option<u64>,
-    /// Nothing has run with its events between two such looks.
-    pub is_dead: bool,
+    /// Its process has exited, though children that inherited its events may live on.
+    pub is_retired: bool,
 }
 
 impl Site {
     pub fn descriptors(&self) -> impl Iterator<Item = &Descriptor> {
         self.counters.iter().map(|(_, counter)| counter).chain(&self.residence)
-    }
-
-    /// As of the last reading. It grows whenever a thread with these events runs.
-    pub fn time_enabled(&self) -> u64 {
-        self.counters.first().map_or(0, |(_, counter)| counter.last.enabled)
     }
 
     pub fn collect_reports(&mut self) {

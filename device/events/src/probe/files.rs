@@ -19,7 +19,7 @@ fn is_elf(path: &str) -> bool {
 }
 
 /// The files whose code a process has mapped. The kernel names only the APK of a library that is mapped from one.
-fn mapped_files(pid: i32) -> Vec<String> {
+pub fn mapped_files(pid: i32) -> Vec<String> {
     let mut paths = Vec::new();
     for map in procfs::code_maps(pid) {
         if !apk::is_archive(&map.path) {

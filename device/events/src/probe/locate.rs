@@ -1,8 +1,13 @@
 //! Finds the offset of a function to probe.
 
+use std::sync::Arc;
+
+use dp_args::note;
 use dp_args::spelling::suggestion;
 use dp_symbols::elf::Function;
-use dp_symbols::{Arch, Elf, ElfAddress, FileOffset, apk, demangle, kallsyms, without_parameters};
+use dp_symbols::{
+    Arch, Bytes, Elf, ElfAddress, FileOffset, Variant, apk, demangle, kallsyms, original_name, without_parameters,
+};
 
 use super::syntax::Definition;
 use crate::system::kernel_arch;
@@ -20,7 +25,7 @@ pub struct Site {
 #[derive(Debug)]
 pub struct ProbedFile {
     pub path: String,
-    pub elf: Elf,
+    pub elf: Arc<Elf>,
     /// Where it starts in its APK, if it lies in one.
     start: FileOffset,
 }
@@ -29,7 +34,7 @@ impl ProbedFile {
     pub fn open(path: &str) -> Result<Self> {
         let (bytes, start) = apk::open(path).map_err(|error| Error::cannot(&format!("read {path}"), error))?;
         let elf = Elf::parse(bytes).map_err(|reason| Error::new(Kind::Other, format!("{path} is {reason}")))?;
-        Ok(Self { path: path.to_owned(), elf, start })
+        Ok(Self { path: path.to_owned(), elf: elf.into(), start })
     }
 
     /// The file that the kernel knows: for a library in an APK, that is the APK.
@@ -59,37 +64,44 @@ impl ProbedFile {
         }
     }
 
-    /// Each function that is stored as, or demangles to, `name`.
-    pub fn functions_called(&self, name: &str) -> Vec<Function<'_>> {
-        let squeezed = |name: &str| name.replace(' ', "");
-        let wanted = squeezed(name);
-        let mut found = Vec::<Function<'_>>::new();
-        self.elf.for_each_function(|function| {
-            let stored = String::from_utf8_lossy(function.name);
-            let shown = demangle(&stored);
-            if stored == name || squeezed(&shown) == wanted || squeezed(without_parameters(&shown)) == wanted {
-                found.push(function);
-            }
-        });
-        if found.iter().any(|function| !function.is_superseded) {
-            found.retain(|function| !function.is_superseded);
-        }
-        found.sort_by_key(|function| (function.address, !function.is_indirect));
-        found.dedup_by_key(|function| function.address);
-        found
+    /// The kernel looks at a probed instruction only once a process has a private mapping of it, and where that
+    /// comes later, it leaves out in silence what it cannot probe. While this lives, it refuses such a probe at once.
+    pub fn offer_for_checking(&self) -> Option<Bytes> {
+        // It decodes the instruction for the word size of that process.
+        let has_our_word_size = self.elf.arch?.word_size() == size_of::<usize>() as u8;
+        has_our_word_size.then(|| Bytes::map_privately(self.holder().as_ref()).ok()).flatten()
     }
 
-    /// The functions that `probe` names, if the kernel can probe them all: C++ overloads and static functions may
-    /// be several.
+    /// Fails unless the kernel can put `probe` in `function`.
+    pub fn check(&self, probe: &Definition, function: &Function<'_>) -> Result<()> {
+        check(probe, function, &self.path, self.arch()?, probing_kernel()?)
+    }
+
+    /// The functions that `probe` names, if the kernel can probe them all: C++ overloads, static functions and a
+    /// compiler's copies may be several.
     pub fn functions_for(&self, probe: &Definition) -> Result<Vec<Function<'_>>> {
-        let arch = self.arch()?;
-        let found = self.functions_called(&probe.function);
+        self.arch()?;
+        let mut found = self.elf.functions_called(&probe.function);
+        // With control-flow integrity the plain name is only a jump to this one, which calls within the file skip.
+        if found.iter().any(|function| function.name.ends_with(b".cfi")) {
+            found.retain(|function| function.name.ends_with(b".cfi"));
+        }
+        // A clone may take other arguments, and has other instructions. A part is reached after the entry.
+        let takes_clones = probe.arguments.is_empty() && probe.offset == 0;
+        found.retain(|function| {
+            let stored = String::from_utf8_lossy(function.name);
+            let variant = original_name(&stored).1;
+            let is_taken =
+                stored == probe.function || variant <= Variant::Renamed || variant == Variant::Clone && takes_clones;
+            if !is_taken {
+                note!("warning: some calls of {} may go straight to {stored}; probe that by its name", probe.function);
+            }
+            is_taken
+        });
         if found.is_empty() {
             return Err(no_such_function(&probe.function, Some(&self.path)));
         }
-        for function in &found {
-            check(probe, function, &self.path, arch, probing_kernel()?)?;
-        }
+        found.iter().try_for_each(|function| self.check(probe, function))?;
         Ok(found)
     }
 
@@ -126,7 +138,7 @@ pub fn function_names(file: Option<&str>) -> Result<Vec<String>> {
     Ok(names)
 }
 
-pub(super) fn no_such_function(function: &str, file: Option<&str>) -> Error {
+pub fn no_such_function(function: &str, file: Option<&str>) -> Error {
     let names = function_names(file).unwrap_or_default();
     let near = suggestion(function, names.iter().map(|name| without_parameters(name)));
     Error::new(Kind::Other, format!("{} has no function '{function}'{near}", file.unwrap_or("the kernel")))

@@ -7,8 +7,8 @@ mod slowdown;
 pub mod syntax;
 mod transient;
 
-pub use files::find_file;
-pub use locate::{ProbedFile, Site, function_names, sites};
+pub use files::{find_file, mapped_files};
+pub use locate::{ProbedFile, Site, function_names, no_such_function, sites};
 pub use registry::{Defined, Registry};
 pub use slowdown::slowdown;
 pub use transient::Transient;

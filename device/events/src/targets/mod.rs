@@ -1,16 +1,21 @@
 //! The tasks to measure: found by id or name, attached without a gap, and followed through restarts.
 
-mod hold;
+mod delays;
 mod renames;
 mod service;
+mod standby;
 
 use std::os::fd::BorrowedFd;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use delays::Delays;
 use dp_args::spelling::suggestion;
 use dp_args::{CpuList, Selection, note};
+use dp_perfdata::Record;
 use dp_perfdata::attr::flag;
-use service::Watcher;
+use service::{Started, Watcher};
+pub use standby::Admission;
+use standby::Standby;
 
 use crate::android::output_of;
 use crate::hotplug::present_cpus;
@@ -24,6 +29,13 @@ const ATTACH_ATTEMPTS: usize = 5;
 pub struct Task {
     pub pid: i32,
     pub tid: i32,
+}
+
+/// A process that was running before it was measured, and the time from which it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Attached {
+    pub pid: i32,
+    pub since: u64,
 }
 
 /// A set of events that can be opened on more tasks.
@@ -44,6 +56,18 @@ pub trait Instrument {
     }
     /// A process of a service has exited. Children that inherited its events may live on.
     fn release(&mut self, _pid: i32) {}
+    /// Starts copies of the targets' events on whole CPUs, for [`Targets::admit`] to choose from. Returns whether
+    /// it could. Counts cannot be divided among tasks afterwards.
+    fn open_standby(&mut self) -> bool {
+        false
+    }
+    fn close_standby(&mut self) {}
+    /// On the clock of its records.
+    fn now(&self) -> u64 {
+        0
+    }
+    /// What the events from `mark` on have recorded before `time` is to be left out.
+    fn count_from(&mut self, _mark: usize, _time: u64) {}
 }
 
 /// What is measured: a workload, running tasks, services, or whole CPUs.
@@ -60,6 +84,12 @@ pub struct Targets {
     /// (id, start time) of those among both that still run.
     alive: Vec<(i32, u64)>,
     watcher: Watcher,
+    standby: Standby,
+    /// False once the instrument has failed to open its standby events.
+    may_stand_by: bool,
+    delays: Delays,
+    /// When the events were first opened.
+    began: Instant,
     inherit: u64,
 }
 
@@ -148,6 +178,10 @@ impl Targets {
             workload: selection.workload.clone(),
             alive: ids.filter_map(|id| Some((id, procfs::start_time(id)?))).collect(),
             watcher: Watcher::new(selection, &processes),
+            standby: Standby::default(),
+            may_stand_by: true,
+            delays: Delays::default(),
+            began: Instant::now(),
             inherit: if selection.inherit { flag::INHERIT } else { 0 },
             processes,
             threads,
@@ -180,15 +214,21 @@ impl Targets {
         self.watcher.is_waiting()
     }
 
+    pub(crate) fn follows_restarts(&self) -> bool {
+        !self.watcher.is_empty()
+    }
+
     pub(crate) fn inherit_flag(&self) -> u64 {
         self.inherit
     }
 
-    pub(crate) fn attach(&mut self, instrument: &mut dyn Instrument) -> Result<()> {
+    pub(crate) fn attach(&mut self, instrument: &mut dyn Instrument, is_enabled: bool) -> Result<()> {
         if self.is_system_wide {
             return instrument.attach(None, 0);
         }
         self.threads.iter().try_for_each(|&task| instrument.attach(Some(task), self.inherit))?;
+        self.stand_by(instrument, is_enabled);
+        self.began = Instant::now();
         self.watcher.announce();
         let running: Vec<_> = self.processes.iter().copied().chain(self.watcher.running()).collect();
         running.into_iter().try_for_each(|pid| self.attach_process(pid, instrument))
@@ -210,26 +250,103 @@ impl Targets {
         Ok(())
     }
 
-    /// Attaches to services that have started, and returns their pids. Unless a look `is_due`, it
-    /// acts only on what the kernel has reported.
+    fn stand_by(&mut self, instrument: &mut dyn Instrument, is_enabled: bool) {
+        if is_enabled
+            && self.may_stand_by
+            && !self.standby.is_open
+            && self.is_told_of_starts()
+            && self.watcher.expects_starts()
+        {
+            self.standby.is_open = instrument.open_standby();
+            self.may_stand_by = self.standby.is_open;
+        }
+    }
+
+    /// Opens the events of running processes. Returns the time from which they count.
+    fn attach_late(&self, pids: &[i32], instrument: &mut dyn Instrument, is_enabled: bool) -> Result<u64> {
+        let mark = instrument.mark();
+        for &pid in pids.iter().filter(|pid| !self.processes.contains(pid)) {
+            self.attach_process(pid, instrument)?;
+        }
+        instrument.set_enabled_from(mark, is_enabled);
+        let now = instrument.now();
+        instrument.count_from(mark, now);
+        Ok(now)
+    }
+
+    fn with_children(&self, pids: Vec<i32>) -> Vec<i32> {
+        if self.inherit == 0 { pids } else { procfs::with_descendants(pids) }
+    }
+
+    fn take_start(
+        &mut self,
+        start: &Started,
+        instrument: &mut dyn Instrument,
+        is_enabled: bool,
+    ) -> Result<Vec<Attached>> {
+        let since = start.since.max(self.began);
+        if self.standby.is_open {
+            self.standby.expect(start.pid, instrument.now(), since.elapsed());
+            return Ok(Vec::new());
+        } else if !start.is_alive {
+            self.delays.missed += usize::from(is_enabled);
+            return Ok(Vec::new());
+        }
+        let family = self.with_children(vec![start.pid]);
+        let time = self.attach_late(&family, instrument, is_enabled)?;
+        if is_enabled {
+            self.delays.add(since.elapsed());
+        }
+        Ok(family.into_iter().map(|pid| Attached { pid, since: time }).collect())
+    }
+
+    fn hand_over(&mut self, instrument: &mut dyn Instrument) -> Result<Vec<Attached>> {
+        let mut pids = self.standby.current();
+        pids.retain(|&pid| procfs::start_time(pid).is_some());
+        let since = self.attach_late(&self.with_children(pids), instrument, true)?;
+        instrument.close_standby();
+        Ok(self.standby.hand_over(since).into_iter().map(|pid| Attached { pid, since }).collect())
+    }
+
+    /// Follows the services that have started, and returns the processes that only /proc describes. Unless a look
+    /// `is_due`, it acts only on what the kernel has reported.
     pub(crate) fn follow(
         &mut self,
         instrument: &mut dyn Instrument,
         is_due: bool,
         is_enabled: bool,
-    ) -> Result<Vec<i32>> {
-        let changes = self.watcher.poll(is_due, self.inherit != 0);
-        for &pid in &changes.exited {
-            instrument.release(pid);
+    ) -> Result<Vec<Attached>> {
+        let changes = self.watcher.poll(is_due);
+        let mut attached = Vec::new();
+        for start in &changes.started {
+            attached.extend(self.take_start(start, instrument, is_enabled)?);
         }
-        for started in &changes.started {
-            let mark = instrument.mark();
-            self.attach_process(started.pid, instrument)?;
-            instrument.set_enabled_from(mark, is_enabled);
+        self.stand_by(instrument, is_enabled);
+        if self.standby.is_open && !self.watcher.expects_starts() {
+            attached.extend(self.hand_over(instrument)?);
         }
-        drop(changes.holds);
-        changes.started.iter().for_each(|started| note!("{}", started.news));
-        Ok(changes.started.iter().map(|started| started.pid).collect())
+        changes.exited.iter().for_each(|&pid| instrument.release(pid));
+        changes.started.iter().for_each(|start| note!("{}", start.news));
+        Ok(attached)
+    }
+
+    /// Judges the standby events' records, which must come in time order. `pid` was running at that `time`.
+    pub fn admit(&mut self, record: &Record<'_>, pid: i32, time: u64) -> Admission {
+        let is_open = self.standby.is_open;
+        self.standby.admit(record, pid, time, self.inherit != 0, |comm, is_known| {
+            self.watcher.is_start(comm, is_known) && (is_known || is_open && !self.watcher.covers(comm.pid))
+        })
+    }
+
+    /// Says how much of the services' starts was not measured.
+    pub(crate) fn state_gaps(&mut self) {
+        let mut delays = std::mem::take(&mut self.delays);
+        std::mem::take(&mut self.standby).delays().for_each(|delay| delays.add(delay));
+        delays.state(match (self.is_told_of_starts(), self.may_stand_by) {
+            (false, _) => "without root, a start is found by watching /proc",
+            (true, false) => "counters can be opened only once a process runs; `record` has no such gap",
+            (true, true) => "only a service that is not running, or has just started or exited, is watched for",
+        });
     }
 
     /// Whether the kernel wakes us when a service starts, by making one of [`Targets::descriptors`] readable.

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use dp_args::spelling::suggestion;
 use dp_args::{Selection, note};
+use dp_perfdata::record::Comm;
 use dp_symbols::file_name;
 use rustc_hash::FxHashMap;
 
-use super::hold::Hold;
-use super::renames::Renames;
+use super::renames::{News, Renames};
 use crate::{android, procfs};
 
 /// A new process gets its final name within this time: init execs, and zygote renames.
@@ -18,6 +18,8 @@ const YOUTH: Duration = Duration::from_secs(5);
 const INIT_INTERVAL: Duration = Duration::from_millis(50);
 /// While every service runs, /proc is searched for more of their processes no more often than this.
 const SCAN_INTERVAL: Duration = Duration::from_millis(50);
+/// For this long after a start or an exit, another start is likely.
+const UNSETTLED: Duration = Duration::from_secs(1);
 /// The longest name that the kernel keeps for a thread.
 const COMM_LENGTH: usize = 15;
 
@@ -83,11 +85,43 @@ impl Service {
         let is_cut = comm.len() == COMM_LENGTH && (name.starts_with(comm) || name.ends_with(comm));
         comm == name || is_cut || self.last_comm.as_deref() == Some(comm)
     }
+
+    /// Whether this new name makes its process one of the service's. The process may be in the middle of its exec,
+    /// with no command line yet, or gone. It `is_known` if it has been found in some other way.
+    fn is_started_by(&self, comm: &Comm<'_>, is_known: bool) -> bool {
+        let Comm { pid, name, is_exec, .. } = comm;
+        if name.len() < COMM_LENGTH && *name == self.name {
+            return true;
+        }
+        // zygote may set the command line only after the name.
+        let is_tail = !is_exec && name.len() == COMM_LENGTH && self.name.ends_with(&**name);
+        if is_tail && procfs::long_name(*pid, name).is_none() {
+            return true;
+        }
+        let is_of_this_program =
+            || procfs::executable(*pid).is_some_and(|it| it == self.name || file_name(&it) == self.name);
+        let is_current = || self.may_be_called(name) || procfs::comm(*pid).as_deref() == Some(name);
+        (is_known
+            || procfs::is_called(*pid, &self.name)
+            || *is_exec && self.may_be_called(name) && is_of_this_program())
+            && is_current()
+    }
+
+    /// `since` is the earliest that it may have got its name.
+    fn start(&mut self, pid: i32, since: Instant) -> Started {
+        let verb = if self.last_comm.is_some() && !self.is_app { "restarted" } else { "started" };
+        let is_alive = self.adopt(pid);
+        let sequel = if is_alive { "; following it" } else { ", and has exited" };
+        Started { pid, since, is_alive, news: format!("{} has {verb} as pid {pid}{sequel}", self.name) }
+    }
 }
 
 /// A process of a service that needs events.
 pub(super) struct Started {
     pub pid: i32,
+    /// The earliest that it may have become the service's.
+    pub since: Instant,
+    pub is_alive: bool,
     /// What to tell the user.
     pub news: String,
 }
@@ -97,8 +131,6 @@ pub(super) struct Started {
 pub(super) struct Changes {
     pub exited: Vec<i32>,
     pub started: Vec<Started>,
-    /// New processes stand still as long as these live.
-    pub holds: Vec<Hold>,
 }
 
 /// Follows services through their restarts.
@@ -112,6 +144,9 @@ pub(super) struct Watcher {
     covered: Vec<i32>,
     last_scan: Instant,
     last_question: Instant,
+    /// When a process of a service last started or exited.
+    last_change: Option<Instant>,
+    children_inherit: bool,
 }
 
 fn other_processes() -> Vec<i32> {
@@ -135,7 +170,16 @@ impl Watcher {
         services.extend(selection.app.iter().map(|name| Service::find(name, true, &everyone, &mut covered)));
         let now = Instant::now();
         let seen = everyone.into_iter().map(|pid| (pid, is_pooled(pid).then_some(now))).collect();
-        Self { services, renames, seen, covered, last_scan: now, last_question: now }
+        Self {
+            services,
+            renames,
+            seen,
+            covered,
+            last_scan: now,
+            last_question: now,
+            last_change: None,
+            children_inherit: selection.inherit,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -144,6 +188,23 @@ impl Watcher {
 
     pub fn is_waiting(&self) -> bool {
         self.services.iter().any(|service| service.running.is_empty())
+    }
+
+    pub fn expects_starts(&self) -> bool {
+        self.is_waiting() || self.last_change.is_some_and(|time| time.elapsed() < UNSETTLED)
+    }
+
+    /// Whether a process has the events, or will get them from its parent.
+    pub fn covers(&self, pid: i32) -> bool {
+        self.covered.contains(&pid) || self.inherits(pid)
+    }
+
+    fn inherits(&self, pid: i32) -> bool {
+        self.children_inherit && procfs::status_number(pid, "PPid").is_some_and(|parent| self.covered.contains(&parent))
+    }
+
+    pub fn is_start(&self, comm: &Comm<'_>, is_known: bool) -> bool {
+        self.services.iter().any(|service| service.is_started_by(comm, is_known))
     }
 
     pub fn running(&self) -> impl Iterator<Item = i32> {
@@ -157,7 +218,7 @@ impl Watcher {
 
     /// How soon to poll again in any case.
     pub fn patience(&self) -> Option<Duration> {
-        let milliseconds = match (self.renames.is_watching(), self.is_waiting()) {
+        let milliseconds = match (self.renames.is_watching(), self.expects_starts()) {
             (true, false) => 250,
             (true, true) => 20,
             (false, false) => 10,
@@ -178,29 +239,58 @@ impl Watcher {
     }
 
     /// Unless it `is_due`, only news from the kernel makes it look.
-    pub fn poll(&mut self, is_due: bool, children_inherit: bool) -> Changes {
+    pub fn poll(&mut self, is_due: bool) -> Changes {
         let mut changes = Changes::default();
         let mut has_news = false;
-        for rename in self.renames.take() {
-            if self.covered.contains(&rename.pid) {
-                continue;
-            }
-            if self.services.iter().any(|service| service.may_be_called(&rename.name)) {
-                changes.holds.extend(Hold::new(rename.pid));
-                has_news = true;
-            }
-            if let Some(first_seen) = self.seen.get_mut(&rename.pid) {
-                *first_seen = Some(Instant::now());
+        for news in self.renames.take() {
+            match news {
+                News::Renamed(comm, time) => has_news |= self.take_rename(&comm, time, &mut changes.started),
+                News::Forked { parent, child } => self.take_fork(parent, child, &changes.started),
+                News::Exited(pid) if self.running().any(|running| running == pid) => {
+                    self.last_change = Some(Instant::now())
+                }
+                News::Exited(_) => {}
             }
         }
-        if self.is_empty() || !is_due && !has_news {
-            return changes;
+        if !self.is_empty() && (is_due || has_news) {
+            self.collect_exits(&mut changes.exited);
+            // A search of /proc would hold up the events of a process that is already found.
+            let may_wait =
+                !changes.started.is_empty() || !self.is_waiting() && self.last_scan.elapsed() < SCAN_INTERVAL;
+            if !may_wait {
+                self.collect_starts(has_news, &mut changes.started);
+            }
         }
-        self.collect_exits(&mut changes.exited);
-        if has_news || self.is_waiting() || self.last_scan.elapsed() >= SCAN_INTERVAL {
-            self.collect_starts(has_news, children_inherit, &mut changes.started);
+        if !changes.started.is_empty() {
+            self.last_change = Some(Instant::now());
         }
         changes
+    }
+
+    /// /proc no longer tells whose events a child has inherited once its parent has exited, as a daemon's does.
+    /// Those in `started` have no events yet.
+    fn take_fork(&mut self, parent: i32, child: i32, started: &[Started]) {
+        if self.children_inherit && self.covered.contains(&parent) && started.iter().all(|it| it.pid != parent) {
+            self.covered.push(child);
+        }
+    }
+
+    /// Returns whether the process may be a service's.
+    fn take_rename(&mut self, comm: &Comm<'_>, time: Instant, started: &mut Vec<Started>) -> bool {
+        let pid = comm.pid;
+        if self.covered.contains(&pid) || pid as u32 == std::process::id() {
+            return false;
+        }
+        if let Some(index) = self.services.iter().position(|service| service.is_started_by(comm, false)) {
+            if !self.inherits(pid) {
+                started.push(self.services[index].start(pid, time));
+            }
+            self.covered.push(pid);
+        } else if self.inherits(pid) {
+            self.covered.push(pid);
+        }
+        self.seen.insert(pid, Some(time));
+        self.services.iter().any(|service| service.may_be_called(&comm.name))
     }
 
     fn collect_exits(&mut self, exited: &mut Vec<i32>) {
@@ -213,28 +303,29 @@ impl Watcher {
         }
     }
 
-    fn collect_starts(&mut self, is_urgent: bool, children_inherit: bool, started: &mut Vec<Started>) {
-        let young = self.scan(children_inherit);
+    fn collect_starts(&mut self, is_urgent: bool, started: &mut Vec<Started>) {
+        let previous_scan = self.last_scan;
+        let young = self.scan();
         let may_ask_init = !young.is_empty() && (is_urgent || self.last_question.elapsed() >= INIT_INTERVAL);
         for service in &mut self.services {
-            let mut pids: Vec<_> = young.iter().copied().filter(|&pid| procfs::is_called(pid, &service.name)).collect();
-            if may_ask_init && service.is_init_service && service.running.is_empty() && pids.is_empty() {
-                pids.extend(service.pid_from_init());
+            let named = young.iter().filter(|&&pid| procfs::is_called(pid, &service.name));
+            let mut found: Vec<_> = named.map(|&pid| (pid, previous_scan)).collect();
+            if may_ask_init && service.is_init_service && service.running.is_empty() && found.is_empty() {
+                let first_seen = |pid| self.seen.get(&pid).copied().flatten().unwrap_or(previous_scan);
+                found.extend(service.pid_from_init().map(|pid| (pid, first_seen(pid).min(previous_scan))));
                 self.last_question = Instant::now();
             }
-            for pid in pids {
-                let verb = if service.last_comm.is_some() && !service.is_app { "restarted" } else { "started" };
-                if !self.covered.contains(&pid) && service.adopt(pid) {
+            for (pid, since) in found {
+                if !self.covered.contains(&pid) && procfs::start_time(pid).is_some() {
                     self.covered.push(pid);
-                    started
-                        .push(Started { pid, news: format!("{} has {verb} as pid {pid}; following it", service.name) });
+                    started.push(service.start(pid, since));
                 }
             }
         }
     }
 
     /// The young processes that have no events yet.
-    fn scan(&mut self, children_inherit: bool) -> Vec<i32> {
+    fn scan(&mut self) -> Vec<i32> {
         self.last_scan = Instant::now();
         let before = std::mem::take(&mut self.seen);
         let mut young = Vec::new();
@@ -243,8 +334,7 @@ impl Watcher {
                 Some(Some(time)) if time.elapsed() >= YOUTH => is_pooled(pid).then_some(self.last_scan),
                 Some(&first_seen) => first_seen,
                 None => {
-                    let parent = procfs::status_number(pid, "PPid");
-                    if children_inherit && parent.is_some_and(|parent| self.covered.contains(&parent)) {
+                    if self.inherits(pid) {
                         self.covered.push(pid);
                     }
                     Some(self.last_scan)

@@ -39,8 +39,10 @@ pub mod meta {
     pub const FORMAT: &str = "droidperf_format";
     /// Present when user stacks were unwound while recording, and end with a mark if cut.
     pub const UNWOUND: &str = "droidperf_unwound";
-    /// Frames through which stacks were joined before a second route showed: `TID:CALLERS:ADDRESS ...`.
+    /// Frames through which stacks were joined before their callers came into doubt: `TID:CALLERS:ADDRESS ...`.
     pub const DOUBTS: &str = "droidperf_doubts";
+    /// A line on each target that was frozen or stopped when the recording began.
+    pub const STANDSTILLS: &str = "droidperf_standstills";
     /// Why kernel addresses have no names.
     pub const KERNEL_PROBLEM: &str = "droidperf_kernel_problem";
     /// Present when the symbols were added after the recorder had died.

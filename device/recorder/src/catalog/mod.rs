@@ -32,17 +32,18 @@ pub use kallsyms::{maps as kernel_maps, text_start as kernel_text_start, whole_t
 use kernel::Kernel;
 pub use perf_maps::PerfMaps;
 use symbols::in_memory;
+pub(crate) use symfs::unstripped;
 pub use versions::WallTime;
 
+use crate::deep::Doubts;
 use crate::java::{Java, Origin, Place, is_libart};
-use crate::joiner::Joiner;
 
 /// The recorded machine's tasks and binaries, and what samples have hit in them.
 #[derive(Debug)]
 pub struct Catalog {
     pub machine: Machine,
     pub(crate) java: Java,
-    pub(crate) joiner: Joiner,
+    pub(crate) doubts: Doubts,
     files: Files,
     hits: Hits,
     kernel: Kernel,
@@ -56,7 +57,7 @@ impl Catalog {
         Self {
             machine: Machine::default(),
             java: Java::default(),
-            joiner: Joiner::default(),
+            doubts: Doubts::default(),
             files: Files::new(recording_start),
             hits: Hits::default(),
             kernel: Kernel::default(),
@@ -76,7 +77,6 @@ impl Catalog {
             self.hits.forget_addresses();
             self.files.make_room(&self.machine.binaries);
             self.java.apply(record);
-            self.joiner.apply(record);
         }
         if let Record::Mmap(map) = record
             && is_libart(map)
@@ -117,8 +117,9 @@ impl Catalog {
         self.map_java_code(sample, &mut addresses.map(|address| Place::Instruction(RuntimeAddress(address))), out);
     }
 
-    pub(crate) fn java_code_is_mapped(&self, sample: &Sample<'_>, places: &mut dyn Iterator<Item = Place>) -> bool {
-        self.java.corrections(sample.pid, sample.time, places, &self.machine).is_empty()
+    /// Whether `address` lies in the page where the kernel runs probed instructions.
+    pub(crate) fn is_probe_slot(&self, pid: i32, address: RuntimeAddress) -> bool {
+        self.locate(pid, address, false).is_some_and(|it| self.machine.binaries[it.binary].path == PROBE_TRAMPOLINE)
     }
 
     /// Call this before a map is stored or applied. Returns whether it has changed the map.
@@ -232,7 +233,7 @@ impl Catalog {
                 perf_maps::describe(pid, &positions, &mut sections);
             }
         }
-        self.joiner.describe(&mut sections);
+        self.doubts.describe(&mut sections);
         descriptions.encode(&self.symfs, &mut sections);
         if !kernel_addresses.is_empty() {
             self.kernel.describe_functions(&kernel_addresses, &mut sections);

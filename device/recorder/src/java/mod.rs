@@ -17,6 +17,7 @@ use dp_events::read_clock;
 use dp_perfdata::Record;
 use dp_perfdata::record::Mmap;
 use dp_symbols::{Binary, BinaryId, Elf, Machine, Mapping, RuntimeAddress, file_name, is_jit_cache};
+pub use memory::ProcessMemory;
 pub use origin::Origin;
 use runtime::{Lists, Runtime, now};
 use rustc_hash::FxHashMap;

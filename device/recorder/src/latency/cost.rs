@@ -4,9 +4,10 @@ use dp_events::probe::syntax::Definition;
 use dp_events::probe::{ProbedFile, Transient, sites, slowdown};
 use dp_events::procfs;
 use dp_latency::Role;
+use dp_latency::code::{Code, Exits};
 use dp_symbols::FileOffset;
 
-use super::placing::{Placement, Shape};
+use super::shape::Shape;
 
 #[cfg(not(target_arch = "arm"))]
 #[inline(never)]
@@ -47,9 +48,10 @@ pub(super) fn in_user_space(probes: &mut Transient) -> Option<u64> {
     let map = maps.iter().find(|map| address.wrapping_sub(map.start) < map.length)?;
     let file = ProbedFile::open("/proc/self/exe").ok()?;
     let entry = file.elf.layout.address_of(FileOffset(address - map.start + map.offset))?;
-    let sites: Vec<_> =
-        Placement::of(&file, entry, &[]).ok()?.groups.into_iter().flat_map(|(_, sites)| sites).collect();
-    let specs = probes.add_at(&Shape::plain(Role::Entry).definition(file.arch().ok()?), &sites).ok()?;
+    let arch = file.arch().ok()?;
+    let exit = Exits::find(&Code::new(file.elf.clone(), arch), entry, &[]).returns.first()?.address;
+    let sites = [file.site(entry).ok()?, file.site(exit).ok()?];
+    let specs = probes.add_at(&Shape::plain(Role::Entry).definition(arch), &sites).ok()?;
     slowdown(&specs, &|| _ = std::hint::black_box(specimen(1)))
 }
 

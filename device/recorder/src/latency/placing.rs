@@ -1,209 +1,211 @@
 //! Decides which probes time a function, and where they go.
 
+use std::rc::Rc;
+
 use dp_events::Result;
-use dp_events::probe::syntax::Definition;
-use dp_events::probe::{ProbedFile, Site, find_file};
-use dp_latency::Role;
-use dp_latency::code::{Exits, Import};
-use dp_symbols::{Arch, ElfAddress, file_name};
+use dp_events::probe::Site;
+use dp_latency::code::{CallSite, Exits, Import, Obstacle, Obstruction, Return};
+use dp_latency::{Role, TimedSymbol};
+use dp_symbols::{ElfAddress, Variant, demangle, file_name, original_name, without_parameters};
+
+use super::files::{CodeFile, Files};
+use super::shape::Shape;
 
 /// How many functions in other libraries a tail call is followed through.
 const MAX_IMPORTS: usize = 16;
 /// A function with more ways out than this has some left unprobed.
 const MAX_SITES: usize = 256;
-
-/// What the probes of one event have in common.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Shape {
-    pub role: Role,
-    /// The kernel's return probe, which overwrites the return address.
-    pub is_return_probe: bool,
-    /// The bytes of the function's frame that are still on the stack.
-    pub pops: u32,
-}
-
-impl Shape {
-    pub fn plain(role: Role) -> Self {
-        Self { role, is_return_probe: false, pops: 0 }
-    }
-
-    pub fn return_probe(role: Role) -> Self {
-        Self { role, is_return_probe: true, pops: 0 }
-    }
-
-    /// A probe that fetches the stack pointer and the return address, as [`dp_latency::Probe`] describes them.
-    pub fn definition(self, arch: Arch) -> Definition {
-        let return_address = match arch {
-            Arch::X86 | Arch::X86_64 if self.is_return_probe => "%ip".into(),
-            Arch::X86 | Arch::X86_64 => "+0(%sp)".into(),
-            _ if self.is_return_probe => "%pc".into(),
-            _ if self.pops != 0 => format!("+{}(%sp)", self.pops - 4),
-            Arch::Arm64 => "%x30".into(),
-            _ => "%lr".to_owned(),
-        };
-        let arguments = vec!["sp=%sp:x64".into(), format!("ra={return_address}:x32")];
-        Definition { is_return: self.is_return_probe, arguments, ..Definition::default() }
-    }
-
-    /// What takes the stack pointer at such a probe to its value at the entry.
-    pub fn to_entry(self, arch: Arch) -> i32 {
-        match arch {
-            Arch::X86 | Arch::X86_64 if self.is_return_probe => -i32::from(arch.word_size()),
-            _ => self.pops as i32,
-        }
-    }
-}
+/// In each file, where a function's callers stand in for it.
+const MAX_CALLERS: usize = 64;
 
 /// The probes of one function.
 #[derive(Debug, Default)]
 pub(super) struct Placement {
     pub groups: Vec<(Shape, Vec<Site>)>,
-    /// Some calls may end where there is no probe.
-    pub is_incomplete: bool,
-}
-
-fn is_c_library(path: &str) -> bool {
-    let stem = file_name(path).split(['.', '-']).next().unwrap_or_default();
-    matches!(stem, "libc" | "libm" | "libdl" | "libpthread" | "librt" | "ld")
-}
-
-/// Whether `file` is a program in which nothing ever walks the stack, so that a return probe can do no harm.
-fn is_plain_c_program(file: &ProbedFile) -> bool {
-    let elf = &file.elf;
-    let imports = elf.section(".dynstr").and_then(|section| elf.section_bytes(section)).unwrap_or_default();
-    // These load other code, unwind the stack or change to another. Names in the table may share their ends.
-    const RISKY: [&[u8]; 6] = [b"dlopen", b"pthread_exit", b"pthread_cancel", b"backtrace", b"context", b"sigaltstack"];
-    let is_risky = |name: &[u8]| RISKY.iter().any(|risky| name.ends_with(risky));
-    elf.section(".interp").is_some()
-        && !is_c_library(&file.path)
-        && [".gcc_except_table", ".gopclntab"].iter().all(|name| elf.section(name).is_none())
-        && elf.needed_libraries().iter().all(|name| is_c_library(name))
-        && !imports.split(|&byte| byte == 0).any(is_risky)
+    /// Why some calls may start where there is no probe.
+    pub hidden_start: Option<String>,
+    /// Why some may end so.
+    pub hidden_end: Option<String>,
 }
 
 impl Placement {
-    /// `pids` are the running targets, whose maps say which libraries they use.
-    pub fn of(file: &ProbedFile, entry: ElfAddress, pids: &[i32]) -> Result<Self> {
-        let arch = file.arch()?;
-        let exits = Exits::find(&file.elf, arch, entry);
-        let mut placement = Self::default();
-        placement.add(Shape::plain(Role::Entry), file.site(entry)?);
-        for &jump in &exits.jumps_to_entry {
-            placement.add(Shape::plain(Role::JumpToEntry), file.site(jump)?);
-        }
-        let entry_groups = placement.groups.len();
-        let mut follower = Follower { placement, arch, pids, followed: Vec::new() };
-        follower.followed.push((file.path.clone(), entry));
-        follower.add_exits(file, &exits, true)?;
-        let mut placement = follower.placement;
-
-        // A second probe on the first instruction might fire before the entry's.
-        let ends_at_once = exits.returns.iter().any(|exit| exit.address == entry);
-        if placement.is_incomplete || ends_at_once {
-            if arch != Arch::Arm && (is_plain_c_program(file) || ends_at_once && exits.returns.len() == 1) {
-                placement.groups.truncate(entry_groups);
-                placement.add(Shape::return_probe(Role::Return), file.site(entry)?);
-                placement.is_incomplete = false;
-            } else if ends_at_once {
-                placement.groups.truncate(entry_groups);
-            }
-        }
-        Ok(placement)
+    /// `copies` are all the symbols of one function in `home`.
+    pub fn of(home: &Rc<CodeFile>, copies: &[TimedSymbol], files: &mut Files) -> Result<Self> {
+        let mut placer = Placer { placement: Self::default(), home, copies, files, followed: Vec::new() };
+        placer.place()?;
+        Ok(placer.placement)
     }
 
-    pub fn sees_returns(&self) -> bool {
-        self.groups.iter().any(|(shape, _)| matches!(shape.role, Role::Return | Role::CalleeReturn))
+    pub fn has(&self, is_it: impl Fn(Shape) -> bool) -> bool {
+        self.groups.iter().any(|&(shape, _)| is_it(shape))
     }
 
-    pub fn has_return_probe_at_entry(&self) -> bool {
-        self.groups.iter().any(|(shape, _)| *shape == Shape::return_probe(Role::Return))
-    }
-
+    /// An instruction gets one probe at most, since two would fire in no known order.
     fn add(&mut self, shape: Shape, site: Site) {
         let known = || self.groups.iter().flat_map(|(_, sites)| sites);
-        if !shape.is_return_probe && known().any(|other| other.in_file == site.in_file) {
+        if known().any(|other| other.in_file == site.in_file) {
             return;
         } else if known().count() >= MAX_SITES {
-            self.is_incomplete = true;
+            self.hidden_end.get_or_insert_with(|| format!("it has more ways out than the {MAX_SITES} that are probed"));
             return;
         }
         match self.groups.iter_mut().find(|(other, _)| *other == shape) {
-            Some((_, sites)) if sites.iter().any(|other| other.in_file == site.in_file) => {}
             Some((_, sites)) => sites.push(site),
             None => self.groups.push((shape, vec![site])),
         }
     }
 }
 
-/// Follows tail calls from library to library.
-struct Follower<'a> {
+/// Such as `f+0x1c`.
+fn place_name(file: &CodeFile, address: ElfAddress) -> String {
+    match file.code.elf.symbols().lookup(address) {
+        Some(symbol) => format!("{}+{:#x}", without_parameters(&demangle(&symbol.name)), address.0 - symbol.address.0),
+        None => format!("{:#x} in {}", address.0, file_name(&file.file.path)),
+    }
+}
+
+fn describe(file: &CodeFile, obstruction: Obstruction) -> String {
+    let place = place_name(file, obstruction.address);
+    match obstruction.obstacle {
+        Obstacle::Pointer => format!("it may leave by a jump through a pointer, at {place}"),
+        Obstacle::Undecodable => format!("its code cannot be decoded from {place} on"),
+        Obstacle::Thumb => format!("it may leave by a jump to {place}, which is Thumb code and cannot be probed"),
+        Obstacle::SignedReturn => format!("a branch leads to the retaa at {place}, which the kernel cannot probe"),
+        Obstacle::TooLarge => format!("it leads to more code than is decoded, at {place}"),
+    }
+}
+
+struct Placer<'a> {
     placement: Placement,
-    arch: Arch,
-    pids: &'a [i32],
-    /// Each function, by its file's path and its address.
+    home: &'a Rc<CodeFile>,
+    copies: &'a [TimedSymbol],
+    files: &'a mut Files,
+    /// The functions that tail calls have led to, by their file's path and their address.
     followed: Vec<(String, ElfAddress)>,
 }
 
-impl Follower<'_> {
-    fn add_exits(&mut self, file: &ProbedFile, exits: &Exits, is_timed_function: bool) -> Result<()> {
-        self.placement.is_incomplete |= exits.is_incomplete;
-        for exit in &exits.returns {
-            let role = if exit.is_own && is_timed_function { Role::Return } else { Role::CalleeReturn };
-            self.placement.add(Shape { pops: exit.pops, ..Shape::plain(role) }, file.site(exit.address)?);
+impl Placer<'_> {
+    fn place(&mut self) -> Result<()> {
+        let home = self.home;
+        let entries: Vec<_> = self.copies.iter().map(|copy| copy.address).collect();
+        let exits: Vec<_> = entries.iter().map(|&entry| Exits::find(&home.code, entry, &entries)).collect();
+        for (copy, exits) in self.copies.iter().zip(&exits) {
+            self.add_entry(copy, exits)?;
         }
-        for import in &exits.imports {
-            if !self.follow_import(file, import)? {
-                self.placement.is_incomplete = true;
+        for exits in &exits {
+            self.add_exits(home, exits, true)?;
+        }
+        // Wherever the function goes in the end, that returns to its caller.
+        if self.placement.hidden_end.is_some() {
+            for copy in self.copies {
+                for (file, site) in self.callers(copy) {
+                    if let Some(resumption) = site.resumption {
+                        self.placement.add(Shape::after_call(), file.file.site(resumption)?);
+                    }
+                }
             }
         }
         Ok(())
     }
 
-    /// Returns whether the callee was found. If the dynamic linker chose another, its calls stay unpaired.
-    fn follow_import(&mut self, file: &ProbedFile, import: &Import) -> Result<bool> {
-        if let Some(is_followed) = self.follow_into(file, import, file)? {
-            return Ok(is_followed);
+    /// The calls of `copy` in its own file, and through the PLT of the targets' files.
+    fn callers(&mut self, copy: &TimedSymbol) -> Vec<(Rc<CodeFile>, CallSite)> {
+        let mut callees = vec![(self.home.clone(), copy.address)];
+        for file in self.files.linking(&copy.name) {
+            callees.extend(file.code.stubs_of(&copy.name).into_iter().map(|stub| (file.clone(), stub)));
         }
-        let folder = file.path.rsplit_once('/').map_or("", |(folder, _)| folder);
-        for name in file.elf.needed_libraries() {
-            let candidates = [Some(format!("{folder}/{name}")), find_file(&name, self.pids).ok()];
-            let mut libraries = candidates.iter().flatten().filter_map(|path| ProbedFile::open(path).ok());
-            if let Some(library) = libraries.find(|library| library.elf.arch == Some(self.arch))
-                && let Some(is_followed) = self.follow_into(file, import, &library)?
-            {
-                return Ok(is_followed);
-            }
+        let mut callers = Vec::new();
+        for (file, callee) in callees {
+            callers.extend(file.code.callers_of(callee, MAX_CALLERS).into_iter().map(|site| (file.clone(), site)));
         }
-        Ok(false)
+        callers
     }
 
-    /// `None` if `library` does not define the function that `file` imports.
-    fn follow_into(&mut self, file: &ProbedFile, import: &Import, library: &ProbedFile) -> Result<Option<bool>> {
-        let mut callee = None;
-        library.elf.for_each_function(|function| {
-            if function.name == import.name.as_bytes() && !function.is_superseded {
-                callee = Some(function);
+    fn is_part(&self, entry: ElfAddress) -> bool {
+        self.copies.iter().any(|copy| copy.address == entry && original_name(&copy.name).1 == Variant::Part)
+    }
+
+    fn add_entry(&mut self, copy: &TimedSymbol, exits: &Exits) -> Result<()> {
+        let home = self.home;
+        for transfer in &exits.transfers {
+            let site = home.file.site(transfer.address)?;
+            if transfer.address == copy.address && !transfer.is_call {
+                // It does nothing but jump to another copy, whose probe sees the call.
+                return Ok(());
+            } else if !transfer.is_call {
+                self.placement.add(Shape::plain(Role::JumpToEntry), site);
+            } else if self.is_part(transfer.copy) && !self.is_part(copy.address) {
+                self.placement.add(Shape::at_call(Role::CallOfPart), site);
             }
-        });
-        let Some(callee) = callee else { return Ok(None) };
-        if callee.is_indirect {
-            // Which variant of memcpy and its like will run is not known. But no exception passes through them, and
-            // at the jump the stack is as at a function's entry.
-            let is_safe = is_c_library(&library.path) && !import.is_conditional && self.arch != Arch::Arm;
-            if is_safe {
-                self.placement.add(Shape::return_probe(Role::CalleeReturn), file.site(import.jump)?);
-            }
-            return Ok(Some(is_safe));
         }
-        let key = (library.path.clone(), callee.address);
-        if key == self.followed[0] {
-            self.placement.add(Shape::plain(Role::JumpToEntry), file.site(import.jump)?);
-        } else if self.followed.len() > MAX_IMPORTS {
-            return Ok(Some(false));
+        if exits.jumps_to_entry.is_empty() {
+            let is_empty = exits.returns.iter().any(|exit| exit.address == copy.address);
+            let role = if is_empty { Role::EntryAndReturn } else { Role::Entry };
+            self.placement.add(Shape::plain(role), home.file.site(copy.address)?);
+            return Ok(());
+        }
+        // A probe on the head of a loop would fire on every turn, and take longer than the loop.
+        let why = "its first instruction is the head of a loop, so only calls that name it are probed, and none \
+                   through a pointer";
+        self.placement.hidden_start = Some(why.to_owned());
+        for (file, site) in self.callers(copy) {
+            if !Rc::ptr_eq(&file, home) || !exits.jumps_to_entry.contains(&site.address) {
+                let shape = if site.is_call { Shape::at_call(Role::Entry) } else { Shape::plain(Role::Entry) };
+                self.placement.add(shape, file.file.site(site.address)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_exits(&mut self, file: &Rc<CodeFile>, exits: &Exits, is_timed_function: bool) -> Result<()> {
+        if let Some(obstruction) = exits.obstruction {
+            self.placement.hidden_end.get_or_insert_with(|| describe(file, obstruction));
+        }
+        for &Return { address, pops, return_address, is_own } in &exits.returns {
+            let role = if is_own && is_timed_function { Role::Return } else { Role::CalleeReturn };
+            self.placement.add(Shape { role, pops, return_address }, file.file.site(address)?);
+        }
+        for import in &exits.imports {
+            if let Some(problem) = self.follow_import(file, import)? {
+                let callee = demangle(&import.name);
+                self.placement
+                    .hidden_end
+                    .get_or_insert_with(|| format!("it may leave by a jump to {callee}, {problem}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Follows a tail call into another library. Returns what prevents that, if anything does.
+    fn follow_import(&mut self, file: &Rc<CodeFile>, import: &Import) -> Result<Option<&'static str>> {
+        let mut needed = file.code.elf.needed_libraries().into_iter();
+        let mut library = file.clone();
+        let (callee, is_indirect) = loop {
+            let mut callee = None;
+            library.code.elf.for_each_function(|function| {
+                if function.name == import.name.as_bytes() && !function.is_superseded {
+                    callee = Some((function.address, function.is_indirect));
+                }
+            });
+            if let Some(callee) = callee {
+                break callee;
+            }
+            let Some(next) = needed.find_map(|name| self.files.needed_by(file, &name)) else {
+                return Ok(Some("which is in none of the libraries that it needs"));
+            };
+            library = next;
+        };
+        let key = (library.file.path.clone(), callee);
+        if is_indirect {
+            return Ok(Some("an IFUNC, whose code is chosen only when it is loaded"));
+        } else if Rc::ptr_eq(&library, self.home) && self.copies.iter().any(|copy| copy.address == callee) {
+            self.placement.add(Shape::plain(Role::JumpToEntry), file.file.site(import.jump)?);
+        } else if self.followed.len() >= MAX_IMPORTS {
+            return Ok(Some("which is one library function too many to follow"));
         } else if !self.followed.contains(&key) {
             self.followed.push(key);
-            self.add_exits(library, &Exits::find(&library.elf, self.arch, callee.address), false)?;
+            self.add_exits(&library, &Exits::find(&library.code, callee, &[]), false)?;
         }
-        Ok(Some(true))
+        Ok(None)
     }
 }

@@ -1,27 +1,24 @@
 //! From `--latency [LIB:]FUNC` to the events of a plan.
 
-use dp_args::{CallGraph, note};
+use std::rc::Rc;
+
+use dp_args::note;
 use dp_events::probe::syntax::Definition;
-use dp_events::probe::{ProbedFile, Site, Transient, find_file, sites};
+use dp_events::probe::{Site, Transient, no_such_function, sites};
 use dp_events::tracefs::Tracefs;
-use dp_events::{Kind, Result, Spec, Targets, fail};
-use dp_latency::{Probe, Role, Timed};
-use dp_symbols::{demangle, file_name};
+use dp_events::{Error, Kind, Result, Spec, Targets, fail};
+use dp_latency::{Probe, Role, Timed, TimedSymbol, is_only_inlined, split_point};
+use dp_symbols::elf::answers_to;
+use dp_symbols::{Variant, demangle, original_name};
 
 use super::cost;
+use super::files::{CodeFile, Files};
 use super::placing::Placement;
+use super::shape::Shape;
 use super::timer::Timer;
+use crate::catalog::unstripped;
 use crate::plan::Plan;
 use crate::sampling::{Payload, Rate, Sampling};
-
-/// Splits `LIB:FUNC` at its first colon that is not half of a C++ `::`.
-fn split(point: &str) -> (Option<&str>, &str) {
-    let is_alone = |&at: &usize| !point[..at].ends_with(':') && !point[at + 1..].starts_with(':');
-    match point.match_indices(':').map(|(at, _)| at).find(is_alone) {
-        Some(at) if !point[..at].contains("::") => (Some(point[..at].trim()), point[at + 1..].trim()),
-        _ => (None, point.trim()),
-    }
-}
 
 fn offset_of_fields(spec: &Spec) -> Result<Option<usize>> {
     let Some(tracepoint) = &spec.tracepoint else { return Ok(None) };
@@ -31,6 +28,7 @@ fn offset_of_fields(spec: &Spec) -> Result<Option<usize>> {
 struct Setup<'a> {
     plan: &'a mut Plan,
     targets: &'a Targets,
+    files: Files,
     functions: Vec<Timed>,
     /// The entry of each of `functions` that is in a file.
     entries: Vec<Site>,
@@ -45,10 +43,17 @@ pub fn add_events(plan: &mut Plan, targets: &Targets) -> Result<()> {
         return Ok(());
     }
     plan.probes.push(Transient::default());
-    let mut setup =
-        Setup { plan, targets, functions: Vec::new(), entries: Vec::new(), user_cost: None, kernel_cost: None };
+    let mut setup = Setup {
+        plan,
+        targets,
+        files: Files::new(targets),
+        functions: Vec::new(),
+        entries: Vec::new(),
+        user_cost: None,
+        kernel_cost: None,
+    };
     for point in &points {
-        match split(point) {
+        match split_point(point) {
             (_, "") | (Some(""), _) => fail!(Usage, "--latency takes [LIB:]FUNCTION, as in libc.so:malloc"),
             (Some(library), function) => setup.add_from_file(library, function)?,
             (None, function) => setup.add_from_kernel(function)?,
@@ -67,43 +72,73 @@ impl Setup<'_> {
         self.plan.probes.last_mut().expect("add_events has pushed one")
     }
 
-    /// A bare name may also be the workload's, which is not running yet.
-    fn open(&self, library: &str) -> Result<ProbedFile> {
-        let workload = self.targets.workload.first().filter(|program| file_name(program) == library);
-        ProbedFile::open(&find_file(workload.map_or(library, String::as_str), &self.targets.pids())?)
+    /// From what the host has found with `--symfs`, else from an unstripped copy here, else from the file itself.
+    fn symbols(&self, home: &CodeFile, name: &str) -> Result<Vec<TimedSymbol>> {
+        let elf = &*home.file.elf;
+        let identity = elf.identity().map(|identity| identity.to_string());
+        let mut symbols: Vec<_> =
+            self.plan.wishes.latency_symbols.iter().filter_map(|it| TimedSymbol::parse(it)).collect();
+        symbols.retain(|symbol| Some(&symbol.file) == identity.as_ref() && answers_to(&symbol.name, name));
+        let copy = unstripped(elf, &home.file.path, &self.plan.wishes.symfs);
+        let richest = copy.as_ref().unwrap_or(elf);
+        if symbols.is_empty() {
+            symbols = TimedSymbol::all_in(richest, name);
+        }
+        if symbols.is_empty() && is_only_inlined(richest, name) {
+            fail!(
+                Unsupported,
+                "{name} cannot be timed: every call of it is inlined; time a caller, or mark it noinline"
+            );
+        } else if symbols.is_empty() {
+            let mut error = no_such_function(name, Some(&home.file.path));
+            if richest.section(".symtab").is_none() {
+                error.message +=
+                    " (it is stripped; pass --symfs with a folder that has an unstripped file of its name)";
+            }
+            return Err(error);
+        }
+        let probe = Definition { function: name.to_owned(), ..Definition::default() };
+        symbols.iter().try_for_each(|symbol| home.file.check(&probe, &symbol.as_function()))?;
+        Ok(symbols)
     }
 
     fn add_from_file(&mut self, library: &str, name: &str) -> Result<()> {
-        let file = self.open(library)?;
-        let arch = file.arch()?;
-        let mut found = file.functions_for(&Definition { function: name.to_owned(), ..Definition::default() })?;
-        // A function's cold part demangles to the same name, but is jumped into and never called.
-        if found.len() > 1 {
-            found.retain(|function| !function.name.windows(5).any(|part| part == b".cold"));
-        }
-        for function in &found {
-            let entry = file.site(function.address)?;
-            if self.entries.iter().any(|known| known.in_file == entry.in_file) {
-                continue;
+        let home = self.files.called(library)?;
+        let functions = by_function(self.symbols(&home, name)?);
+        for copies in &functions {
+            let entry = home.file.site(copies[0].address)?;
+            if !self.entries.iter().any(|known| known.in_file == entry.in_file) {
+                self.entries.push(entry);
+                let original = original_name(&copies[0].name).0;
+                self.add_function(&home, copies, &if functions.len() == 1 { name.into() } else { demangle(original) })?;
             }
-            self.entries.push(entry);
-            let stored = String::from_utf8_lossy(function.name);
-            let name = if found.len() == 1 { name.into() } else { demangle(&stored) };
-            let placement = Placement::of(&file, function.address, &self.targets.pids())?;
-            check(&placement, &name)?;
-            let mut timed = Timed { name: self.unused_name(&name), ..Timed::default() };
-            for (shape, sites) in &placement.groups {
-                // The unwinder learns from the entry's stack what a return probe has overwritten.
-                let needs_stack = shape.role == Role::Entry && placement.has_return_probe_at_entry();
-                let call_graph = if needs_stack { self.plan.wishes.call_graph } else { None };
-                for spec in self.transient().add_at(&shape.definition(arch), sites)? {
-                    let probe = self.add_event(spec, &timed.name, shape.role, call_graph)?;
-                    timed.probes.push(Probe { to_entry: shape.to_entry(arch), ..probe });
+        }
+        Ok(())
+    }
+
+    fn add_function(&mut self, home: &Rc<CodeFile>, copies: &[TimedSymbol], name: &str) -> Result<()> {
+        let arch = home.code.arch;
+        let placement = Placement::of(home, copies, &mut self.files)?;
+        check(&placement, name)?;
+        let mut timed = Timed {
+            name: self.unused_name(name),
+            hidden_start: placement.hidden_start,
+            hidden_end: placement.hidden_end,
+            notes: notes_on(copies),
+            ..Timed::default()
+        };
+        for (shape, sites) in &placement.groups {
+            for spec in self.transient().add_at(&shape.definition(arch), sites)? {
+                match self.add_event(spec, &timed.name, shape.role) {
+                    Ok(probe) => timed.probes.push(shape.adjust(probe, arch)),
+                    Err(error) if error.kind != Kind::Unsupported => return Err(error),
+                    Err(_) if *shape == Shape::after_call() => {}
+                    Err(_) => return Err(unprobeable(name, shape.role)),
                 }
             }
-            self.user_cost = self.user_cost.or_else(|| cost::in_user_space(self.transient()));
-            self.functions.push(Timed { cost: self.user_cost, ..timed });
         }
+        self.user_cost = self.user_cost.or_else(|| cost::in_user_space(self.transient()));
+        self.functions.push(Timed { cost: self.user_cost, ..timed });
         Ok(())
     }
 
@@ -120,7 +155,7 @@ impl Setup<'_> {
                 error
             })?;
             for spec in specs {
-                timed.probes.push(self.add_event(spec, &timed.name, role, None)?);
+                timed.probes.push(self.add_event(spec, &timed.name, role)?);
             }
         }
         self.kernel_cost = self.kernel_cost.or_else(|| cost::in_kernel(self.transient()));
@@ -139,43 +174,74 @@ impl Setup<'_> {
         unused
     }
 
-    fn add_event(
-        &mut self,
-        mut spec: Spec,
-        function: &str,
-        role: Role,
-        call_graph: Option<CallGraph>,
-    ) -> Result<Probe> {
+    fn add_event(&mut self, mut spec: Spec, function: &str, role: Role) -> Result<Probe> {
         spec.name = format!("latency:{function}:{}", role.name());
         spec.is_timing = true;
         let fields_at = offset_of_fields(&spec)?;
-        let sampling = Sampling { rate: Rate::EVERY_EVENT, call_graph, payload: Payload::Required };
-        Ok(Probe { event: self.plan.add(spec, sampling, self.targets)?, role, fields_at, to_entry: 0 })
+        spec.stack_pointer_at = fields_at;
+        let sampling = Sampling { rate: Rate::EVERY_EVENT, call_graph: None, payload: Payload::Required };
+        Ok(Probe { event: self.plan.add(spec, sampling, self.targets)?, role, fields_at, to_entry: 0, to_return: 0 })
     }
+}
+
+/// Puts each function's copies together. Overloads stay apart, and so do static functions that share a name.
+fn by_function(symbols: Vec<TimedSymbol>) -> Vec<Vec<TimedSymbol>> {
+    let mut functions: Vec<Vec<TimedSymbol>> = Vec::new();
+    for symbol in symbols {
+        let is_copy_of = |copies: &&mut Vec<TimedSymbol>| {
+            original_name(&copies[0].name).0 == original_name(&symbol.name).0
+                && copies.iter().all(|copy| copy.name != symbol.name)
+        };
+        match functions.iter_mut().find(is_copy_of) {
+            Some(copies) => copies.push(symbol),
+            None => functions.push(vec![symbol]),
+        }
+    }
+    functions
+}
+
+fn notes_on(copies: &[TimedSymbol]) -> Vec<String> {
+    let mut notes = Vec::new();
+    if copies.len() > 1 {
+        let names: Vec<_> = copies.iter().map(|copy| demangle(&copy.name)).collect();
+        notes.push(format!("These are the calls of all the compiler's copies: {}", names.join(", ")));
+    }
+    if copies.iter().any(|copy| original_name(&copy.name).1 == Variant::Part) {
+        notes.push("Where its first tests are inlined, a call counts only if it gets past them, and from there".into());
+    } else if copies.iter().any(|copy| copy.is_also_inlined) {
+        notes.push("It is also inlined into other functions, and those calls are missing; mark it noinline".into());
+    }
+    notes
+}
+
+fn unprobeable(name: &str, role: Role) -> Error {
+    let (place, remedy) = match role {
+        Role::Entry => ("its first instruction", "time its caller"),
+        _ => ("an instruction by which it ends", "time its caller, or a function that it calls"),
+    };
+    Error::new(Kind::Unsupported, format!("{name} cannot be timed: this kernel cannot probe {place}; {remedy}"))
 }
 
 fn check(placement: &Placement, name: &str) -> Result<()> {
-    const WHY: &str = "and the kernel's return probe would kill the process on an exception or in Thumb code";
-    if !placement.sees_returns() {
-        fail!(
+    let sees_starts = placement.has(|shape| matches!(shape.role, Role::Entry | Role::EntryAndReturn));
+    let sees_ends =
+        placement.has(|shape| matches!(shape.role, Role::Return | Role::CalleeReturn | Role::EntryAndReturn));
+    match &placement.hidden_end {
+        _ if !sees_starts => fail!(
             Unsupported,
-            "{name} cannot be timed: it has no return that a probe can follow, as with a jump through a pointer, {WHY}; \
-             time its caller, or the function that it jumps to"
-        );
-    } else if placement.is_incomplete {
-        note!("warning: {name} may leave by a jump that a probe cannot follow; such calls are counted as unpaired");
+            "{name} cannot be timed: its first instruction is the head of a loop, where a probe would fire on every \
+             turn, and no call that names it was found; time its caller"
+        ),
+        None if !sees_ends => fail!(Unsupported, "{name} cannot be timed: it never returns"),
+        Some(why) if !sees_ends => fail!(
+            Unsupported,
+            "{name} cannot be timed: {why}, and no call that names it was found; time its caller, or the function that \
+             it jumps to"
+        ),
+        Some(why) if !placement.has(|shape| shape == Shape::after_call()) => {
+            note!("warning: some calls of {name} may be unpaired: {why}");
+        }
+        _ => {}
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_library_is_told_from_a_namespace() {
-        assert_eq!(split(" libui.so : android::Fence::wait "), (Some("libui.so"), "android::Fence::wait"));
-        assert_eq!(split("android::Fence::wait"), (None, "android::Fence::wait"));
-        assert_eq!(split("/a/base.apk!/lib/libx.so:f[abi:cxx11]"), (Some("/a/base.apk!/lib/libx.so"), "f[abi:cxx11]"));
-    }
 }

@@ -1,9 +1,11 @@
 //! Follows the timed calls while recording: to stop after a slow one, and for `stat` to sum them up.
 
+use std::ops::Range;
+
 use dp_args::duration::readable;
 use dp_args::note;
 use dp_events::procfs;
-use dp_latency::{Call, Hit, Pairing, SlowCall, Tally, Timed};
+use dp_latency::{Call, Hit, Pairing, SlowCall, Summary, Tally, Timed};
 use dp_perfdata::{Record, Sample};
 use dp_symbols::Machine;
 
@@ -41,6 +43,10 @@ pub(super) struct Timer {
     functions: Vec<Timed>,
     pairing: Pairing,
     stop_above: u64,
+    /// The start of the call that has ended the recording.
+    stopped_for: Option<u64>,
+    /// The times in which hits may have been lost, and that the records have not passed yet.
+    gaps: Vec<Range<u64>>,
     sums: Option<Sums>,
 }
 
@@ -52,13 +58,17 @@ impl Timer {
             results,
         });
         let stop_above = wishes.stop_above.map_or(u64::MAX, |limit| limit.as_nanos() as u64);
-        Self { pairing: Pairing::new(&functions), functions, stop_above, sums }
+        Self { pairing: Pairing::new(&functions), functions, stop_above, stopped_for: None, gaps: Vec::new(), sums }
     }
 }
 
 impl Screen for Timer {
-    fn judge(&mut self, record: &Record<'_>, _: u64) -> Verdict {
-        // Many losses are of stacks only, and a slow call must not be missed for those.
+    fn judge(&mut self, record: &Record<'_>, time: u64) -> Verdict {
+        if self.gaps.iter().any(|gap| gap.start <= time) {
+            self.pairing.lose_records();
+            self.gaps.retain(|gap| gap.end > time);
+        }
+        // These come too late to go by, and many are of stacks only.
         if matches!(record, Record::Lost(_) | Record::LostSamples(_)) {
             return Verdict::Keep;
         }
@@ -73,6 +83,7 @@ impl Screen for Timer {
         match hit {
             Hit::Ended(call) if call.duration > self.stop_above => {
                 note!("Stopping: a call of {} took {}", self.functions[call.function].name, readable(call.duration));
+                self.stopped_for = Some(call.start);
                 Verdict::Stop
             }
             Hit::Irrelevant => Verdict::Drop,
@@ -81,15 +92,27 @@ impl Screen for Timer {
         }
     }
 
-    fn lose_times(&mut self) {
-        self.pairing.lose_records();
+    fn doubt(&mut self, gap: &Range<u64>) {
+        self.gaps.push(gap.clone());
+    }
+
+    fn awaited_since(&self, starts: &mut Vec<u64>) {
+        match self.stopped_for {
+            Some(start) => starts.push(start),
+            None if self.stop_above != u64::MAX => starts.extend(self.pairing.open_since()),
+            None => {}
+        }
     }
 }
 
 impl Drop for Timer {
     fn drop(&mut self) {
         if let Some(Sums { tallies, results, .. }) = &self.sums {
-            let summary = |(function, tally): (usize, &Tally)| tally.summary(self.pairing.unpaired(function));
+            let summary = |(index, tally): (usize, &Tally)| {
+                let function = &self.functions[index];
+                let unpaired = self.pairing.unpaired(index).causes(function);
+                Summary { unpaired, notes: function.notes.clone(), ..tally.summary() }
+            };
             results.set(tallies.iter().enumerate().map(summary).collect());
         }
     }

@@ -45,6 +45,8 @@ pub struct FileSink<'a> {
     /// With the flight recorder, records wait here, and a file is written only at its end.
     window: Option<Window>,
     past: Past,
+    /// A slow call has ended the recording, so the window holds all of that.
+    has_stopped: bool,
     /// On the recording's clock.
     now: u64,
     switched_at: u64,
@@ -87,6 +89,7 @@ impl<'a> FileSink<'a> {
             written: Written::default(),
             window: window_for(flags, ring_bytes),
             past: Past::default(),
+            has_stopped: false,
             now,
             switched_at: now,
             bytes_since_switch: 0,
@@ -100,6 +103,9 @@ impl<'a> FileSink<'a> {
     /// Completes the file that is being written.
     pub fn finish(&mut self, catalog: &mut Catalog) -> Result<Written> {
         if let Some(mut window) = self.window.take() {
+            if !self.has_stopped {
+                window.keep_since(Vec::new());
+            }
             window.expire(self.now, |raw| self.past.absorb(raw, &self.events));
             let start = window.start(self.now);
             if self.flags.last.is_some() && window.is_cut_short(self.now) {
@@ -159,6 +165,13 @@ impl<'a> FileSink<'a> {
 impl Sink for FileSink<'_> {
     fn caught_up_to(&mut self, time: u64) {
         self.now = time;
+    }
+
+    fn keep_since(&mut self, starts: Vec<u64>, has_stopped: bool) {
+        self.has_stopped = has_stopped;
+        if let Some(window) = &mut self.window {
+            window.keep_since(starts);
+        }
     }
 
     fn round(&mut self, records: &[u8], catalog: &mut Catalog) -> Result<Flow> {

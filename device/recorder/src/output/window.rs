@@ -6,6 +6,9 @@ use dp_events::time_of;
 use dp_perfdata::Raw;
 use dp_perfdata::record::kind;
 
+/// The window reaches back by at most this many nanoseconds more, for the sake of a call that is under way.
+const LONGEST_EXTENSION: u64 = 60_000_000_000;
+
 /// The records of one round.
 #[derive(Debug)]
 struct Round {
@@ -23,11 +26,36 @@ pub struct Window {
     size: u64,
     /// The time of the latest record that has expired.
     expired_until: u64,
+    /// The starts of the calls that the window is to hold whole.
+    awaited: Vec<u64>,
+    /// The samples with which those began, where they have had to expire all the same.
+    entries: Vec<Vec<u8>>,
 }
 
 impl Window {
     pub fn new(span: u64, capacity: u64) -> Self {
-        Self { span, capacity, rounds: VecDeque::new(), size: 0, expired_until: 0 }
+        Self {
+            span,
+            capacity,
+            rounds: VecDeque::new(),
+            size: 0,
+            expired_until: 0,
+            awaited: Vec::new(),
+            entries: Vec::new(),
+        }
+    }
+
+    pub fn keep_since(&mut self, starts: Vec<u64>) {
+        self.entries.retain(|entry| Raw::first(entry).is_some_and(|raw| starts.contains(&time_of(raw))));
+        self.awaited = starts;
+    }
+
+    fn wanted_start(&self, now: u64) -> u64 {
+        let usual = now.saturating_sub(self.span);
+        self.awaited
+            .iter()
+            .fold(usual, |start, &awaited| start.min(awaited))
+            .max(usual.saturating_sub(LONGEST_EXTENSION))
     }
 
     pub fn push(&mut self, records: &[u8]) {
@@ -39,7 +67,7 @@ impl Window {
 
     /// Takes out the records that are too old or too many, oldest first.
     pub fn expire(&mut self, now: u64, mut visit: impl FnMut(Raw<'_>)) {
-        let start = now.saturating_sub(self.span);
+        let start = self.wanted_start(now);
         while let Some(round) = self.rounds.front_mut() {
             let Some(raw) = Raw::first(&round.records[round.expired..]) else {
                 self.rounds.pop_front();
@@ -48,6 +76,9 @@ impl Window {
             let time = if raw.kind == kind::FINISHED_ROUND { 0 } else { time_of(raw) };
             if time >= start && self.size <= self.capacity {
                 return;
+            }
+            if raw.kind == kind::SAMPLE && self.awaited.contains(&time) {
+                self.entries.push(raw.bytes.to_vec());
             }
             visit(raw);
             self.expired_until = self.expired_until.max(time);
@@ -58,7 +89,7 @@ impl Window {
 
     /// The time from which no record is missing.
     pub fn start(&self, now: u64) -> u64 {
-        now.saturating_sub(self.span).max(self.expired_until)
+        self.wanted_start(now).max(self.expired_until)
     }
 
     /// Whether records within the span had to go for lack of room.
@@ -67,7 +98,8 @@ impl Window {
     }
 
     pub fn rounds(&self) -> impl Iterator<Item = &[u8]> {
-        self.rounds.iter().map(|round| &round.records[round.expired..])
+        let rounds = self.rounds.iter().map(|round| &round.records[round.expired..]);
+        self.entries.iter().map(Vec::as_slice).chain(rounds)
     }
 }
 
@@ -93,6 +125,17 @@ mod tests {
         let left: Vec<_> = window.rounds().flat_map(|records| Records::new(records, false)).map(time_of).collect();
         assert_eq!([&expired[..], &left].concat(), Vec::from_iter(1..=1000));
         left
+    }
+
+    #[test]
+    fn it_reaches_back_to_a_call_that_is_under_way() {
+        let mut window = Window::new(25, u64::MAX);
+        window.keep_since(vec![990, 968]);
+        let mut records = Vec::new();
+        (960..=1000).for_each(|time| encode_lost(1, Trailer { time, id: 1 }, &mut records));
+        window.push(&records);
+        window.expire(1000, |raw| assert!(time_of(raw) < 968));
+        assert_eq!((window.start(1000), window.size), (968, 33 * RECORD_SIZE));
     }
 
     #[test]

@@ -8,10 +8,10 @@ use dp_events::system::is_root;
 use dp_events::tracefs::Tracefs;
 use dp_events::{Error, Kind, Result, Spec, Targets, fail};
 use dp_perfdata::Attr;
-use dp_perfdata::attr::{CONTEXT_SWITCHES, DUMMY, flag, kind};
+use dp_perfdata::attr::{CONTEXT_SWITCHES, DUMMY, field, flag, kind};
 use dp_perfdata::features::meta;
 use dp_perfdata::scheduling::{
-    BLOCKED_SWITCHES, NO_REPLY, TransactionFields, UNINTERRUPTIBLE, WakeupFields, transaction_id,
+    BLOCKED_SWITCHES, IN_SOFT_INTERRUPT, NO_REPLY, TransactionFields, UNINTERRUPTIBLE, WakeupFields, transaction_id,
 };
 use dp_perfdata::tracing::{self, Format};
 
@@ -107,9 +107,23 @@ fn add_blocked(plan: &mut Plan, targets: &Targets) -> Result<usize> {
 fn add_wakeups(plan: &mut Plan, targets: &Targets) -> Result<()> {
     let spec = tracepoint("sched:sched_waking", plan, targets)?;
     let fields = fields(&spec, WakeupFields::of)?;
-    let on_cpus = Spec { name: "outside-wakeups".into(), is_cpu_wide: true, is_timing: true, ..spec.clone() };
+    let on_cpus = |name: &str, filter: String| Spec {
+        name: name.into(),
+        filter: CString::new(filter).ok(),
+        is_cpu_wide: true,
+        is_timing: true,
+        ..spec.clone()
+    };
+    let plain = on_cpus("outside-wakeups", format!("!(common_flags & {IN_SOFT_INTERRUPT})"));
+    let mut soft = on_cpus("outside-soft-wakeups", format!("common_flags & {IN_SOFT_INTERRUPT}"));
+    soft.attr.sample_type |= field::CALLCHAIN;
+    soft.attr.flags |= flag::EXCLUDE_CALLCHAIN_USER;
     let with_stacks = plan.add(spec, Sampling { call_graph: plan.wishes.call_graph, ..WITH_FIELDS }, targets)?;
-    let from_outside = if targets.is_system_wide { None } else { plan.add(on_cpus, WITH_FIELDS, targets).ok() };
+    let mut from_outside = Vec::new();
+    if !targets.is_system_wide {
+        from_outside.extend([plain, soft].into_iter().filter_map(|spec| plan.add(spec, WITH_FIELDS, targets).ok()));
+    }
+    plan.wakeup_fields = Some(fields.clone());
     plan.screens.push(Box::new(TargetWakeups::new(with_stacks, from_outside, fields)));
     Ok(())
 }

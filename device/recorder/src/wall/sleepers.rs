@@ -10,6 +10,7 @@ use std::hash::BuildHasher;
 use dp_events::{Task, procfs};
 use dp_perfdata::record::{Direction, Switch, context, misc};
 use dp_perfdata::{Events, Put, Sample, Words};
+use dp_symbols::kallsyms::without_hash;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::snapshot::{Activity, KernelFrame, Snapshot};
@@ -79,14 +80,16 @@ impl Sleepers {
     pub fn learn_kernel_functions(&mut self) -> &FxHashMap<u64, u64> {
         self.kernel_functions.get_or_insert_with(|| {
             let table = kernel_table().unwrap_or_default();
-            table.iter().map(|symbol| (FxBuildHasher.hash_one(&*symbol.name), symbol.address.0)).collect()
+            table.iter().map(|symbol| (FxBuildHasher.hash_one(symbol.name.as_bytes()), symbol.address.0)).collect()
         })
     }
 
     /// Returns whether any could be placed.
     fn add_kernel_frames(&mut self, frames: &[KernelFrame], chain: &mut Vec<u8>) -> bool {
         for frame in frames {
-            if let Some(start) = self.learn_kernel_functions().get(&FxBuildHasher.hash_one(&*frame.function)) {
+            if let Some(start) =
+                self.learn_kernel_functions().get(&FxBuildHasher.hash_one(without_hash(frame.function.as_bytes())))
+            {
                 if chain.is_empty() {
                     chain.put_u64(context::KERNEL);
                 }

@@ -2,9 +2,10 @@
 //!
 //! A wake-up is sampled in the waker, which may be any thread or an interrupt. Copying the stack of every
 //! waker in the system would cost too much. So one event has the targets' wake-ups of one another, with
-//! stacks, and a second watches whole CPUs for the rest, without.
+//! stacks, and a second watches whole CPUs for the rest, without. A third has those in soft interrupts, with the
+//! kernel's stack, which tells whether the thread that ran there was the cause.
 
-use dp_perfdata::scheduling::WakeupFields;
+use dp_perfdata::scheduling::{WakeupFields, Waking};
 use dp_perfdata::{Record, Sample};
 use rustc_hash::FxHashMap;
 
@@ -13,23 +14,23 @@ use crate::screen::{Screen, Verdict};
 /// Knows the target threads by their switch records.
 pub struct TargetWakeups {
     with_stacks: usize,
-    /// `None` where the other event sees every thread.
-    from_outside: Option<usize>,
+    /// Empty where that event sees every thread.
+    from_outside: Vec<usize>,
     fields: WakeupFields,
     /// By the tid of each target: whether it has been woken since its last switch.
     is_woken: FxHashMap<i32, bool>,
 }
 
 impl TargetWakeups {
-    pub fn new(with_stacks: usize, from_outside: Option<usize>, fields: WakeupFields) -> Self {
+    pub fn new(with_stacks: usize, from_outside: Vec<usize>, fields: WakeupFields) -> Self {
         Self { with_stacks, from_outside, fields, is_woken: FxHashMap::default() }
     }
 
     fn is_wanted(&mut self, event: usize, sample: &Sample<'_>) -> bool {
         let Some(wakeup) = self.fields.read(sample.raw) else { return false };
-        let is_by_target = !wakeup.is_from_interrupt && self.is_woken.contains_key(&sample.tid);
+        let is_by_target = wakeup.by != Waking::HardInterrupt && self.is_woken.contains_key(&sample.tid);
         let is_the_better_sample = if event == self.with_stacks {
-            self.from_outside.is_none() || !wakeup.is_from_interrupt
+            self.from_outside.is_empty() || wakeup.by == Waking::Thread || is_by_target
         } else {
             !is_by_target
         };
@@ -45,7 +46,7 @@ impl Screen for TargetWakeups {
             Record::Switch(switch) => _ = self.is_woken.insert(switch.tid, false),
             Record::Exit(task) => _ = self.is_woken.remove(&task.tid),
             Record::Lost(_) => self.is_woken.values_mut().for_each(|is_woken| *is_woken = false),
-            Record::Sample(event, sample) if *event == self.with_stacks || Some(*event) == self.from_outside => {
+            Record::Sample(event, sample) if *event == self.with_stacks || self.from_outside.contains(event) => {
                 return if self.is_wanted(*event, sample) { Verdict::Keep } else { Verdict::Drop };
             }
             _ => {}

@@ -2,6 +2,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use dp_annotate::Sources;
 use dp_args::note;
 use dp_profile::aggregate::Shape;
 use dp_profile::{Detail, Profile};
@@ -36,6 +37,9 @@ command! {
         /// keep ART's interpreter frames in stacks
         #[argh(switch)]
         pub show_art_frames: bool,
+        /// put the source code of the hottest functions into the page; without it, only file names and line numbers
+        #[argh(switch)]
+        pub source: bool,
     }
 }
 
@@ -64,6 +68,14 @@ impl Command for Export {
         let format = self.format(path)?;
         let selection = self.selection()?;
         let mut disassembly = self.disassembly()?;
+        if self.source && format.name != "html" {
+            return Err(usage("only the page can hold source code; leave out --source"));
+        } else if !self.source {
+            if format.name == "html" && !(self.source_dir.is_empty() && self.prefix_map.is_empty()) {
+                note!("warning: the page holds source code only with --source");
+            }
+            disassembly.sources = Sources::withheld();
+        }
         let mut output = path.map(|path| Output::apart_from(path, &[&self.input])).transpose()?;
 
         let detail = Detail { inlined: !self.no_inline, times: format.needs_times, ..Detail::STACKS };

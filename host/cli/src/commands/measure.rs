@@ -11,10 +11,17 @@ use dp_args::{Command, Stat};
 
 use super::{record, top};
 use crate::target::{Choice, run_here, run_on};
+use crate::timed_symbols;
 use crate::transfer::{Origin, Output};
 
 /// `words` starts with the command's name.
 pub fn run(command: &Command, words: &[String], choice: &Choice) -> Result<u8> {
+    let symbols = match command {
+        Command::Record(flags, _) => timed_symbols::flags(&flags.latency, &flags.symfs)?,
+        Command::Stat(flags, _) => timed_symbols::flags(&flags.latency, &flags.symfs)?,
+        _ => Vec::new(),
+    };
+    let words = &[&words[..1], &symbols, &words[1..]].concat();
     let app = command.selection().and_then(|selection| selection.app.clone());
     let connect =
         || Ok(Origin { device: (!choice.is_local).then(|| choice.connect()).transpose()?, app, shows_progress: true });
@@ -29,7 +36,7 @@ pub fn run(command: &Command, words: &[String], choice: &Choice) -> Result<u8> {
             let origin = connect()?;
             let device = origin.device.as_ref().context("there is no device")?;
             let remote = staged_file(COUNTS_SUFFIX);
-            let words = command.rewrite(&words[1..], &["--output"], &["--output", &remote]);
+            let words = command.rewrite(&words[1..], &["--output", "--symfs"], &["--output", &remote]);
             stat(device, &origin, &words, &remote, staged, append.then_some(path))
         }
         _ => run_on(&choice.connect()?, words),

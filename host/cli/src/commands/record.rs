@@ -1,6 +1,6 @@
 //! `record` from the host: when it returns, the recording and its libraries are here.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use dp_adb::{Device, Disconnected, staged_file};
@@ -9,7 +9,6 @@ use dp_args::shell::shell_quote;
 use dp_args::{Command, Record};
 use dp_profile::Recording;
 
-use crate::load::check_folders;
 use crate::target::{run_here, run_on};
 use crate::transfer::{Claim, Origin, Output, Snapshots, cache_libraries};
 
@@ -24,7 +23,6 @@ pub fn run(
     if flags.quiet {
         dp_args::message::keep_quiet();
     }
-    check_folders(&flags.symfs.iter().map(PathBuf::from).collect::<Vec<_>>())?;
     let path = Path::new(flags.output());
     let _claim = Claim::take(path)?;
     let staged = if is_local { None } else { Some(Output::create(path)?) };

@@ -95,8 +95,7 @@ impl<'a> Live<'a> {
             pulled,
             pulled_before: 0,
             binaries_seen: 0,
-            // A long wait is one sample, which could only be kept whole or dropped.
-            kept: if flags.zero || flags.wall { 0.0 } else { DECAY },
+            kept: if flags.zero { 0.0 } else { DECAY },
             delay,
             since: Instant::now(),
             due: Instant::now() + delay.min(FIRST_DELAY),

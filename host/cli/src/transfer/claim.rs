@@ -23,7 +23,8 @@ impl Claim {
         let name = folder.join(whole.file_name().unwrap_or_default());
         let id = fingerprint(name.as_os_str().as_encoded_bytes());
         let path = std::env::temp_dir().join(format!("droidperf-{id:016x}.lock"));
-        let Ok(lock) = File::options().append(true).create(true).open(&path) else { return Ok(None) };
+        // Windows cannot lock a file that is open only for appending.
+        let Ok(lock) = File::options().write(true).create(true).truncate(false).open(&path) else { return Ok(None) };
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             bail!("another recording is being written to {}; name a file with -o", output.display());
         }

@@ -67,7 +67,7 @@ impl Origin {
     /// `output` is replaced only by a recording that opens.
     pub fn pull_recording(&self, path: &str, mut output: Output) -> Result<Recording> {
         self.copy(path, output.file()).with_context(|| format!("cannot pull {path}"))?;
-        Recording::parse(Bytes::map(output.file())?).with_context(|| format!("cannot use {path}"))?;
+        Recording::parse(Bytes::map(output.file(), path.as_ref())?).with_context(|| format!("cannot use {path}"))?;
         if let Some(device) = &self.device {
             repair::finish_if_unfinished(device, path, output.file())?;
         }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::load::check_files_are_whole;
 use crate::usage::usage;
 
 /// A file that is being written. It has no name until it is committed, so it goes with the program,
@@ -64,6 +65,7 @@ impl Output {
 
     /// With `keeps_old`, a file that is there already gets `.old` added to its name.
     pub fn commit(self, keeps_old: bool) -> Result<PathBuf> {
+        check_files_are_whole()?;
         let cannot = || format!("cannot write {}", self.path.display());
         let name_it = |path: &Path| give_name(&self.unnamed, path);
         let staged = tempfile::Builder::new().prefix(".droidperf").make_in(folder_of(&self.path), name_it);

@@ -13,7 +13,7 @@ use dp_symbols::Bytes;
 
 pub fn finish_if_unfinished(device: &Device, path: &str, file: &mut File) -> Result<()> {
     let (data_offset, whole, prologue) = {
-        let bytes = Bytes::map(file)?;
+        let bytes = Bytes::map(file, "a temporary file".as_ref())?;
         let parsed = PerfFile::parse(&bytes)?;
         if parsed.damage != Some(Damage::Unfinished) || !parsed.header.conventions().can_be_finished {
             return Ok(());

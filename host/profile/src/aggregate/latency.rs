@@ -31,5 +31,5 @@ pub fn summarise_calls(profile: &Profile, calls: &Calls, kept: usize) -> Summary
     // With every duration at hand, the percentiles can be exact.
     durations.sort_unstable();
     let percentiles = Percentiles::of(durations.len() as u64, |rank| durations[rank as usize]);
-    Summary { percentiles, ..tally.summary(calls.unpaired) }
+    Summary { percentiles, unpaired: calls.unpaired.clone(), notes: calls.notes.clone(), ..tally.summary() }
 }

@@ -152,7 +152,7 @@ fn periods_by_stack(profile: &Profile) -> BTreeMap<String, u64> {
 #[test]
 fn a_live_profile_keeps_only_the_stacks_that_still_have_samples() {
     let (mut profile, _) = random_profile(1);
-    profile.tally.decay(0.25);
+    profile.tally.decay(0.25, None);
     let expected = periods_by_stack(&profile);
     let count = profile.tally.stacks.count();
     profile.drop_unused(std::iter::empty());
@@ -160,7 +160,7 @@ fn a_live_profile_keeps_only_the_stacks_that_still_have_samples() {
     assert_eq!(periods_by_stack(&profile), expected);
     assert!(profile.tally.stacks.count() < count);
 
-    profile.tally.decay(0.0);
+    profile.tally.decay(0.0, None);
     profile.drop_unused(std::iter::empty());
     assert!(profile.tally.stacks.locations().is_empty());
 }

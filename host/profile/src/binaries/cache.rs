@@ -41,7 +41,7 @@ impl Cache {
         std::fs::create_dir_all(&self.folder).with_context(unwritable)?;
         let mut file = NamedTempFile::new_in(&self.folder).with_context(unwritable)?;
         fill(file.as_file_mut())?;
-        let found = Elf::parse(Bytes::map(file.as_file())?).map_err(anyhow::Error::msg)?.identity();
+        let found = Elf::parse(Bytes::map(file.as_file(), file.path())?).map_err(anyhow::Error::msg)?.identity();
         ensure!(found == Some(identity), "the file has changed since it was recorded");
         file.persist(self.path_of(identity)).map(drop).with_context(unwritable)
     }

@@ -75,6 +75,13 @@ impl Folder {
         self.by_name().get(name).map_or(&[], Vec::as_slice)
     }
 
+    /// Those called `stem`, or that with any suffix after a dot.
+    pub fn with_stem(&self, stem: &str) -> impl Iterator<Item = &PathBuf> {
+        let has_stem =
+            move |name: &str| name.strip_prefix(stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+        self.by_name().iter().filter(move |(name, _)| has_stem(name)).flat_map(|(_, paths)| paths)
+    }
+
     /// The first call opens every file in the folder.
     pub fn with_build_id(&self, id: BuildId) -> impl Iterator<Item = PathBuf> {
         let anywhere = self.by_build_id().get(&id).into_iter().flatten().cloned();

@@ -57,6 +57,13 @@ impl Search {
         hunt.files.debug.filter(|elf| elf.has_code())
     }
 
+    /// The files in the user's folders that have all their symbols, and are called `name` or `name.SUFFIX`.
+    pub fn find_namesakes(&self, name: &str) -> Vec<Elf> {
+        let paths = self.places.folders.iter().flat_map(|folder| folder.with_stem(name));
+        let files = paths.filter_map(|path| Elf::parse(Bytes::open(path).ok()?).ok());
+        files.filter(|elf| elf.section(".symtab").is_some()).collect()
+    }
+
     /// The copy of kallsyms that perf keeps for a kernel.
     pub(super) fn find_kallsyms(&self, kernel: BuildId) -> Option<Bytes> {
         let mut roots = self.places.folders.iter().map(|folder| &folder.root).chain(&self.places.system_trees);

@@ -1,6 +1,6 @@
 //! The calls of the functions that `record --latency` timed.
 
-use dp_latency::{Hit, Pairing};
+use dp_latency::{Hit, Pairing, Timed};
 use dp_perfdata::{Events, Header, Raw, Record, Sample};
 
 use super::gaps::Gaps;
@@ -14,6 +14,7 @@ pub(crate) struct TimedFunctions {
     pairing: Pairing,
     losses: LossWatch,
     gaps: Gaps,
+    functions: Vec<Timed>,
     /// By function.
     calls: Vec<Calls>,
 }
@@ -23,8 +24,14 @@ impl TimedFunctions {
     pub fn of(header: &Header) -> Option<Self> {
         let functions = dp_latency::decode(header.meta.get(dp_latency::FACT)?);
         let pairing = Pairing::new(&functions);
-        let calls = functions.into_iter().map(|it| Calls { name: it.name, probe_cost: it.cost, ..Calls::default() });
-        Some(Self { pairing, losses: LossWatch::new(header), gaps: Gaps::default(), calls: calls.collect() })
+        let describe = |it: &Timed| Calls {
+            name: it.name.clone(),
+            probe_cost: it.cost,
+            notes: it.notes.clone(),
+            ..Calls::default()
+        };
+        let calls = functions.iter().map(describe).collect();
+        Some(Self { pairing, losses: LossWatch::new(header), gaps: Gaps::default(), functions, calls })
     }
 
     /// Returns whether the record was the hit of one of the probes, which is no sample to count.
@@ -55,7 +62,9 @@ impl TimedFunctions {
             // One CPU's loss is reported only later, when a call that it made doubtful may have ended on another.
             let paired = calls.timed.len();
             calls.timed.retain(|call| !self.gaps.overlap(call.start..call.start.saturating_add(call.duration)));
-            calls.unpaired = self.pairing.unpaired(function) + (paired - calls.timed.len()) as u64;
+            let mut unpaired = self.pairing.unpaired(function);
+            unpaired.across_loss += (paired - calls.timed.len()) as u64;
+            calls.unpaired = unpaired.causes(&self.functions[function]);
         }
         self.calls
     }

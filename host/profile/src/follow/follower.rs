@@ -6,7 +6,7 @@ use std::io;
 use dp_perfdata::attr::{TASK_CLOCK, field, flag, kind};
 use dp_perfdata::features::meta;
 use dp_perfdata::record::Direction;
-use dp_perfdata::scheduling::{NO_REPLY, NOT_RUNNABLE, UNINTERRUPTIBLE};
+use dp_perfdata::scheduling::{NO_REPLY, NOT_RUNNABLE, UNINTERRUPTIBLE, Waking};
 use dp_perfdata::{Attr, Event, Events, Raw, Record, Sample};
 
 use super::binder::Binder;
@@ -186,11 +186,19 @@ impl Follower {
             Role::Blocking => self.schedule.leaving(seen, origin.cpu, None, Some(State::Blocked)),
             Role::Waking(fields) => {
                 let Some(wakeup) = fields.read(sample.raw) else { return };
-                let waker = if wakeup.is_from_interrupt || seen.tid == 0 {
-                    Waker::Interrupt
-                } else {
-                    let stack = books.profile.has_stacks[usize::from(origin.event)].then_some(origin.stack);
+                let is_by_thread = match wakeup.by {
+                    Waking::Thread => true,
+                    Waking::SoftInterrupt => self.ledger.frames.delivers_own_packet(origin.stack, books.profile),
+                    Waking::HardInterrupt => false,
+                };
+                let waker = if is_by_thread && seen.tid != 0 {
+                    let event = usize::from(origin.event);
+                    let attr = &books.profile.events[event].attr;
+                    let has_user_frames = attr.samples(field::STACK_USER) || !attr.has(flag::EXCLUDE_CALLCHAIN_USER);
+                    let stack = (books.profile.has_stacks[event] && has_user_frames).then_some(origin.stack);
                     Waker::Thread { thread: seen.thread, stack }
+                } else {
+                    Waker::Interrupt
                 };
                 self.schedule.wake(wakeup.woken_tid, seen.time, waker);
             }

@@ -1,5 +1,8 @@
 //! The stacks that stretches are counted under.
 
+use std::borrow::Cow;
+
+use dp_symbols::Location;
 use dp_unwind::End;
 use rustc_hash::FxHashMap;
 
@@ -37,6 +40,7 @@ struct Graft {
 #[derive(Debug, Default)]
 pub(crate) struct Frames {
     trimmed: FxHashMap<StackId, StackId>,
+    deliveries: FxHashMap<StackId, bool>,
     grafted: FxHashMap<Graft, StackId>,
 }
 
@@ -46,6 +50,19 @@ impl Frames {
     #[inline]
     pub fn of_wait(&mut self, sampled: StackId, profile: &Profile) -> StackId {
         *self.trimmed.entry(sampled).or_insert_with(|| trim(sampled, profile))
+    }
+
+    /// Whether a stack in a soft interrupt is that of a thread which has sent a packet to this machine, and delivers
+    /// it on its way out of the system call.
+    pub fn delivers_own_packet(&mut self, stack: StackId, profile: &Profile) -> bool {
+        *self.deliveries.entry(stack).or_insert_with(|| {
+            let stacks = &profile.tally.stacks;
+            let locations = stacks.frames(stack).map(|frame| stacks.locations()[frame].unpack());
+            let mut names = locations.filter_map(|location| kernel_function(location, profile));
+            let is_sending = |name: &str| name.contains("_xmit") || name.contains("_output");
+            names.any(|name| name.starts_with("process_backlog"))
+                && names.take_while(|name| !name.contains("irq_exit")).any(|name| is_sending(&name))
+        })
     }
 
     /// `client`, then a marker that names the server, then the frames of `server`.
@@ -60,6 +77,11 @@ impl Frames {
     }
 }
 
+fn kernel_function(location: Location, profile: &Profile) -> Option<Cow<'_, str>> {
+    let module = profile.library.binary(location.binary).in_kernel().then(|| profile.module(location.binary))?;
+    Some(module.symbol_at(module.address_of(location.position)?)?.name)
+}
+
 fn trim(mut stack: StackId, profile: &Profile) -> StackId {
     let stacks = &profile.tally.stacks;
     while let Some(node) = stacks.node(stack) {
@@ -67,9 +89,7 @@ fn trim(mut stack: StackId, profile: &Profile) -> StackId {
         if stacks.node(node.callers).is_none() || !profile.library.binary(location.binary).in_kernel() {
             break;
         }
-        let module = profile.module(location.binary);
-        let symbol = module.address_of(location.position).and_then(|address| module.symbol_at(address));
-        if symbol.is_some_and(|symbol| !is_scheduler(&symbol.name)) {
+        if kernel_function(location, profile).is_some_and(|name| !is_scheduler(&name)) {
             break;
         }
         stack = node.callers;

@@ -129,7 +129,7 @@ impl Ledger {
         });
         match outcome.timed {
             Some(call) => lists[index].timed.push(call),
-            None => lists[index].unpaired += 1,
+            None => lists[index].add_unpaired("were under way at the start or the end, failed, or lost records"),
         }
     }
 }

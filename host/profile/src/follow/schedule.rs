@@ -49,6 +49,9 @@ struct Track {
     /// A fork is reported also for a thread whose switches are not recorded.
     is_recorded: bool,
     has_exited: bool,
+    /// Its state is from /proc, which was read a little after the time that it bears. Its first record may show that
+    /// it was doing something else until then.
+    is_presumed: bool,
 }
 
 impl Track {
@@ -64,6 +67,18 @@ impl Track {
             woken_early_at: None,
             is_recorded: false,
             has_exited: false,
+            is_presumed: false,
+        }
+    }
+
+    /// A record at `time` shows that the thread is on a CPU.
+    #[inline]
+    fn confirm_running(&mut self, time: u64) {
+        if self.is_presumed && time > self.seen.time {
+            self.is_presumed = false;
+            self.wait = None;
+            self.next_whereabouts = None;
+            self.next_state = None;
         }
     }
 
@@ -119,6 +134,7 @@ impl Track {
     }
 
     fn switch_in(&mut self, time: u64, gaps: &Gaps, out: &mut Vec<Stretch>) {
+        self.is_presumed = false;
         let left_at = self.seen.time;
         let was_woken_early = self.woken_early_at.take().is_some_and(|at| left_at.saturating_sub(at) <= LEAVING_TIME);
         // /proc does not tell a thread that runs from one that waits for a CPU.
@@ -132,6 +148,7 @@ impl Track {
     }
 
     fn switch_out(&mut self, time: u64, is_preempted: bool, gaps: &Gaps, out: &mut Vec<Stretch>) {
+        self.confirm_running(time);
         let whereabouts = self.next_whereabouts.take().unwrap_or(Whereabouts::StackNotKept);
         let stated = self.next_state.take();
         if self.wait.is_some() {
@@ -214,7 +231,10 @@ impl Schedule {
         }
         self.start.get_or_insert(seen.time);
         let next_whereabouts = Some(stack.map_or(Whereabouts::BeforeRecording, Whereabouts::In));
-        self.tracks.insert(seen.tid, Track { next_whereabouts, is_recorded: true, ..Track::new(seen, None) });
+        self.tracks.insert(
+            seen.tid,
+            Track { next_whereabouts, is_recorded: true, is_presumed: true, ..Track::new(seen, None) },
+        );
     }
 
     /// A sample of a thread that is running.
@@ -222,6 +242,7 @@ impl Schedule {
     pub fn sample(&mut self, seen: Seen, cpu: Option<u16>, stack: StackId) {
         self.start.get_or_insert(seen.time);
         let Some(track) = track_of(&mut self.tracks, seen) else { return };
+        track.confirm_running(seen.time);
         // A counter's interrupt can come just after the switch record.
         if track.wait.is_none() {
             track.cpu = cpu;
@@ -235,6 +256,7 @@ impl Schedule {
     #[inline]
     pub fn leaving(&mut self, seen: Seen, cpu: Option<u16>, stack: Option<StackId>, state: Option<State>) {
         let Some(track) = track_of(&mut self.tracks, seen) else { return };
+        track.confirm_running(seen.time);
         track.cpu = cpu;
         match &mut track.wait {
             // On a coarse clock it has the time of its switch record, and may be sorted after that.
@@ -254,6 +276,9 @@ impl Schedule {
         let Some(track) = self.tracks.get_mut(&tid).filter(|track| track.is_recorded && !track.has_exited) else {
             return;
         };
+        if std::mem::take(&mut track.is_presumed) {
+            track.wait.get_or_insert(Wait { state: Some(State::Sleeping), whereabouts: Whereabouts::BeforeRecording });
+        }
         match track.wait {
             None => track.woken_early_at = Some(time),
             Some(Wait { state: Some(State::Runnable), .. }) => {}

@@ -59,7 +59,7 @@ impl Spool {
 
     pub fn into_bytes(mut self) -> Result<Bytes> {
         self.file.flush().with_context(blame_folder)?;
-        Ok(Bytes::map(self.file.get_ref())?)
+        Ok(Bytes::map(self.file.get_ref(), "a temporary file".as_ref())?)
     }
 }
 

@@ -60,9 +60,11 @@ fn explain(profile: &Profile, cause: Cause) -> String {
     let module = profile.module(cause.binary);
     let name = file_name(&module.name);
     match cause.end {
-        End::StackCopy => "the stack is deeper than the copy taken; --call-graph dwarf,65528 takes the largest, and \
-                           --call-graph fp needs none but stops at kernel.perf_event_max_stack frames"
-            .into(),
+        End::StackCopy => {
+            "the stack is deeper than the copy taken; --call-graph dwarf,65528 takes the largest, and root \
+                           can read the rest from memory; --call-graph fp stops at kernel.perf_event_max_stack frames"
+                .into()
+        }
         // The stack copies are gone, so a file found now would not bring the callers back.
         End::NoBinary if profile.library.header.chain_style().has_marks && !module.kind.is_fileless() => format!(
             "the recorder could not read {name}; record as root, or with --no-unwind and pass a copy with --symfs"

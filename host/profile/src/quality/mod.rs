@@ -21,7 +21,7 @@ pub struct Quality {
     pub unnamed: u64,
     /// `None` where there are no stacks, or they were not read.
     pub cut_stacks: Option<u64>,
-    /// Those whose outer frames come from earlier stacks of the same thread. They do not count as cut.
+    /// Those whose outer frames come from beyond their copies. They do not count as cut.
     pub joined_stacks: u64,
     /// One line each: a share, its cause, and the remedy.
     pub findings: Vec<String>,

@@ -26,6 +26,9 @@ pub(super) fn findings(profile: &Profile, lost_share: f64) -> Vec<String> {
     if header.meta.contains_key(meta::RECOVERED) {
         findings.push("the recorder did not finish; the last second or so may be missing".into());
     }
+    for standstill in header.meta.get(meta::STANDSTILLS).into_iter().flat_map(|text| text.lines()) {
+        findings.push(format!("as found at the start, {standstill}"));
+    }
     if profile.malformed != 0 {
         findings.push(format!("{} damaged records were skipped", with_commas(profile.malformed)));
     }

@@ -118,6 +118,7 @@ impl Reader {
     #[inline]
     fn absorb_sample(&mut self, event: usize, sample: &Sample<'_>, observer: Observer<'_>) -> io::Result<()> {
         let profile = &mut self.profile;
+        let sample = &Sample { time: profile.time_of(sample.time), ..*sample };
         let mut origin = self.locator.origin(&self.events.list[event].attr, event, sample, profile);
         if let Some(follower) = &mut self.follower {
             follower.sample(&mut origin, sample, &mut Books { profile, tasks: &mut self.locator });
@@ -145,7 +146,7 @@ impl Reader {
             self.release_threads();
         }
         // Only now, or with nothing kept every binary would be closed, and opened again at once.
-        self.profile.tally.decay(kept);
+        self.profile.tally.decay(kept, self.profile.wall_event);
     }
 
     fn release_threads(&mut self) {
@@ -215,12 +216,13 @@ impl Reader {
             profile.malformed += 1;
             return;
         };
+        let time = profile.time_of(sample.time);
         let period = self.locator.period(event, sample);
         let located = self.locator.locate(&self.events.list[event].attr, event, sample, profile);
         for share in self.periods.shares(&self.events, event, sample, period) {
             profile.has_stacks[usize::from(share.event)] |= profile.has_stacks[event];
-            batch.push(Origin { event: share.event, ..located.origin }, located.frames, sample.time, share.period);
-            keep(Sample { period: share.period, ..*sample });
+            batch.push(Origin { event: share.event, ..located.origin }, located.frames, time, share.period);
+            keep(Sample { period: share.period, time, ..*sample });
         }
     }
 }

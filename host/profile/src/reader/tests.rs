@@ -44,7 +44,7 @@ fn two_calls_do_not_become_one_through_a_loss_that_is_reported_late() {
     let mut reader = Reader::new(header, Search::default(), Detail::FLAT);
     absorb(&mut reader, &records);
     let calls = reader.timed_functions.unwrap().finish().remove(0);
-    assert_eq!((Vec::from_iter(calls.timed.iter().map(|call| call.duration)), calls.unpaired), (vec![5], 1));
+    assert_eq!((Vec::from_iter(calls.timed.iter().map(|call| call.duration)), calls.unpaired[0].count), (vec![5], 1));
 }
 
 /// Thread 1 waits in a new place each time, and thread 2 never wakes.

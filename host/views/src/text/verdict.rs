@@ -13,7 +13,7 @@ pub fn verdict(quality: &Quality) -> Vec<String> {
     let share = |count| format!("{:.1}%", percent(count, quality.samples));
     let mut cut = quality.cut_stacks.map(|count| format!(", {} of stacks cut", share(count))).unwrap_or_default();
     if quality.joined_stacks != 0 {
-        cut += &format!(", {} joined from earlier ones", share(quality.joined_stacks));
+        cut += &format!(", {} completed from memory", share(quality.joined_stacks));
     }
     let samples = with_commas(quality.samples);
     let lost = quality.lost_share();

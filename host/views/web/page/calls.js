@@ -114,9 +114,9 @@ export function latencyView(scene) {
   if (!calls) return [hint("No calls were timed. Record with --latency LIB:FUNCTION, or with --binder.")];
   const options = scene.recording.calls.map(({ name }) => ({ value: name, text: name }));
   const chooser = choice("call", "Calls of", options, calls.name, (call) => changeView({ call, slower: "" }));
-  const unpaired = calls.unpaired > 0 && hint(`${formatCount(calls.unpaired)} entries or returns had no other half.`);
+  const notes = calls.notes.map(hint);
   const sorted = selectedCalls(scene, calls);
-  if (sorted.length === 0) return [chooser, hint("The selection holds no call."), unpaired];
+  if (sorted.length === 0) return [chooser, hint("The selection holds no call."), ...notes];
 
   const figures = Object.entries(PERCENTILES).map(([name, rank]) => {
     return `${name} ${formatDuration(percentile(calls, sorted, rank))}`;
@@ -124,7 +124,7 @@ export function latencyView(scene) {
   return [
     chooser,
     element("p", { id: "percentiles" }, [[`${formatCount(sorted.length)} calls`, ...figures].join(" · ")]),
-    unpaired,
+    ...notes,
     histogram(calls, sorted),
     hint("Press a bar to see where the time went in all calls that took that long or longer."),
     element("h3", {}, ["Slowest calls"]),

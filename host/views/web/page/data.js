@@ -45,7 +45,7 @@
  *
  * @typedef {object} Calls The timed calls of one name, ordered by thread, then by start.
  * @property {string} name
- * @property {number} unpaired
+ * @property {string[]} notes
  * @property {Float64Array} thread
  * @property {Float64Array} start
  * @property {Float64Array} duration
@@ -70,7 +70,7 @@
  * @typedef {object} Stored The parts of the description that are stored in another form.
  * @property {string} functions A line for each, with tabs between its fields.
  * @property {EventFacts[]} events The page opens on the first.
- * @property {{name: string, unpaired: number}[]} calls
+ * @property {{name: string, notes: string[]}[]} calls
  *
  * @typedef {Description & {functions: Fn[], tree: Tree, events: PerfEvent[], calls: Calls[]}} Recording
  */
@@ -164,7 +164,7 @@ function unpackEvent(unpacker, facts, tick) {
 
 /**
  * @param {Unpacker} unpacker
- * @param {{name: string, unpaired: number}} facts
+ * @param {{name: string, notes: string[]}} facts
  * @param {number} tick
  * @returns {Calls}
  */

@@ -122,12 +122,16 @@ impl Annotated {
             let heat = self.annotation.heat.iter().find(has_blame)?;
             Some(json!({"note": listing.skid_note(heat), "shares": blamed_shares(heat, &rows)}))
         };
+        let mut warnings = listing.warnings(sources);
+        if sources.is_withheld() && rows.iter().any(|row| row.is_source) {
+            warnings.push("the source code is left out; `droidperf export --source` includes it".to_owned());
+        }
         json!({
             "fn": self.number,
             "text": rows.iter().map(|row| row.text.as_str()).collect::<Vec<_>>().join("\n"),
             "instructions": rows.iter().map(number_of).collect::<Vec<_>>(),
             "blame": events.iter().map(blame).collect::<Value>(),
-            "warnings": listing.warnings(sources),
+            "warnings": warnings,
         })
     }
 }

@@ -119,7 +119,11 @@ fn events_of(request: &Request<'_>) -> Vec<usize> {
 fn describe(request: &mut Request<'_>, events: &[usize], code: Code<'_>, packer: &Packer<'_>) -> Value {
     let profile = request.profile;
     let clock = packer.clock;
-    let describe_calls = |calls: &Calls| json!({"name": calls.name, "unpaired": calls.unpaired});
+    let describe_calls = |calls: &Calls| {
+        let unpaired =
+            calls.unpaired.iter().map(|cause| format!("{} were not timed: they {}.", cause.count, cause.reason));
+        json!({"name": calls.name, "notes": unpaired.chain(calls.notes.iter().cloned()).collect::<Vec<_>>()})
+    };
     let describe_events = || events.iter().map(|&event| describe_event(profile, event, packer)).collect::<Value>();
     let (listings, (functions, described_events)) = rayon::join(
         || code.listings.describe(profile, events, request.sources),
