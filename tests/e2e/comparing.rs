@@ -46,9 +46,8 @@ fn dash_c_is_perfs_method_or_else_a_thread() {
         desk.run(&format!("diff -c {method}")).says(figure);
     }
     assert!(row(&diff(&desk, "-c delta"), "fib")["computed"].is_number());
-    assert_eq!(diff(&desk, "-c fib"), diff(&desk, "--comms fib"));
     assert_eq!(diff(&desk, "-C fib"), diff(&desk, "--comms fib"));
-    desk.refuses("diff -c raito", 1, "neither a thread here nor delta");
+    desk.refuses("diff -c fib", 2, "--comms chooses threads");
 }
 
 #[test]

@@ -144,6 +144,20 @@ fn two_busy_threads_on_one_cpu_are_each_half_runnable() {
 }
 
 #[test]
+fn a_thread_is_one_life_under_its_last_name() {
+    let guest = Guest::x86_64();
+    guest.compile("lives.c", "-pthread -o lives");
+    guest.push("lives");
+    guest.run("record --wall -F 200 /tmp/test/lives");
+    let wall = Wall::report(&guest, "--sort process");
+    assert_eq!(wall.figures("first", "tid"), wall.figures("second", "tid"));
+    assert_near("the first life", wall.figures("first", "sleeping_ns")[0], 0.3e9, 0.1e9);
+    assert_near("the second life", wall.figures("second", "sleeping_ns")[0], 0.8e9, 0.1e9);
+    assert!(wall.figures("spare", "tid").is_empty());
+    assert!(wall.rows.iter().all(|row| row["process"] == "lives"), "{:?}", wall.rows);
+}
+
+#[test]
 fn every_view_takes_wall_clock() {
     let desk = desk_with("waits");
     let truth = desk.run("--local record --wall ./waits 20 12").json();

@@ -82,15 +82,19 @@ pub fn help(command: &str, info: &CommandInfoWithArgs, spelling: &Spelling, is_w
     let mut described = Vec::new();
     let mut named = String::new();
     for flag in info.flags.iter().filter(|flag| !flag.hidden && flag.long != "--help") {
-        if is_whole || !is_listed(spelling.rare, flag.long) {
+        if is_whole || !spelling.parts().any(|part| is_listed(part.rare, flag.long)) {
             described.push((flag, letter_of(flag, info.flags, spelling)));
         } else {
             named.push_str(&format!(" {}", flag.long));
         }
     }
-    add_group(&mut page, "Options", &described, &|flag| !spelling.groups.iter().any(|(_, list)| is_listed(list, flag)));
-    for (heading, list) in spelling.groups {
-        add_group(&mut page, heading, &described, &|flag| is_listed(list, flag));
+    let groups: Vec<_> = spelling.parts().flat_map(|part| part.groups).collect();
+    let heading_of = |flag: &str| groups.iter().find(|(_, list)| is_listed(list, flag)).map_or("Options", |it| it.0);
+    let mut headings = vec!["Options"];
+    headings.extend(groups.iter().map(|(heading, _)| heading));
+    headings.dedup();
+    for heading in headings {
+        add_group(&mut page, heading, &described, &|flag| heading_of(flag) == heading);
     }
     if !named.is_empty() {
         page.push_str("\nMore, which --help-all describes:\n");

@@ -129,23 +129,22 @@ mod tests {
     #[derive(FromArgs, ArgsInfo, Debug)]
     #[argh(example = "droidperf grown --pid 1")]
     struct Grown {
-        /// old
+        /// a process
         #[argh(option, short = 'p')]
         pid: Option<u32>,
-        /// new
+        /// a pipe
         #[argh(switch)]
         pipe: bool,
         /// seldom wanted
         #[argh(switch)]
         no_inline: bool,
-        /// new too
+        /// a state
         #[argh(switch)]
         state: bool,
     }
 
     const SPELLING: Spelling = Spelling {
         refused: &[("--stats -T", "use --header")],
-        released: "--pid",
         groups: &[("Tasks", "--pid")],
         rare: "--no-inline",
         ..Spelling::PLAIN
@@ -157,9 +156,16 @@ mod tests {
     }
 
     #[test]
-    fn a_released_prefix_keeps_its_meaning_beside_new_flags() {
-        let flags = read("--pi 7 --pip --n --st").unwrap();
+    fn a_flag_may_be_cut_to_a_prefix_that_is_its_own() {
+        let flags = read("--pid 7 --pip --n --st").unwrap();
         assert!(flags.pid == Some(7) && flags.pipe && flags.no_inline && flags.state);
+        assert!(read("--pi 7").unwrap_err().starts_with("--pi could mean --pid or --pipe"));
+    }
+
+    #[test]
+    fn a_spelling_may_name_only_flags_that_there_are() {
+        let wrong = Spelling { includes: &[&SPELLING], rare: "--gone", refused: &[("-p", "")], ..Spelling::PLAIN };
+        assert_eq!(wrong.mistakes(Grown::get_args_info().flags), ["--gone", "-p"]);
     }
 
     #[test]

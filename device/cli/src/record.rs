@@ -6,16 +6,16 @@ use dp_args::shell::shell_quote;
 use dp_args::{ByteSize, Record, Selection, note};
 use dp_events::{Result, Targets};
 use dp_perfdata::Event;
-use dp_recorder::{FileSink, Recorded, Recorder, Totals, Wishes, Written, early_features, plan};
+use dp_recorder::{FileSink, Options, Recorded, Recorder, Totals, Written, early_features, plan};
 
 use crate::context::Context;
 use crate::future_tasks::check_future_tasks;
 use crate::output_file::Claim;
 
 /// Whether this user may sample what `record` or `top` was asked to.
-pub fn check(selection: &Selection, wishes: Wishes) -> Result<()> {
+pub fn check(selection: &Selection, options: Options) -> Result<()> {
     let targets = Targets::find(selection)?;
-    plan(selection, &targets, wishes)?;
+    plan(selection, &targets, options)?;
     check_future_tasks(selection, &targets)
 }
 

@@ -4,7 +4,6 @@
 pub mod android;
 mod arm_events;
 mod barrier;
-pub mod bpf;
 pub mod catalogue;
 mod clock;
 mod cores;

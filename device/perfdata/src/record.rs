@@ -12,6 +12,9 @@ pub const PROT_JIT: u32 = 0x4000;
 /// droidperf's mark on the map of a memfd that holds an ELF file.
 pub const PROT_FILE: u32 = 0x8000;
 
+/// droidperf's mark in the `misc` of a COMM record, which the kernel sets only in samples.
+const NAMES_PROCESS: u16 = misc::EXACT_IP;
+
 /// A file, or anonymous memory, that a process has mapped.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Mmap<'a> {
@@ -73,6 +76,8 @@ pub enum Record<'a> {
     Sample(usize, Sample<'a>),
     Mmap(Mmap<'a>),
     Comm(Comm<'a>),
+    /// A process's name from its command line. Its main thread's own name follows, so other tools lose nothing.
+    ProcessName(Comm<'a>),
     Fork(Task),
     Exit(Task),
     Switch(Switch),
@@ -83,13 +88,26 @@ pub enum Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    /// Writes a record that describes a task or its memory. The recorder makes up no others.
+    pub fn encode_description(&self, trailer: Trailer, out: &mut Vec<u8>) {
+        match self {
+            Self::Mmap(map) => map.encode(trailer, out),
+            Self::Comm(comm) => comm.encode(trailer, out),
+            Self::ProcessName(comm) => comm.encode_as(NAMES_PROCESS, trailer, out),
+            _ => {}
+        }
+    }
+
     /// Reads any record but a sample or a switch, whose layouts depend on their events.
     pub(crate) fn parse_side_band(raw: Raw<'a>) -> Option<Self> {
         let mut c = Cursor(raw.body());
         let is_exec = raw.misc & misc::EXEC != 0;
         Some(match raw.kind {
             kind::MMAP | kind::MMAP2 => Self::Mmap(Mmap::parse(raw)?),
-            kind::COMM => Self::Comm(Comm { pid: c.u32()? as i32, tid: c.u32()? as i32, name: c.text(), is_exec }),
+            kind::COMM => {
+                let comm = Comm { pid: c.u32()? as i32, tid: c.u32()? as i32, name: c.text(), is_exec };
+                if raw.misc & NAMES_PROCESS == 0 { Self::Comm(comm) } else { Self::ProcessName(comm) }
+            }
             kind::FORK | kind::EXIT => {
                 let mut id = || c.u32().map(|id| id as i32);
                 let task = Task { pid: id()?, parent_pid: id()?, tid: id()?, parent_tid: id()?, is_synthetic: is_exec };
@@ -198,7 +216,11 @@ impl<'a> Mmap<'a> {
 
 impl Comm<'_> {
     pub fn encode(&self, trailer: Trailer, out: &mut Vec<u8>) {
-        encode(out, kind::COMM, if self.is_exec { misc::EXEC } else { 0 }, |out| {
+        self.encode_as(if self.is_exec { misc::EXEC } else { 0 }, trailer, out);
+    }
+
+    fn encode_as(&self, misc: u16, trailer: Trailer, out: &mut Vec<u8>) {
+        encode(out, kind::COMM, misc, |out| {
             out.put_u64(task_word(self.pid, self.tid));
             out.put_text(&self.name, 8);
             trailer.encode(self.pid, self.tid, out);

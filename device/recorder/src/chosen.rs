@@ -5,10 +5,10 @@ use dp_events::system::kernel_setting;
 use dp_events::{Kind, Result, Spec, Targets, highest_precision};
 use dp_perfdata::attr::flag;
 
+use crate::options::Options;
 use crate::plan::Plan;
 use crate::sampling::{Payload, Rate, Sampling};
 use crate::screen::WithoutProcess;
-use crate::wishes::Wishes;
 
 /// A description names no more events than this.
 const NAMED: usize = 4;
@@ -20,7 +20,7 @@ pub fn add_events(plan: &mut Plan, selection: &Selection, targets: &Targets) -> 
         add_lists(plan, &selection.events, targets)?;
     }
     warn_of_shortfalls(&plan.specs);
-    if plan.wishes.excludes_self {
+    if plan.options.excludes_self {
         plan.screens.push(Box::new(WithoutProcess(std::process::id() as i32)));
     }
     Ok(())
@@ -39,7 +39,7 @@ fn add_default(plan: &mut Plan, targets: &Targets) -> Result<()> {
     plan.description += match refusal.kind {
         Kind::Denied => " (cycles is refused)",
         // x86 samples cycles in an NMI, where these clocks cannot be read.
-        _ if matches!(plan.wishes.clock, Clock::Realtime | Clock::Boottime) => {
+        _ if matches!(plan.options.clock, Clock::Realtime | Clock::Boottime) => {
             " (no cycle counter can sample here, or not on this clock)"
         }
         _ => " (no cycle counter can sample here)",
@@ -49,8 +49,8 @@ fn add_default(plan: &mut Plan, targets: &Targets) -> Result<()> {
 
 fn add_lists(plan: &mut Plan, lists: &[(String, Option<String>)], targets: &Targets) -> Result<()> {
     let specs = plan.resolve(lists, targets)?;
-    let wishes = plan.wishes.clone();
-    let asked_rate = match (wishes.period, wishes.frequency) {
+    let options = plan.options.clone();
+    let asked_rate = match (options.period, options.frequency) {
         (Some(period), _) => Some(Rate::Period(period)),
         (None, Some(frequency)) => Some(Rate::Hertz(allowed_hertz(frequency))),
         (None, None) => None,
@@ -58,7 +58,7 @@ fn add_lists(plan: &mut Plan, lists: &[(String, Option<String>)], targets: &Targ
     // A rate is meant for counters and clocks. Only where there are none can it be meant for the rest.
     let is_all_traced = specs.iter().all(Spec::is_probe_or_tracepoint);
     for mut spec in specs {
-        restrict_modes(&mut spec, &wishes);
+        restrict_modes(&mut spec, &options);
         let rate = match (spec.terms.period, spec.terms.frequency, asked_rate) {
             (Some(period), ..) => Rate::Period(period),
             (_, Some(hertz), _) => Rate::Hertz(allowed_hertz(Frequency::Hertz(hertz))),
@@ -66,7 +66,7 @@ fn add_lists(plan: &mut Plan, lists: &[(String, Option<String>)], targets: &Targ
             _ if spec.is_probe_or_tracepoint() => Rate::EVERY_EVENT,
             _ => Rate::Hertz(Frequency::DEFAULT_HERTZ.min(hertz_limit())),
         };
-        let sampling = sampling_of(&spec, rate, &wishes);
+        let sampling = sampling_of(&spec, rate, &options);
         plan.add(spec, sampling, targets)?;
     }
     plan.description = describe(&plan.specs);
@@ -74,30 +74,30 @@ fn add_lists(plan: &mut Plan, lists: &[(String, Option<String>)], targets: &Targ
 }
 
 /// An event's own `:u` or `:k` comes first. A tracepoint or probe is in one mode by its nature.
-fn restrict_modes(spec: &mut Spec, wishes: &Wishes) {
+fn restrict_modes(spec: &mut Spec, options: &Options) {
     if spec.names_modes() || spec.is_probe_or_tracepoint() {
         return;
     }
-    if wishes.excludes_kernel {
+    if options.excludes_kernel {
         spec.modifiers.user = true;
         spec.attr.flags |= flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV;
         spec.add_suffix("u");
-    } else if wishes.excludes_user {
+    } else if options.excludes_user {
         spec.modifiers.kernel = true;
         spec.attr.flags |= flag::EXCLUDE_USER | flag::EXCLUDE_HV;
         spec.add_suffix("k");
     }
 }
 
-fn sampling_of(spec: &Spec, rate: Rate, wishes: &Wishes) -> Sampling {
-    let payload = if wishes.insists_on_payloads {
+fn sampling_of(spec: &Spec, rate: Rate, options: &Options) -> Sampling {
+    let payload = if options.insists_on_payloads {
         Payload::Required
-    } else if wishes.keeps_payloads && spec.tracepoint.is_some() {
+    } else if options.keeps_payloads && spec.tracepoint.is_some() {
         Payload::IfAllowed
     } else {
         Payload::None
     };
-    Sampling { rate, call_graph: spec.terms.call_graph.unwrap_or(wishes.call_graph), payload }
+    Sampling { rate, call_graph: spec.terms.call_graph.unwrap_or(options.call_graph), payload }
 }
 
 fn hertz_limit() -> u64 {

@@ -13,7 +13,7 @@ use crate::plan::Plan;
 use crate::sampling::{Payload, Rate, Sampling};
 
 pub fn add_events(plan: &mut Plan, selection: &Selection, targets: &Targets) -> Result<()> {
-    let lists: Vec<_> = plan.wishes.counters.iter().map(|list| (list.clone(), None)).collect();
+    let lists: Vec<_> = plan.options.counters.iter().map(|list| (list.clone(), None)).collect();
     if lists.is_empty() {
         return Ok(());
     }
@@ -29,7 +29,7 @@ pub fn add_events(plan: &mut Plan, selection: &Selection, targets: &Targets) -> 
             fail!(Unsupported, "before Linux 6.12, --add-counter cannot follow new threads; add --no-inherit");
         }
     }
-    let call_graph = leader.terms.call_graph.unwrap_or(plan.wishes.call_graph);
+    let call_graph = leader.terms.call_graph.unwrap_or(plan.options.call_graph);
     for mut spec in plan.resolve(&lists, targets)? {
         spec.is_member = true;
         plan.description += &format!(", reading {}", spec.name);

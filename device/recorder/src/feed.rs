@@ -213,3 +213,45 @@ impl Copier<'_> {
         self.out
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use dp_perfdata::attr::flag;
+    use dp_perfdata::{Attr, Event, Records};
+
+    use super::*;
+
+    /// What a batch keeps of two samples with stacks, of which the second came through the timing ring.
+    fn copied(share: Share) -> Vec<String> {
+        let sample_type = field::IDENTIFIER | field::IP | field::TID | field::TIME | field::CPU | field::STACK_USER;
+        let attr = Attr { sample_type, flags: flag::SAMPLE_ID_ALL, sample_stack_user: 16, ..Attr::default() };
+        let events = Events::with_stored_ids(vec![Event { name: "event".into(), attr }]);
+        let mut ring = Vec::new();
+        Sample { id: Events::stored_id(0), stack: &[1; 16], ..Sample::default() }.encode(&attr, &mut ring);
+        let mut copier = Copier {
+            events: &events,
+            timing_id: Events::stored_id(0),
+            share,
+            stack_tops: &mut StackTops::new(),
+            readings: &mut Readings::new(false),
+            out: Vec::new(),
+            dropped: 0,
+            dropped_in: None,
+        };
+        for lane in [Lane::Samples, Lane::Timing] {
+            Records::new(&ring, false).for_each(|raw| copier.add(lane, raw));
+        }
+        let tell = |raw| match events.parse(raw) {
+            Some(Record::Sample(_, sample)) => format!("{} bytes", sample.stack.len()),
+            other => format!("{other:?}"),
+        };
+        Records::new(&copier.finish(), false).map(tell).collect()
+    }
+
+    #[test]
+    fn under_load_stacks_go_first_then_samples_are_counted_as_lost_and_times_stay() {
+        assert_eq!(copied(Share::Whole), ["16 bytes", "16 bytes"]);
+        assert_eq!(copied(Share::Thinned), ["0 bytes", "0 bytes"]);
+        assert_eq!(copied(Share::Nothing), ["16 bytes", "Some(Lost(1))"]);
+    }
+}

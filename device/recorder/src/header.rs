@@ -24,7 +24,7 @@ pub fn early_features(plan: &Plan, words: &[String]) -> Result<Sections> {
         (features::CPU_COUNT, cpu_counts()),
         (features::CMDLINE, features::encode_cmdline(&[&["droidperf".to_owned()], words].concat())),
         (features::EVENT_DESC, features::encode_event_desc(&events)),
-        (features::CLOCK_DATA, clock_data(plan.wishes.clock)),
+        (features::CLOCK_DATA, clock_data(plan.options.clock)),
         (features::META_INFO, meta_info(plan, &events)),
     ]);
     let mut tracepoints = plan.specs.iter().filter_map(|spec| spec.tracepoint.as_ref()).peekable();
@@ -62,7 +62,7 @@ fn meta_info(plan: &Plan, events: &[Event]) -> Vec<u8> {
         (meta::FORMAT, FORMAT_VERSION.to_string()),
         (meta::UNWOUND, if plan.unwinds() { "true" } else { "" }.to_owned()),
         (meta::EVENT_TYPES, event_types.join("\n")),
-        (meta::CLOCK, plan.wishes.clock.name().to_owned()),
+        (meta::CLOCK, plan.options.clock.name().to_owned()),
         (meta::BOOT_ID, boot_id()),
         (meta::TIMESTAMP, now.to_string()),
     ];

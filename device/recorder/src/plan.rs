@@ -4,13 +4,12 @@ use dp_args::{CallGraph, note};
 use dp_events::probe::Transient;
 use dp_events::{Resolved, Result, Spec, Targets, resolve, try_open};
 use dp_perfdata::attr::{field, flag};
-use dp_perfdata::scheduling::WakeupFields;
 use dp_perfdata::{Attr, Event};
 
+use crate::options::Options;
 use crate::sampling::{Payload, Sampling};
 use crate::screen::Screen;
 use crate::wall::Sleepers;
-use crate::wishes::Wishes;
 
 /// The kernel allows no more.
 const LARGEST_STACK_COPY: u32 = 65528;
@@ -18,14 +17,12 @@ const LARGEST_STACK_COPY: u32 = 65528;
 /// All that a recording is going to do. Each event in it has been tried on the kernel.
 pub struct Plan {
     pub specs: Vec<Spec>,
-    pub wishes: Wishes,
+    pub options: Options,
     /// More entries for the file's META_INFO.
     pub facts: Vec<(&'static str, String)>,
     pub screens: Vec<Box<dyn Screen>>,
     /// Only with `--wall`.
     pub(crate) sleepers: Option<Sleepers>,
-    /// Only where wake-ups are recorded.
-    pub wakeup_fields: Option<WakeupFields>,
     /// The probes that were defined for `specs`. Dropping them takes them out of the kernel.
     pub probes: Vec<Transient>,
     /// What is sampled and how often, for people.
@@ -33,14 +30,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub(crate) fn new(wishes: Wishes) -> Self {
+    pub(crate) fn new(options: Options) -> Self {
         Self {
             specs: Vec::new(),
-            wishes,
+            options,
             facts: Vec::new(),
             screens: Vec::new(),
             sleepers: None,
-            wakeup_fields: None,
             probes: Vec::new(),
             description: String::new(),
         }
@@ -57,7 +53,7 @@ impl Plan {
     pub fn add(&mut self, mut spec: Spec, sampling: Sampling, targets: &Targets) -> Result<usize> {
         sampling.apply(&mut spec.attr)?;
         spec.attr.flags |= flag::USE_CLOCKID;
-        spec.attr.clockid = self.wishes.clock.id();
+        spec.attr.clockid = self.options.clock.id();
         let task = if spec.is_cpu_wide { None } else { targets.trial_task() };
         if let Err(refusal) = try_open(&mut spec, task, &targets.cpus) {
             if sampling.payload != Payload::IfAllowed {
@@ -69,7 +65,7 @@ impl Plan {
         }
         // A probe's hit could be sampled twice while the size changes, and would then not pair with its return.
         let has_default_copy = sampling.call_graph == Some(CallGraph::DEFAULT) && self.unwinds_event(&spec.attr);
-        if self.wishes.adapts_stack_copies && has_default_copy && spec.probed.is_none() && !spec.is_timing {
+        if self.options.adapts_stack_copies && has_default_copy && spec.probed.is_none() && !spec.is_timing {
             spec.deeper_stack = Some(LARGEST_STACK_COPY);
         }
         self.specs.push(spec);
@@ -82,11 +78,11 @@ impl Plan {
     }
 
     pub fn unwinds_event(&self, attr: &Attr) -> bool {
-        attr.samples(field::STACK_USER) && attr.has(flag::EXCLUDE_CALLCHAIN_USER) && !self.wishes.keeps_stacks
+        attr.samples(field::STACK_USER) && attr.has(flag::EXCLUDE_CALLCHAIN_USER) && !self.options.keeps_stacks
     }
 
     pub fn samples_kernel(&self) -> bool {
-        let stores_samples = self.wishes.timings.is_none();
+        let stores_samples = self.options.timings.is_none();
         stores_samples && self.specs.iter().any(|spec| !spec.attr.has(flag::EXCLUDE_KERNEL))
     }
 

@@ -3,14 +3,14 @@
 use dp_args::Selection;
 use dp_events::{Result, Targets};
 
+use crate::options::Options;
 use crate::plan::Plan;
-use crate::wishes::Wishes;
 use crate::{chosen, counters, latency, wall};
 
-pub fn plan(selection: &Selection, targets: &Targets, wishes: Wishes) -> Result<Plan> {
-    let selection = &wall::with_clock(selection, &wishes);
-    let mut plan = Plan::new(wishes);
-    if plan.wishes.timings.is_none() {
+pub fn plan(selection: &Selection, targets: &Targets, options: Options) -> Result<Plan> {
+    let selection = &wall::with_clock(selection, &options);
+    let mut plan = Plan::new(options);
+    if plan.options.timings.is_none() {
         chosen::add_events(&mut plan, selection, targets)?;
         counters::add_events(&mut plan, selection, targets)?;
     }

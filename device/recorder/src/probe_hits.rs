@@ -113,3 +113,34 @@ impl ProbeHits {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use dp_perfdata::record::misc;
+
+    use super::*;
+
+    const PROBED: u64 = 0x1000;
+
+    /// The thread has hit the probe with its stack pointer at 800, and is now in the kernel.
+    fn own_address(arch: Arch, pc: u64, stack_pointer: u64, is_in_slot: bool) -> Option<u64> {
+        let probe = Probe { sees_every_hit: true, stack_pointer_at: Some(0) };
+        let mut hits = ProbeHits { probes: vec![Some(probe)], ..ProbeHits::default() };
+        hits.note(0, &Sample { misc: misc::USER, ip: PROBED, raw: &800u64.to_le_bytes(), ..Sample::default() });
+        let position = Position { pc, stack_pointer: Some(stack_pointer), is_in_slot };
+        hits.own_addresses(&Sample { misc: misc::KERNEL, ..Sample::default() }, position, arch).map(|it| it[0])
+    }
+
+    #[test]
+    fn x86_is_moved_back_to_the_breakpoint_unless_a_push_has_run() {
+        let after = |stack_pointer| own_address(Arch::X86_64, PROBED + 1, stack_pointer, false);
+        assert_eq!([800, 792, 768].map(after), [Some(PROBED), None, Some(PROBED)]);
+    }
+
+    #[test]
+    fn a_slot_stands_for_the_probed_instruction_and_the_trampoline_for_none() {
+        assert_eq!(own_address(Arch::X86_64, 0x7000 + 128 + 3, 800, true), Some(PROBED + 3));
+        assert_eq!([800, 784].map(|sp| own_address(Arch::Arm64, 0x7004, sp, true)), [Some(PROBED), Some(PROBED + 4)]);
+        assert_eq!(own_address(Arch::Arm64, 0x7000, 800, true), None);
+    }
+}

@@ -9,10 +9,10 @@ use dp_perfdata::{Event, Events};
 
 use crate::batch::{Closer, Queue};
 use crate::feed::{Feed, Progress};
+use crate::options::Options;
 use crate::plan::{Plan, without_readings};
 use crate::planning::plan;
 use crate::sink::Sink;
-use crate::wishes::Wishes;
 use crate::worker::{Recorded, Worker};
 
 /// The time between rounds doubles from the first of these to the second, and starts again with each
@@ -33,9 +33,9 @@ pub struct Recorder {
 
 impl Recorder {
     /// Opens the events. A workload does not run yet.
-    pub fn attach(selection: &Selection, wishes: Wishes, supervision: Supervision) -> Result<Self> {
+    pub fn attach(selection: &Selection, options: Options, supervision: Supervision) -> Result<Self> {
         let targets = Targets::find(selection)?;
-        let mut plan = plan(selection, &targets, wishes)?;
+        let mut plan = plan(selection, &targets, options)?;
         if targets.is_system_wide
             && let Some(sleepers) = &mut plan.sleepers
         {
@@ -46,12 +46,12 @@ impl Recorder {
         // If memory runs out, let it be us that the kernel kills, and not adbd or the target.
         let _ = std::fs::write("/proc/self/oom_score_adj", "900");
         let mut sampler =
-            Sampler::new(plan.specs.clone(), &session.targets, plan.wishes.clock, plan.wishes.ring, wait)?;
-        session.attach(&mut sampler, !plan.wishes.delay.is_zero())?;
+            Sampler::new(plan.specs.clone(), &session.targets, plan.options.clock, plan.options.ring, wait)?;
+        session.attach(&mut sampler, !plan.options.delay.is_zero())?;
         if !session.standstills.is_empty() {
             plan.facts.push((meta::STANDSTILLS, session.standstills.join("\n")));
         }
-        let duration = selection.duration.map(|seconds| plan.wishes.delay + seconds.0);
+        let duration = selection.duration.map(|seconds| plan.options.delay + seconds.0);
         Ok(Self { sampler, session, plan, duration })
     }
 
@@ -59,8 +59,8 @@ impl Recorder {
     pub fn run<S: Sink + Send>(&mut self, open_sink: impl FnOnce(&[Event]) -> Result<S>) -> Result<Recorded<S>> {
         let queue = Queue::default();
         let mut feed =
-            Feed::new(&queue, self.plan.wishes.clock, self.plan.unwinds(), self.session.targets.is_system_wide);
-        if self.plan.wishes.delay.is_zero() {
+            Feed::new(&queue, self.plan.options.clock, self.plan.unwinds(), self.session.targets.is_system_wide);
+        if self.plan.options.delay.is_zero() {
             self.begin(&mut feed);
         }
         self.session.start(self.duration)?;
@@ -77,7 +77,7 @@ impl Recorder {
 
     fn drain(&mut self, feed: &mut Feed<'_>, queue: &Queue) {
         let _closer = Closer(queue);
-        if !self.plan.wishes.delay.is_zero() {
+        if !self.plan.options.delay.is_zero() {
             self.sit_out_delay();
             if !self.session.is_over() {
                 self.session.set_enabled(&mut self.sampler, true);
@@ -85,7 +85,7 @@ impl Recorder {
             }
         }
         self.drain_while_running(feed, queue);
-        feed.period.end = read_clock(self.plan.wishes.clock);
+        feed.period.end = read_clock(self.plan.options.clock);
         self.session.set_enabled(&mut self.sampler, false);
         self.sampler.set_cpus_enabled(false);
         self.drain_the_rest(feed, queue);
@@ -95,18 +95,18 @@ impl Recorder {
 
     /// Turns on the events on whole CPUs, and starts the recording's period. The targets' own events are on by now.
     fn begin(&mut self, feed: &mut Feed<'_>) {
-        let clock = self.plan.wishes.clock;
+        let clock = self.plan.options.clock;
         let targets = &self.session.targets;
         // Any process may be sampled and then exit, so all are described before the first sample.
         let _task_watch = targets.is_system_wide.then(|| self.sampler.watch_tasks());
         if targets.is_system_wide {
             procfs::processes().into_iter().for_each(|pid| feed.described.add(pid, read_clock(clock)));
-        } else if self.plan.wishes.binder && !self.plan.wishes.wall {
+        } else if self.plan.options.binder && !self.plan.options.wall {
             // With --wall they are described when first seen, as all of them would hold up the first stacks.
             feed.bystanders = procfs::processes();
         }
         self.sampler.set_cpus_enabled(true);
-        if !targets.is_workload() || !self.plan.wishes.delay.is_zero() {
+        if !targets.is_workload() || !self.plan.options.delay.is_zero() {
             let since = read_clock(clock);
             feed.period.start = since;
             feed.attached = self.session.processes().into_iter().map(|pid| Attached { pid, since }).collect();
@@ -114,7 +114,7 @@ impl Recorder {
     }
 
     fn sit_out_delay(&mut self) {
-        let end = Instant::now() + self.plan.wishes.delay;
+        let end = Instant::now() + self.plan.options.delay;
         while !self.session.is_over() && Instant::now() < end {
             self.session.sleep(&[], Some(end));
             self.session.follow(&mut self.sampler);

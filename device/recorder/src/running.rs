@@ -4,7 +4,7 @@
 use dp_events::procfs;
 use dp_perfdata::Record;
 use dp_perfdata::record::Comm;
-use dp_symbols::Machine;
+use dp_symbols::{Machine, file_name};
 use rustc_hash::FxHashMap;
 
 /// A process as /proc had it.
@@ -25,9 +25,17 @@ fn name_of(pid: i32, tid: i32) -> Option<Record<'static>> {
     Some(Record::Comm(Comm { pid, tid, name: long_name.unwrap_or(comm).into(), is_exec: false }))
 }
 
+/// `None` for a kernel thread, and for a process that is gone.
+pub fn process_name(pid: i32) -> Option<Record<'static>> {
+    let program = procfs::program(pid)?;
+    // A program may write its state into its command line, after a space.
+    let name = file_name(program.split(' ').next()?).to_owned();
+    Some(Record::ProcessName(Comm { pid, tid: pid, name: name.into(), is_exec: false }))
+}
+
 fn describe(pid: i32) -> Vec<Record<'static>> {
     let names = procfs::threads(pid).into_iter().filter_map(|tid| name_of(pid, tid));
-    names.chain(procfs::code_maps(pid).into_iter().map(Record::Mmap)).collect()
+    process_name(pid).into_iter().chain(names).chain(procfs::code_maps(pid).into_iter().map(Record::Mmap)).collect()
 }
 
 impl Running {
@@ -67,5 +75,33 @@ impl Running {
             }
             _ => Vec::new(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dp_perfdata::Sample;
+    use dp_perfdata::record::Task;
+
+    use super::*;
+
+    fn knowing(pid: i32) -> Running {
+        let name = Record::Comm(Comm { pid, tid: pid, name: "known".into(), is_exec: false });
+        Running([(pid, Description { time: 10, records: vec![name] })].into_iter().collect())
+    }
+
+    #[test]
+    fn a_description_is_stored_once_and_never_for_a_later_process_with_its_id() {
+        // No process has this id, so /proc adds nothing.
+        const PID: i32 = i32::MAX;
+        let sample = Record::Sample(0, Sample { pid: PID, tid: PID, ..Sample::default() });
+        let needed =
+            |running: &mut Running, record: &Record<'_>| running.needed_before(record, 20, &Machine::default()).len();
+        let running = &mut knowing(PID);
+        assert_eq!([needed(running, &sample), needed(running, &sample)], [1, 0]);
+
+        let running = &mut knowing(PID);
+        let fork = Record::Fork(Task { pid: PID, tid: PID, parent_pid: 0, parent_tid: 0, is_synthetic: false });
+        assert_eq!([needed(running, &fork), needed(running, &sample)], [0, 0]);
     }
 }

@@ -1,8 +1,7 @@
 //! The far end of the pipeline.
 
 use dp_events::Result;
-use dp_perfdata::Sample;
-use dp_perfdata::record::Switch;
+use dp_perfdata::{Events, Raw, Record, Sample};
 use dp_symbols::Location;
 
 use crate::catalog::Catalog;
@@ -17,9 +16,8 @@ pub enum Flow {
 /// Where the records end up.
 pub trait Sink {
     fn sample(&mut self, _event: usize, _sample: &Sample<'_>, _location: Location, _catalog: &mut Catalog) {}
-    fn switch(&mut self, _switch: &Switch, _catalog: &mut Catalog) {}
-    /// `is_of_times` says that switch records may be among them.
-    fn lost(&mut self, _count: u64, _is_of_times: bool) {}
+    /// Any other record of the kernel's.
+    fn record(&mut self, _events: &Events, _raw: Raw<'_>, _record: &Record<'_>, _catalog: &mut Catalog) {}
     /// The coming round completes the records up to `time`, on the recording's clock.
     fn caught_up_to(&mut self, _time: u64) {}
     /// Operations that began at these times may yet end the recording or, if it `has_stopped`, have done so.

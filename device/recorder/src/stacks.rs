@@ -53,7 +53,7 @@ impl Stacks {
             kernel_arch: kernel_arch(),
             unwinder: Unwinder::default(),
             probe_hits: ProbeHits::new(&plan.specs),
-            live: (!plan.wishes.leaves_stacks_cut).then(|| LiveStacks::new(plan.wishes.clock)),
+            live: (!plan.options.leaves_stacks_cut).then(|| LiveStacks::new(plan.options.clock)),
             deep_threads: FxHashSet::default(),
             overflows: vec![Overflows::default(); plan.specs.len()],
             frames: Vec::new(),

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use dp_args::Clock;
 use dp_events::system::identity;
 use dp_events::{Attached, Result, procfs, read_clock, time_of};
-use dp_perfdata::attr::flag;
 use dp_perfdata::record::{self, Comm, Trailer, kind};
 use dp_perfdata::{Attr, ChainStyle, Events, Raw, Record, Records, Sample, Words};
 
 use crate::batch::{Batch, Closer, Queue};
 use crate::catalog::{Catalog, WallTime, kernel_maps};
 use crate::plan::Plan;
-use crate::running::Running;
+use crate::running::{Running, process_name};
 use crate::screen::{Screen, Verdict};
 use crate::sink::{Flow, Sink};
 use crate::stacks::Stacks;
@@ -74,8 +73,8 @@ impl<S: Sink> Worker<S> {
     pub fn new(plan: &mut Plan, sink: S, sampled: Events) -> Self {
         let chain_style = if plan.unwinds() { ChainStyle::UNWOUND } else { ChainStyle::of_kernel(&identity().machine) };
         let mut catalog = Catalog::new(WallTime(read_clock(Clock::Realtime)), chain_style);
-        catalog.symfs = plan.wishes.symfs.clone();
-        catalog.java.start(plan.wishes.clock);
+        catalog.symfs = plan.options.symfs.clone();
+        catalog.java.start(plan.options.clock);
         let storage_of = |event| Storage { attr: plan.stored(event).attr, is_unwound: plan.unwinds_event(&event.attr) };
         Self {
             sink,
@@ -83,14 +82,14 @@ impl<S: Sink> Worker<S> {
             sampled: Arc::new(sampled),
             screens: std::mem::take(&mut plan.screens),
             catalog,
-            clock: plan.wishes.clock,
+            clock: plan.options.clock,
             wall_offset: 0,
             running: Running::default(),
             stacks: Stacks::new(plan),
             sleepers: plan.sleepers.take(),
             samples_kernel: plan.samples_kernel(),
             out: Vec::new(),
-            room: plan.wishes.size_limit.unwrap_or(u64::MAX),
+            room: plan.options.size_limit.unwrap_or(u64::MAX),
             has_stopped: false,
             totals: Totals::default(),
         }
@@ -206,19 +205,18 @@ impl<S: Sink> Worker<S> {
                 }
             }
             Record::Comm(ref comm) if comm.pid == comm.tid && !comm.is_exec => {
+                if let Some(name) = process_name(comm.pid) {
+                    self.store(&name, time);
+                }
                 if let Some(name) = procfs::long_name(comm.pid, &comm.name) {
                     return self.emit(Record::Comm(Comm { name: name.into(), ..*comm }), time);
                 }
             }
-            Record::Lost(count) => {
-                self.totals.lost += count;
-                let is_of_times = events.event_of(raw).is_some_and(|it| events.list[it].attr.has(flag::CONTEXT_SWITCH));
-                self.sink.lost(count, is_of_times);
-            }
-            Record::Switch(ref switch) => self.sink.switch(switch, &mut self.catalog),
+            Record::Lost(count) => self.totals.lost += count,
             Record::Throttle => self.totals.throttles += 1,
             _ => {}
         }
+        self.sink.record(events, raw, &record, &mut self.catalog);
         self.stacks.apply(&record);
         self.catalog.apply(&record);
         self.out.extend_from_slice(raw.bytes);
@@ -248,12 +246,7 @@ impl<S: Sink> Worker<S> {
     }
 
     fn store(&mut self, record: &Record<'_>, time: u64) {
-        let trailer = Trailer { time, id: Events::stored_id(0) };
-        match record {
-            Record::Mmap(map) => map.encode(trailer, &mut self.out),
-            Record::Comm(comm) => comm.encode(trailer, &mut self.out),
-            _ => {}
-        }
+        record.encode_description(Trailer { time, id: Events::stored_id(0) }, &mut self.out);
         self.catalog.apply(record);
     }
 

@@ -95,6 +95,11 @@ pub fn is_jit_cache(path: &str) -> bool {
     ["jit-cache", "jit-zygote-cache", "jit-code-cache"].iter().any(|name| path.contains(name))
 }
 
+/// The C library and its kin, in whose same few functions all waits end. A program's own code calls into them.
+pub fn is_c_library(path: &str) -> bool {
+    ["libc.", "libc-", "libc++", "libpthread", "[vdso"].iter().any(|start| file_name(path).starts_with(start))
+}
+
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }

@@ -21,7 +21,9 @@ mod truncation;
 
 pub use address::{ElfAddress, FileOffset, Layout, Position, RuntimeAddress, Segment};
 pub use arch::Arch;
-pub use binary::{Binaries, Binary, BinaryId, BinaryKind, KERNEL, PROBE_TRAMPOLINE, file_name, is_jit_cache};
+pub use binary::{
+    Binaries, Binary, BinaryId, BinaryKind, KERNEL, PROBE_TRAMPOLINE, file_name, is_c_library, is_jit_cache,
+};
 pub use build_id::{BuildId, fingerprint};
 pub use bytes::Bytes;
 pub use copies::{Variant, original_name};

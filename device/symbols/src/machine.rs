@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     AddressSpace, Binaries, BinaryId, BinaryKind, FileOffset, Location, Mapping, PackedLocation, Position,
-    RuntimeAddress,
+    RuntimeAddress, file_name,
 };
 
 /// A task is still sampled after its EXIT record, so it is kept until this many others have exited.
@@ -34,6 +34,9 @@ struct Process {
     /// Shared with children until either changes it, and with samples that wait to be unwound.
     space: Arc<AddressSpace>,
     threads: usize,
+    name: Option<NameId>,
+    /// The name is from its exec or its command line, so its main thread's names do not change it.
+    is_name_stated: bool,
     unmapped: Option<BinaryId>,
 }
 
@@ -63,6 +66,11 @@ pub struct Machine {
     recent: Vec<RecentMapping>,
 }
 
+/// libbinder's `giveThreadPoolName` renames even the main thread, to such as `binder:906_2`.
+fn is_pool_name(name: &str) -> bool {
+    ["binder:", "Binder:", "HwBinder:"].iter().any(|start| name.starts_with(start))
+}
+
 impl Machine {
     pub fn apply(&mut self, record: &Record<'_>) {
         if matches!(record, Record::Comm(_) | Record::Fork(_) | Record::Exit(_)) {
@@ -73,9 +81,20 @@ impl Machine {
             Record::Comm(comm) => {
                 let name = self.intern(&comm.name);
                 self.add_thread(comm.pid, comm.tid, Some(name));
+                let process = self.processes.entry(comm.pid).or_default();
                 if comm.is_exec {
-                    self.processes.entry(comm.pid).or_default().space = Arc::default();
+                    process.space = Arc::default();
+                    process.name = Some(name);
+                    process.is_name_stated = true;
+                } else if comm.pid == comm.tid && !process.is_name_stated && !is_pool_name(&comm.name) {
+                    process.name = Some(name);
                 }
+            }
+            Record::ProcessName(comm) => {
+                let name = self.intern(&comm.name);
+                let process = self.processes.entry(comm.pid).or_default();
+                process.name = Some(name);
+                process.is_name_stated = true;
             }
             Record::Fork(task) => self.fork(task),
             Record::Exit(task) => self.exit(task.tid),
@@ -119,7 +138,9 @@ impl Machine {
         if task.pid != task.parent_pid && task.pid == task.tid && !task.is_synthetic {
             // Also for a reused pid: whatever its last owner mapped is gone.
             let space = self.space(task.parent_pid).cloned().unwrap_or_default();
-            self.processes.entry(task.pid).or_default().space = space;
+            let name = self.processes.get(&task.parent_pid).and_then(|parent| parent.name);
+            let process = self.processes.entry(task.pid).or_default();
+            *process = Process { space, name, is_name_stated: false, ..*process };
         }
     }
 
@@ -170,6 +191,21 @@ impl Machine {
         name
     }
 
+    /// From its command line. Other tools' files lack that, so there it is from its exec or its main thread, else the
+    /// name of its program's file.
+    pub fn process_name(&mut self, pid: i32) -> String {
+        if let Some(name) = self.processes.get(&pid).and_then(|process| process.name) {
+            return self.name(name).to_owned();
+        }
+        let mappings = self.space(pid).into_iter().flat_map(|space| space.mappings());
+        let mut binaries = mappings.map(|mapping| &self.binaries[mapping.binary]);
+        if let Some(program) = binaries.find(|it| it.kind == BinaryKind::File && !it.path.contains(".so")) {
+            return file_name(&program.path).to_owned();
+        }
+        let name = self.thread_name(pid, pid);
+        self.name(name).to_owned()
+    }
+
     pub fn name(&self, id: NameId) -> &str {
         &self.names[id.0 as usize]
     }
@@ -179,6 +215,11 @@ impl Machine {
         let mut described = FxHashSet::default();
         for (&tid, thread) in self.threads.iter().filter(|(_, thread)| !thread.has_exited) {
             let pid = thread.pid;
+            if pid == tid
+                && let Some(name) = self.processes.get(&pid).and_then(|process| process.name)
+            {
+                visit(&Record::ProcessName(Comm { pid, tid, name: self.name(name).into(), is_exec: false }));
+            }
             if let Some(name) = thread.name {
                 visit(&Record::Comm(Comm { pid, tid, name: self.name(name).into(), is_exec: false }));
             }
@@ -324,6 +365,20 @@ mod tests {
         assert_eq!(seen_after(&records, 2), "tool /tool");
         records.push(Record::Fork(task(9, 2)));
         assert_eq!(seen_after(&records, 2), ":2 [unknown]");
+    }
+
+    #[test]
+    fn a_process_keeps_its_name_when_only_its_main_thread_is_renamed() {
+        let name_after = |records: &[Record<'_>]| {
+            let mut machine = Machine::default();
+            records.iter().for_each(|record| machine.apply(record));
+            machine.process_name(2)
+        };
+        let stated = Record::ProcessName(Comm { pid: 2, tid: 2, name: "cameraserver".into(), is_exec: false });
+        assert_eq!(name_after(&[stated, comm(2, "main-loop", false)]), "cameraserver");
+        assert_eq!(name_after(&[comm(2, "server", true), comm(2, "main-loop", false)]), "server");
+        assert_eq!(name_after(&[comm(1, "zygote", true), Record::Fork(task(1, 2)), comm(2, "app", false)]), "app");
+        assert_eq!(name_after(&[comm(2, "binder:2_1", false), map(2, "/bin/hal")]), "hal");
     }
 
     #[test]

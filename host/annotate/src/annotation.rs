@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
-use dp_profile::binaries::Module;
-use dp_profile::{Frame, Origin, Profile, State, Weight};
+use dp_analysis::Selection;
+use dp_binaries::Module;
+use dp_profile::{Frame, Metric, Profile, State, Weight};
 use dp_symbols::{Arch, ElfAddress, file_name};
 
 use crate::blame::Model;
@@ -86,17 +87,17 @@ fn hide_unlinked_target(instruction: &mut Instruction) {
 }
 
 impl Annotation {
-    pub fn new(profile: &Profile, subject: Subject, syntax: Syntax) -> Result<Self> {
-        let module = profile.module(subject.binary);
-        let shown = |stored: &str| shown_name(stored, profile.detail.demangles);
+    pub fn new(selection: &Selection<'_>, subject: Subject, syntax: Syntax) -> Result<Self> {
+        let module = selection.module(subject.binary);
+        let shown = |stored: &str| shown_name(stored, selection.detail.demangles);
         let name = shown(&subject.raw_name);
-        let (arch, instructions) = match disassemble(profile, &subject, syntax) {
+        let (arch, instructions) = match disassemble(selection, &subject, syntax) {
             Ok(decoded) => decoded,
             Err(error) => bail!("cannot annotate {name} in {}: {error}", file_name(&module.name)),
         };
         let twins = module.twins(&[subject.start]).concat();
         let describe =
-            || Describer::new(module, profile.detail.demangles).describe(&instructions, subject.inlined.as_deref());
+            || Describer::new(module, selection.detail.demangles).describe(&instructions, subject.inlined.as_deref());
         let (lines, graph) = rayon::join(describe, || Graph::new(&instructions));
         let mut annotation = Self {
             name,
@@ -112,7 +113,7 @@ impl Annotation {
             instructions,
             arch,
         };
-        annotation.update(profile);
+        annotation.update(selection);
         Ok(annotation)
     }
 
@@ -120,41 +121,40 @@ impl Annotation {
         index_at(&self.instructions, address)
     }
 
-    /// Takes the samples that the profile now has.
-    pub fn update(&mut self, profile: &Profile) {
-        let is_of = |event| move |(origin, _): (&Origin, _)| usize::from(origin.event) == event;
-        let events = profile.events_to_show(|event| profile.unfiltered_weights().any(is_of(event)));
-        self.heat = events.into_iter().map(|event| self.measure(profile, event)).collect();
+    /// Takes the samples of another selection, or of a later profile.
+    pub fn update(&mut self, selection: &Selection<'_>) {
+        self.heat = selection.shown_metrics().into_iter().map(|metric| self.measure(selection, metric)).collect();
     }
 
-    fn measure(&self, profile: &Profile, event: usize) -> Heat {
-        let own = profile.module(self.subject.binary);
+    fn measure(&self, selection: &Selection<'_>, metric: Metric) -> Heat {
+        let own = selection.module(self.subject.binary);
         let mut raw = vec![Weight::default(); self.instructions.len()];
         let mut skidded = raw.clone();
         // By binary.
-        let mut has_own_code = vec![None; profile.library.binary_count()];
+        let mut has_own_code = vec![None; selection.library.binary_count()];
         let mut index_of = |frame: Frame| {
             let binary = frame.location.binary;
-            let is_own = has_own_code[binary.index()].get_or_insert_with(|| profile.module(binary).has_same_code(own));
+            let is_own =
+                has_own_code[binary.index()].get_or_insert_with(|| selection.module(binary).has_same_code(own));
             if *is_own { self.index_at(frame.address()?) } else { None }
         };
         // A thread waits deep in other code, so all of its time is charged to the calls that led there.
-        let depth = if profile.wall_event == Some(event) { usize::MAX } else { 1 };
-        for (origin, &weight) in profile.weights_in_any_function(event) {
-            let mut frames = profile.frames(origin.stack).take(depth).enumerate();
+        let depth = if metric.is_wall_clock() { usize::MAX } else { 1 };
+        for (origin, weight) in selection.weights_in_any_function(metric) {
+            let mut frames = selection.frames(origin.stack).take(depth).enumerate();
             let Some((level, index)) = frames.find_map(|(level, frame)| Some((level, index_of(frame)?))) else {
                 continue;
             };
             raw[index] += weight;
-            let is_running = profile.context(origin.context).state.is_none_or(|state| state == State::Running);
+            let is_running = selection.context(origin.context).state.is_none_or(|state| state == State::Running);
             if level == 0 && is_running && !origin.is_exact {
                 skidded[index] += weight;
             }
         }
-        let skid = Skid::of(&profile.events()[event], profile.library.arch());
+        let skid = selection.event(metric).map_or(Skid::Timer, |recorded| Skid::of(recorded, selection.library.arch()));
         let samples: Vec<_> = raw.iter().map(|weight| weight.samples).collect();
         let model = Model::new(self.arch, &self.instructions, &self.graph, skid, &samples);
-        Heat::new(event, profile.total(event), raw, &skidded, &model)
+        Heat::new(metric, selection.total(metric), raw, &skidded, &model)
     }
 
     /// The first event with samples here.

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use dp_profile::Weight;
+use dp_profile::{Metric, Weight};
 
 use crate::blame::Model;
 use crate::skid::Skid;
@@ -10,11 +10,11 @@ use crate::skid::Skid;
 /// One event's samples on a function. The lists go by instruction.
 #[derive(Clone, Debug)]
 pub struct Heat {
-    pub event: usize,
+    pub metric: Metric,
     pub skid: Skid,
     pub total: Weight,
     /// Of the whole recording.
-    pub event_total: Weight,
+    pub metric_total: Weight,
     pub raw: Vec<Weight>,
     pub blamed_samples: Vec<f64>,
     pub blamed_period: Vec<f64>,
@@ -26,17 +26,17 @@ pub struct Heat {
 impl Heat {
     /// `raw` are all the samples, and `skidded` those of them that the hardware did not mark as exact.
     pub(crate) fn new(
-        event: usize,
-        event_total: Weight,
+        metric: Metric,
+        metric_total: Weight,
         raw: Vec<Weight>,
         skidded: &[Weight],
         model: &Model<'_>,
     ) -> Self {
         let mut heat = Self {
-            event,
+            metric,
             skid: model.skid,
             total: raw.iter().copied().sum(),
-            event_total,
+            metric_total,
             blamed_samples: raw.iter().zip(skidded).map(|(all, late)| (all.samples - late.samples) as f64).collect(),
             blamed_period: raw
                 .iter()

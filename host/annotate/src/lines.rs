@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use dp_profile::binaries::{Module, SourceFile};
-use dp_profile::demangle;
+use dp_binaries::{Module, SourceFile, demangle};
 use dp_symbols::{ElfAddress, without_parameters};
 use rustc_hash::FxHashMap;
 

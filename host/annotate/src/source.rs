@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use dp_profile::binaries::SourceFile;
+use dp_binaries::SourceFile;
 use dp_symbols::Bytes;
 use md5::{Digest, Md5};
 use rustc_hash::FxHashMap;

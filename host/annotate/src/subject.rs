@@ -1,11 +1,13 @@
 //! Chooses the functions to annotate.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
+use dp_analysis::Selection;
 use dp_args::spelling::suggestion;
-use dp_profile::demangle;
-use dp_profile::{Function, FunctionId, FunctionKind, Profile, Weight};
+use dp_binaries::demangle;
+use dp_profile::{Function, FunctionId, FunctionKind, Metric, Profile, Weight};
 use dp_symbols::{BinaryId, BinaryKind, ElfAddress, Symbol, without_parameters};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -37,30 +39,30 @@ impl Subject {
         Self { binary, start: symbol.address, size: symbol.size, raw_name: symbol.name.into_owned(), inlined: None }
     }
 
-    /// The functions with samples, the hottest in `event` first; the other events break ties.
-    pub fn hottest(profile: &Profile, event: usize) -> Vec<&Function> {
-        let events = profile.events().len();
-        let mut weights = vec![Weight::default(); profile.functions().len() * events];
-        for (origin, &weight) in profile.weights() {
-            let function = profile.credited_frame(origin).function;
-            weights[function.0 as usize * events + usize::from(origin.event)] += weight;
+    /// The functions with samples, the hottest in `metric` first; the other metrics break ties.
+    pub fn hottest<'a>(selection: &Selection<'a>, metric: Metric) -> Vec<&'a Function> {
+        let mut weights = FxHashMap::<FunctionId, BTreeMap<Metric, Weight>>::default();
+        for (origin, weight) in selection.all_weights() {
+            let function = selection.credited_frame(origin).function;
+            *weights.entry(function).or_default().entry(origin.metric).or_default() += weight;
         }
-        let mut hit: Vec<_> = profile.functions().iter().zip(weights.chunks(events)).collect();
-        hit.retain(|(function, weights)| {
-            function.kind == FunctionKind::Symbol && weights.iter().any(|it| it.samples != 0)
+        let mut hit = Vec::from_iter(weights);
+        hit.retain(|&(id, _)| selection.function(id).kind == FunctionKind::Symbol);
+        hit.sort_by_cached_key(|(id, weights)| {
+            let in_order = [metric].into_iter().chain(selection.metrics()).map(|it| weights.get(&it).copied());
+            (Reverse(in_order.collect::<Vec<_>>()), *id)
         });
-        hit.sort_by_key(|&(_, weights)| Reverse((weights[event], weights)));
-        hit.into_iter().map(|(function, _)| function).collect()
+        hit.into_iter().map(|(id, _)| selection.profile.function(id)).collect()
     }
 
     /// Drops those whose own samples are less than `percent` of the first event.
-    pub fn keep_above(profile: &Profile, subjects: &mut Vec<Self>, percent: f64) {
+    pub fn keep_above(selection: &Selection<'_>, subjects: &mut Vec<Self>, percent: f64) {
         let mut weights = FxHashMap::<(BinaryId, ElfAddress), Weight>::default();
-        for (origin, &weight) in profile.weights_of(0) {
-            let function = profile.function(profile.leaf(origin.stack).function);
+        for (origin, weight) in selection.weights(Metric::FIRST_EVENT) {
+            let function = selection.function(selection.leaf(origin.stack).function);
             *weights.entry((function.binary, function.start)).or_default() += weight;
         }
-        let total = profile.total(0);
+        let total = selection.total(Metric::FIRST_EVENT);
         subjects
             .retain(|it| weights.get(&(it.binary, it.start)).copied().unwrap_or_default().share_of(total) >= percent);
     }
@@ -80,19 +82,19 @@ impl Subject {
     }
 
     /// The functions into which one that `matches` was inlined where a stack passes through it, the hottest first.
-    pub fn inlined_places(profile: &Profile, matches: impl Fn(&str) -> bool) -> Vec<Self> {
+    pub fn inlined_places(selection: &Selection<'_>, matches: impl Fn(&str) -> bool) -> Vec<Self> {
         let mut verdicts = FxHashMap::default();
         let mut names_at = FxHashMap::default();
         let mut samples = FxHashMap::<(FunctionId, &str), u64>::default();
-        for (origin, weight) in profile.weights() {
-            for frame in profile.frames(origin.stack) {
+        for (origin, weight) in selection.all_weights() {
+            for frame in selection.frames(origin.stack) {
                 let Some(address) = frame.address() else { continue };
                 let names = names_at.entry((frame.function, address)).or_insert_with(|| {
-                    let function = profile.function(frame.function);
-                    if function.kind != FunctionKind::Symbol || !profile.selection().filter.allows_dso(&function.dso) {
+                    let function = selection.function(frame.function);
+                    if function.kind != FunctionKind::Symbol || !selection.criteria().filter.allows_dso(&function.dso) {
                         return Vec::new();
                     }
-                    let mut names = profile.module(function.binary).inlined_at(address);
+                    let mut names = selection.module(function.binary).inlined_at(address);
                     names.retain(|&name| *verdicts.entry(name).or_insert_with(|| matches(name)));
                     names
                 });
@@ -105,21 +107,21 @@ impl Subject {
         places.sort_by_key(|&(place, samples)| (Reverse(samples), place));
         let subject = |(function, name): (FunctionId, &str)| Self {
             inlined: Some(name.to_owned()),
-            ..profile.function(function).into()
+            ..selection.function(function).into()
         };
         places.into_iter().map(|(place, _)| subject(place)).collect()
     }
 
     /// ART compiles a hot method more than once. Each version with samples is listed, the hottest first.
-    fn compilations(profile: &Profile, function: &Function) -> Vec<Self> {
-        if profile.module(function.binary).kind != BinaryKind::Jit {
+    fn compilations(selection: &Selection<'_>, function: &Function) -> Vec<Self> {
+        if selection.module(function.binary).kind != BinaryKind::Jit {
             return vec![function.into()];
         }
         let mut versions = Vec::<(Self, u64)>::new();
-        for (origin, weight) in profile.weights() {
-            let leaf = profile.leaf(origin.stack);
-            let module = profile.module(leaf.location.binary);
-            if !std::ptr::eq(profile.function(leaf.function), function) {
+        for (origin, weight) in selection.all_weights() {
+            let leaf = selection.leaf(origin.stack);
+            let module = selection.module(leaf.location.binary);
+            if !std::ptr::eq(selection.function(leaf.function), function) {
                 continue;
             }
             let Some(symbol) = leaf.address().and_then(|address| module.symbol_at(address)) else { continue };
@@ -135,18 +137,18 @@ impl Subject {
 
     /// The sampled functions that `pattern` names; else the sampled places where such a function was inlined; else
     /// the functions without samples.
-    pub fn find(profile: &Profile, pattern: &str) -> Result<Vec<Self>> {
-        let sampled = Self::hottest(profile, 0);
+    pub fn find(selection: &Selection<'_>, pattern: &str) -> Result<Vec<Self>> {
+        let sampled = Self::hottest(selection, Metric::FIRST_EVENT);
         let matches = Function::matcher(pattern);
         let named = sampled.iter().filter(|function| matches(&function.raw_name));
-        let mut found: Vec<Self> = named.flat_map(|function| Self::compilations(profile, function)).collect();
+        let mut found: Vec<Self> = named.flat_map(|function| Self::compilations(selection, function)).collect();
         if found.is_empty() {
-            found = Self::inlined_places(profile, &matches);
+            found = Self::inlined_places(selection, &matches);
         }
         if found.is_empty() {
             found = Self::in_tables(
-                profile,
-                |id| profile.selection().filter.allows_dso(&profile.library.binary(id).path),
+                selection,
+                |id| selection.criteria().filter.allows_dso(&selection.library.binary(id).path),
                 &matches,
             );
         }
@@ -154,8 +156,8 @@ impl Subject {
             return Ok(found);
         }
         let is_unnamed = |it: &&Function| it.kind == FunctionKind::Unnamed && it.label() == pattern;
-        if let Some(unnamed) = profile.functions().iter().find(is_unnamed) {
-            bail!("{pattern} is code with no name: {}", profile.module(unnamed.binary).why_unnamed());
+        if let Some(unnamed) = selection.functions().iter().find(is_unnamed) {
+            bail!("{pattern} is code with no name: {}", selection.module(unnamed.binary).why_unnamed());
         }
         let names = || sampled.iter().map(|function| without_parameters(function.name()));
         let nearest = match names().find(|name| name.ends_with(&format!("::{pattern}"))) {

@@ -1,22 +1,18 @@
 //! From a file name and flags to a profile.
 
 use std::cell::OnceCell;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use dp_analysis::{Criteria, Key, Quality, Selection, Sieve, Windows, follow_binder};
 use dp_args::note;
+use dp_binaries::{ProguardMapping, Search};
 use dp_perfdata::{Header, Sample};
-use dp_profile::aggregate::Key;
-use dp_profile::binaries::Search;
-use dp_profile::{
-    Detail, Observer, Origin, Profile, ProguardMapping, Quality, Reader, Recording, Selection, why_no_field,
-    why_no_weight,
-};
+use dp_profile::{Builder, Detail, Observer, Origin, Profile, Reader, Recording, why_no_field, why_no_weight};
 use dp_symbols::{Bytes, kallsyms};
-use dp_views::tui::{Feed, News};
 
 use crate::terminal;
 use crate::usage::usage;
@@ -84,21 +80,22 @@ impl Places<'_> {
         Ok(Reader::new(recording.header.clone(), self.search(recording)?, detail))
     }
 
-    /// Reads the file at `path` with what `detail` and `selection` need, and selects.
-    pub fn read(&self, path: &Path, detail: Detail, selection: &Selection) -> Result<Profile> {
+    /// Reads the file at `path` with what `detail` and `criteria` need.
+    pub fn read(&self, path: &Path, detail: Detail, criteria: &Criteria) -> Result<Profile> {
         let recording = Recording::open(path).map_err(|error| match detail.fields.first() {
             // Only a recording can show that such a word is a field's name.
             Some(name) => usage(format!("{}; {error:#}", Key::unknown(name))),
             None => error,
         })?;
-        self.read_recording(&recording, detail, selection)
+        self.read_recording(&recording, detail, criteria)
     }
 
-    pub fn read_recording(&self, recording: &Recording, detail: Detail, selection: &Selection) -> Result<Profile> {
-        let mut profile = replay(self.reader(recording, selection.widen(detail))?, recording, true, None)?;
+    pub fn read_recording(&self, recording: &Recording, detail: Detail, criteria: &Criteria) -> Result<Profile> {
+        let mut reader = self.reader(recording, criteria.widen(detail))?;
+        criteria.check(reader.so_far())?;
+        let profile = replay(reader, recording, true, None)?;
         warn_of_files(&profile);
-        select(&mut profile, selection)?;
-        Ok(profile)
+        Ok(if criteria.follows_binder { follow_binder(profile) } else { profile })
     }
 
     /// Reads the least that there is to read, and warns of nothing.
@@ -106,33 +103,36 @@ impl Places<'_> {
         replay(self.reader(recording, Detail { thread_ids: false, ..Detail::FLAT })?, recording, true, None)
     }
 
-    /// Shows each selected sample to `observer`, with its frames named, and keeps no sample's time.
-    /// An observer that prints passes `shows_progress` only if that cannot get in its way.
+    /// Shows each selected sample and stretch to `show` as it is read, and keeps no times.
+    /// One that prints passes `shows_progress` only if that cannot get in its way.
     pub fn observe(
         &self,
         recording: &Recording,
         detail: Detail,
-        selection: &Selection,
+        criteria: &Criteria,
         shows_progress: bool,
-        observer: Observer<'_>,
+        mut show: impl FnMut(&Profile, &Origin, &Sample<'_>) -> io::Result<()>,
     ) -> Result<Profile> {
+        let mut reader = self.reader(recording, Detail { times: false, ..criteria.widen(detail) })?;
+        criteria.check(reader.so_far())?;
         // Only the whole recording tells where a percentage lies, and which calls are slow.
         let mut windows = None;
-        if selection.needs_times() {
-            let mut first = replay(self.reader(recording, selection.widen(Detail::FLAT))?, recording, true, None)?;
-            select(&mut first, selection)?;
-            windows = Some(first.windows().clone());
+        if criteria.needs_times() {
+            let whole = replay(self.reader(recording, criteria.widen(Detail::FLAT))?, recording, true, None)?;
+            select(&whole, criteria.clone())?;
+            windows = Some(Windows::new(&whole, criteria));
         }
-        let mut reader = self.reader(recording, Detail { times: false, ..selection.widen(detail) })?;
-        reader.profile.select(&Selection { time: None, slower_than: None, ..selection.clone() })?;
-        let mut observe_selected = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
-            if windows.as_ref().is_some_and(|windows| !windows.holds(profile.thread(origin.thread), sample.time)) {
+        let mut sieve = Sieve::default();
+        let mut observer = |builder: &mut Builder, origin: &Origin, sample: &Sample<'_>| {
+            if windows.as_ref().is_some_and(|windows| !windows.holds(sample.tid, sample.time)) {
                 return Ok(());
             }
-            profile.name_frames();
-            if profile.selects(origin) { observer(profile, origin, sample) } else { Ok(()) }
+            let profile = builder.so_far();
+            sieve.catch_up(profile, &criteria.filter);
+            let is_selected = criteria.allows_state_and_cpu(profile, origin) && sieve.passes(profile, origin);
+            if is_selected { show(profile, origin, sample) } else { Ok(()) }
         };
-        let profile = replay(reader, recording, shows_progress, Some(&mut observe_selected))?;
+        let profile = replay(reader, recording, shows_progress, Some(&mut observer))?;
         warn_of_files(&profile);
         Ok(profile)
     }
@@ -179,12 +179,12 @@ pub fn check_files_are_whole() -> Result<()> {
 }
 
 /// Selects, and says why if that leaves nothing.
-pub fn select(profile: &mut Profile, selection: &Selection) -> Result<()> {
-    profile.select(selection)?;
-    if let Some(reason) = profile.why_none_selected() {
+pub fn select(profile: &Profile, criteria: Criteria) -> Result<Selection<'_>> {
+    let selection = Selection::new(profile, criteria)?;
+    if let Some(reason) = selection.why_empty() {
         note!("warning: {reason}");
     }
-    Ok(())
+    Ok(selection)
 }
 
 fn warn_of_files(profile: &Profile) {
@@ -192,19 +192,6 @@ fn warn_of_files(profile: &Profile) {
 }
 
 /// For output that has no room for the verdict.
-pub fn warn_of_findings(profile: &Profile) {
-    Quality::of(profile).findings.iter().for_each(|finding| note!("warning: {finding}"));
-}
-
-/// A profile that has been read to its end.
-pub struct Finished(pub Profile);
-
-impl Feed for Finished {
-    fn profile(&mut self) -> &mut Profile {
-        &mut self.0
-    }
-
-    fn poll(&mut self) -> Result<News> {
-        Ok(if terminal::stops() == 0 { News::None } else { News::Stop })
-    }
+pub fn warn_of_findings(selection: &Selection<'_>) {
+    Quality::of(selection).findings.iter().for_each(|finding| note!("warning: {finding}"));
 }

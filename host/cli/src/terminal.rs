@@ -4,8 +4,10 @@ use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use dp_analysis::Selection;
 use dp_args::message::printable;
 use dp_views::text::Printer;
+use dp_views::tui::{Browser, Pause, Session, Status};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::pager::Paged;
@@ -37,6 +39,12 @@ pub fn printer() -> Printer<BufWriter<Paged>> {
     // Ctrl-C reaches the pager too, which then stays; so must this program, or the shell would fight it for the keys.
     let paged = Paged::new(height, || _ = stops());
     Printer { out: BufWriter::with_capacity(1 << 16, paged), has_colour: has_colour(), width: width() }
+}
+
+/// Opens the browser on a recording, until the user quits.
+pub fn browse(browser: Browser, selection: &Selection<'_>) -> anyhow::Result<()> {
+    let poll = || (stops() != 0).then_some(Pause::Quit);
+    Session::open(browser, selection)?.show(selection, &Status::default(), poll).map(drop)
 }
 
 pub fn print_json(value: &serde_json::Value) -> io::Result<()> {

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use dp_binaries::Search;
 use dp_latency::{TimedSymbol, split_point};
-use dp_profile::binaries::Search;
 use dp_symbols::file_name;
 
 use crate::load::check_folders;

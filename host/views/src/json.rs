@@ -1,8 +1,8 @@
 //! Output for scripts. Fields are only ever added.
 
+use dp_analysis::{Change, Comparison, Key, Quality, Row, Table};
 use dp_annotate::{Annotation, Flow, Heat};
-use dp_profile::aggregate::{Change, Comparison, Key, Row, Table};
-use dp_profile::{FunctionKind, Profile, Quality, Weight};
+use dp_profile::{FunctionKind, Profile, Weight};
 use serde_json::{Value, json};
 
 use crate::text::Method;
@@ -52,7 +52,7 @@ fn row(profile: &Profile, table: &Table, row: &Row, keys: &[Key]) -> Value {
 pub fn table(profile: &Profile, table: &Table, keys: &[Key], percent_limit: f64) -> Value {
     let rows = table.rows.iter().filter(|row| row.children.share_of(table.total) >= percent_limit);
     json!({
-        "name": profile.events()[table.event].name,
+        "name": profile.name_of(table.metric),
         "samples": table.total.samples,
         "period": table.total.period,
         "rows": rows.map(|it| row(profile, table, it, keys)).collect::<Value>(),
@@ -74,7 +74,7 @@ pub fn header(profile: &Profile) -> Value {
 /// The figures at the top level are those of the first event with samples here; `events` has all.
 pub fn annotation(profile: &Profile, annotation: &Annotation) -> Value {
     let main = annotation.main_heat();
-    let name = |heat: &Heat| &profile.events()[heat.event].name;
+    let name = |heat: &Heat| profile.name_of(heat.metric);
     let instruction = |index: usize| {
         let it = &annotation.instructions[index];
         let line = &annotation.lines[index];
@@ -108,7 +108,7 @@ pub fn annotation(profile: &Profile, annotation: &Annotation) -> Value {
         }
         value
     };
-    let event = |heat: &Heat| json!({"name": name(heat), "samples": heat.total.samples, "period": heat.total.period});
+    let metric = |heat: &Heat| json!({"name": name(heat), "samples": heat.total.samples, "period": heat.total.period});
     json!({
         "symbol": annotation.name,
         "dso": annotation.dso,
@@ -117,12 +117,12 @@ pub fn annotation(profile: &Profile, annotation: &Annotation) -> Value {
         "event": name(main),
         "samples": main.total.samples,
         "period": main.total.period,
-        "events": annotation.heat.iter().map(event).collect::<Value>(),
+        "events": annotation.heat.iter().map(metric).collect::<Value>(),
         "instructions": (0..annotation.instructions.len()).map(instruction).collect::<Value>(),
     })
 }
 
-pub fn comparison(event: &str, comparison: &Comparison, method: Option<Method>) -> Value {
+pub fn comparison(metric: &str, comparison: &Comparison, method: Option<Method>) -> Value {
     let row = |change: &Change| {
         let mut row = json!({});
         for (key, value) in comparison.keys.iter().zip(&change.name) {
@@ -138,5 +138,5 @@ pub fn comparison(event: &str, comparison: &Comparison, method: Option<Method>) 
         }
         row
     };
-    json!({"name": event, "rows": comparison.changes.iter().map(row).collect::<Value>()})
+    json!({"name": metric, "rows": comparison.changes.iter().map(row).collect::<Value>()})
 }

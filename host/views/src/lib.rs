@@ -10,15 +10,6 @@ pub mod timeline;
 pub mod tui;
 pub mod waits;
 
-use dp_profile::Profile;
-
-/// The events that have samples or, if none has, the first. Views open on the first of these.
-pub fn shown_events(profile: &Profile) -> Vec<usize> {
-    let mut has_samples = vec![false; profile.events().len()];
-    profile.unfiltered_weights().for_each(|(origin, _)| has_samples[usize::from(origin.event)] = true);
-    profile.events_to_show(|event| has_samples[event])
-}
-
 /// The number of lines of the terminal, if there is one.
 pub fn terminal_height() -> Option<usize> {
     crossterm::terminal::size().ok().map(|(_, lines)| lines.into()).filter(|&lines| lines != 0)

@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
+use dp_analysis::{PathId, Place, Stay, ThreadTimes, Waits, WokenBy};
 use dp_args::duration::readable;
 use dp_args::message::with_commas;
-use dp_profile::aggregate::{PathId, Place, Stay, ThreadTimes, Waits, WokenBy};
 use dp_profile::{Function, FunctionKind, Profile, State, percent};
 use dp_symbols::without_parameters;
 use serde_json::{Value, json};
@@ -54,10 +54,6 @@ impl Namesakes<'_> {
     }
 }
 
-fn state_name(state: Option<State>) -> &'static str {
-    state.map_or("unknown", State::name)
-}
-
 /// Of the C library's frames, only the function that the program called means something to its author.
 fn trim_c_library(functions: &mut Vec<&Function>) {
     while functions.len() > 1 && functions.last().is_some_and(|it| it.in_c_library || &*it.raw_name == "_start") {
@@ -93,7 +89,7 @@ impl<'a> Page<'a> {
         if threads.iter().any(|times| percent(times.in_state(None), times.total()) >= 0.05) {
             states.push(None);
         }
-        let titles: String = states.iter().map(|&state| format!("{:>10}", state_name(state))).collect();
+        let titles: String = states.iter().map(|&state| format!("{:>10}", State::name_or_unknown(state))).collect();
         self.line(Tone::Plain, "# Threads by state, in wall-clock time");
         self.line(Tone::Plain, &format!("#    total{titles}      tid  thread"));
         for times in threads.iter().take(self.limit(MOST_THREADS)) {
@@ -187,7 +183,7 @@ impl<'a> Page<'a> {
     }
 
     fn stay(&mut self, place: Place, stay: &Stay, share: f64) {
-        let mut text = format!("  {}, {}", state_name(place.state), readable(stay.weight.period));
+        let mut text = format!("  {}, {}", State::name_or_unknown(place.state), readable(stay.weight.period));
         if matches!(place.state, Some(State::Sleeping | State::Blocked)) {
             let count = stay.weight.samples;
             text += &format!(" in {} wait{}", with_commas(count), if count == 1 { "" } else { "s" });
@@ -252,7 +248,7 @@ pub fn json(profile: &Profile, waits: &Waits) -> Value {
         let mut row = json!({"pid": thread.pid, "tid": thread.tid, "comm": thread.comm, "idle": times.is_idle});
         row["total_ns"] = times.total().into();
         for state in State::ALL.map(Some).into_iter().chain([None]) {
-            row[format!("{}_ns", state_name(state))] = times.in_state(state).into();
+            row[format!("{}_ns", State::name_or_unknown(state))] = times.in_state(state).into();
         }
         row
     };

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
+use dp_binaries::demangle;
 use dp_perfdata::Put;
-use dp_profile::demangle;
 use dp_symbols::{AddressSpace, BinaryId, Bytes, Elf, FileOffset, Mapping, RuntimeAddress};
 use dp_unwind::{End, Modules, Registers, StackCopy, Tables, Unwinder};
 

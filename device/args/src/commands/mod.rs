@@ -6,6 +6,7 @@ mod probe;
 mod record;
 mod refusals;
 mod rules;
+mod sampling;
 mod selection;
 mod stat;
 mod top;
@@ -14,11 +15,11 @@ pub use doctor::Doctor;
 pub use list::List;
 pub use probe::Probe;
 pub use record::Record;
-use rules::SPELLING;
 pub use selection::Selection;
 pub use stat::Stat;
 pub use top::Top;
 
+use crate::flags::Spelling;
 use crate::parse::{Exit, normalize, parse};
 
 pub const COMMANDS: [(&str, &str); 6] = [
@@ -50,7 +51,7 @@ impl Command {
             "top" => Top::read(words).map(|(flags, selection)| Self::Top(flags, selection)),
             "probe" => Probe::read(words).map(Self::Probe),
             "list" => parse(name, words, List::SPELLING).map(Self::List),
-            "doctor" => parse::<Doctor>(name, words, SPELLING).map(|_| Self::Doctor),
+            "doctor" => parse::<Doctor>(name, words, Spelling::PLAIN).map(|_| Self::Doctor),
             _ => return None,
         })
     }
@@ -122,6 +123,21 @@ mod tests {
             };
             assert!(flags.is_compressed() && flags.callers && selection.workload == ["true"], "{rewritten:?}");
         }
+    }
+
+    #[test]
+    fn every_spelling_agrees_with_its_commands_flags() {
+        fn mistakes<T: argh::ArgsInfo>(spelling: Spelling) -> Vec<&'static str> {
+            spelling.mistakes(T::get_args_info().flags)
+        }
+        let all = [
+            mistakes::<Stat>(Stat::SPELLING),
+            mistakes::<Record>(Record::SPELLING),
+            mistakes::<Top>(Top::SPELLING),
+            mistakes::<Probe>(Probe::SPELLING),
+            mistakes::<List>(List::SPELLING),
+        ];
+        assert!(all.iter().all(Vec::is_empty), "{all:?}");
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use argh::{ArgsInfo, FromArgs};
 
-use super::rules::{SPELLING, refuse};
+use super::rules::refuse;
 use crate::flags::Spelling;
 use crate::parse::{Exit, parse};
 
@@ -49,7 +49,6 @@ pub struct Probe {
 
 impl Probe {
     pub(super) const SPELLING: Spelling = Spelling {
-        released: "--add --del --list --funcs --exec",
         refused: &[
             (
                 "-L --line -V --vars --externs --range -s --source",
@@ -66,7 +65,7 @@ impl Probe {
                 "a probe goes on each function of that name in the one file, and on no inlined copy",
             ),
         ],
-        ..SPELLING
+        ..Spelling::PLAIN
     };
 
     pub(super) fn read(words: &[String]) -> Result<Self, Exit> {

@@ -3,14 +3,15 @@
 use argh::{ArgsInfo, FromArgs};
 
 use super::refusals;
-use super::rules::{SPELLING, check_rate, refuse};
-use super::selection::{Selection, measuring_command};
+use super::rules::{MEASURING, refuse};
+use super::sampling::{SAMPLING, sampling_command};
+use super::selection::Selection;
 use crate::flags::Spelling;
 use crate::parse::{Exit, parse};
 use crate::recording_values::{Clock, SwitchOutput, ZstdLevel};
 use crate::values::{ByteSize, CallGraph, CpuList, Frequency, Recorder, RingSize, Seconds};
 
-measuring_command! {
+sampling_command! {
     /// Sample a workload, running tasks or whole CPUs into perf.data.
     #[argh(
         example = "droidperf record /data/local/tmp/fib 35",
@@ -18,27 +19,9 @@ measuring_command! {
         example = "droidperf record -e sched:sched_switch -aR sleep 1"
     )]
     Record {
-        /// samples a second, or max (default: 4000)
-        #[argh(option, short = 'F')]
-        pub freq: Option<Frequency>,
-        /// sample once in this many events
-        #[argh(option, short = 'c')]
-        pub count: Option<u64>,
-        /// the ring buffer of each CPU: pages, or a size such as 4M
-        #[argh(option, short = 'm', arg_name = "pages")]
-        pub mmap_pages: Option<RingSize>,
         /// the file to write (default: perf.data); an existing one is kept as FILE.old
         #[argh(option, short = 'o', arg_name = "file")]
         pub output: Option<String>,
-        /// record call graphs: --call-graph dwarf, with larger stack copies if the target needs them
-        #[argh(switch, short = 'g')]
-        pub callers: bool,
-        /// fp, dwarf or dwarf,SIZE (default size: 16384 bytes of stack)
-        #[argh(option, arg_name = "method")]
-        pub call_graph: Option<CallGraph>,
-        /// account for all of each thread's time, with its waits and their wakers; implies -g
-        #[argh(switch)]
-        pub wall: bool,
         /// also record the binder calls to and from the target; needs root
         #[argh(switch)]
         pub binder: bool,
@@ -87,9 +70,6 @@ measuring_command! {
         /// read these events with each sample, to report them like sampled ones
         #[argh(option, arg_name = "events")]
         pub add_counter: Vec<String>,
-        /// take names and debug information from the unstripped binaries in this folder
-        #[argh(option, arg_name = "dir")]
-        pub symfs: Vec<String>,
         /// sample only user space, as :u does
         #[argh(switch)]
         pub all_user: bool,
@@ -110,15 +90,9 @@ measuring_command! {
 
 impl Record {
     pub(super) const SPELLING: Spelling = Spelling {
-        released: "--event --filter --pid --tid --service --app --all-cpus --cpu --no-inherit --duration \
-                   --freq --count --mmap-pages --output --callers --call-graph --no-unwind --raw-samples \
-                   --size-limit --recorder",
+        includes: &[&MEASURING, &SAMPLING],
         aliases: &[
-            ("-f", "--freq"),
-            ("--trace-offcpu", "--wall"),
-            ("--off-cpu", "--wall"),
             ("--max-size", "--size-limit"),
-            ("--tp-filter", "--filter"),
             ("--symdir", "--symfs"),
             ("--sample-cpu", "--timestamp"),
             ("--period", "--timestamp"),
@@ -129,9 +103,9 @@ impl Record {
             ("--switch-output", |next| next.parse::<SwitchOutput>().is_ok()),
         ],
         refused: refusals::RECORD,
-        rare: "--mmap-pages --no-unwind --raw-samples --clockid --exclude-perf --overwrite --switch-output \
+        rare: "--no-unwind --raw-samples --clockid --exclude-perf --overwrite --switch-output \
                --add-counter --symfs --all-user --all-kernel --timestamp --recorder",
-        ..SPELLING
+        ..Spelling::PLAIN
     };
 
     pub(super) fn read(words: &[String]) -> Result<(Self, Selection), Exit> {
@@ -139,10 +113,6 @@ impl Record {
         flags.check()?;
         let selection = flags.selection(words)?;
         Ok((flags, selection))
-    }
-
-    pub fn method(&self) -> Option<CallGraph> {
-        self.call_graph.or((self.callers || self.wall).then_some(CallGraph::DEFAULT))
     }
 
     pub fn output(&self) -> &str {
@@ -163,7 +133,7 @@ impl Record {
     }
 
     fn check(&self) -> Result<(), Exit> {
-        check_rate(self.freq, self.count)?;
+        self.check_rate()?;
         refuse([
             (
                 self.no_unwind && !matches!(self.method(), Some(CallGraph::Dwarf { .. })),

@@ -2,15 +2,10 @@
 
 use crate::flags::Spelling;
 use crate::parse::Exit;
-use crate::values::Frequency;
 
-pub const SPELLING: Spelling = Spelling {
-    aliases: &[
-        ("-f", "--freq"),
-        ("--max-size", "--size-limit"),
-        ("--json-output", "--json"),
-        ("--tp-filter", "--filter"),
-    ],
+/// Of the flags that `measuring_command!` declares.
+pub const MEASURING: Spelling = Spelling {
+    aliases: &[("--tp-filter", "--filter")],
     groups: &[("What to measure", "--pid --tid --service --app --uid --all-cpus --cpu --no-inherit --duration")],
     ..Spelling::PLAIN
 };
@@ -23,11 +18,4 @@ pub fn refuse<const N: usize>(rules: [(bool, &str); N]) -> Result<(), Exit> {
         }
     }
     Ok(())
-}
-
-pub fn check_rate(freq: Option<Frequency>, count: Option<u64>) -> Result<(), Exit> {
-    refuse([
-        (freq.is_some() && count.is_some(), "choose one of -F and -c"),
-        (count == Some(0), "-c must be at least 1"),
-    ])
 }

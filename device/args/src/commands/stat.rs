@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use argh::{ArgsInfo, FromArgs};
 
-use super::rules::{SPELLING, refuse};
+use super::rules::{MEASURING, refuse};
 use super::selection::{Selection, has_blank, measuring_command, split_commas};
 use crate::flags::Spelling;
 use crate::parse::{Exit, parse};
@@ -112,11 +112,9 @@ measuring_command! {
 
 impl Stat {
     pub(super) const SPELLING: Spelling = Spelling {
-        released: "--event --filter --pid --tid --service --app --all-cpus --cpu --no-inherit --duration \
-                   --no-aggr --per-thread --per-cluster --interval-print --repeat --delay --field-separator --json \
-                   --output",
+        includes: &[&MEASURING],
+        aliases: &[("--json-output", "--json"), ("--interval", "--interval-print")],
         groups: &[
-            SPELLING.groups[0],
             ("Rows", "--no-aggr --per-thread --per-core --per-cluster"),
             ("Output", "--field-separator --csv --json --output"),
         ],
@@ -144,7 +142,7 @@ impl Stat {
                 "droidperf has no BPF counters or control pipe; use -D or --duration",
             ),
         ],
-        ..SPELLING
+        ..Spelling::PLAIN
     };
 
     pub(super) fn read(words: &[String]) -> Result<(Self, Selection), Exit> {

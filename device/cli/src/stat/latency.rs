@@ -6,7 +6,7 @@ use std::time::Duration;
 use dp_args::message::with_commas;
 use dp_args::{Selection, Stat, note};
 use dp_events::{Error, Result, Supervision};
-use dp_recorder::{Catalog, Flow, Recorder, Sink, Summary, Timings, Wishes};
+use dp_recorder::{Catalog, Flow, Options, Recorder, Sink, Summary, Timings};
 
 struct Nowhere;
 
@@ -16,21 +16,21 @@ impl Sink for Nowhere {
     }
 }
 
-pub fn wishes(flags: &Stat, timings: Timings) -> Wishes {
-    Wishes {
+pub fn options(flags: &Stat, timings: Timings) -> Options {
+    Options {
         latency: flags.latency.clone(),
         latency_symbols: flags.latency_symbol.clone(),
         symfs: flags.symfs.clone(),
         stop_above: flags.stop_above.map(|limit| limit.0),
         delay: Duration::from_millis(flags.delay.into()),
         timings: Some(timings),
-        ..Wishes::default()
+        ..Options::default()
     }
 }
 
 pub fn run(flags: &Stat, selection: &Selection, supervision: Supervision, out: &mut dyn Write) -> Result<u8> {
     let timings = Timings::default();
-    let mut recorder = Recorder::attach(selection, wishes(flags, timings.clone()), supervision)?;
+    let mut recorder = Recorder::attach(selection, options(flags, timings.clone()), supervision)?;
     let lost = recorder.run(|_| Ok(Nowhere))?.totals.lost;
     let status = recorder.finish();
     let summaries = timings.take();

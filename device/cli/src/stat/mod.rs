@@ -29,7 +29,7 @@ use crate::record;
 /// Whether this user may count what was asked for.
 pub fn check(flags: &Stat, selection: &Selection) -> Result<()> {
     if !flags.latency.is_empty() {
-        return record::check(selection, latency::wishes(flags, Timings::default()));
+        return record::check(selection, latency::options(flags, Timings::default()));
     }
     let targets = Targets::find(selection)?;
     Events::choose(flags, selection, &targets)?;

@@ -13,7 +13,7 @@ use column::Column;
 use dp_args::{Selection, Top};
 use dp_events::{Error, Result, fail};
 use dp_perfdata::features::Sections;
-use dp_perfdata::stream;
+use dp_perfdata::{Header, stream};
 use dp_recorder::{Catalog, Flow, Recorded, Recorder, Sink, early_features};
 use table::Table;
 use waits::Waits;
@@ -42,11 +42,13 @@ fn show_table(flags: &Top, selection: &Selection, context: Context, out: File) -
     }
     let mut recorder = Recorder::attach(selection, flags.into(), context.supervision())?;
     let title = format!("[{}], {} CPUs", recorder.plan.description, recorder.session.targets.cpus.len());
-    let wakeup_fields = recorder.plan.wakeup_fields.clone();
-    let Recorded { sink: table, mut catalog, .. } = recorder.run(|events| {
-        let waits = flags.wall.then(|| Waits::new(events, wakeup_fields));
-        Ok(Table::new(flags, columns, events, waits, title, out))
-    })?;
+    let mut header = Header::of_stream();
+    for (feature, section) in &early_features(&recorder.plan, &[])? {
+        header.absorb_feature(*feature, section);
+    }
+    let waits = flags.wall.then(|| Waits::new(&header));
+    let Recorded { sink: table, mut catalog, .. } =
+        recorder.run(|events| Ok(Table::new(flags, columns, events, waits, title, out)))?;
     table.finish(&mut catalog);
     recorder.finish();
     Ok(())

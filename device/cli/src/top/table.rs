@@ -8,10 +8,9 @@ use dp_args::decimal::fixed;
 use dp_args::message::printable;
 use dp_args::{Clock, Top};
 use dp_events::{Result, read_clock, terminal_size};
-use dp_perfdata::record::Switch;
-use dp_perfdata::{Event, Sample};
+use dp_perfdata::{Event, Events, Raw, Record, Sample};
 use dp_recorder::{Catalog, Flow, Sink};
-use dp_symbols::{Location, file_name};
+use dp_symbols::{Location, is_c_library};
 
 use super::column::Column;
 use super::waits::Waits;
@@ -91,7 +90,8 @@ impl<'a> Table<'a> {
 
     fn refresh(&mut self, catalog: &mut Catalog) -> Flow {
         catalog.forget_overwritten_files();
-        for hit in self.waits.as_mut().map(|waits| waits.count_until(self.until)).unwrap_or_default() {
+        let is_remembered = |tid| catalog.machine.knows_thread(tid);
+        for hit in self.waits.as_mut().map(|it| it.take_hits_until(self.until, is_remembered)).unwrap_or_default() {
             self.sections[0].weights.add(&self.columns, hit, catalog);
         }
         for section in &mut self.sections {
@@ -122,7 +122,7 @@ impl<'a> Table<'a> {
     }
 
     fn text_of(&self, section: &Section, rows: usize) -> String {
-        let has_children = self.flags.method().is_some();
+        let has_children = self.flags.counts_callers();
         let mut text = format!(
             "\n{}{} ({})\n",
             if has_children { "Children      Self" } else { "Overhead" },
@@ -149,38 +149,34 @@ impl Sink for Table<'_> {
         if self.waits.as_ref().is_some_and(|waits| !waits.is_running(event)) {
             let is_own = |location: &Location| {
                 let binary = &catalog.machine.binaries[location.binary];
-                !binary.in_kernel() && !file_name(&binary.path).starts_with("libc.")
+                !binary.in_kernel() && !is_c_library(&binary.path)
             };
             stack.drain(..stack.iter().position(is_own).unwrap_or(0));
         }
-        if self.flags.method().is_none() {
+        if !self.flags.counts_callers() {
             stack.truncate(1);
         }
-        let cpu = sample.cpu.unwrap_or(0);
-        let hit = Hit { pid: sample.pid, tid: sample.tid, cpu, state: "", stack, period: sample.period };
         match &mut self.waits {
-            None => self.sections[event].weights.add(&self.columns, hit, catalog),
-            Some(waits) => {
-                if let Some(running) = waits.sample(event, sample, hit) {
-                    self.sections[0].weights.add(&self.columns, running, catalog);
-                }
+            Some(waits) => waits.sample(event, sample, stack),
+            None => {
+                let cpu = sample.cpu.unwrap_or(0);
+                let hit = Hit { pid: sample.pid, tid: sample.tid, cpu, state: "", stack, period: sample.period };
+                self.sections[event].weights.add(&self.columns, hit, catalog);
             }
         }
         self.samples += 1;
         self.in_kernel += u64::from(sample.in_kernel());
     }
 
-    fn switch(&mut self, switch: &Switch, catalog: &mut Catalog) {
-        if let Some(ended) = self.waits.as_mut().and_then(|waits| waits.switch(switch)) {
-            self.sections[0].weights.add(&self.columns, ended, catalog);
+    fn record(&mut self, events: &Events, raw: Raw<'_>, record: &Record<'_>, catalog: &mut Catalog) {
+        if let Record::Lost(count) = record {
+            self.lost += count;
         }
-    }
-
-    fn lost(&mut self, count: u64, is_of_times: bool) {
-        if is_of_times && let Some(waits) = &mut self.waits {
-            waits.forget();
+        let Some(waits) = &mut self.waits else { return };
+        waits.record(events, raw, record);
+        for hit in waits.take_hits() {
+            self.sections[0].weights.add(&self.columns, hit, catalog);
         }
-        self.lost += count;
     }
 
     fn caught_up_to(&mut self, time: u64) {

@@ -1,120 +1,124 @@
-//! For `top --wall`: the wait that each thread is in. The host's follower does far more, and does not fit here.
+//! For `top --wall`: turns samples and switches into hits whose periods are nanoseconds.
 
-use dp_perfdata::record::{Direction, Switch};
-use dp_perfdata::scheduling::{BLOCKED_SWITCHES, WakeupFields};
-use dp_perfdata::{Event, Sample};
+use dp_perfdata::{Events, Header, Raw, Record, Sample};
+use dp_schedule::{LossWatch, Role, Roles, Runner, Schedule, StackId, State, Waker, Whereabouts};
+use dp_symbols::{BinaryId, Location, Position, RuntimeAddress};
 use rustc_hash::FxHashMap;
 
 use super::weights::Hit;
 
-/// What the samples of an event tell.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Meaning {
-    Running,
-    Leaving,
-    Blocking,
-    Waking,
-    Nothing,
+/// Stands for the stack of time that has none.
+const NOWHERE: Location = Location { binary: BinaryId::KERNEL, position: Position::InMemory(RuntimeAddress(0)) };
+
+/// The stacks that threads have been seen in since the last refresh.
+#[derive(Default)]
+struct Stacks {
+    by_id: Vec<Vec<Location>>,
+    ids: FxHashMap<Vec<Location>, StackId>,
 }
 
-/// A thread that is leaving the CPU, or has left it.
-struct Wait {
-    hit: Hit,
-    /// Its time is counted up to here. `None` until its switch record has come.
-    since: Option<u64>,
+impl Stacks {
+    fn intern(&mut self, stack: Vec<Location>) -> StackId {
+        *self.ids.entry(stack).or_insert_with_key(|stack| {
+            self.by_id.push(stack.clone());
+            StackId(self.by_id.len() as u32 - 1)
+        })
+    }
 }
 
-/// Turns samples and switches into hits whose periods are nanoseconds.
+/// What every thread is doing.
 pub struct Waits {
-    /// By event.
-    meanings: Vec<Meaning>,
-    wakeup_fields: Option<WakeupFields>,
-    /// By tid.
-    waits: FxHashMap<i32, Wait>,
-}
-
-fn meaning(event: &Event) -> Meaning {
-    if event.attr.is_clock() {
-        Meaning::Running
-    } else if event.attr.counts_switches() {
-        Meaning::Leaving
-    } else if event.name == BLOCKED_SWITCHES {
-        Meaning::Blocking
-    } else if event.name == "sched:sched_waking" || event.name.starts_with("outside-") {
-        Meaning::Waking
-    } else {
-        Meaning::Nothing
-    }
-}
-
-impl Wait {
-    fn count_until(&mut self, time: u64) -> Option<Hit> {
-        let since = self.since?;
-        self.since = Some(time.max(since));
-        Some(Hit { period: time.saturating_sub(since), ..self.hit.clone() })
-    }
+    roles: Roles,
+    losses: LossWatch,
+    schedule: Schedule,
+    stacks: Stacks,
 }
 
 impl Waits {
-    pub fn new(events: &[Event], wakeup_fields: Option<WakeupFields>) -> Self {
-        Self { meanings: events.iter().map(meaning).collect(), wakeup_fields, waits: FxHashMap::default() }
+    pub fn new(header: &Header) -> Self {
+        let roles = Roles::of(header);
+        let schedule = Schedule::new(roles.has_switch_records);
+        Self { roles, losses: LossWatch::new(header), schedule, stacks: Stacks::default() }
     }
 
     pub fn is_running(&self, event: usize) -> bool {
-        self.meanings[event] == Meaning::Running
+        matches!(self.roles.get(event), Some(Role::OnCpu))
     }
 
-    /// Returns the sleep that a wake-up ends. From here the thread waits for a CPU.
-    fn wake(&mut self, sample: &Sample<'_>) -> Option<Hit> {
-        let wait = self.waits.get_mut(&self.wakeup_fields.as_ref()?.read(sample.raw)?.woken_tid)?;
-        let sleep = wait.count_until(sample.time);
-        wait.hit.state = "runnable";
-        sleep
-    }
-
-    /// Returns what is to be counted now. `hit` is that of `sample`.
-    pub fn sample(&mut self, event: usize, sample: &Sample<'_>, hit: Hit) -> Option<Hit> {
-        let meaning = self.meanings[event];
-        match meaning {
-            Meaning::Waking => return self.wake(sample),
-            // An idle CPU is no thread.
-            _ if hit.tid <= 0 => return None,
-            Meaning::Running => return Some(Hit { state: "running", ..hit }),
-            Meaning::Nothing => return None,
-            Meaning::Leaving | Meaning::Blocking => {}
+    pub fn sample(&mut self, event: usize, sample: &Sample<'_>, stack: Vec<Location>) {
+        if let Some(role) = self.roles.get(event) {
+            // The table has no column of wakers.
+            self.schedule.take_sample(role, sample, Runner::default(), self.stacks.intern(stack), |_| Waker::Interrupt);
         }
-        let wait =
-            self.waits.entry(hit.tid).or_insert(Wait { hit: Hit { state: "sleeping", ..hit.clone() }, since: None });
-        if meaning == Meaning::Blocking {
-            wait.hit.state = "blocked";
-        } else {
-            wait.hit.stack = hit.stack;
-        }
-        None
     }
 
-    /// Returns the wait that this ends.
-    pub fn switch(&mut self, switch: &Switch) -> Option<Hit> {
-        if switch.direction == Direction::In {
-            return self.waits.remove(&switch.tid)?.count_until(switch.time);
-        }
-        let wait = self.waits.get_mut(&switch.tid)?;
-        wait.since = Some(switch.time);
-        if switch.direction == Direction::Preempted {
-            wait.hit.state = "runnable";
-        }
-        None
+    pub fn record(&mut self, events: &Events, raw: Raw<'_>, record: &Record<'_>) {
+        self.losses.watch(events, raw, &mut self.schedule.gaps);
+        self.schedule.take_record(record, events.time_of(raw), |_, _| Runner::default());
     }
 
-    /// The waits that go on, up to `time`.
-    pub fn count_until(&mut self, time: u64) -> Vec<Hit> {
-        // Where whole CPUs are watched, a thread that exits is seen to leave its CPU for good.
-        self.waits.retain(|&tid, _| dp_events::procfs::start_time(tid).is_some());
-        self.waits.values_mut().filter_map(|wait| wait.count_until(time)).collect()
+    /// The time that has been accounted for since the last call.
+    pub fn take_hits(&mut self) -> Vec<Hit> {
+        let mut hits = Vec::new();
+        for stretch in self.schedule.ended.drain(..) {
+            hits.push(Hit {
+                pid: stretch.start.pid,
+                tid: stretch.start.tid,
+                cpu: stretch.cpu.unwrap_or(0).into(),
+                state: State::name_or_unknown(stretch.state),
+                stack: match stretch.whereabouts {
+                    Whereabouts::In(stack) => self.stacks.by_id[stack.index()].clone(),
+                    _ => vec![NOWHERE],
+                },
+                period: stretch.length,
+            });
+        }
+        hits
     }
 
-    /// After a loss, any wait may have ended unseen.
-    pub fn forget(&mut self) {
-        self.waits.clear();
+    /// Also counts the waits that go on, up to `time`. Only the threads of which more `may_come` are remembered.
+    pub fn take_hits_until(&mut self, time: u64, may_come: impl Fn(i32) -> bool) -> Vec<Hit> {
+        self.schedule.settle(time);
+        let hits = self.take_hits();
+        self.schedule.forget_exited(may_come);
+        let old = std::mem::take(&mut self.stacks);
+        self.schedule.renumber(|_, stacks| {
+            stacks.for_each(|stack| *stack = self.stacks.intern(old.by_id[stack.index()].clone()));
+        });
+        hits
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use dp_perfdata::attr::{CONTEXT_SWITCHES, field, flag, kind};
+    use dp_perfdata::record::{Direction, Switch};
+    use dp_perfdata::{Attr, Event, Records};
+
+    use super::*;
+
+    #[test]
+    fn a_long_wait_is_counted_a_refresh_at_a_time_and_keeps_its_stack() {
+        let sample_type = field::IDENTIFIER | field::TID | field::TIME | field::CPU;
+        let flags = flag::SAMPLE_ID_ALL | flag::CONTEXT_SWITCH;
+        let attr = Attr { sample_type, flags, sample_period: 1, ..Attr::new(kind::SOFTWARE, CONTEXT_SWITCHES) };
+        let mut header = Header::default();
+        header.events = Events::with_stored_ids(vec![Event { name: "context-switches".into(), attr }]);
+        let mut waits = Waits::new(&header);
+        let place = Location { position: Position::InMemory(RuntimeAddress(0x77)), ..NOWHERE };
+        let mut records = Vec::new();
+        for (tid, direction) in [(7, Direction::Out), (8, Direction::Preempted)] {
+            waits.sample(0, &Sample { pid: 7, tid, time: 100, period: 1, ..Sample::default() }, vec![place]);
+            Switch { pid: 7, tid, time: 100, direction }.encode(Events::stored_id(0), &mut records);
+        }
+        for raw in Records::new(&records, false) {
+            waits.record(&header.events, raw, &header.events.parse(raw).unwrap());
+        }
+        for (time, period) in [(400, 300), (450, 50)] {
+            let mut hits = waits.take_hits_until(time, |_| true);
+            hits.sort_by_key(|hit| hit.tid);
+            let found: Vec<_> = hits.iter().map(|hit| (hit.state, hit.period, hit.stack[0])).collect();
+            assert_eq!(found, [("sleeping", period, place), ("runnable", period, place)]);
+        }
     }
 }

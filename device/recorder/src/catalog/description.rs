@@ -41,7 +41,7 @@ impl Descriptions {
         if is_first && let Ok(Opened { elf, source, start_in_apk, .. }) = file {
             new.code = match source {
                 _ if matches!(binary.kind, BinaryKind::Vdso { .. }) => Some(elf.bytes().clone()),
-                Some(source) => source.keepsake(binary, elf, start_in_apk.0, &mut self.room),
+                Some(source) => source.bytes_to_embed(binary, elf, start_in_apk.0, &mut self.room),
                 None => None,
             };
         }

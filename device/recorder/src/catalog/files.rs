@@ -9,7 +9,7 @@ use dp_unwind::Tables;
 use rustc_hash::FxHashMap;
 
 use super::disguised;
-use super::keepsake::Source;
+use super::embedding::Source;
 use super::mapped::{self, Found};
 use super::steady::{self, Keeper, Watched};
 use super::versions::{Versions, WallTime};

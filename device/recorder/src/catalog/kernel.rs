@@ -6,11 +6,10 @@ use dp_events::system::kernel_arch;
 use dp_events::{Error, Kind, Result};
 use dp_perfdata::features::{self, CodeImage, FileKind, FileSymbols, Sections, StoredSymbol, meta};
 use dp_symbols::elf::build_id_in_notes;
-use dp_symbols::{Binary, BinaryKind, ElfAddress, KERNEL, RuntimeAddress, SymbolTable, TableBuilder};
+use dp_symbols::{Binary, BinaryKind, ElfAddress, KERNEL, RuntimeAddress, SymbolTable};
 use rustc_hash::FxHashSet;
 
 use super::kcore::Core;
-use super::kernel_lookup::KernelLookup;
 use super::symbols::symbols_at;
 use super::{call_targets, kallsyms};
 
@@ -21,7 +20,6 @@ const ROOM_FOR_WHOLE_TABLE: u64 = 64 << 20;
 pub struct Kernel {
     is_of_another_boot: bool,
     has_stored_names: bool,
-    lookup: OnceCell<Option<KernelLookup>>,
     symbols: OnceCell<Result<SymbolTable>>,
     /// Addresses that were sampled, and not merely callers, since the last description.
     sampled: FxHashSet<ElfAddress>,
@@ -95,27 +93,7 @@ impl Kernel {
         self.has_stored_names = true;
     }
 
-    /// In the cheapest way that names all that /proc/kallsyms would.
     fn names_at(&self, addresses: &[ElfAddress], wants_callees: bool) -> std::result::Result<Names<'_>, String> {
-        let load = || if self.is_of_another_boot { None } else { KernelLookup::load() };
-        let Some(lookup) = self.lookup.get_or_init(load) else { return self.listed_names_at(addresses, wants_callees) };
-        let mut table = lookup.table_for(addresses);
-        let mut unnamed = addresses.to_vec();
-        unnamed.retain(|&address| table.lookup(address).is_none());
-        // Only the file names the pages that kprobes and ftrace have made.
-        if !unnamed.is_empty()
-            && let Ok(listed) = self.listed_names_at(&unnamed, false)
-        {
-            let mut builder = TableBuilder::default();
-            for symbol in table.iter().chain(unnamed.iter().filter_map(|&address| listed.table().lookup(address))) {
-                builder.add(symbol.address, symbol.size, symbol.name.as_bytes(), 0, false);
-            }
-            table = builder.finish(|address| address);
-        }
-        Ok(Names::LookedUp(table, lookup))
-    }
-
-    fn listed_names_at(&self, addresses: &[ElfAddress], wants_callees: bool) -> std::result::Result<Names<'_>, String> {
         // `record` asks once, and needs no more than an excerpt. `top` goes on asking.
         // What copied code calls is only known once the table has given the code's extent.
         let names_callees = wants_callees && dp_events::free_memory() > ROOM_FOR_WHOLE_TABLE;
@@ -129,7 +107,6 @@ impl Kernel {
 
 /// A table of the kernel's functions, by how it was got.
 enum Names<'a> {
-    LookedUp(SymbolTable, &'a KernelLookup),
     Excerpt(SymbolTable),
     Whole(&'a SymbolTable),
 }
@@ -137,14 +114,13 @@ enum Names<'a> {
 impl Names<'_> {
     fn table(&self) -> &SymbolTable {
         match self {
-            Self::LookedUp(table, _) | Self::Excerpt(table) => table,
+            Self::Excerpt(table) => table,
             Self::Whole(table) => table,
         }
     }
 
     fn callees_among(&self, candidates: &[ElfAddress]) -> Vec<StoredSymbol> {
         match self {
-            Self::LookedUp(_, lookup) => call_targets::functions_among(candidates, &lookup.table_for(candidates)),
             Self::Excerpt(_) => Vec::new(),
             Self::Whole(table) => call_targets::functions_among(candidates, table),
         }

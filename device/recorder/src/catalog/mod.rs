@@ -6,13 +6,12 @@
 mod call_targets;
 mod description;
 mod disguised;
+mod embedding;
 mod files;
 mod hits;
 mod kallsyms;
 mod kcore;
-mod keepsake;
 mod kernel;
-mod kernel_lookup;
 mod mapped;
 mod perf_maps;
 mod steady;
@@ -72,7 +71,10 @@ impl Catalog {
     }
 
     pub(crate) fn apply(&mut self, record: &Record<'_>) {
-        if matches!(record, Record::Mmap(_) | Record::Comm(_) | Record::Fork(_) | Record::Exit(_)) {
+        if matches!(
+            record,
+            Record::Mmap(_) | Record::Comm(_) | Record::ProcessName(_) | Record::Fork(_) | Record::Exit(_)
+        ) {
             self.machine.apply(record);
             self.hits.forget_addresses();
             self.files.make_room(&self.machine.binaries);

@@ -38,7 +38,7 @@ struct Setup<'a> {
 }
 
 pub fn add_events(plan: &mut Plan, targets: &Targets) -> Result<()> {
-    let points = plan.wishes.latency.clone();
+    let points = plan.options.latency.clone();
     if points.is_empty() {
         return Ok(());
     }
@@ -63,7 +63,7 @@ pub fn add_events(plan: &mut Plan, targets: &Targets) -> Result<()> {
     let names: Vec<_> = functions.iter().map(|function| function.name.as_str()).collect();
     plan.description += &format!(", and timing {}", names.join(", "));
     plan.facts.push((dp_latency::FACT, dp_latency::encode(&functions)));
-    plan.screens.push(Box::new(Timer::new(functions, &plan.wishes)));
+    plan.screens.push(Box::new(Timer::new(functions, &plan.options)));
     Ok(())
 }
 
@@ -77,9 +77,9 @@ impl Setup<'_> {
         let elf = &*home.file.elf;
         let identity = elf.identity().map(|identity| identity.to_string());
         let mut symbols: Vec<_> =
-            self.plan.wishes.latency_symbols.iter().filter_map(|it| TimedSymbol::parse(it)).collect();
+            self.plan.options.latency_symbols.iter().filter_map(|it| TimedSymbol::parse(it)).collect();
         symbols.retain(|symbol| Some(&symbol.file) == identity.as_ref() && answers_to(&symbol.name, name));
-        let copy = unstripped(elf, &home.file.path, &self.plan.wishes.symfs);
+        let copy = unstripped(elf, &home.file.path, &self.plan.options.symfs);
         let richest = copy.as_ref().unwrap_or(elf);
         if symbols.is_empty() {
             symbols = TimedSymbol::all_in(richest, name);

@@ -9,9 +9,9 @@ use dp_latency::{Call, Hit, Pairing, SlowCall, Summary, Tally, Timed};
 use dp_perfdata::{Record, Sample};
 use dp_symbols::Machine;
 
+use crate::options::Options;
 use crate::screen::{Screen, Verdict};
 use crate::timings::Timings;
-use crate::wishes::Wishes;
 
 const SLOWEST_KEPT: usize = 5;
 
@@ -51,13 +51,13 @@ pub(super) struct Timer {
 }
 
 impl Timer {
-    pub fn new(functions: Vec<Timed>, wishes: &Wishes) -> Self {
-        let sums = wishes.timings.clone().map(|results| Sums {
+    pub fn new(functions: Vec<Timed>, options: &Options) -> Self {
+        let sums = options.timings.clone().map(|results| Sums {
             tallies: functions.iter().map(|it| Tally::new(&it.name, it.cost, SLOWEST_KEPT)).collect(),
             threads: Machine::default(),
             results,
         });
-        let stop_above = wishes.stop_above.map_or(u64::MAX, |limit| limit.as_nanos() as u64);
+        let stop_above = options.stop_above.map_or(u64::MAX, |limit| limit.as_nanos() as u64);
         Self { pairing: Pairing::new(&functions), functions, stop_above, stopped_for: None, gaps: Vec::new(), sums }
     }
 }

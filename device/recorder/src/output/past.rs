@@ -91,11 +91,7 @@ impl Past {
     pub fn encode(&self, time: u64, events: &Events) -> Vec<u8> {
         let trailer = Trailer { time, id: Events::stored_id(0) };
         let mut out = self.kernel.clone();
-        self.machine.describe(&mut |record| match record {
-            Record::Comm(comm) => comm.encode(trailer, &mut out),
-            Record::Mmap(map) => map.encode(trailer, &mut out),
-            _ => {}
-        });
+        self.machine.describe(&mut |record| record.encode_description(trailer, &mut out));
         let Some(event) = switch_event(events) else { return out };
         for (&tid, standing) in &self.standings {
             // Its exit may be among what was lost.

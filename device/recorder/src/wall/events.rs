@@ -18,30 +18,30 @@ use dp_perfdata::tracing::{self, Format};
 use super::binder::{BinderEvents, OwnTransactions};
 use super::sleepers::Sleepers;
 use super::wakeups::TargetWakeups;
+use crate::options::Options;
 use crate::plan::Plan;
 use crate::sampling::{Payload, Rate, Sampling};
-use crate::wishes::Wishes;
 
 const BARE: Sampling = Sampling { rate: Rate::EVERY_EVENT, call_graph: None, payload: Payload::None };
 const WITH_FIELDS: Sampling = Sampling { payload: Payload::Required, ..BARE };
 
 /// Running time is shared out by the samples of a clock, so `--wall` needs one among the events.
-pub fn with_clock(selection: &Selection, wishes: &Wishes) -> Selection {
+pub fn with_clock(selection: &Selection, options: &Options) -> Selection {
     let mut selection = selection.clone();
-    if wishes.wall && !selection.events.iter().any(|(list, _)| list.to_ascii_lowercase().contains("-clock")) {
+    if options.wall && !selection.events.iter().any(|(list, _)| list.to_ascii_lowercase().contains("-clock")) {
         selection.events.push(("cpu-clock".into(), None));
     }
     selection
 }
 
 pub fn add_events(plan: &mut Plan, selection: &Selection, targets: &Targets) -> Result<()> {
-    if plan.wishes.wall {
+    if plan.options.wall {
         if selection.cpus.is_some() {
             fail!(Usage, "--wall must follow threads onto every CPU; leave out -C");
         }
         add_wall(plan, targets)?;
     }
-    if plan.wishes.binder {
+    if plan.options.binder {
         add_binder(plan, targets).map_err(why_no_binder)?;
         plan.facts.push((meta::BINDER, "true".into()));
     }
@@ -70,7 +70,7 @@ fn add_wall(plan: &mut Plan, targets: &Targets) -> Result<()> {
 fn add_switches(plan: &mut Plan, targets: &Targets) -> Result<usize> {
     let with_records =
         |config, flags| Attr { flags: flag::CONTEXT_SWITCH | flags, ..Attr::new(kind::SOFTWARE, config) };
-    let sampling = Sampling { call_graph: plan.wishes.call_graph, ..BARE };
+    let sampling = Sampling { call_graph: plan.options.call_graph, ..BARE };
     match plan.add(Spec::new("context-switches", with_records(CONTEXT_SWITCHES, 0)), sampling, targets) {
         Err(refusal) if refusal.kind == Kind::Denied => {
             note!("warning: sampling the kernel is refused, so waits will have times and no stacks");
@@ -118,12 +118,11 @@ fn add_wakeups(plan: &mut Plan, targets: &Targets) -> Result<()> {
     let mut soft = on_cpus("outside-soft-wakeups", format!("common_flags & {IN_SOFT_INTERRUPT}"));
     soft.attr.sample_type |= field::CALLCHAIN;
     soft.attr.flags |= flag::EXCLUDE_CALLCHAIN_USER;
-    let with_stacks = plan.add(spec, Sampling { call_graph: plan.wishes.call_graph, ..WITH_FIELDS }, targets)?;
+    let with_stacks = plan.add(spec, Sampling { call_graph: plan.options.call_graph, ..WITH_FIELDS }, targets)?;
     let mut from_outside = Vec::new();
     if !targets.is_system_wide {
         from_outside.extend([plain, soft].into_iter().filter_map(|spec| plan.add(spec, WITH_FIELDS, targets).ok()));
     }
-    plan.wakeup_fields = Some(fields.clone());
     plan.screens.push(Box::new(TargetWakeups::new(with_stacks, from_outside, fields)));
     Ok(())
 }

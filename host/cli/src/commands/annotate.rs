@@ -1,17 +1,18 @@
 use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
+use dp_analysis::{Quality, Selection};
 use dp_annotate::{Annotation, Subject, Syntax};
 use dp_args::{Spelling, note};
 use dp_perfdata::attr::field;
-use dp_profile::{Detail, Profile, Quality, Recording};
+use dp_profile::{Detail, Metric, Profile, Recording};
 use dp_views::layout::{Figure, Listing, ListingStyle, PercentType};
 use dp_views::{json, tui};
 use serde_json::{Value, json};
 
-use crate::command::{Command, SHARED_SPELLING, Setting};
-use crate::flags::{command, percentage};
-use crate::load::Finished;
+use crate::command::{Command, Setting};
+use crate::flags::{CODE, FILTER, PLACES, command, percentage};
+use crate::load::select;
 use crate::terminal;
 use crate::usage::usage;
 
@@ -79,20 +80,16 @@ command! {
 const HOTTEST: usize = 5;
 
 /// Those that can be annotated, and why each of the others cannot.
-pub fn annotate_all(profile: &Profile, subjects: Vec<Subject>, syntax: Syntax) -> (Vec<Annotation>, Vec<String>) {
+fn annotate_all(selection: &Selection<'_>, subjects: Vec<Subject>, syntax: Syntax) -> (Vec<Annotation>, Vec<String>) {
     let mut annotations = Vec::new();
     let mut failures = Vec::new();
     for subject in subjects {
-        match Annotation::new(profile, subject, syntax) {
+        match Annotation::new(selection, subject, syntax) {
             Ok(annotation) => annotations.push(annotation),
             Err(error) => failures.push(format!("{error:#}")),
         }
     }
     (annotations, failures)
-}
-
-pub fn hottest(profile: &Profile, event: usize, count: usize) -> Vec<Subject> {
-    Subject::hottest(profile, event).into_iter().take(count).map(Subject::from).collect()
 }
 
 fn style(flags: &Annotate) -> Result<ListingStyle> {
@@ -116,27 +113,17 @@ fn style(flags: &Annotate) -> Result<ListingStyle> {
 
 impl Annotate {
     fn read(&self, recording: &Recording, detail: Detail) -> Result<Profile> {
-        self.places().read_recording(recording, Detail { thread_ids: false, ..detail }, &self.selection()?)
+        self.places().read_recording(recording, Detail { thread_ids: false, ..detail }, &self.criteria()?)
     }
 
-    /// The profile, and the functions in it that were asked for.
-    fn choose(&self) -> Result<(Profile, Vec<Subject>)> {
-        let recording = Recording::open(&self.input)?;
-        let profile = self.read(&recording, Detail::FLAT)?;
-        let Some(name) = self.symbol.as_ref().or(self.symbol_flag.as_ref()) else {
-            let takes_all = !profile.selection().filter.symbols.is_empty() || self.percent_limit.is_some();
-            let subjects = hottest(&profile, 0, if takes_all { usize::MAX } else { HOTTEST });
-            return Ok((profile, subjects));
-        };
-        match Subject::find(&profile, name.trim()) {
-            Ok(subjects) => Ok((profile, subjects)),
-            // An inlined function that only calls others shows in the stacks alone.
-            Err(_) if profile.events().iter().any(|event| event.attr.samples(field::CALLCHAIN)) => {
-                let profile = self.read(&recording, Detail { inlined: false, ..Detail::STACKS })?;
-                Subject::find(&profile, name.trim()).map(|subjects| (profile, subjects))
-            }
-            Err(error) => Err(error),
+    /// The functions that were asked for.
+    fn choose(&self, selection: &Selection<'_>) -> Result<Vec<Subject>> {
+        if let Some(name) = self.symbol.as_ref().or(self.symbol_flag.as_ref()) {
+            return Subject::find(selection, name.trim());
         }
+        let takes_all = !selection.criteria().filter.symbols.is_empty() || self.percent_limit.is_some();
+        let hottest = Subject::hottest(selection, Metric::FIRST_EVENT).into_iter();
+        Ok(hottest.take(if takes_all { usize::MAX } else { HOTTEST }).map(Subject::from).collect())
     }
 
     fn check(&self) -> Result<()> {
@@ -145,7 +132,7 @@ impl Annotate {
         } else if self.tui && (self.stdio || self.json) {
             Err(usage("choose one of --tui, --stdio and --json"))
         } else {
-            self.selection().map(drop)
+            self.criteria().map(drop)
         }
     }
 
@@ -168,40 +155,16 @@ impl Annotate {
         }
         Ok(printer.out.flush()?)
     }
-}
 
-impl Command for Annotate {
-    const NAME: &str = "annotate";
-    const SUMMARY: &str = "show a function's instructions and source, with their samples";
-    const SPELLING: Spelling = Spelling {
-        refused: &[
-            ("--objdump --addr2line", "droidperf has its own disassembler and reader of debug information"),
-            ("--prefix --prefix-strip", "use --source-dir DIR, or --prefix-map OLD=NEW"),
-            ("-m --modules", "kernel modules are always read; pass --symfs with their .ko files"),
-            ("--ignore-vmlinux", "a vmlinux is only used if its build id matches"),
-            ("--demangle --demangle-kernel", "names are demangled unless you pass --no-demangle"),
-            ("-D --dump-raw-trace", "`droidperf script` prints each sample"),
-            ("--group", "all events are always shown side by side"),
-            ("-f --force", "droidperf reads a file whoever owns it"),
-            ("--gtk", "`droidperf export -o FILE.html` makes a page with the annotations"),
-            ("--stdio-color", "text has colour on a terminal, unless NO_COLOR is set"),
-            ("--itrace --data-type --type-stat --insn-stat", "droidperf reads no hardware traces or data types"),
-        ],
-        rare: "--kallsyms --no-demangle --prefix-map --syntax --skip-missing --tui --source",
-        ..SHARED_SPELLING
-    };
-
-    fn run(&self, _: &Setting<'_>) -> Result<()> {
-        self.check()?;
-        let disassembly = tui::Disassembly { style: style(self)?, ..self.disassembly()? };
-        let (profile, mut subjects) = self.choose()?;
+    fn show(&self, selection: &Selection<'_>, mut subjects: Vec<Subject>, disassembly: tui::Disassembly) -> Result<()> {
         ensure!(!subjects.is_empty(), "no sample fell in a function with a name; `droidperf report` says why");
         if let Some(limit) = self.percent_limit {
-            Subject::keep_above(&profile, &mut subjects, limit);
+            Subject::keep_above(selection, &mut subjects, limit);
             ensure!(!subjects.is_empty(), "no function has {limit}% of the samples; lower --percent-limit");
         }
         let syntax = disassembly.syntax;
-        let ((annotations, failures), quality) = Quality::beside(&profile, || annotate_all(&profile, subjects, syntax));
+        let ((annotations, failures), quality) =
+            Quality::beside(selection, || annotate_all(selection, subjects, syntax));
         if annotations.is_empty() && !self.skip_missing {
             bail!("{}", failures[0]);
         } else if !self.skip_missing && !self.quiet {
@@ -209,18 +172,60 @@ impl Command for Annotate {
         }
         if self.json {
             let functions: Value =
-                annotations.iter().map(|annotation| json::annotation(&profile, annotation)).collect();
+                annotations.iter().map(|annotation| json::annotation(selection, annotation)).collect();
             Ok(terminal::print_json(&json!({"functions": functions, "quality": json::quality(&quality)}))?)
         } else if terminal::is_interactive() && !self.stdio && !annotations.is_empty() {
             let mut browser = tui::Browser::new(None, disassembly, terminal::has_colour());
-            annotations.into_iter().rev().for_each(|annotation| browser.open(&profile, annotation));
-            tui::browse(&mut Finished(profile), browser)
+            annotations.into_iter().rev().for_each(|annotation| browser.open(selection, annotation));
+            terminal::browse(browser, selection)
         } else {
-            self.print(&profile, &annotations, &quality, disassembly)?;
-            profile.abandon();
+            self.print(selection, &annotations, &quality, disassembly)?;
             // Freeing a large listing takes as long as printing it.
             std::mem::forget(annotations);
             Ok(())
         }
+    }
+}
+
+impl Command for Annotate {
+    const NAME: &str = "annotate";
+    const SUMMARY: &str = "show a function's instructions and source, with their samples";
+    const SPELLING: Spelling = Spelling {
+        includes: &[&FILTER, &PLACES, &CODE],
+        aliases: &[("--stdio2", "--stdio")],
+        refused: &[
+            ("--objdump --addr2line", "droidperf has its own disassembler and reader of debug information"),
+            ("--prefix --prefix-strip", "use --source-dir DIR, or --prefix-map OLD=NEW"),
+            ("-m --modules", "kernel modules are always read; pass --symfs with their .ko files"),
+            ("--ignore-vmlinux", "a vmlinux is only used if its build id matches"),
+            ("--demangle-kernel", "names are demangled unless you pass --no-demangle"),
+            ("-D --dump-raw-trace", "`droidperf script` prints each sample"),
+            ("--group", "all events are always shown side by side"),
+            ("--gtk", "`droidperf export -o FILE.html` makes a page with the annotations"),
+            ("--stdio-color", "text has colour on a terminal, unless NO_COLOR is set"),
+            ("--itrace --data-type --type-stat --insn-stat", "droidperf reads no hardware traces or data types"),
+        ],
+        rare: "--skip-missing --tui --source",
+        ..Spelling::PLAIN
+    };
+
+    fn run(&self, _: &Setting<'_>) -> Result<()> {
+        self.check()?;
+        let disassembly = tui::Disassembly { style: style(self)?, ..self.disassembly()? };
+        let recording = Recording::open(&self.input)?;
+        let profile = self.read(&recording, Detail::FLAT)?;
+        let selection = select(&profile, self.criteria()?)?;
+        match self.choose(&selection) {
+            Ok(subjects) => self.show(&selection, subjects, disassembly)?,
+            // An inlined function that only calls others shows in the stacks alone.
+            Err(_) if profile.events().iter().any(|event| event.attr.samples(field::CALLCHAIN)) => {
+                let profile = self.read(&recording, Detail { inlined: false, ..Detail::STACKS })?;
+                let selection = Selection::new(&profile, self.criteria()?)?;
+                self.show(&selection, self.choose(&selection)?, disassembly)?;
+            }
+            Err(error) => return Err(error),
+        }
+        profile.abandon();
+        Ok(())
     }
 }

@@ -1,13 +1,15 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use dp_analysis::Criteria;
 use dp_args::ByteSize;
+use dp_args::Spelling;
 use dp_args::note;
 use dp_profile::input::archive;
-use dp_profile::{Detail, Recording, Selection};
+use dp_profile::{Detail, Recording};
 
 use crate::command::{Command, Setting};
-use crate::flags::command;
+use crate::flags::{PLACES, command};
 use crate::transfer::Output;
 
 command! {
@@ -26,6 +28,7 @@ command! {
 impl Command for Archive {
     const NAME: &str = "archive";
     const SUMMARY: &str = "pack a recording and its binaries into one file";
+    const SPELLING: Spelling = Spelling { includes: &[&PLACES], ..Spelling::PLAIN };
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
         let input = self.recording.as_ref().unwrap_or(&self.input);
@@ -41,7 +44,7 @@ impl Command for Archive {
             &recording,
             // Looking for inlined calls finds the split debug information.
             Detail::STACKS,
-            &Selection::default(),
+            &Criteria::default(),
         )?;
 
         for module in profile.library.opened() {

@@ -2,9 +2,10 @@ use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::Result;
+use dp_analysis::Criteria;
 use dp_args::Spelling;
 use dp_args::message::printable;
-use dp_profile::{Detail, Profile, Recording, Selection};
+use dp_profile::{Detail, Profile, Recording};
 use dp_symbols::{BinaryId, BuildId};
 
 use crate::command::{Command, Setting};
@@ -27,7 +28,7 @@ command! {
 
 /// The paths of the binaries that a stack passes through.
 fn hit_paths(profile: &Profile) -> BTreeSet<&str> {
-    let frames = profile.weights().flat_map(|(origin, _)| profile.frames(origin.stack));
+    let frames = profile.samples.origins().iter().flat_map(|origin| profile.frames(origin.stack));
     let binaries: BTreeSet<BinaryId> = frames.map(|frame| frame.location.binary).collect();
     binaries.into_iter().map(|binary| profile.module(binary).name.as_str()).collect()
 }
@@ -48,7 +49,7 @@ impl Command for BuildidList {
         let mut listed = recording.header.build_ids.clone();
         if self.with_hits {
             let detail = Detail { inlined: false, thread_ids: false, ..Detail::STACKS };
-            let profile = Places::default().read_recording(&recording, detail, &Selection::default())?;
+            let profile = Places::default().read_recording(&recording, detail, &Criteria::default())?;
             let hit = hit_paths(&profile);
             listed.retain(|path, _| hit.contains(path.as_str()));
         }

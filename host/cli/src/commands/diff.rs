@@ -2,18 +2,18 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use dp_analysis::{Change, Comparison, Criteria, Key, Quality, Query, Selection, Shape, Side};
 use dp_args::duration::readable;
 use dp_args::{Spelling, note};
-use dp_perfdata::Event;
-use dp_profile::aggregate::{Change, Comparison, Key, Query, Shape, Side};
-use dp_profile::{Detail, Profile, Quality, Selection};
+use dp_profile::{Detail, Metric, Profile};
 use dp_views::export::{Differential, Format};
+use dp_views::json;
 use dp_views::text::{DiffStyle, Method, change_label};
-use dp_views::{json, shown_events};
 use serde_json::{Value, json};
 
-use crate::command::{Command, SHARED_SPELLING, Setting};
-use crate::flags::{command, percentage, split_lists};
+use crate::command::{Command, Setting};
+use crate::flags::{FILTER, PLACES, command, percentage, split_lists};
+use crate::load::select;
 use crate::terminal;
 use crate::transfer::Output;
 use crate::usage::{forbid, usage};
@@ -42,9 +42,9 @@ command! {
         /// leave out rows that are new
         #[argh(switch, short = 'b')]
         baseline_only: bool,
-        /// add a column, and order by it: delta, delta-abs, ratio or wdiff:W1,W2; any other word is taken as --comms
+        /// add a column, and order by it: delta, delta-abs, ratio or wdiff:W1,W2
         #[argh(option, arg_name = "method")]
-        compute: Vec<String>,
+        compute: Option<Method>,
         /// exit with 1 if a function grew by more than noise, and by more than this percentage
         #[argh(option, arg_name = "percent", from_str_fn(percentage))]
         fail_above: Option<f64>,
@@ -71,15 +71,25 @@ command! {
 
 /// The comparison of each event that both sides have.
 struct Outcome {
-    events: Vec<(Event, Comparison)>,
+    events: Vec<Compared>,
     /// What the sides are, unless they are two recordings.
     caption: Option<String>,
 }
 
-/// The index in `after` of the event that counts the same.
-fn twin(event: &Event, after: &Profile) -> Option<usize> {
-    let by_name = after.events().iter().position(|other| other.name == event.name);
-    by_name.or_else(|| after.events().iter().position(|other| other.attr.counts_the_same_as(&event.attr)))
+/// The comparison of one event.
+struct Compared {
+    name: String,
+    is_time: bool,
+    comparison: Comparison,
+}
+
+/// The metric of `after` that counts the same as `metric` of `before`.
+fn twin(before: &Profile, metric: Metric, after: &Profile) -> Option<Metric> {
+    let counts_the_same = |&other: &Metric| {
+        before.event(metric).zip(after.event(other)).is_some_and(|(old, new)| new.attr.counts_the_same_as(&old.attr))
+    };
+    let by_name = after.metrics().find(|&other| after.name_of(other) == before.name_of(metric));
+    by_name.or_else(|| after.metrics().find(counts_the_same))
 }
 
 impl Diff {
@@ -95,84 +105,75 @@ impl Diff {
         Ok(Query::new(keys, self.children, Shape { folds_recursion: true, ..Shape::default() }))
     }
 
-    fn method(&self) -> Option<Method> {
-        self.compute.iter().rev().find_map(|word| word.parse().ok())
-    }
-
-    /// In version 0.1, `-c` was short for `--comms`.
-    fn threads_after_c(&self) -> Result<Vec<String>> {
-        let names: Vec<_> = self.compute.iter().filter(|word| word.parse::<Method>().is_err()).cloned().collect();
-        let is_perfs = |name: &String| name == "cycles" || name.starts_with("wdiff");
-        forbid(names.iter().any(is_perfs), "the methods are delta, delta-abs, ratio and wdiff:W1,W2")?;
-        Ok(split_lists(&names))
-    }
-
-    fn read(&self, path: &Path, query: &Query, selection: &Selection) -> Result<Profile> {
+    fn read(&self, path: &Path, query: &Query, criteria: &Criteria) -> Result<Profile> {
         // What is inlined differs from build to build.
         let stacks = query.children || self.output.is_some();
         let detail = Detail { stacks, inlined: false, thread_ids: false, ..Detail::FLAT };
-        let profile = self.places().read(path, Key::widen(&query.keys, detail), selection)?;
+        let profile = self.places().read(path, Key::widen(&query.keys, detail), criteria)?;
         let name = path.display();
-        for finding in Quality::of(&profile).findings {
+        let selection = select(&profile, criteria.clone())?;
+        for finding in Quality::of(&selection).findings {
             note!("warning: {finding} (in {name})");
         }
-        ensure!(profile.unfiltered_weights().next().is_some(), "{name} has no samples, so there is nothing to compare");
-        ensure!(
-            !query.children || profile.has_stacks.contains(&true),
-            "--children needs stacks; record {name} with -g"
-        );
+        let has_samples = selection.all_unfiltered_weights().next().is_some();
+        ensure!(has_samples, "{name} has no samples, so there is nothing to compare");
+        ensure!(!query.children || profile.has_any_stacks(), "--children needs stacks; record {name} with -g");
         Ok(profile)
     }
 
-    /// Finishes the graph that -o asks for, and saves it.
-    fn draw(&self, graph: Option<Differential>, before: &Profile, event: usize, scale: f64) -> Result<()> {
-        let (Some(graph), Some(path)) = (graph, &self.output) else { return Ok(()) };
+    /// Saves the graph that -o asks for.
+    fn draw(&self, graph: Differential, before: &Selection<'_>, metric: Metric, scale: f64, path: &Path) -> Result<()> {
         let recordings: Vec<_> = self.input.iter().chain(&self.recordings).map(PathBuf::as_path).collect();
         let mut output = Output::apart_from(path, &recordings)?;
         let mut out = BufWriter::new(output.file());
-        graph.write(before, event, scale, &mut out)?;
+        graph.write(before, metric, scale, &mut out)?;
         out.flush()?;
         drop(out);
         output.commit(false).map(drop)
     }
 
-    fn two_recordings(&self, before: &Path, after: &Path, query: &Query, selection: &Selection) -> Result<Outcome> {
-        let before = self.read(before, query, selection)?;
-        let after = self.read(after, query, selection)?;
-        let mut events = Vec::new();
-        for old in shown_events(&before) {
-            let event = &before.events()[old];
-            if let Some(new) = twin(event, &after) {
-                if events.is_empty() {
-                    self.draw(self.output.is_some().then(|| Differential::with_after(&after, new)), &before, old, 1.0)?;
-                }
-                let sides = [Side::of(&before, old, query), Side::of(&after, new, query)];
-                events.push((event.clone(), Comparison::new(sides, &query.keys, 1.0)));
+    /// Compares each metric that both have. The periods before count `scale` times.
+    fn compare_sides(
+        &self,
+        before: &Selection<'_>,
+        after: &Selection<'_>,
+        query: &Query,
+        scale: f64,
+    ) -> Result<Vec<Compared>> {
+        let mut compared = Vec::new();
+        for old in before.shown_metrics() {
+            let Some(new) = twin(before, old, after) else { continue };
+            if let Some(path) = self.output.as_ref().filter(|_| compared.is_empty()) {
+                self.draw(Differential::with_after(after, new), before, old, scale, path)?;
             }
+            let comparison =
+                Comparison::new([Side::of(before, old, query), Side::of(after, new, query)], &query.keys, scale);
+            compared.push(Compared {
+                name: before.name_of(old).to_owned(),
+                is_time: before.counts_time(old),
+                comparison,
+            });
         }
-        ensure!(!events.is_empty(), "the recordings have no event in common; record both with the same -e");
-        Ok(Outcome { events, caption: None })
+        ensure!(!compared.is_empty(), "the recordings have no event in common; record both with the same -e");
+        Ok(compared)
     }
 
-    fn range_and_rest(&self, path: &Path, query: &Query, selection: &Selection) -> Result<Outcome> {
-        let mut profile = self.read(path, query, selection)?;
+    fn two_recordings(&self, before: &Path, after: &Path, query: &Query, criteria: &Criteria) -> Result<Outcome> {
+        let before = self.read(before, query, criteria)?;
+        let after = self.read(after, query, criteria)?;
+        let select = |profile| Selection::new(profile, criteria.clone());
+        Ok(Outcome { events: self.compare_sides(&select(&before)?, &select(&after)?, query, 1.0)?, caption: None })
+    }
+
+    fn range_and_rest(&self, path: &Path, query: &Query, criteria: &Criteria) -> Result<Outcome> {
+        let profile = self.read(path, query, criteria)?;
         let span = profile.span.context("the recording has no samples")?;
-        let length = selection.time.as_ref().map_or(0, |ranges| ranges.length_within(span));
+        let length = criteria.time.as_ref().map_or(0, |ranges| ranges.length_within(span));
         let rest_length = span.length().saturating_sub(length);
         ensure!(rest_length != 0, "--time covers the whole recording, so there is no rest to compare it with");
-        let in_range: Vec<_> =
-            shown_events(&profile).into_iter().map(|it| (it, Side::of(&profile, it, query))).collect();
-        let scale = length as f64 / rest_length as f64;
-        let first_event = in_range.first().context("no sample lies in that time")?.0;
-        let graph = self.output.is_some().then(|| Differential::with_after(&profile, first_event));
-        profile.select(&Selection { inverts_time: true, ..selection.clone() })?;
-        self.draw(graph, &profile, first_event, scale)?;
-        let mut events = Vec::new();
-        for (event, range) in in_range {
-            let sides = [Side::of(&profile, event, query), range];
-            let comparison = Comparison::new(sides, &query.keys, scale);
-            events.push((profile.events()[event].clone(), comparison));
-        }
+        let range = Selection::new(&profile, criteria.clone())?;
+        let rest = range.with(Criteria { inverts_time: true, ..criteria.clone() })?;
+        let events = self.compare_sides(&rest, &range, query, length as f64 / rest_length as f64)?;
         let caption = format!(
             "After: the {} that --time selects. Before: the other {}, scaled to that length",
             readable(length),
@@ -185,17 +186,16 @@ impl Diff {
         let is_svg = |path: &Path| Format::of_file(path).is_some_and(|format| format.name == "svg");
         forbid(!self.output.as_deref().is_none_or(is_svg), "-o names a flame graph, so it must end in .svg")?;
         let query = self.query()?;
-        let mut selection = self.selection()?;
-        selection.filter.comms.extend(self.threads_after_c()?);
+        let criteria = self.criteria()?;
         let latest = Path::new("perf.data");
         let paths: Vec<_> = self.input.iter().chain(&self.recordings).map(PathBuf::as_path).collect();
-        let has_range = selection.time.is_some();
+        let has_range = criteria.time.is_some();
         match paths[..] {
-            [] if has_range => self.range_and_rest(latest, &query, &selection),
-            [only] if has_range => self.range_and_rest(only, &query, &selection),
-            [] => self.two_recordings(Path::new("perf.data.old"), latest, &query, &selection),
-            [before] => self.two_recordings(before, latest, &query, &selection),
-            [before, after] => self.two_recordings(before, after, &query, &selection),
+            [] if has_range => self.range_and_rest(latest, &query, &criteria),
+            [only] if has_range => self.range_and_rest(only, &query, &criteria),
+            [] => self.two_recordings(Path::new("perf.data.old"), latest, &query, &criteria),
+            [before] => self.two_recordings(before, latest, &query, &criteria),
+            [before, after] => self.two_recordings(before, after, &query, &criteria),
             _ => Err(usage("diff takes two recordings, BEFORE and AFTER")),
         }
     }
@@ -208,16 +208,16 @@ impl Diff {
         if self.baseline_only {
             comparison.changes.retain(|change| change.before.samples != 0);
         }
-        if let Some(method) = self.method() {
+        if let Some(method) = self.compute {
             method.sort(comparison);
         }
     }
 
     fn print(&self, outcome: &Outcome) -> io::Result<()> {
-        let method = self.method();
+        let method = self.compute;
         if self.json {
             let events: Value =
-                outcome.events.iter().map(|(event, it)| json::comparison(&event.name, it, method)).collect();
+                outcome.events.iter().map(|it| json::comparison(&it.name, &it.comparison, method)).collect();
             return terminal::print_json(&json!({"events": events}));
         }
         let mut printer = terminal::printer();
@@ -228,8 +228,8 @@ impl Diff {
         {
             writeln!(printer.out, "# {caption}")?;
         }
-        for (event, comparison) in &outcome.events {
-            printer.comparison(event, comparison, style)?;
+        for Compared { name, is_time, comparison } in &outcome.events {
+            printer.comparison(name, *is_time, comparison, style)?;
         }
         printer.out.flush()
     }
@@ -237,7 +237,7 @@ impl Diff {
     fn check_growth(&self, outcome: &Outcome) -> Result<()> {
         let Some(limit) = self.fail_above else { return Ok(()) };
         let is_over = |change: &&Change| change.is_significant && change.percent.is_none_or(|percent| percent > limit);
-        match outcome.events.iter().flat_map(|(_, comparison)| &comparison.changes).find(is_over) {
+        match outcome.events.iter().flat_map(|it| &it.comparison.changes).find(is_over) {
             Some(change) => bail!("{} grew by more than {limit}%", change_label(change)),
             None => Ok(()),
         }
@@ -248,14 +248,8 @@ impl Command for Diff {
     const NAME: &str = "diff";
     const SUMMARY: &str = "compare two recordings, or a stretch of time with the rest";
     const SPELLING: Spelling = Spelling {
-        aliases: &[
-            ("-c", "--compute"),
-            ("-C", "--comms"),
-            ("--kernel-symbols", "--kallsyms"),
-            ("--pids", "--pid"),
-            ("--tids", "--tid"),
-            ("--symdir", "--symfs"),
-        ],
+        includes: &[&FILTER, &PLACES],
+        aliases: &[("-c", "--compute"), ("-C", "--comms")],
         refused: &[
             ("-p --period -F --formula", "Before and After are the periods that each figure comes from; leave it out"),
             ("--order", "significant changes come first, in the order of -c"),
@@ -265,19 +259,15 @@ impl Command for Diff {
             ("-D --dump-raw-trace -v --verbose", "use `droidperf report -v` on each recording"),
             ("-m --modules", "kernel names come from the recordings, unless you give --vmlinux or --kallsyms"),
         ],
-        rare: "--kallsyms --no-demangle --demangle --force --hide-unresolved --baseline-only --quiet --stdio --input",
-        ..SHARED_SPELLING
+        rare: "--baseline-only --quiet --stdio --input",
+        ..Spelling::PLAIN
     };
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
         let mut outcome = self.compare()?;
-        if outcome.events.iter().all(|(_, comparison)| comparison.changes.is_empty()) {
-            match self.threads_after_c()?.first() {
-                Some(word) => bail!("`{word}` is neither a thread here nor delta, delta-abs, ratio or wdiff:W1,W2"),
-                None => bail!("no sample in either recording passes the filters"),
-            }
-        }
-        outcome.events.iter_mut().for_each(|(_, comparison)| self.arrange(comparison));
+        let has_rows = outcome.events.iter().any(|it| !it.comparison.changes.is_empty());
+        ensure!(has_rows, "no sample in either recording passes the filters");
+        outcome.events.iter_mut().for_each(|it| self.arrange(&mut it.comparison));
         // The verdict stands whether or not anyone reads the table to its end.
         let printed = self.print(&outcome);
         self.check_growth(&outcome)?;

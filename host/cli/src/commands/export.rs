@@ -2,16 +2,16 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use dp_analysis::{Selection, Shape};
 use dp_annotate::Sources;
+use dp_args::Spelling;
 use dp_args::note;
-use dp_profile::aggregate::Shape;
-use dp_profile::{Detail, Profile};
+use dp_profile::{Detail, Metric};
 use dp_views::export::{Format, Request};
-use dp_views::shown_events;
 
 use crate::command::{Command, Setting};
-use crate::flags::command;
-use crate::load::warn_of_findings;
+use crate::flags::{CODE, FILTER, PLACES, STACKS, command};
+use crate::load::{select, warn_of_findings};
 use crate::terminal;
 use crate::transfer::Output;
 use crate::usage::usage;
@@ -43,30 +43,31 @@ command! {
     }
 }
 
-fn choose_event(profile: &Profile, name: Option<&str>, format: Format) -> Result<usize> {
-    let names: Vec<_> = profile.events().iter().map(|event| event.name.as_str()).collect();
+fn choose_metric(selection: &Selection<'_>, name: Option<&str>, format: Format) -> Result<Metric> {
+    let names: Vec<_> = selection.metrics().map(|metric| selection.name_of(metric)).collect();
     let Some(name) = name.map(str::trim) else {
-        let events = shown_events(profile);
-        let first = *events.first().context("the recording has no events")?;
-        if events.len() > 1 && !format.holds_all_events {
-            note!("Exporting {}; -e chooses among {}", names[first], names.join(", "));
+        let shown = selection.shown_metrics();
+        if shown.len() > 1 && !format.holds_all_events {
+            note!("Exporting {}; -e chooses among {}", selection.name_of(shown[0]), names.join(", "));
         }
-        return Ok(first);
+        return Ok(shown[0]);
     };
     let without_modifiers =
         || names.iter().position(|other| other.rsplit_once(':').is_some_and(|(bare, _)| bare == name));
     let found = names.iter().position(|other| other.eq_ignore_ascii_case(name)).or_else(without_modifiers);
+    let found = found.and_then(|index| selection.metrics().nth(index));
     found.with_context(|| format!("the recording has no event {name}; it has {}", names.join(", ")))
 }
 
 impl Command for Export {
     const NAME: &str = "export";
     const SUMMARY: &str = "write a flame graph, a web page or another tool's format";
+    const SPELLING: Spelling = Spelling { includes: &[&FILTER, &STACKS, &PLACES, &CODE], ..Spelling::PLAIN };
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
         let path = self.output.as_deref().filter(|path| path.as_os_str() != "-");
         let format = self.format(path)?;
-        let selection = self.selection()?;
+        let criteria = self.criteria()?;
         let mut disassembly = self.disassembly()?;
         if self.source && format.name != "html" {
             return Err(usage("only the page can hold source code; leave out --source"));
@@ -79,11 +80,12 @@ impl Command for Export {
         let mut output = path.map(|path| Output::apart_from(path, &[&self.input])).transpose()?;
 
         let detail = Detail { inlined: !self.no_inline, times: format.needs_times, ..Detail::STACKS };
-        let profile = self.places().read(&self.input, detail, &selection)?;
-        let event = choose_event(&profile, self.event.as_deref(), format)?;
+        let profile = self.places().read(&self.input, detail, &criteria)?;
+        let selection = &select(&profile, criteria)?;
+        let metric = choose_metric(selection, self.event.as_deref(), format)?;
         let shape = Shape { folds_recursion: false, shows_art_frames: self.show_art_frames, max_stack: self.max_stack };
         let sources = &mut disassembly.sources;
-        let mut request = Request { profile: &profile, event, shape, syntax: disassembly.syntax, sources };
+        let mut request = Request { selection, metric, shape, syntax: disassembly.syntax, sources };
 
         let mut out: Box<dyn Write> = match &mut output {
             Some(output) => Box::new(BufWriter::with_capacity(1 << 16, output.file())),
@@ -97,10 +99,10 @@ impl Command for Export {
         for source in disassembly.sources.files_read() {
             note!("The page quotes {}", source.display());
         }
-        if profile.weights_of(event).next().is_none() && profile.total(event).samples != 0 {
+        if selection.weights(metric).next().is_none() && selection.total(metric).samples != 0 {
             note!("warning: no sample passes the filters");
         }
-        warn_of_findings(&profile);
+        warn_of_findings(selection);
         profile.abandon();
         output.map_or(Ok(()), |output| output.commit(false).map(drop))
     }

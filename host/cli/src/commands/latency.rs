@@ -3,17 +3,18 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use dp_analysis::{CallSummary as Summary, Criteria, Quality, Selection, calls_by_name};
+use dp_args::Spelling;
 use dp_args::duration::readable;
 use dp_args::shell::shell_quote;
 use dp_args::spelling::suggestion;
-use dp_profile::aggregate::{CallSummary as Summary, summarise_calls};
-use dp_profile::{Detail, Profile, Quality, Selection};
+use dp_profile::{Detail, Profile};
 use dp_symbols::pattern::glob_matches;
 use dp_views::json;
 use serde_json::Value;
 
 use crate::command::{Command, Setting};
-use crate::flags::command;
+use crate::flags::{FILTER, command};
 use crate::load::Places;
 use crate::terminal;
 use crate::usage::usage;
@@ -44,8 +45,8 @@ command! {
     }
 }
 
-fn chooses_samples(selection: &Selection) -> bool {
-    let Selection { states, cpus, filter, weight, follows_binder, .. } = selection;
+fn chooses_samples(criteria: &Criteria) -> bool {
+    let Criteria { states, cpus, filter, weight, follows_binder, .. } = criteria;
     !states.is_empty() || !cpus.is_empty() || !filter.dsos.is_empty() || weight.is_some() || *follows_binder
 }
 
@@ -63,7 +64,7 @@ fn limit_of_slow(usual: u64, worst: u64) -> Option<u64> {
 fn next_step(profile: &Profile, summaries: &[Summary], input: &Path) -> Option<String> {
     let times = summaries.iter().map(|summary| summary.percentiles).max_by_key(|times| times.max)?;
     let limit = limit_of_slow(times.p50, times.max)?;
-    let waits = if profile.wall_event.is_some() { "" } else { "; for their waits too, record with --wall" };
+    let waits = if profile.has_wall_clock { "" } else { "; for their waits too, record with --wall" };
     let limit = readable(limit).replace(".00 ", " ").replace(".0 ", " ").replace(' ', "");
     let file = match input.to_string_lossy().as_ref() {
         "perf.data" => String::new(),
@@ -73,18 +74,18 @@ fn next_step(profile: &Profile, summaries: &[Summary], input: &Path) -> Option<S
 }
 
 impl Latency {
-    fn summaries(&self, profile: &Profile, patterns: &[String]) -> Result<Vec<Summary>> {
+    fn summaries(&self, selection: &Selection<'_>, patterns: &[String]) -> Result<Vec<Summary>> {
         let matches = |pattern: &str, name: &str| name == pattern.trim() || glob_matches(pattern.trim(), name);
-        let names = || profile.calls.iter().map(|calls| calls.name.as_str());
+        let names = || selection.kinds.iter().map(|kind| kind.name.as_str());
         for pattern in patterns {
             let nearest = suggestion(pattern, names());
             ensure!(names().any(|name| matches(pattern, name)), "no timed call is named '{pattern}'{nearest}");
         }
         let kept = self.slowest.unwrap_or(if self.json { SLOWEST_IN_JSON } else { SLOWEST_IN_TEXT });
         let mut summaries = Vec::new();
-        for calls in &profile.calls {
-            if patterns.is_empty() || patterns.iter().any(|pattern| matches(pattern, &calls.name)) {
-                summaries.push(summarise_calls(profile, calls, kept));
+        for calls in calls_by_name(selection) {
+            if patterns.is_empty() || patterns.iter().any(|pattern| matches(pattern, &calls.kind.name)) {
+                summaries.push(calls.summary(selection, kept));
             }
         }
         // The functions that were asked for come first, then the transactions by their time in all.
@@ -96,24 +97,25 @@ impl Latency {
 impl Command for Latency {
     const NAME: &str = "latency";
     const SUMMARY: &str = "show how long timed calls took, and which were the slowest";
+    const SPELLING: Spelling =
+        Spelling { includes: &[&FILTER], aliases: &[("--stdio2", "--stdio")], ..Spelling::PLAIN };
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
-        let mut selection = self.selection()?;
+        let mut criteria = self.criteria()?;
         if self.json && self.stdio {
             return Err(usage("choose one of --stdio and --json"));
-        } else if chooses_samples(&selection) {
+        } else if chooses_samples(&criteria) {
             return Err(usage(
                 "--state, --cpu, --dsos, --weight and --follow-binder choose samples, not calls; use them with report",
             ));
         }
-        let patterns = [self.names.clone(), std::mem::take(&mut selection.filter.symbols)].concat();
-        let detail = selection.widen(Detail { thread_ids: true, ..Detail::FLAT });
+        let patterns = [self.names.clone(), std::mem::take(&mut criteria.filter.symbols)].concat();
+        let detail = criteria.widen(Detail { thread_ids: true, ..Detail::FLAT });
         // No function is named, so no binary is needed.
         let places = Places { symfs: &[], vmlinux: None, kallsyms: None, proguard_mappings: &[], demangles: false };
-        let mut profile = places.read(&self.input, detail, &Selection::default())?;
-        ensure!(!profile.calls.is_empty(), "this recording has no timed calls; record with --latency FUNC or --binder");
-        profile.select(&selection)?;
-        let summaries = self.summaries(&profile, &patterns)?;
+        let profile = places.read(&self.input, detail, &Criteria::default())?;
+        ensure!(!profile.kinds.is_empty(), "this recording has no timed calls; record with --latency FUNC or --binder");
+        let summaries = self.summaries(&Selection::new(&profile, criteria)?, &patterns)?;
         let quality = Quality::of_recording(&profile);
         if self.json {
             let mut value: Value = serde_json::from_str(&Summary::json(&summaries))?;

@@ -35,3 +35,13 @@ pub const HOST_COMMANDS: &[Entry] = &[
     Entry::of::<buildid_list::BuildidList>(),
     Entry::of::<completions::Completions>(),
 ];
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_spelling_agrees_with_its_commands_flags() {
+        for entry in super::HOST_COMMANDS {
+            assert_eq!(entry.spelling.mistakes((entry.flags)().flags), [""; 0], "{}", entry.name);
+        }
+    }
+}

@@ -1,16 +1,16 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::Result;
+use dp_analysis::{Criteria, Selection, Shape};
 use dp_args::Spelling;
 use dp_perfdata::Sample;
 use dp_perfdata::features::meta;
-use dp_profile::aggregate::Shape;
-use dp_profile::{Detail, Origin, Profile, Recording};
+use dp_profile::{Detail, Metric, Origin, Profile, Recording};
 use dp_views::script::{self, Fields, ScriptStyle, TimeBase};
 
-use crate::command::{Command, SHARED_SPELLING, Setting};
-use crate::flags::command;
-use crate::load::warn_of_findings;
+use crate::command::{Command, Setting};
+use crate::flags::{FILTER, PLACES, STACKS, command};
+use crate::load::{select, warn_of_findings};
 use crate::terminal;
 use crate::usage::usage;
 
@@ -47,11 +47,11 @@ command! {
 }
 
 /// Of another recorder's file, this prints what `perf script` does, unless `--state` asks for wall-clock time.
-fn is_printed(profile: &Profile, event: usize) -> bool {
-    if profile.wall_event == Some(event) {
-        return profile.library.header.meta.contains_key(meta::WALL) || !profile.selection().states.is_empty();
+fn is_printed(profile: &Profile, metric: Metric, criteria: &Criteria) -> bool {
+    match metric {
+        Metric::WallClock => profile.library.header.meta.contains_key(meta::WALL) || !criteria.states.is_empty(),
+        Metric::Event(_) => !profile.bookkeeping.contains(&metric),
     }
-    !profile.bookkeeping_events.contains(&event)
 }
 
 impl Script {
@@ -71,6 +71,7 @@ impl Command for Script {
     const NAME: &str = "script";
     const SUMMARY: &str = "print every sample";
     const SPELLING: Spelling = Spelling {
+        includes: &[&FILTER, &STACKS, &PLACES],
         refused: &[
             (
                 "-s --script -g --gen-script -l --list --dlfilter --dlarg --list-dlfilters",
@@ -93,12 +94,12 @@ impl Command for Script {
             ("--full-source-path", "-F +srcline prints file names; `droidperf annotate --json` has whole paths"),
             ("--stop-bt", "use --max-stack"),
         ],
-        ..SHARED_SPELLING
+        ..Spelling::PLAIN
     };
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
         let style = self.style()?;
-        let selection = self.selection()?;
+        let criteria = self.criteria()?;
         let recording = Recording::open(&self.input)?;
         let mut printer = terminal::printer();
         if self.header || self.header_only {
@@ -109,16 +110,27 @@ impl Command for Script {
             return Ok(printer.out.flush()?);
         }
         let mut script = script::Script::new(&mut printer.out, style);
-        let mut print = |profile: &mut Profile, origin: &Origin, sample: &Sample<'_>| {
-            if is_printed(profile, origin.event.into()) { script.sample(profile, origin, sample) } else { Ok(()) }
-        };
         let detail = Detail { stacks: !self.hide_call_graph, inlined: !self.no_inline, ..Detail::FLAT };
-        let profile = self.places().observe(&recording, detail, &selection, !io::stdout().is_terminal(), &mut print)?;
+        let profile = if criteria.follows_binder {
+            // A client's stacks are known only once its server's are.
+            let profile = self.places().read_recording(&recording, detail, &criteria)?;
+            script.stretches(&select(&profile, criteria.clone())?)?;
+            profile
+        } else {
+            let print = |profile: &Profile, origin: &Origin, sample: &Sample<'_>| {
+                if is_printed(profile, origin.metric, &criteria) {
+                    script.sample(profile, origin, sample)
+                } else {
+                    Ok(())
+                }
+            };
+            self.places().observe(&recording, detail, &criteria, !io::stdout().is_terminal(), print)?
+        };
         script.flush()?;
         printer.out.flush()?;
         // The pager ends before the warnings appear.
         drop(printer);
-        warn_of_findings(&profile);
+        warn_of_findings(&Selection::new(&profile, Criteria { time: None, slower_than: None, ..criteria })?);
         profile.abandon();
         Ok(())
     }

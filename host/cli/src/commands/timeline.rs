@@ -1,15 +1,17 @@
 use std::io::Write;
 
 use anyhow::{Result, ensure};
+use dp_analysis::{Quality, Quanta, Selection, extent, spikes};
+use dp_args::Spelling;
 use dp_args::duration::readable;
 use dp_perfdata::attr::field;
-use dp_profile::aggregate::{self, Quanta, extent, spikes};
-use dp_profile::{Detail, Profile, Quality};
-use dp_views::{json, shown_events, timeline};
+use dp_profile::{Detail, Metric};
+use dp_views::{json, timeline};
 use serde_json::json;
 
 use crate::command::{Command, Setting};
-use crate::flags::{command, quantum};
+use crate::flags::{FILTER, PLACES, command, quantum};
+use crate::load::select;
 use crate::terminal;
 use crate::usage::usage;
 
@@ -44,10 +46,10 @@ command! {
 
 impl Timeline {
     /// `None` if no sample of the event is selected.
-    fn sum(&self, profile: &Profile, event: usize) -> Result<Option<aggregate::Timeline>> {
-        let Some(extent) = extent(profile, event) else { return Ok(None) };
+    fn sum(&self, selection: &Selection<'_>, metric: Metric) -> Result<Option<dp_analysis::Timeline>> {
+        let Some(extent) = extent(selection, metric) else { return Ok(None) };
         let room = terminal::width().map_or(COLUMNS_IN_A_PIPE, |width| width.saturating_sub(timeline::LABEL_WIDTH));
-        let most_quanta = (MOST_CELLS / profile.threads.len().max(1)).max(1);
+        let most_quanta = (MOST_CELLS / selection.threads.len().max(1)).max(1);
         let quanta = match self.time_quantum {
             Some(quantum) => Quanta::over(&extent, quantum),
             None if self.json => Quanta::fitting(&extent, QUANTA_IN_JSON.min(most_quanta)),
@@ -58,30 +60,30 @@ impl Timeline {
             "that quantum is too fine for so long a time; choose {} or more, or a range with --time",
             readable(Quanta::fitting(&extent, most_quanta).quantum)
         );
-        Ok(Some(aggregate::Timeline::new(profile, event, quanta)))
+        Ok(Some(dp_analysis::Timeline::new(selection, metric, quanta)))
     }
 
-    fn print_json(&self, profile: &Profile) -> Result<()> {
+    fn print_json(&self, selection: &Selection<'_>) -> Result<()> {
         let mut events = Vec::new();
-        for event in 0..profile.events().len() {
-            if let Some(timeline) = self.sum(profile, event)? {
-                events.push(timeline::json(profile, &timeline, &spikes(profile, event)));
+        for metric in selection.metrics() {
+            if let Some(timeline) = self.sum(selection, metric)? {
+                events.push(timeline::json(selection, &timeline, &spikes(selection, metric)));
             }
         }
-        Ok(terminal::print_json(&json!({"events": events, "quality": json::quality(&Quality::of(profile))}))?)
+        Ok(terminal::print_json(&json!({"events": events, "quality": json::quality(&Quality::of(selection))}))?)
     }
 
-    fn print_text(&self, profile: &Profile) -> Result<()> {
+    fn print_text(&self, selection: &Selection<'_>) -> Result<()> {
         let mut printer = terminal::printer();
-        for event in profile.wall_event.map_or_else(|| shown_events(profile), |event| vec![event]) {
-            match self.sum(profile, event)? {
+        for metric in if selection.has_wall_clock { vec![Metric::WallClock] } else { selection.shown_metrics() } {
+            match self.sum(selection, metric)? {
                 Some(timeline) => {
-                    printer.lines(&timeline::lines(profile, &timeline, &spikes(profile, event), self.all))?
+                    printer.lines(&timeline::lines(selection, &timeline, &spikes(selection, metric), self.all))?
                 }
                 None => writeln!(printer.out, "No sample passes the filters")?,
             }
         }
-        printer.verdict(&Quality::of(profile))?;
+        printer.verdict(&Quality::of(selection))?;
         Ok(printer.out.flush()?)
     }
 }
@@ -89,6 +91,8 @@ impl Timeline {
 impl Command for Timeline {
     const NAME: &str = "timeline";
     const SUMMARY: &str = "draw each thread's work over time, and find the spikes";
+    const SPELLING: Spelling =
+        Spelling { includes: &[&FILTER, &PLACES], aliases: &[("--stdio2", "--stdio")], ..Spelling::PLAIN };
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
         if self.json && self.stdio {
@@ -96,11 +100,12 @@ impl Command for Timeline {
         }
         // A wait is told by its stack.
         let detail = Detail { times: true, inlined: false, ..Detail::STACKS };
-        let profile = self.places().read(&self.input, detail, &self.selection()?)?;
+        let profile = self.places().read(&self.input, detail, &self.criteria()?)?;
         ensure!(
             profile.events().iter().any(|event| event.attr.samples(field::TIME)),
             "this recording does not say when its samples were taken; record with droidperf, or with perf's -T"
         );
-        if self.json { self.print_json(&profile) } else { self.print_text(&profile) }
+        let selection = &select(&profile, self.criteria()?)?;
+        if self.json { self.print_json(selection) } else { self.print_text(selection) }
     }
 }

@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use dp_analysis::{Key, Query, Shape};
 use dp_annotate::Sources;
 use dp_args::Top;
 use dp_profile::Detail;
-use dp_profile::aggregate::{Key, Query, Shape};
 use dp_views::layout::Column;
 use dp_views::text::ReportStyle;
-use dp_views::tui::{Browser, Disassembly, Feed, Report, browse};
+use dp_views::tui::{Browser, Disassembly, Report};
 
 use crate::live::{Link, Live};
 use crate::load::check_folders;
@@ -33,18 +33,17 @@ pub fn run(flags: &Top, words: Vec<String>, connect: impl FnOnce() -> Result<Ori
     if let Some(Key::Field(name)) = keys.iter().find(|key| matches!(key, Key::Field(_))) {
         return Err(usage(format!("top cannot sort by `{name}`; use comm, pid, tid, cpu, dso, symbol or state")));
     }
-    let has_stacks = flags.method().is_some();
+    let has_stacks = flags.counts_callers();
     let detail = Key::widen(&keys, Detail { thread_ids: false, stacks: has_stacks, ..Detail::FLAT });
     let origin = Origin { shows_progress: false, ..connect()? };
     let mut link = Link::start(origin.device.clone(), words);
     let browsed = Live::start(&mut link, origin, flags, &symfs, detail).and_then(|live| {
-        let Some(mut live) = live else { return Ok(()) };
+        let Some(live) = live else { return Ok(()) };
         let query = Query::new(keys, has_stacks, Shape::default());
         let style = ReportStyle::new(Column::usual(&query.keys));
-        let report = Report::new(live.profile(), query, style);
         let sources = Sources::new(Vec::new(), Vec::new());
         let disassembly = Disassembly { syntax: Default::default(), style: Default::default(), sources };
-        browse(&mut live, Browser::new(Some(report), disassembly, terminal::has_colour()))
+        live.browse(|all| Browser::new(Some(Report::new(all, query, style)), disassembly, terminal::has_colour()))
     });
     browsed.and(link.finish())
 }

@@ -1,12 +1,37 @@
 //! The groups of flags that several commands have.
 //!
-//! | Group | Flags | Read with |
-//! |---|---|---|
-//! | `input` | `-i` | `.input` |
-//! | `filter` | which samples count | `.selection()` |
-//! | `stacks` | how stacks are shown | its fields |
-//! | `places` | where names come from | `.places()` |
-//! | `code` | disassembly and source | `.disassembly()` |
+//! | Group | Flags | Read with | Spelling |
+//! |---|---|---|---|
+//! | `input` | `-i` | `.input` | |
+//! | `filter` | which samples count | `.criteria()` | [`FILTER`] |
+//! | `stacks` | how stacks are shown | its fields | [`STACKS`] |
+//! | `places` | where names come from | `.places()` | [`PLACES`] |
+//! | `code` | disassembly and source | `.disassembly()` | [`CODE`] |
+
+use dp_args::Spelling;
+
+pub const FILTER: Spelling = Spelling {
+    aliases: &[("--pids", "--pid"), ("--tids", "--tid")],
+    groups: &[(
+        "Which samples",
+        "--time --state --slower-than --weight --follow-binder --comms --pid --tid --cpu --dsos --symbols",
+    )],
+    rare: "--hide-unresolved",
+    ..Spelling::PLAIN
+};
+pub const STACKS: Spelling = Spelling { rare: "--max-stack --no-inline --inline", ..Spelling::PLAIN };
+pub const PLACES: Spelling = Spelling {
+    aliases: &[("--kernel-symbols", "--kallsyms"), ("--symdir", "--symfs")],
+    groups: &[("Names and code", "--symfs --vmlinux --kallsyms --no-demangle --proguard-mapping-file")],
+    rare: "--kallsyms --no-demangle --demangle --force",
+    ..Spelling::PLAIN
+};
+pub const CODE: Spelling = Spelling {
+    aliases: &[("--disassembler-style", "--syntax")],
+    groups: &[("Names and code", "--source-dir --prefix-map --syntax")],
+    rare: "--prefix-map --syntax",
+    ..Spelling::PLAIN
+};
 
 /// Declares a command's flags: `Name: GROUP... { its own fields }`. A macro, because argh cannot share fields.
 macro_rules! command {
@@ -87,7 +112,7 @@ macro_rules! command {
             hide_unresolved: bool,
             /// only this time: seconds (12.5,13.1), from the first sample (+1.5,+2), or percent (10%/2, 0%-10%)
             #[argh(option, arg_name = "range")]
-            time: Option<dp_profile::TimeRanges>,
+            time: Option<dp_analysis::TimeRanges>,
             /// only time spent running, runnable, sleeping or blocked, comma-separated
             #[argh(option, arg_name = "list")]
             state: Vec<String>,
@@ -102,9 +127,9 @@ macro_rules! command {
             follow_binder: bool,
         }}
         impl $name {
-            pub fn selection(&self) -> anyhow::Result<dp_profile::Selection> {
+            pub fn criteria(&self) -> anyhow::Result<dp_analysis::Criteria> {
                 use $crate::flags::{ids, split_lists, states, symbols};
-                let filter = dp_profile::Filter {
+                let filter = dp_analysis::Filter {
                     comms: split_lists(&self.comms),
                     pids: ids(&self.pid)?,
                     tids: ids(&self.tid)?,
@@ -112,7 +137,7 @@ macro_rules! command {
                     symbols: symbols(&self.symbols),
                     hides_unnamed: self.hide_unresolved,
                 };
-                Ok(dp_profile::Selection {
+                Ok(dp_analysis::Criteria {
                     time: self.time.clone(),
                     inverts_time: false,
                     states: states(&self.state)?,

@@ -4,4 +4,5 @@ mod groups;
 mod values;
 
 pub(crate) use groups::command;
+pub use groups::{CODE, FILTER, PLACES, STACKS};
 pub use values::{duration, ids, percentage, prefix_pair, quantum, split_lists, states, symbols};

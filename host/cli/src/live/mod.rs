@@ -10,12 +10,13 @@ use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use dp_analysis::Selection;
 use dp_args::Top;
+use dp_binaries::{Cache, Search};
 use dp_perfdata::stream::{self, Frame};
-use dp_perfdata::{Header, Records, Sample};
-use dp_profile::binaries::{Cache, Search};
-use dp_profile::{Detail, Profile, Reader, percent};
-use dp_views::tui::{Feed, News};
+use dp_perfdata::{Header, Sample};
+use dp_profile::{Builder, Detail, LiveReader, percent};
+use dp_views::tui::{Browser, Pause, Session, Status};
 pub use link::Link;
 
 use crate::terminal;
@@ -25,10 +26,10 @@ use crate::transfer::{Origin, Wanted};
 const DECAY: f64 = 7.0 / 8.0;
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 
-/// The browser's feed for `top`.
+/// The stream of `top`, and the profile that it has come to.
 pub struct Live<'a> {
     link: &'a mut Link,
-    reader: Reader,
+    reader: LiveReader,
     /// Taken in only at a refresh, so that the profile holds still in between.
     unread: Vec<u8>,
     to_pull: Sender<Vec<Wanted>>,
@@ -89,7 +90,7 @@ impl<'a> Live<'a> {
         let delay = flags.delay.map_or(Duration::from_secs(2), |seconds| seconds.0);
         Ok(Some(Self {
             link,
-            reader: Reader::new(header, Search::new(symfs, &[]), detail),
+            reader: LiveReader::new(header, Search::new(symfs, &[]), detail),
             unread,
             to_pull: start_pulling(origin, pulled.clone())?,
             pulled,
@@ -105,44 +106,38 @@ impl<'a> Live<'a> {
 
     fn refresh(&mut self) -> Result<()> {
         let pulled = self.pulled.load(Ordering::Acquire);
-        let mut has_new_names = std::mem::replace(&mut self.pulled_before, pulled) != pulled;
+        let has_new_files = std::mem::replace(&mut self.pulled_before, pulled) != pulled;
         let mut batches = Vec::new();
+        let mut features = Vec::new();
         let mut rest = &self.unread[..];
         while let Some((frame, after)) = stream::first(rest) {
             rest = after;
             match frame {
                 Frame::Records(records) => batches.push(records),
-                Frame::Feature(feature, section) => {
-                    self.reader.profile.library.header.absorb_feature(feature, section);
-                    has_new_names |= !section.is_empty();
-                }
+                Frame::Feature(_, []) => {}
+                Frame::Feature(feature, section) => features.push((feature, section)),
             }
         }
-        self.reader.decay(self.kept);
-        self.reader.profile.lost = 0;
         // Before the records, since the stack of a wait is trimmed by its names.
-        if has_new_names {
-            let header = &mut self.reader.profile.library.header;
-            instalments::merge(&mut header.files);
-            instalments::drop_repeats(&mut header.binaries);
-            self.reader.profile.rename_frames();
+        if has_new_files || !features.is_empty() {
+            self.reader.revise_header(|header| {
+                features.iter().for_each(|&(feature, section)| header.absorb_feature(feature, section));
+                instalments::merge(&mut header.files);
+                instalments::drop_repeats(&mut header.binaries);
+            });
         }
         let mut samples = 0;
         let mut in_kernel = 0;
-        let mut count = |profile: &mut Profile, origin: &dp_profile::Origin, sample: &Sample<'_>| {
-            if profile.wall_event != Some(origin.event.into()) {
+        let mut count = |_: &mut Builder, origin: &dp_profile::Origin, sample: &Sample<'_>| {
+            if !origin.metric.is_wall_clock() {
                 samples += 1;
                 in_kernel += u64::from(sample.in_kernel());
             }
             Ok(())
         };
-        for raw in batches.into_iter().flat_map(|records| Records::new(records, false)) {
-            self.reader.absorb(raw, &mut count)?;
-        }
-        self.reader.settle(&mut count)?;
+        self.reader.advance(self.kept, &batches, &mut count)?;
         self.unread.drain(..self.unread.len() - rest.len());
-        let profile = &mut self.reader.profile;
-        profile.name_frames();
+        let profile = self.reader.profile();
         let header = &profile.library.header;
         let fresh = Wanted::in_header(header).split_off(self.binaries_seen);
         self.binaries_seen += fresh.len();
@@ -155,25 +150,24 @@ impl<'a> Live<'a> {
         self.due = self.since + self.delay;
         Ok(())
     }
-}
 
-impl Feed for Live<'_> {
-    fn profile(&mut self) -> &mut Profile {
-        &mut self.reader.profile
-    }
-
-    fn poll(&mut self) -> Result<News> {
-        if !self.link.receive(&mut self.unread, Duration::ZERO) || terminal::stops() != 0 {
-            return Ok(News::Stop);
+    /// Shows one profile after another, until the user quits or the command ends.
+    pub fn browse(mut self, browser_for: impl FnOnce(&Selection<'_>) -> Browser) -> Result<()> {
+        let everything = Selection::all(self.reader.profile());
+        let mut session = Session::open(browser_for(&everything), &everything)?;
+        loop {
+            let is_pulling = self.pulled_before < self.binaries_seen;
+            let status = Status { headline: Some(self.headline.clone()), is_pulling };
+            let poll = || {
+                if !self.link.receive(&mut self.unread, Duration::ZERO) || terminal::stops() != 0 {
+                    return Some(Pause::Quit);
+                }
+                (Instant::now() >= self.due).then_some(Pause::Refresh)
+            };
+            match session.show(self.reader.profile(), &status, poll)? {
+                Pause::Refresh => self.refresh()?,
+                Pause::Quit => return Ok(()),
+            }
         }
-        if Instant::now() < self.due {
-            return Ok(News::None);
-        }
-        self.refresh()?;
-        Ok(News::Changed { is_pulling: self.pulled_before < self.binaries_seen })
-    }
-
-    fn headline(&self) -> Option<String> {
-        Some(self.headline.clone())
     }
 }

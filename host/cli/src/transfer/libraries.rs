@@ -7,9 +7,9 @@ use std::collections::HashSet;
 
 use anyhow::{Result, bail};
 use dp_args::note;
+use dp_binaries::{Cache, Search};
 use dp_perfdata::Header;
 use dp_perfdata::features::BinaryNote;
-use dp_profile::binaries::{Cache, Search};
 use dp_symbols::{BuildId, Bytes, Elf};
 
 use super::origin::Origin;

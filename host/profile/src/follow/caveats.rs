@@ -1,18 +1,14 @@
 //! What a wall-clock profile cannot tell, in words.
 
-use std::collections::BTreeMap;
-
 use dp_perfdata::Header;
 use dp_perfdata::attr::flag;
 use dp_perfdata::features::meta;
+use dp_schedule::{Roles, Stretch, Whereabouts};
 
-use super::roles::Roles;
-use super::stretch::{Stretch, Whereabouts};
-use crate::weight::percent;
+use crate::model::percent;
 
 /// A smaller share of the time, in percent, gets no line.
 const MATTERS: f64 = 0.5;
-const MAX_SERVERS_NAMED: usize = 3;
 
 /// How much of the time has gone without a stack or a state.
 #[derive(Debug, Default)]
@@ -21,8 +17,6 @@ pub(crate) struct Caveats {
     without_stack: u64,
     from_before: u64,
     lost: u64,
-    /// By process name: the calls that could not be followed, since their server was not recorded.
-    pub unfollowed: BTreeMap<String, u64>,
 }
 
 /// Switch records mark a preemption from Linux 4.17.
@@ -105,22 +99,7 @@ impl Caveats {
             lines.push("where a wake-up was lost, a wait has no waker and its wait for a CPU counts as sleep".into());
         }
         lines.extend(limits_of_recording(roles, header));
-        lines.extend(self.unfollowed_line());
         lines
-    }
-
-    fn unfollowed_line(&self) -> Option<String> {
-        let mut servers: Vec<_> = self.unfollowed.iter().collect();
-        servers.sort_by_key(|&(_, calls)| std::cmp::Reverse(calls));
-        let names: Vec<_> = servers.iter().take(MAX_SERVERS_NAMED).map(|(name, _)| name.as_str()).collect();
-        let calls: u64 = self.unfollowed.values().sum();
-        (calls != 0).then(|| {
-            format!(
-                "--follow-binder needs both sides, and the server of {calls} calls was not recorded ({}); \
-                 name both with -p, or record with -a",
-                names.join(", ")
-            )
-        })
     }
 }
 

@@ -2,16 +2,12 @@
 
 use std::borrow::Cow;
 
+use dp_schedule::{StackId, Whereabouts};
 use dp_symbols::Location;
-use dp_unwind::End;
 use rustc_hash::FxHashMap;
 
-use super::stretch::Whereabouts;
-use crate::profile::Profile;
-use crate::stacks::StackId;
-
-/// Stands on a server's thread for the stacks that `--follow-binder` shows under its clients.
-pub(crate) const HANDED_OVER: &str = "[shown under its binder client]";
+use crate::builder::Builder;
+use crate::model::Profile;
 
 /// Every wait ends in the same few functions of the scheduler, which tell nothing of its cause.
 fn is_scheduler(name: &str) -> bool {
@@ -29,19 +25,11 @@ fn is_scheduler(name: &str) -> bool {
     PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Graft {
-    client: StackId,
-    marker: StackId,
-    server: StackId,
-}
-
 /// Derives stacks from recorded ones, each only once.
 #[derive(Debug, Default)]
 pub(crate) struct Frames {
     trimmed: FxHashMap<StackId, StackId>,
     deliveries: FxHashMap<StackId, bool>,
-    grafted: FxHashMap<Graft, StackId>,
 }
 
 impl Frames {
@@ -56,23 +44,12 @@ impl Frames {
     /// it on its way out of the system call.
     pub fn delivers_own_packet(&mut self, stack: StackId, profile: &Profile) -> bool {
         *self.deliveries.entry(stack).or_insert_with(|| {
-            let stacks = &profile.tally.stacks;
-            let locations = stacks.frames(stack).map(|frame| stacks.locations()[frame].unpack());
+            let stacks = &profile.stacks;
+            let locations = stacks.frames(stack).map(|frame| stacks.location(frame).unpack());
             let mut names = locations.filter_map(|location| kernel_function(location, profile));
             let is_sending = |name: &str| name.contains("_xmit") || name.contains("_output");
             names.any(|name| name.starts_with("process_backlog"))
                 && names.take_while(|name| !name.contains("irq_exit")).any(|name| is_sending(&name))
-        })
-    }
-
-    /// `client`, then a marker that names the server, then the frames of `server`.
-    pub fn graft(&mut self, client: StackId, server_name: &str, server: StackId, profile: &mut Profile) -> StackId {
-        let marker = marker_stack(&format!("[binder to {server_name}]"), profile);
-        *self.grafted.entry(Graft { client, marker, server }).or_insert_with(|| {
-            let stacks = &mut profile.tally.stacks;
-            let frames = stacks.frames(server).chain(stacks.frames(marker));
-            let locations: Vec<_> = frames.map(|frame| stacks.locations()[frame]).collect();
-            stacks.push_all(client, &locations)
         })
     }
 }
@@ -83,9 +60,9 @@ fn kernel_function(location: Location, profile: &Profile) -> Option<Cow<'_, str>
 }
 
 fn trim(mut stack: StackId, profile: &Profile) -> StackId {
-    let stacks = &profile.tally.stacks;
+    let stacks = &profile.stacks;
     while let Some(node) = stacks.node(stack) {
-        let location = stacks.locations()[node.frame as usize].unpack();
+        let location = stacks.location(node.frame).unpack();
         if stacks.node(node.callers).is_none() || !profile.library.binary(location.binary).in_kernel() {
             break;
         }
@@ -98,7 +75,7 @@ fn trim(mut stack: StackId, profile: &Profile) -> StackId {
 }
 
 #[inline]
-pub(crate) fn stack_of(whereabouts: Whereabouts, profile: &mut Profile) -> StackId {
+pub(crate) fn stack_of(whereabouts: Whereabouts, builder: &mut Builder) -> StackId {
     let marker = match whereabouts {
         Whereabouts::In(stack) => return stack,
         Whereabouts::StackNotKept => "[stack not kept]",
@@ -107,11 +84,5 @@ pub(crate) fn stack_of(whereabouts: Whereabouts, profile: &mut Profile) -> Stack
         Whereabouts::BeforeRecording => "[waiting since before the recording]",
         Whereabouts::Lost => "[records lost]",
     };
-    marker_stack(marker, profile)
-}
-
-/// A stack of one frame that stands for no code.
-pub(crate) fn marker_stack(name: &str, profile: &mut Profile) -> StackId {
-    let location = profile.library.markers.location(name);
-    profile.tally.stacks.push(StackId::empty(End::Root), location)
+    builder.marker(marker)
 }

@@ -88,6 +88,12 @@ impl Recording {
         Ok(Self { header, damage, file, packed_binaries, data, is_pipe })
     }
 
+    #[cfg(test)]
+    pub(crate) fn of_records(header: Header, records: Vec<u8>) -> Self {
+        let data = Bytes::new(records);
+        Self { header, damage: None, file: data.clone(), packed_binaries: Vec::new(), data, is_pipe: false }
+    }
+
     /// The size of the records, against which [`Recording::replay`] tells its progress.
     pub fn size(&self) -> u64 {
         self.data.len() as u64

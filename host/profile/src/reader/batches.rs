@@ -1,104 +1,127 @@
-//! Reads samples that nobody looks at one by one: this thread locates them, and a [`Counter`] counts them.
+//! Reads samples that nobody looks at one by one: this thread locates them, and another counts them.
 
 use std::io;
+use std::sync::mpsc;
 
 use dp_perfdata::Raw;
 use dp_perfdata::attr::field;
 use dp_perfdata::record::kind;
+use dp_symbols::PackedLocation;
 
-use super::Reader;
-use super::counter::Counter;
-use super::locator::Locator;
+use super::in_order::Reader;
 use super::recent::Recent;
 use crate::input::{Order, Recording};
-use crate::leaves::Leaves;
-use crate::tally::{Batch, Tally};
+use crate::model::{Origin, Stacks, Tally, Weight};
+
+/// How far locating may get ahead of counting.
+const BATCHES_AHEAD: usize = 3;
+const FULL_AT_SAMPLES: usize = 1 << 13;
+const FULL_AT_FRAMES: usize = 1 << 15;
+
+/// A sample that has been located and not yet counted, with any later ones that are like it.
+#[derive(Clone, Copy, Debug)]
+struct Waiting {
+    /// Its stack is an empty one.
+    origin: Origin,
+    /// Its frames end here in the batch, and start where those of the sample before end.
+    frames_end: u32,
+    time: u64,
+    weight: Weight,
+}
+
+/// Samples on their way from the thread that locates them to the one that counts them.
+#[derive(Debug, Default)]
+struct Batch {
+    locations: Vec<PackedLocation>,
+    samples: Vec<Waiting>,
+}
+
+impl Batch {
+    /// Leaves the batch empty.
+    fn count(&mut self, stacks: &mut Stacks, tally: &mut Tally) {
+        let mut frames_start = 0;
+        for sample in &mut self.samples {
+            let frames = &self.locations[frames_start..sample.frames_end as usize];
+            sample.origin.stack = stacks.push_all(sample.origin.stack, frames);
+            frames_start = sample.frames_end as usize;
+        }
+        // In a loop of its own, the CPU can wait for the memory of many samples at once.
+        self.samples.drain(..).for_each(|sample| tally.add(sample.origin, sample.time, sample.weight));
+        self.locations.clear();
+    }
+}
 
 impl Reader {
     pub(super) fn read_in_batches(&mut self, recording: &Recording, progress: &dyn Fn(u64)) -> io::Result<usize> {
         // The period of a group's member is the step from its last total.
         let has_totals = self.events.list.iter().any(|event| event.attr.samples(field::READ));
-        if has_totals || self.profile.detail.times || self.timed_functions.is_some() {
-            self.read_stacks(recording, progress, Order::Exact)
-        } else if self.profile.detail.stacks {
-            self.read_stacks(recording, progress, Order::SamplesUnsorted)
-        } else {
-            self.read_leaves(recording, progress)
-        }
-    }
-
-    /// Samples whose order does not matter are summed as soon as they are seen to be alike.
-    fn read_stacks(&mut self, recording: &Recording, progress: &dyn Fn(u64), order: Order) -> io::Result<usize> {
-        let count = |tally: &mut Tally, batch: &mut Batch| {
-            tally.count(batch);
-            batch.clear();
-        };
-        let mut counter = Counter::start(std::mem::take(&mut self.profile.tally), count);
-        let mut in_batch = Recent::default();
-        let unread = recording.replay(order, progress, |raw| {
-            if raw.kind != kind::SAMPLE {
-                if raw.kind < kind::FIRST_USER {
+        let needs_order = has_totals || self.builder.profile.detail.times;
+        let order = if needs_order { Order::Exact } else { Order::SamplesUnsorted };
+        let mut stacks = std::mem::take(&mut self.builder.profile.stacks);
+        let mut tally = std::mem::take(&mut self.builder.profile.samples);
+        let unread = std::thread::scope(|scope| {
+            let (full, to_count) = mpsc::sync_channel::<Batch>(BATCHES_AHEAD);
+            let (to_fill, emptied) = mpsc::channel();
+            let (stacks, tally) = (&mut stacks, &mut tally);
+            scope.spawn(move || {
+                for mut batch in to_count {
+                    batch.count(stacks, tally);
+                    let _ = to_fill.send(batch);
+                }
+            });
+            let mut batch = Batch::default();
+            let mut in_batch = Recent::default();
+            let unread = recording.replay(order, progress, |raw| {
+                if raw.kind != kind::SAMPLE {
+                    if raw.kind < kind::FIRST_USER {
+                        in_batch.forget();
+                    }
+                    return self.absorb(raw, None);
+                }
+                self.add_to_batch(raw, &mut batch, (!needs_order).then_some(&mut in_batch));
+                if batch.samples.len() >= FULL_AT_SAMPLES || batch.locations.len() >= FULL_AT_FRAMES {
+                    self.builder.profile.library.prepare_names(&batch.locations);
+                    let _ = full.send(std::mem::replace(&mut batch, emptied.try_recv().unwrap_or_default()));
                     in_batch.forget();
                 }
-                return self.absorb(raw, &mut |_, _, _| Ok(()));
-            }
-            match order {
-                Order::Exact => self.add_to_batch(raw, &mut counter.batch, |_| {}),
-                Order::SamplesUnsorted => self.sum_in_batch(raw, &mut counter.batch, &mut in_batch),
-            }
-            if counter.batch.is_full() {
-                self.profile.library.prepare_names(counter.batch.locations());
-                counter.send();
-                in_batch.forget();
-            }
-            Ok(())
+                Ok(())
+            });
+            let _ = full.send(batch);
+            unread
         });
-        self.profile.tally = counter.finish();
+        self.builder.profile.stacks = stacks;
+        self.builder.profile.samples = tally;
         unread
     }
 
-    /// `in_batch` has the index of each sample there. One that is like another need not be located.
+    /// `in_batch` has the index of each sample there, if samples that are alike may be summed at once.
     #[inline(always)]
-    fn sum_in_batch(&mut self, raw: Raw<'_>, batch: &mut Batch, in_batch: &mut Recent<u32>) {
-        let profile = &mut self.profile;
+    fn add_to_batch(&mut self, raw: Raw<'_>, batch: &mut Batch, in_batch: Option<&mut Recent<u32>>) {
+        let builder = &mut self.builder;
         let Some((event, ref sample)) = self.events.parse_sample(raw) else {
-            profile.malformed += 1;
+            builder.profile.malformed += 1;
             return;
         };
+        builder.reach(sample.time);
         let period = self.locator.period(event, sample);
-        if self.locator.is_told_by_chain(event, sample) {
-            let source = Locator::source(event, sample, profile);
-            match in_batch.find(source, sample.callchain.0) {
-                Ok(index) => {
-                    profile.reach(sample.time);
-                    return batch.add_to(index, period);
-                }
-                Err(vacancy) => in_batch.add(vacancy, source, sample.callchain.0, batch.sample_count()),
+        if let Some(in_batch) = in_batch
+            && let Some((source, chain)) = self.locator.likeness(event, sample, builder)
+        {
+            match in_batch.find(source, chain) {
+                Ok(index) => return batch.samples[index as usize].weight += Weight { period, samples: 1 },
+                Err(vacancy) => in_batch.add(vacancy, source, chain, batch.samples.len() as u32),
             }
         }
-        let located = self.locator.locate(&self.events.list[event].attr, event, sample, profile);
-        batch.push(located.origin, located.frames, sample.time, period);
-    }
-
-    fn read_leaves(&mut self, recording: &Recording, progress: &dyn Fn(u64)) -> io::Result<usize> {
-        let mut counter = Counter::start(Leaves::new(std::mem::take(&mut self.profile.tally)), Leaves::count);
-        let unread = recording.replay(Order::SamplesUnsorted, progress, |raw| {
-            if raw.kind != kind::SAMPLE {
-                return self.absorb(raw, &mut |_, _, _| Ok(()));
-            }
-            let Some((event, ref sample)) = self.events.parse_sample(raw) else {
-                self.profile.malformed += 1;
-                return Ok(());
-            };
-            let (origin, location) = self.locator.locate_leaf(event, sample, &mut self.profile);
-            counter.batch.push(origin, location, self.locator.period(event, sample));
-            if counter.batch.is_full() {
-                self.profile.library.prepare_names(&counter.batch.locations);
-                counter.send();
-            }
-            Ok(())
-        });
-        self.profile.tally = counter.finish().finish();
-        unread
+        let time = builder.time_of(sample.time);
+        let (origin, frames) = self.locator.locate(&self.events.list[event].attr, event, sample, builder);
+        for share in self.periods.shares(&self.events, event, sample, period, builder) {
+            batch.locations.extend_from_slice(frames);
+            batch.samples.push(Waiting {
+                origin: Origin { metric: share.metric, ..origin },
+                frames_end: batch.locations.len() as u32,
+                time,
+                weight: Weight { period: share.period, samples: 1 },
+            });
+        }
     }
 }

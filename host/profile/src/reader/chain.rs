@@ -2,13 +2,13 @@
 
 mod doubts;
 
+use dp_binaries::Library;
 use dp_perfdata::features::meta;
 use dp_perfdata::record::misc;
 use dp_perfdata::{ChainStyle, Header, Link, Sample};
 use dp_symbols::{Arch, Location, Machine, PackedLocation, RuntimeAddress};
 use dp_unwind::{End, Frame, LINK_REGISTER_MASK, MAX_DEPTH, Registers, StackCopy, Unwinder};
 
-use crate::binaries::Library;
 use doubts::Doubts;
 
 /// Turns samples into lists of locations.
@@ -36,7 +36,7 @@ fn is_foreign(sample: &Sample<'_>) -> bool {
 }
 
 #[inline(always)]
-pub(super) fn sampled_location(sample: &Sample<'_>, machine: &mut Machine) -> Location {
+fn sampled_location(sample: &Sample<'_>, machine: &mut Machine) -> Location {
     let ip = RuntimeAddress(sample.ip);
     if is_foreign(sample) { machine.unmapped(-1, ip) } else { machine.locate(sample.pid, ip, sample.in_kernel()) }
 }

@@ -4,8 +4,7 @@ use dp_perfdata::attr::field;
 use dp_perfdata::tracing::Field;
 use dp_perfdata::{Event, Header};
 
-use crate::context::{Context, Value};
-use crate::detail::Detail;
+use crate::model::{Context, Detail, Value};
 
 /// The field of `event` that `name` stands for: `size`, or with its event, `malloc.size` or `kmem:kmalloc.size`.
 fn find<'a>(header: &'a Header, event: &Event, name: &str) -> Option<&'a Field> {

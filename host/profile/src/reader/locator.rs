@@ -2,40 +2,30 @@
 
 use std::io;
 
+use dp_binaries::{Library, Markers};
 use dp_perfdata::attr::field;
 use dp_perfdata::record::{Mmap, misc};
 use dp_perfdata::{Attr, Record, Sample};
-use dp_symbols::{Location, MAX_MAPPINGS, Machine, PackedLocation, apk};
+use dp_schedule::{Runner, StackId, ThreadId};
+use dp_symbols::{MAX_MAPPINGS, Machine, PackedLocation, apk};
 use dp_unwind::End;
 use rustc_hash::FxHashMap;
 
-use super::chain::{self, Chains};
+use super::chain::Chains;
 use super::fields::Fields;
 use super::losses::Losses;
 use super::recent::{Recent, Source};
-use super::threads::ThreadIds;
-use crate::binaries::Markers;
-use crate::context::ContextId;
+use super::threads::Lives;
+use crate::builder::Builder;
 use crate::follow::Tasks;
-use crate::origin::Origin;
-use crate::profile::Profile;
-use crate::stacks::StackId;
-use crate::thread::ThreadId;
-
-/// A sample whose stack is located, and not yet interned.
-pub(super) struct Located<'a> {
-    /// Its stack is still an empty one.
-    pub origin: Origin,
-    /// Innermost first.
-    pub frames: &'a [PackedLocation],
-}
+use crate::model::{ContextId, Metric, Origin, ProcessId, Stacks};
 
 /// The recorded machine as it stands at the latest record.
 pub(super) struct Locator {
     machine: Machine,
     chains: Chains,
     recent_stacks: Recent<StackId>,
-    thread_ids: ThreadIds,
+    lives: Lives,
     losses: Losses,
     /// By event.
     fields: Vec<Fields>,
@@ -44,9 +34,10 @@ pub(super) struct Locator {
 }
 
 impl Locator {
-    pub fn new(profile: &mut Profile) -> Self {
+    pub fn new(builder: &mut Builder) -> Self {
+        let profile = &mut builder.profile;
         let mut machine = Machine::default();
-        if profile.wall_event.is_some() {
+        if profile.has_wall_clock {
             let nowhere = Mmap { pid: i32::MAX, length: 1, path: Markers::PATH.into(), ..Mmap::default() };
             profile.library.markers.binary = Some(machine.map(&nowhere));
         }
@@ -55,16 +46,17 @@ impl Locator {
             machine,
             chains: Chains::new(&profile.library.header),
             recent_stacks: Recent::default(),
-            thread_ids: ThreadIds::new(profile.detail.thread_ids),
+            lives: Lives::default(),
             losses: Losses::new(&profile.library.header),
             fields: Fields::of_each_event(&profile.library.header, &profile.detail),
             archives: FxHashMap::default(),
         }
     }
 
-    /// For when the profile's stacks have new ids.
-    pub fn forget_stacks(&mut self) {
+    /// For when the profile's stacks and threads get new ids.
+    pub fn renumber(&mut self, renumber: impl FnMut(ThreadId) -> (ThreadId, ProcessId)) {
         self.recent_stacks.forget();
+        self.lives.renumber(&self.machine, renumber);
     }
 
     /// For a profile that may be fed without end.
@@ -77,15 +69,11 @@ impl Locator {
         self.machine.knows_thread(tid) || self.machine.space(tid).is_some()
     }
 
-    /// `is_used` is by thread.
-    pub fn release_threads(&mut self, is_used: &[bool], profile: &mut Profile) {
-        self.thread_ids.release_all_but(is_used, &self.machine, profile);
-    }
-
     /// Takes in any record but a sample.
-    pub fn apply(&mut self, record: &Record<'_>, profile: &mut Profile) -> io::Result<()> {
+    pub fn apply(&mut self, record: &Record<'_>, builder: &mut Builder) -> io::Result<()> {
+        let profile = &mut builder.profile;
         match record {
-            Record::Mmap(map) => self.map(map.clone(), profile)?,
+            Record::Mmap(map) => self.map(map.clone(), &mut profile.library)?,
             Record::Lost(count) => {
                 self.losses.add_records(*count);
                 profile.lost = self.losses.total();
@@ -95,18 +83,17 @@ impl Locator {
                 profile.lost = self.losses.total();
             }
             Record::Throttle => profile.throttles += 1,
-            Record::Comm(_) | Record::Fork(_) | Record::Exit(_) => {
+            Record::Comm(_) | Record::ProcessName(_) | Record::Fork(_) | Record::Exit(_) => {
                 self.machine.apply(record);
-                self.thread_ids.forget_recent();
+                self.lives.apply(record, &mut self.machine, builder);
                 self.recent_stacks.forget();
             }
-            _ => self.machine.apply(record),
+            _ => {}
         }
         Ok(())
     }
 
-    fn map(&mut self, mut map: Mmap<'_>, profile: &mut Profile) -> io::Result<()> {
-        let library = &mut profile.library;
+    fn map(&mut self, mut map: Mmap<'_>, library: &mut Library) -> io::Result<()> {
         if library.header.conventions().maps_whole_apks && apk::is_archive(&map.path) {
             let read =
                 |path: &String| library.search.find_by_path(path).map(|it| apk::libraries(&it)).unwrap_or_default();
@@ -126,41 +113,36 @@ impl Locator {
         Ok(())
     }
 
-    /// A sample whose stack is to be interned later, with many others.
+    /// For a sample whose stack is to be interned later: its origin with an empty stack, and the frames that go on that.
     #[inline(always)]
-    pub fn locate(&mut self, attr: &Attr, event: usize, sample: &Sample<'_>, profile: &mut Profile) -> Located<'_> {
-        let mut origin = self.origin_without_stack(event, sample, profile);
-        let with_stack = profile.detail.stacks && has_stack(attr);
-        let (frames, end) = self.chains.locate(sample, with_stack, &mut self.machine, &mut profile.library);
-        profile.has_stacks[event] |= with_stack;
-        origin.stack = StackId::empty(end);
-        Located { origin, frames }
-    }
-
-    /// The same, for when no callers are wanted.
-    #[inline(always)]
-    pub fn locate_leaf(&mut self, event: usize, sample: &Sample<'_>, profile: &mut Profile) -> (Origin, Location) {
-        let leaf = chain::sampled_location(sample, &mut self.machine);
-        profile.library.keep_up(&self.machine.binaries);
-        (self.origin_without_stack(event, sample, profile), leaf)
+    pub fn locate(
+        &mut self,
+        attr: &Attr,
+        event: usize,
+        sample: &Sample<'_>,
+        builder: &mut Builder,
+    ) -> (Origin, &[PackedLocation]) {
+        let origin = self.origin_without_stack(attr, event, sample, builder);
+        let with_stack = builder.profile.has_stacks(origin.metric);
+        let (frames, end) = self.chains.locate(sample, with_stack, &mut self.machine, &mut builder.profile.library);
+        (Origin { stack: Stacks::empty(end), ..origin }, frames)
     }
 
     /// A sample's origin, with its stack interned at once.
     #[inline]
-    pub fn origin(&mut self, attr: &Attr, event: usize, sample: &Sample<'_>, profile: &mut Profile) -> Origin {
-        let origin = self.origin_without_stack(event, sample, profile);
+    pub fn origin(&mut self, attr: &Attr, event: usize, sample: &Sample<'_>, builder: &mut Builder) -> Origin {
+        let origin = self.origin_without_stack(attr, event, sample, builder);
         // Even a flat view of waits needs their callers, since the innermost frame is always the scheduler.
-        let with_stack = has_stack(attr) && (profile.detail.stacks || profile.wall_event.is_some());
-        profile.has_stacks[event] |= with_stack && profile.detail.stacks;
+        let with_stack = has_stack(attr) && (builder.profile.detail.stacks || builder.profile.has_wall_clock);
         let mut intern = || {
-            let (frames, end) = self.chains.locate(sample, with_stack, &mut self.machine, &mut profile.library);
-            profile.tally.stacks.push_all(StackId::empty(end), frames)
+            let (frames, end) = self.chains.locate(sample, with_stack, &mut self.machine, &mut builder.profile.library);
+            builder.intern_stack(frames, end)
         };
         // With registers, the call chain is not all that the stack is made from.
         if !with_stack || sample.registers.is_some() {
             return Origin { stack: intern(), ..origin };
         }
-        let source = Source::new(origin.event, None, sample);
+        let source = Source::new(event as u16, None, sample);
         let stack = self.recent_stacks.find(source, sample.callchain.0).unwrap_or_else(|vacancy| {
             let stack = intern();
             self.recent_stacks.add(vacancy, source, sample.callchain.0, stack);
@@ -169,15 +151,15 @@ impl Locator {
         Origin { stack, ..origin }
     }
 
-    /// Whether nothing but its [source](Locator::source) and its call chain decides the sample's origin.
+    /// A source and a call chain, if nothing else decides the sample's origin.
     #[inline(always)]
-    pub fn is_told_by_chain(&self, event: usize, sample: &Sample<'_>) -> bool {
-        sample.registers.is_none() && !self.fields[event].has_keys()
-    }
-
-    #[inline(always)]
-    pub fn source(event: usize, sample: &Sample<'_>, profile: &Profile) -> Source {
-        Source::new(event as u16, cpu_of(sample, profile), sample)
+    pub fn likeness<'a>(&self, event: usize, sample: &Sample<'a>, builder: &Builder) -> Option<(Source, &'a [u8])> {
+        let wants_stack = builder.profile.detail.stacks;
+        if wants_stack && sample.registers.is_some() || self.fields[event].has_keys() {
+            return None;
+        }
+        let chain = if wants_stack { sample.callchain.0 } else { &[] };
+        Some((Source::new(event as u16, cpu_of(sample, builder), sample), chain))
     }
 
     #[inline]
@@ -186,25 +168,37 @@ impl Locator {
     }
 
     #[inline(always)]
-    fn origin_without_stack(&mut self, event: usize, sample: &Sample<'_>, profile: &mut Profile) -> Origin {
-        profile.reach(sample.time);
+    fn origin_without_stack(
+        &mut self,
+        attr: &Attr,
+        event: usize,
+        sample: &Sample<'_>,
+        builder: &mut Builder,
+    ) -> Origin {
+        let metric = Metric::Event(event as u16);
+        if builder.profile.detail.stacks && has_stack(attr) {
+            builder.note_stacks(metric);
+        }
         let fields = &self.fields[event];
         let context =
-            if fields.has_keys() { profile.intern_context(fields.context(sample.raw)) } else { ContextId::NONE };
+            if fields.has_keys() { builder.intern_context(fields.context(sample.raw)) } else { ContextId::NONE };
+        let Runner { thread, comm } = self.runner(sample.pid, sample.tid, builder);
+        let is_exact = sample.misc & misc::EXACT_IP != 0;
         Origin {
-            event: event as u16,
-            thread: self.thread(sample.pid, sample.tid, profile),
-            cpu: cpu_of(sample, profile),
-            stack: StackId::empty(End::Root),
+            metric,
+            thread,
+            comm,
+            cpu: cpu_of(sample, builder),
+            stack: Stacks::empty(End::Root),
             context,
-            is_exact: sample.misc & misc::EXACT_IP != 0,
+            is_exact,
         }
     }
 }
 
 #[inline]
-fn cpu_of(sample: &Sample<'_>, profile: &Profile) -> Option<u16> {
-    if profile.detail.cpus { sample.cpu?.try_into().ok() } else { None }
+fn cpu_of(sample: &Sample<'_>, builder: &Builder) -> Option<u16> {
+    if builder.profile.detail.cpus { sample.cpu?.try_into().ok() } else { None }
 }
 
 #[inline]
@@ -214,7 +208,11 @@ fn has_stack(attr: &Attr) -> bool {
 
 impl Tasks for Locator {
     #[inline]
-    fn thread(&mut self, pid: i32, tid: i32, profile: &mut Profile) -> ThreadId {
-        self.thread_ids.of(pid, tid, &mut self.machine, profile)
+    fn runner(&mut self, pid: i32, tid: i32, builder: &mut Builder) -> Runner {
+        self.lives.runner(pid, tid, &mut self.machine, builder)
+    }
+
+    fn process(&mut self, pid: i32, builder: &mut Builder) -> ProcessId {
+        self.lives.process(pid, &mut self.machine, builder)
     }
 }

@@ -3,10 +3,13 @@
 use dp_perfdata::{Events, Header, Sample};
 use rustc_hash::FxHashMap;
 
+use crate::builder::Builder;
+use crate::model::Metric;
+
 /// What a sample adds to one event.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Share {
-    pub event: u16,
+    pub metric: Metric,
     pub period: u64,
 }
 
@@ -29,12 +32,22 @@ impl Periods {
 
     /// One for each event that the sample counts for.
     #[inline(always)]
-    pub fn shares(&mut self, events: &Events, event: usize, sample: &Sample<'_>, own_period: u64) -> &[Share] {
+    pub fn shares(
+        &mut self,
+        events: &Events,
+        event: usize,
+        sample: &Sample<'_>,
+        own_period: u64,
+        builder: &mut Builder,
+    ) -> &[Share] {
         self.shares.clear();
         if sample.group.is_empty() || !self.samples_stand_for_groups {
-            self.shares.push(Share { event: event as u16, period: own_period });
+            self.shares.push(Share { metric: Metric::Event(event as u16), period: own_period });
         } else {
             self.share_among_group(events, event, sample);
+            if builder.profile.has_stacks(Metric::Event(event as u16)) {
+                self.shares.iter().for_each(|share| builder.note_stacks(share.metric));
+            }
         }
         &self.shares
     }
@@ -44,7 +57,7 @@ impl Periods {
             let Some(member) = events.index_of(id) else { continue };
             let period = total.saturating_sub(self.totals.insert(id, total).unwrap_or(0));
             if period != 0 {
-                self.shares.push(Share { event: member as u16, period });
+                self.shares.push(Share { metric: Metric::Event(member as u16), period });
             }
         }
     }

@@ -1,16 +1,15 @@
 //! Records that no recorder at hand writes any more, or not on demand.
 
+use dp_binaries::Search;
 use dp_perfdata::attr::{CONTEXT_SWITCHES, field, flag, kind};
 use dp_perfdata::features::{FileKind, FileSymbols, StoredSymbol, meta};
 use dp_perfdata::record::{self, Comm, Direction, Mmap, Switch, Trailer, encode_lost, misc};
 use dp_perfdata::{Attr, Event, Events, Header, Put, Records, Sample};
+use dp_schedule::State;
 
-use super::Reader;
-use crate::binaries::Search;
-use crate::context::State;
-use crate::detail::Detail;
-use crate::select::filter::Filter;
-use crate::select::selection::Selection;
+use super::{LiveReader, Reader};
+use crate::input::Recording;
+use crate::model::{Detail, Profile};
 
 const FIELDS: u64 = field::IDENTIFIER | field::IP | field::TID | field::TIME | field::CPU | field::PERIOD;
 
@@ -21,8 +20,107 @@ fn header_of(attrs: &[Attr], fact: &str, value: &str) -> Header {
     header
 }
 
-fn absorb(reader: &mut Reader, records: &[u8]) {
-    Records::new(records, false).for_each(|raw| reader.absorb(raw, &mut |_, _, _| Ok(())).unwrap());
+fn read(header: Header, records: &[u8]) -> Profile {
+    let mut reader = Reader::new(header, Search::default(), Detail::FLAT);
+    Records::new(records, false).for_each(|raw| reader.absorb(raw, None).unwrap());
+    reader.finish()
+}
+
+fn task_record(kind: u32, pid: i32, time: u64, records: &mut Vec<u8>) {
+    let task = u64::from(pid as u32) * 0x1_0000_0001;
+    let with_parent = u64::from(pid as u32) | 1 << 32;
+    let words = [with_parent, with_parent, time, task, time, 0, Events::stored_id(0)];
+    record::encode(records, kind, 0, |out| out.put_words(&words));
+}
+
+fn rename(pid: i32, name: &str, time: u64, records: &mut Vec<u8>) {
+    Comm { pid, tid: pid, name: name.into(), is_exec: false }
+        .encode(Trailer { time, id: Events::stored_id(0) }, records);
+}
+
+/// Each origin in words, with its weight.
+fn contents(profile: &Profile) -> std::collections::BTreeMap<String, (u64, u64)> {
+    let mut contents = std::collections::BTreeMap::<_, (u64, u64)>::new();
+    for (origin, weight) in profile.samples.sums() {
+        let place = |frame: crate::Frame<'_>| (&profile.module(frame.location.binary).name, frame.location.position);
+        let frames: Vec<_> = profile.frames(origin.stack).map(place).collect();
+        let thread = profile.thread(origin.thread);
+        let (comm, end) = (profile.comm(origin.comm), profile.end(origin.stack));
+        let key =
+            format!("{:?} {} {} {comm} {:?} {end:?} {frames:?}", origin.metric, thread.tid, thread.comm, origin.cpu);
+        let sum = contents.entry(key).or_default();
+        *sum = (sum.0 + weight.samples, sum.1 + weight.period);
+    }
+    contents
+}
+
+#[test]
+fn reading_in_batches_and_in_order_give_the_same_profile() {
+    let attr = Attr { sample_type: FIELDS | field::CALLCHAIN, flags: flag::SAMPLE_ID_ALL, ..Attr::new(1, 0) };
+    for seed in 0..16 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut records = Vec::new();
+        for time in 0..if seed == 0 { 40_000 } else { 1000 } {
+            let (pid, id) = (random.i32(2..6), Events::stored_id(random.usize(..2)));
+            let chain: Vec<_> = (0..random.usize(..4)).flat_map(|_| (random.u64(1..9) << 11).to_le_bytes()).collect();
+            match random.u32(..if seed == 0 { 30_000 } else { 100 }) {
+                0 => task_record(record::kind::FORK, pid, time, &mut records),
+                1 => task_record(record::kind::EXIT, pid, time, &mut records),
+                2 => rename(pid, ["a", "b", "c"][random.usize(..3)], time, &mut records),
+                3 => {
+                    let path = format!("/{}.so", random.u8(..3)).into();
+                    let map =
+                        Mmap { pid, tid: pid, start: random.u64(..4) << 12, length: 1 << 12, path, ..Mmap::default() };
+                    map.encode(Trailer { time, id }, &mut records);
+                }
+                _ => {
+                    let (ip, period, cpu) = (random.u64(1..9) << 11, random.u64(1..100), Some(random.u32(..2)));
+                    let callchain = dp_perfdata::Words(&chain);
+                    Sample {
+                        misc: misc::USER,
+                        id,
+                        ip,
+                        pid,
+                        tid: pid,
+                        time,
+                        period,
+                        cpu,
+                        callchain,
+                        ..Sample::default()
+                    }
+                    .encode(&attr, &mut records);
+                }
+            }
+        }
+        let recording = Recording::of_records(header_of(&[attr, attr], "seed", ""), records);
+        let usual = if seed % 2 == 0 { Detail::STACKS } else { Detail::FLAT };
+        let detail = Detail { cpus: seed & 2 != 0, times: seed & 4 != 0, ..usual };
+        let reader = || Reader::new(recording.header.clone(), Search::default(), detail.clone());
+        let in_batches = reader().read(&recording, &|_| {}, None).unwrap();
+        let in_order = reader().read(&recording, &|_| {}, Some(&mut |_, _, _| Ok(()))).unwrap();
+        assert!(contents(&in_order).len() > 50);
+        assert_eq!(contents(&in_batches), contents(&in_order), "seed {seed}");
+        let times = |it: &Profile| Vec::from_iter(it.samples.moments().map(|(_, it)| (it.time, it.period)));
+        assert_eq!((in_batches.span, times(&in_batches)), (in_order.span, times(&in_order)), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_thread_is_one_life_under_its_last_name() {
+    let attr = Attr { sample_type: FIELDS, flags: flag::SAMPLE_ID_ALL, ..Attr::new(1, 0) };
+    let mut records = Vec::new();
+    for (time, name) in [(10, "spare"), (20, "first"), (30, "second")] {
+        if name != "first" {
+            task_record(record::kind::FORK, 7, time, &mut records);
+        }
+        rename(7, name, time, &mut records);
+        Sample { id: Events::stored_id(0), pid: 7, tid: 7, time, ..Sample::default() }.encode(&attr, &mut records);
+    }
+    let profile = read(header_of(&[attr], "", ""), &records);
+    let names = |origin: &crate::Origin| [profile.comm(origin.comm), &profile.thread(origin.thread).comm];
+    let found: Vec<_> = profile.samples.origins().iter().map(names).collect();
+    assert_eq!(found, [["spare", "first"], ["first", "first"], ["second", "second"]]);
+    assert_eq!([profile.threads.len(), profile.processes.len()], [2, 2]);
 }
 
 /// CPU 0 loses a return and the next entry, and says so only after that next call has returned on CPU 1.
@@ -41,10 +139,9 @@ fn two_calls_do_not_become_one_through_a_loss_that_is_reported_late() {
     hit(0, 1, 200, &mut records);
     hit(1, 0, 205, &mut records);
 
-    let mut reader = Reader::new(header, Search::default(), Detail::FLAT);
-    absorb(&mut reader, &records);
-    let calls = reader.timed_functions.unwrap().finish().remove(0);
-    assert_eq!((Vec::from_iter(calls.timed.iter().map(|call| call.duration)), calls.unpaired[0].count), (vec![5], 1));
+    let profile = read(header, &records);
+    assert_eq!(Vec::from_iter(profile.operations.iter().map(|call| call.duration())), [5]);
+    assert_eq!(profile.kinds[0].unpaired[0].count, 1);
 }
 
 /// Thread 1 waits in a new place each time, and thread 2 never wakes.
@@ -52,7 +149,7 @@ fn two_calls_do_not_become_one_through_a_loss_that_is_reported_late() {
 fn a_live_profile_of_waits_keeps_only_the_stacks_that_threads_are_in() {
     let flags = flag::SAMPLE_ID_ALL | flag::CONTEXT_SWITCH;
     let attr = Attr { sample_type: FIELDS, flags, sample_period: 1, ..Attr::new(kind::SOFTWARE, CONTEXT_SWITCHES) };
-    let mut reader = Reader::new(header_of(&[attr], meta::WALL, "true"), Search::default(), Detail::FLAT);
+    let mut reader = LiveReader::new(header_of(&[attr], meta::WALL, "true"), Search::default(), Detail::FLAT);
     let id = Events::stored_id(0);
     let sleep = |tid, ip, time, records: &mut Vec<u8>| {
         Sample { misc: misc::USER, id, ip, pid: 1, tid, time, period: 1, ..Sample::default() }.encode(&attr, records);
@@ -64,15 +161,12 @@ fn a_live_profile_of_waits_keeps_only_the_stacks_that_threads_are_in() {
     for round in 1..100 {
         Switch { pid: 1, tid: 1, time: 10 * round, direction: Direction::In }.encode(id, &mut records);
         sleep(1, 0x3000 + round, 10 * round + 1, &mut records);
-        reader.decay(0.0);
-        absorb(&mut reader, &std::mem::take(&mut records));
-        reader.settle(&mut |_, _, _| Ok(())).unwrap();
-        reader.profile.name_frames();
+        reader.advance(0.0, &[&std::mem::take(&mut records)], &mut |_, _, _| Ok(())).unwrap();
     }
 
-    let profile = &reader.profile;
-    assert!(profile.tally.stacks.locations().len() < 10);
-    let mut waits = profile.weights_of(profile.wall_event.unwrap());
+    let profile = reader.profile();
+    assert!(profile.stacks.locations().len() < 10);
+    let mut waits = profile.stretches.sums();
     let (hung, weight) = waits.find(|(origin, _)| profile.thread(origin.thread).tid == 2).unwrap();
     assert_eq!(profile.leaf(hung.stack).address().unwrap().0, 0x2222);
     assert_eq!((profile.context(hung.context).state, weight.period), (Some(State::Sleeping), 10));
@@ -83,9 +177,7 @@ fn a_live_profile_of_waits_keeps_only_the_stacks_that_threads_are_in() {
 fn a_live_profile_keeps_nothing_for_processes_that_are_long_gone() {
     let flags = flag::SAMPLE_ID_ALL | flag::CONTEXT_SWITCH;
     let attr = Attr { sample_type: FIELDS, flags, sample_period: 1, ..Attr::new(kind::SOFTWARE, CONTEXT_SWITCHES) };
-    let mut reader = Reader::new(header_of(&[attr], meta::WALL, "true"), Search::default(), Detail::FLAT);
-    let filter = Filter { comms: vec!["odd".into()], ..Filter::default() };
-    reader.profile.select(&Selection { filter, ..Selection::default() }).unwrap();
+    let mut reader = LiveReader::new(header_of(&[attr], meta::WALL, "true"), Search::default(), Detail::FLAT);
     let id = Events::stored_id(0);
     for round in 0..50 {
         let pids = 1 + 200 * round..=200 * (round + 1);
@@ -97,24 +189,20 @@ fn a_live_profile_keeps_nothing_for_processes_that_are_long_gone() {
             Sample { misc: misc::USER, id, ip: 0x1111, pid, tid: pid, time, period: 1, ..Sample::default() }
                 .encode(&attr, &mut records);
             Switch { pid, tid: pid, time, direction: Direction::Out }.encode(id, &mut records);
-            let task = u64::from(pid as u32) * 0x1_0000_0001;
-            let words = [task, task, time + 5, task, time + 5, 0, id];
-            record::encode(&mut records, record::kind::EXIT, 0, |out| out.put_words(&words));
+            task_record(record::kind::EXIT, pid, time + 5, &mut records);
         }
-        reader.decay(0.0);
-        absorb(&mut reader, &records);
-        reader.profile.name_frames();
+        reader.advance(0.0, &[&records], &mut |_, _, _| Ok(())).unwrap();
 
-        let profile = &reader.profile;
-        let waits = profile.weights_of(profile.wall_event.unwrap());
+        let profile = reader.profile();
+        let waits = profile.stretches.sums().filter(|(origin, _)| profile.comm(origin.comm) == "odd");
         let mut waits: Vec<_> =
             waits.map(|(origin, weight)| (profile.thread(origin.thread).pid, weight.period)).collect();
         waits.sort_unstable();
         assert_eq!(waits, Vec::from_iter(pids.step_by(2).map(|pid| (pid, 5))));
     }
     // The last 1,024 threads to exit are remembered.
-    assert!(reader.profile.threads.len() < 1500);
-    assert!(reader.profile.library.binary_count() < 5);
+    assert!(reader.profile().threads.len() < 1500);
+    assert!(reader.profile().library.binary_count() < 5);
 }
 
 /// simpleperf's rule for such a file is `ip - map_start + min_vaddr`.
@@ -142,11 +230,8 @@ fn symbols_with_no_stored_offset_count_from_the_start_of_each_mapping() {
     }
     Sample { misc: misc::USER, id, ip: 0x7000_5108, pid: 1, tid: 1, ..Sample::default() }.encode(&attr, &mut records);
 
-    let mut reader = Reader::new(header, Search::default(), Detail::FLAT);
-    absorb(&mut reader, &records);
-    let mut profile = reader.profile;
-    profile.name_frames();
+    let profile = read(header, &records);
     let names: Vec<_> =
-        profile.weights().map(|(it, _)| profile.function(profile.leaf(it.stack).function).name()).collect();
+        profile.samples.sums().map(|(it, _)| profile.function(profile.leaf(it.stack).function).name()).collect();
     assert_eq!(names, ["draw"]);
 }

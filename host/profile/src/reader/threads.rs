@@ -1,12 +1,12 @@
-//! Gives each thread, under each of its names, an id.
+//! Gives each life of a thread or process an id, and keeps its name up to date.
 
-use dp_symbols::{Machine, NameId};
+use dp_perfdata::Record;
+use dp_schedule::{CommId, Runner, ThreadId};
+use dp_symbols::Machine;
 use rustc_hash::FxHashMap;
 
-use crate::profile::Profile;
-use crate::thread::{Thread, ThreadId};
-
-const RECENT_THREADS: usize = 16;
+use crate::builder::Builder;
+use crate::model::{Process, ProcessId, Thread};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Task {
@@ -14,63 +14,75 @@ struct Task {
     tid: i32,
 }
 
-/// The ids that have been given out.
-#[derive(Debug)]
-pub(crate) struct ThreadIds {
-    /// Without it, all threads of one name share an id.
-    tells_tasks_apart: bool,
-    ids: FxHashMap<(Task, NameId), ThreadId>,
-    arrivals: u64,
-    /// The tasks of recent samples, each at its tid's remainder.
-    recent: [Option<(Task, ThreadId)>; RECENT_THREADS],
+/// The threads and processes that have their ids now. One is added to the profile only when something needs it.
+#[derive(Debug, Default)]
+pub(super) struct Lives {
+    threads: FxHashMap<Task, Runner>,
+    processes: FxHashMap<i32, ProcessId>,
 }
 
-impl ThreadIds {
-    pub fn new(tells_tasks_apart: bool) -> Self {
-        Self { tells_tasks_apart, ids: FxHashMap::default(), arrivals: 0, recent: [None; RECENT_THREADS] }
-    }
-
-    /// For when a record may have renamed a thread, or given its tid to another.
-    pub fn forget_recent(&mut self) {
-        self.recent = [None; RECENT_THREADS];
-    }
-
-    /// Gives the profile back the ids of the threads that are gone, but for those in use. `is_used` is by id.
-    pub fn release_all_but(&mut self, is_used: &[bool], machine: &Machine, profile: &mut Profile) {
-        self.forget_recent();
-        for (_, id) in self.ids.extract_if(|(task, _), id| !is_used[id.0 as usize] && !machine.knows_thread(task.tid)) {
-            profile.release_thread(id);
+impl Lives {
+    /// `machine` has taken in the record already.
+    pub fn apply(&mut self, record: &Record<'_>, machine: &mut Machine, builder: &mut Builder) {
+        match record {
+            Record::Fork(task) if !task.is_synthetic => {
+                self.threads.remove(&Task { pid: task.pid, tid: task.tid });
+                if task.pid == task.tid {
+                    self.processes.remove(&task.pid);
+                }
+            }
+            Record::Comm(comm) | Record::ProcessName(comm) => {
+                if let Some(runner) = self.threads.get_mut(&Task { pid: comm.pid, tid: comm.tid }) {
+                    runner.comm = comm_of(comm.pid, comm.tid, machine, builder);
+                    let name = builder.profile.comm(runner.comm).to_owned();
+                    builder.profile.threads[runner.thread.0 as usize].comm = name;
+                }
+                if let Some(process) = self.processes.get(&comm.pid) {
+                    builder.profile.processes[process.0 as usize].name = machine.process_name(comm.pid);
+                }
+            }
+            _ => {}
         }
     }
 
-    /// The thread under its present name. A new one is added to the profile.
+    /// The thread under its present name. Unless the profile keeps thread ids, the first thread stands for all.
     #[inline]
-    pub fn of(&mut self, pid: i32, tid: i32, machine: &mut Machine, profile: &mut Profile) -> ThreadId {
-        let task = Task { pid, tid };
-        let slot = tid as usize % RECENT_THREADS;
-        if let Some((recent, id)) = self.recent[slot]
-            && recent == task
-        {
-            return id;
+    pub fn runner(&mut self, pid: i32, tid: i32, machine: &mut Machine, builder: &mut Builder) -> Runner {
+        match self.threads.get(&Task { pid, tid }) {
+            Some(&runner) => runner,
+            None => self.add(Task { pid, tid }, machine, builder),
         }
-        let id = self.look_up(task, machine, profile);
-        self.recent[slot] = Some((task, id));
-        id
     }
 
-    fn look_up(&mut self, task: Task, machine: &mut Machine, profile: &mut Profile) -> ThreadId {
-        let name = machine.thread_name(task.pid, task.tid);
-        let task = if self.tells_tasks_apart { task } else { Task { pid: 0, tid: 0 } };
-        *self.ids.entry((task, name)).or_insert_with(|| {
-            let comm = machine.name(name).to_owned();
-            self.arrivals += 1;
-            profile.add_thread(Thread {
-                pid: task.pid,
-                tid: task.tid,
-                comm,
-                comm_number: name.0,
-                arrival: self.arrivals,
-            })
-        })
+    fn add(&mut self, task: Task, machine: &mut Machine, builder: &mut Builder) -> Runner {
+        let Task { pid, tid } = task;
+        let comm = comm_of(pid, tid, machine, builder);
+        let mut thread = ThreadId::default();
+        if builder.profile.detail.thread_ids || builder.profile.threads.is_empty() {
+            let process = self.process(pid, machine, builder);
+            thread = builder.add_thread(Thread { pid, tid, comm: builder.profile.comm(comm).to_owned(), process });
+        }
+        *self.threads.entry(task).or_insert(Runner { thread, comm })
     }
+
+    pub fn process(&mut self, pid: i32, machine: &mut Machine, builder: &mut Builder) -> ProcessId {
+        let add = || builder.add_process(Process { pid, name: machine.process_name(pid) });
+        *self.processes.entry(pid).or_insert_with(add)
+    }
+
+    /// For a live profile's successor: forgets the tasks that are gone, and gives the others new ids.
+    pub fn renumber(&mut self, machine: &Machine, mut renumber: impl FnMut(ThreadId) -> (ThreadId, ProcessId)) {
+        self.threads.retain(|task, _| machine.knows_thread(task.tid));
+        self.processes.clear();
+        for (task, runner) in &mut self.threads {
+            let (thread, process) = renumber(runner.thread);
+            runner.thread = thread;
+            self.processes.insert(task.pid, process);
+        }
+    }
+}
+
+fn comm_of(pid: i32, tid: i32, machine: &mut Machine, builder: &mut Builder) -> CommId {
+    let name = machine.thread_name(pid, tid);
+    builder.intern_comm(machine.name(name))
 }

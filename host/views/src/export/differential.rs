@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 use std::ops::AddAssign;
 
+use dp_analysis::{Measure, Selection, Shape, noise, stable_name};
 use dp_args::message::with_commas;
-use dp_profile::aggregate::{Measure, Shape, noise, stable_name};
-use dp_profile::{Function, Profile};
+use dp_profile::{Function, Metric};
 
 use super::flames::{self, Flame, LegendEntry, Stripe};
 use super::name_tree::{NameTree, Source};
@@ -93,8 +93,8 @@ fn lasting_name(function: &Function) -> &str {
 }
 
 /// Threads are not told apart, since a program's two builds often have two names.
-fn source(profile: &Profile, event: usize) -> Source<'_> {
-    Source { profile, event, shape: Shape::default(), names_threads: false, name_of: lasting_name }
+fn source<'a>(selection: &'a Selection<'a>, metric: Metric) -> Source<'a> {
+    Source { selection, metric, shape: Shape::default(), names_threads: false, name_of: lasting_name }
 }
 
 /// The paths of one event before and after a change.
@@ -105,17 +105,17 @@ pub struct Differential {
 
 impl Differential {
     /// Starts with the samples that are now selected as those after the change.
-    pub fn with_after(profile: &Profile, event: usize) -> Self {
+    pub fn with_after(selection: &Selection<'_>, metric: Metric) -> Self {
         let mut tree = NameTree::<Both>::new();
-        tree.add(source(profile, event), |both, origin, weight| {
-            both.after += Measure::new(weight, profile.context(origin.context));
+        tree.add(source(selection, metric), |both, origin, weight| {
+            both.after += Measure::new(weight, selection.context(origin.context));
         });
-        Self { event_name: profile.events()[event].name.clone(), tree }
+        Self { event_name: selection.name_of(metric).to_owned(), tree }
     }
 
     /// Adds those before it, whose periods count `scale` times, and draws the graph in SVG.
-    pub fn write(mut self, before: &Profile, event: usize, scale: f64, out: &mut dyn Write) -> io::Result<()> {
-        self.tree.add(source(before, event), |both, origin, weight| {
+    pub fn write(mut self, before: &Selection<'_>, metric: Metric, scale: f64, out: &mut dyn Write) -> io::Result<()> {
+        self.tree.add(source(before, metric), |both, origin, weight| {
             both.before += Measure::new(weight, before.context(origin.context));
         });
         for both in &mut self.tree.sums {

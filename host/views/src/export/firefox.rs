@@ -3,16 +3,16 @@
 use std::io::{self, BufWriter, Write};
 use std::time::{Duration, UNIX_EPOCH};
 
+use dp_analysis::{PathId, Paths, Selection};
 use dp_perfdata::features::meta;
-use dp_profile::aggregate::{PathId, Paths};
-use dp_profile::{FunctionId, Moment, Profile, State, Thread};
+use dp_profile::{FunctionId, Metric, Moment, ProcessId, Profile, State, Thread};
 use fxprof_processed_profile::{
     CategoryColor, CategoryHandle, CpuDelta, Frame, FrameFlags, FrameHandle, FrameInfo, ProcessHandle,
     SamplingInterval, StackHandle, ThreadHandle, Timestamp,
 };
 use rustc_hash::FxHashMap;
 
-use super::request::{Request, counts_time, state_of};
+use super::request::{Request, state_of};
 
 const USUAL_INTERVAL: u64 = 1_000_000;
 const MICROSECOND: f64 = 1000.0;
@@ -20,10 +20,10 @@ const STATE_COLOURS: [CategoryColor; State::ALL.len()] =
     [CategoryColor::Green, CategoryColor::Yellow, CategoryColor::LightBlue, CategoryColor::Red];
 
 /// The median time from one sample of a thread to its next.
-fn interval(profile: &Profile, event: usize) -> u64 {
-    let mut latest = vec![None; profile.threads.len()];
+fn interval(selection: &Selection<'_>, metric: Metric) -> u64 {
+    let mut latest = vec![None; selection.threads.len()];
     let mut gaps = Vec::new();
-    for moment in profile.moments_of(event) {
+    for moment in selection.moments(metric) {
         if let Some(previous) = latest[moment.origin.thread.0 as usize].replace(moment.time)
             && moment.time > previous
         {
@@ -66,41 +66,36 @@ struct Builder<'a> {
     kernel: CategoryHandle,
     /// Empty but for wall-clock time.
     states: Vec<CategoryHandle>,
-    processes: FxHashMap<i32, ProcessHandle>,
+    processes: FxHashMap<ProcessId, ProcessHandle>,
 }
 
 impl<'a> Builder<'a> {
     fn new(request: &Request<'a>, interval: u64) -> Self {
-        let seconds = request.profile.library.header.meta.get(meta::TIMESTAMP).and_then(|it| it.parse::<u32>().ok());
+        let seconds = request.selection.library.header.meta.get(meta::TIMESTAMP).and_then(|it| it.parse::<u32>().ok());
         let started = UNIX_EPOCH + Duration::from_secs(seconds.unwrap_or(0).into());
-        let unit = if request.is_wall_clock() { " (a sample is a microsecond)" } else { "" };
+        let unit = if request.metric.is_wall_clock() { " (a sample is a microsecond)" } else { "" };
         let title = format!("{}{unit}", request.event_name());
         let mut file =
             fxprof_processed_profile::Profile::new(&title, started.into(), SamplingInterval::from_nanos(interval));
         let user = file.add_category("User", CategoryColor::Yellow);
         let kernel = file.add_category("Kernel", CategoryColor::Orange);
         let mut states = Vec::new();
-        if request.is_wall_clock() {
+        if request.metric.is_wall_clock() {
             for (state, colour) in State::ALL.into_iter().zip(STATE_COLOURS) {
                 states.push(file.add_category(state.name(), colour));
             }
         }
-        let paths = Paths::new(request.profile, request.shape);
-        Self { profile: request.profile, paths, file, user, kernel, states, processes: FxHashMap::default() }
+        let paths = Paths::new(request.selection, request.shape);
+        Self { profile: request.selection, paths, file, user, kernel, states, processes: FxHashMap::default() }
     }
 
     fn add_track(&mut self, thread: &Thread, start: Timestamp) -> Track {
-        let add_process = || self.file.add_process(&thread.comm, thread.pid as u32, start);
-        let process = *self.processes.entry(thread.pid).or_insert_with(add_process);
+        let add_process =
+            || self.file.add_process(&self.profile.process(thread.process).name, thread.pid as u32, start);
+        let process = *self.processes.entry(thread.process).or_insert_with(add_process);
         let handle = self.file.add_thread(process, thread.tid as u32, start, thread.pid == thread.tid);
+        self.file.set_thread_name(handle, &thread.comm);
         Track { handle, latest_time: 0, frames: FxHashMap::default(), stacks: FxHashMap::default() }
-    }
-
-    fn rename(&mut self, track: &Track, thread: &Thread) {
-        self.file.set_thread_name(track.handle, &thread.comm);
-        if thread.pid == thread.tid {
-            self.file.set_process_name(self.processes[&thread.pid], &thread.comm);
-        }
     }
 
     fn frame(&mut self, track: &mut Track, id: FunctionId, state: Option<State>) -> FrameHandle {
@@ -139,30 +134,26 @@ impl<'a> Builder<'a> {
 }
 
 pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let profile = request.profile;
-    let interval = interval(profile, request.event);
-    let first_time = profile.span.map_or(0, |span| span.first);
+    let selection = request.selection;
+    let interval = interval(selection, request.metric);
+    let first_time = selection.span.map_or(0, |span| span.first);
     let timestamp = |time: u64| Timestamp::from_nanos_since_reference(time.saturating_sub(first_time));
-    let total = profile.total(request.event);
+    let total = selection.total(request.metric);
     let mean_period = total.period.max(1) as f64 / total.samples.max(1) as f64;
-    let mut weigher = Weigher { unit: if request.is_wall_clock() { MICROSECOND } else { mean_period }, owed: 0.5 };
+    let mut weigher =
+        Weigher { unit: if request.metric.is_wall_clock() { MICROSECOND } else { mean_period }, owed: 0.5 };
 
     let mut builder = Builder::new(request, interval);
     let mut tracks = FxHashMap::default();
-    let mut is_named = vec![false; profile.threads.len()];
-    for Moment { origin, time, period } in profile.moments_of(request.event) {
-        let thread = profile.thread(origin.thread);
-        let track =
-            tracks.entry((thread.pid, thread.tid)).or_insert_with(|| builder.add_track(thread, timestamp(time)));
-        if !std::mem::replace(&mut is_named[origin.thread.0 as usize], true) {
-            builder.rename(track, thread);
-        }
-        let state = state_of(profile, origin);
+    for Moment { origin, time, period, .. } in selection.moments(request.metric) {
+        let thread = selection.thread(origin.thread);
+        let track = tracks.entry(origin.thread).or_insert_with(|| builder.add_track(thread, timestamp(time)));
+        let state = state_of(selection, origin);
         // The viewer spreads a sample's CPU time over the time since the sample before.
-        let end = if request.is_wall_clock() { time.saturating_add(period) } else { time };
-        let cpu_time = if request.is_wall_clock() && state != Some(State::Running) {
+        let end = if request.metric.is_wall_clock() { time.saturating_add(period) } else { time };
+        let cpu_time = if request.metric.is_wall_clock() && state != Some(State::Running) {
             0
-        } else if counts_time(profile, request.event) {
+        } else if selection.counts_time(request.metric) {
             period
         } else {
             // Other events do not say, but a thread that is sampled at the usual pace has run all the while.

@@ -11,7 +11,7 @@ use super::request::Request;
 
 pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Result<()> {
     let mut tree = NameTree::<Weight>::new();
-    tree.add(Source::by_thread(request.profile, request.event, request.shape), |sum, _, weight| *sum += weight);
+    tree.add(Source::by_thread(request.selection, request.metric, request.shape), |sum, _, weight| *sum += weight);
     // The format has no escapes, so a semicolon in a name becomes a colon, as in FlameGraph's scripts.
     let names: Vec<_> = tree.names.iter().map(|name| printable(name).replace(';', ":")).collect();
 

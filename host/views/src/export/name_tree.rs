@@ -2,8 +2,8 @@
 
 use std::ops::AddAssign;
 
-use dp_profile::aggregate::{PathId, Paths, Shape};
-use dp_profile::{Function, Origin, Profile, Weight};
+use dp_analysis::{PathId, Paths, Selection, Shape};
+use dp_profile::{Function, Metric, Origin, Weight};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -26,8 +26,8 @@ pub(super) struct NameTree<S> {
 /// The samples that go into a tree, and the names that they get there.
 #[derive(Clone, Copy)]
 pub(super) struct Source<'a> {
-    pub profile: &'a Profile,
-    pub event: usize,
+    pub selection: &'a Selection<'a>,
+    pub metric: Metric,
     pub shape: Shape,
     /// Each path starts with its thread's name.
     pub names_threads: bool,
@@ -35,8 +35,8 @@ pub(super) struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub fn by_thread(profile: &'a Profile, event: usize, shape: Shape) -> Self {
-        Self { profile, event, shape, names_threads: true, name_of: Function::label }
+    pub fn by_thread(selection: &'a Selection<'a>, metric: Metric, shape: Shape) -> Self {
+        Self { selection, metric, shape, names_threads: true, name_of: Function::label }
     }
 }
 
@@ -73,12 +73,12 @@ impl<S: Clone + Default> NameTree<S> {
 
     /// The selected origins, each with the node that its path hangs from, and grouped by that.
     fn by_top<'a>(&mut self, source: Source<'a>) -> Vec<(u32, &'a Origin, Weight)> {
-        let mut tops = vec![if source.names_threads { UNSET } else { ROOT }; source.profile.threads.len()];
+        let mut tops = vec![if source.names_threads { UNSET } else { ROOT }; source.selection.comms().len()];
         let mut origins = Vec::new();
-        for (origin, &weight) in source.profile.weights_of(source.event) {
-            let top = &mut tops[origin.thread.0 as usize];
+        for (origin, weight) in source.selection.weights(source.metric) {
+            let top = &mut tops[origin.comm.0 as usize];
             if *top == UNSET {
-                let name = self.number(&source.profile.thread(origin.thread).comm);
+                let name = self.number(source.selection.comm(origin.comm));
                 *top = self.child(ROOT, name);
             }
             origins.push((*top, origin, weight));
@@ -89,9 +89,9 @@ impl<S: Clone + Default> NameTree<S> {
 
     /// `count` adds one origin's weight to the sum of its node.
     pub fn add(&mut self, source: Source<'_>, count: impl Fn(&mut S, &Origin, Weight)) {
-        let paths = Paths::new(source.profile, source.shape);
+        let paths = Paths::new(source.selection, source.shape);
         let mut known = vec![Known { top: UNSET, node: UNSET }; paths.count()];
-        let mut names_of_functions = vec![UNSET; source.profile.functions().len()];
+        let mut names_of_functions = vec![UNSET; source.selection.functions().len()];
         let mut fresh = Vec::new();
         self.children.reserve(paths.count());
         for (top, origin, weight) in self.by_top(source) {
@@ -107,7 +107,7 @@ impl<S: Clone + Default> NameTree<S> {
             while let Some((path, function)) = fresh.pop() {
                 let name = &mut names_of_functions[function.0 as usize];
                 if *name == UNSET {
-                    *name = self.number((source.name_of)(source.profile.function(function)));
+                    *name = self.number((source.name_of)(source.selection.function(function)));
                 }
                 node = self.child(node, *name);
                 known[path.index()] = Known { top, node };

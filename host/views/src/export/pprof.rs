@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 
-use dp_profile::aggregate::{PathId, Paths};
+use dp_analysis::{PathId, Paths};
 use dp_profile::{Context, FunctionId, Weight};
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -11,7 +11,7 @@ use indexmap::{IndexMap, IndexSet};
 use prost::Message;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::request::{Request, counts_time, waker_name};
+use super::request::Request;
 
 const SAMPLES_TAG: u32 = 2;
 
@@ -125,31 +125,31 @@ fn labels<'a>(
         labels.push(strings.pair("state", state.name()));
     }
     if let Some(waker) = context.waker {
-        labels.push(strings.pair("waker", waker_name(profile, waker)));
+        labels.push(strings.pair("waker", profile.waker_name(waker)));
     }
-    if let Some(served) = &context.served {
-        labels.push(strings.pair("client", &*served.client));
-        labels.push(strings.pair("code", served.code.to_string()));
+    if let Some(served) = context.served {
+        labels.push(strings.pair("client", &*profile.process(served.client).name));
+        labels.extend(profile.kind(served.kind).code().map(|code| strings.pair("code", code.to_string())));
     }
     labels
 }
 
 /// Returns by function whether a sample has it.
 fn write_samples<'a>(request: &Request<'a>, strings: &mut Strings<'a>, out: &mut impl Write) -> io::Result<Vec<bool>> {
-    let profile = request.profile;
-    let paths = Paths::new(profile, request.shape);
+    let selection = request.selection;
+    let paths = Paths::new(selection, request.shape);
     let mut label_sets = IndexSet::<_, FxBuildHasher>::default();
     let mut known_sets = FxHashMap::default();
     let mut sums = IndexMap::<(usize, PathId), Weight, FxBuildHasher>::default();
-    for (origin, &weight) in profile.weights_of(request.event) {
-        let set = *known_sets.entry((origin.thread, origin.context)).or_insert_with(|| {
-            let comm = &profile.thread(origin.thread).comm;
-            label_sets.insert_full(labels(profile, comm, profile.context(origin.context), strings)).0
+    for (origin, weight) in selection.weights(request.metric) {
+        let set = *known_sets.entry((origin.comm, origin.context)).or_insert_with(|| {
+            let comm = selection.comm(origin.comm);
+            label_sets.insert_full(labels(selection, comm, selection.context(origin.context), strings)).0
         });
         *sums.entry((set, paths.of(origin.stack))).or_default() += weight;
     }
 
-    let mut is_used = vec![false; profile.functions().len()];
+    let mut is_used = vec![false; selection.functions().len()];
     let mut sample = Sample::default();
     let mut bytes = Vec::new();
     for ((set, path), weight) in sums {
@@ -168,20 +168,20 @@ fn write_samples<'a>(request: &Request<'a>, strings: &mut Strings<'a>, out: &mut
 }
 
 fn describe_event<'a>(request: &Request<'a>, strings: &mut Strings<'a>) -> Profile {
-    let profile = request.profile;
-    let period_type = if request.is_wall_clock() {
+    let selection = request.selection;
+    let period_type = if request.metric.is_wall_clock() {
         strings.pair("wall", "nanoseconds")
-    } else if counts_time(profile, request.event) {
+    } else if selection.counts_time(request.metric) {
         strings.pair("cpu", "nanoseconds")
     } else {
-        strings.pair(&profile.events()[request.event].name, "count")
+        strings.pair(selection.name_of(request.metric), "count")
     };
-    let total = profile.total(request.event);
+    let total = selection.total(request.metric);
     Profile {
         sample_types: vec![strings.pair("samples", "count"), period_type],
         period_type: Some(period_type),
         period: total.period / total.samples.max(1),
-        duration_nanos: profile.span.map_or(0, |span| span.last - span.first),
+        duration_nanos: selection.span.map_or(0, |span| span.last - span.first),
         ..Profile::default()
     }
 }
@@ -195,7 +195,7 @@ pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Resul
 
     let mut files = IndexSet::<_, FxBuildHasher>::default();
     for number in (0..is_used.len()).filter(|&number| is_used[number]) {
-        let function = &request.profile.functions()[number];
+        let function = &request.selection.functions()[number];
         let id = id_of(FunctionId(number as u32));
         let mapping = files.insert_full(strings.index(&*function.dso)).0 as u64 + 1;
         message.locations.push(Location { id, mapping, lines: vec![Line { function: id }] });

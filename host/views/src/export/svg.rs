@@ -11,7 +11,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::flames::{self, Flame, LegendEntry, Stripe};
 use super::name_tree::{NameTree, Source};
-use super::request::{Request, STATES, state_index, state_name, state_of};
+use super::request::{Request, STATES, state_index, state_of};
 
 /// By state.
 const COLOURS: [&str; STATES.len()] = ["#a3dba0", "#f7dc7c", "#b9d3f0", "#f4a9a0", "#dfe2e7"];
@@ -62,7 +62,8 @@ impl Flame for TimeByState {
     }
 
     fn figures(&self, whole: &Self) -> String {
-        let shares: Vec<_> = self.shares().map(|(state, share)| format!("{share:.0}% {}", state_name(state))).collect();
+        let shares: Vec<_> =
+            self.shares().map(|(state, share)| format!("{share:.0}% {}", State::name_or_unknown(state))).collect();
         format!("{}, {:.2}%: {}", readable(self.width()), percent(self.width(), whole.width()), shares.join(", "))
     }
 
@@ -72,8 +73,8 @@ impl Flame for TimeByState {
 }
 
 pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let source = Source::by_thread(request.profile, request.event, request.shape);
-    if !request.is_wall_clock() {
+    let source = Source::by_thread(request.selection, request.metric, request.shape);
+    if !request.metric.is_wall_clock() {
         let mut tree = NameTree::<Weight>::new();
         tree.add(source, |sum, _, weight| *sum += weight);
         tree.accumulate();
@@ -81,11 +82,11 @@ pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Resul
     }
     let mut tree = NameTree::<TimeByState>::new();
     tree.add(source, |sum, origin, weight| {
-        let time = &mut sum.0[state_index(state_of(source.profile, origin))];
+        let time = &mut sum.0[state_index(state_of(source.selection, origin))];
         *time = time.saturating_add(weight.period);
     });
     tree.accumulate();
-    let entry = |(state, _)| LegendEntry { colour: colour_of(state), meaning: state_name(state) };
+    let entry = |(state, _)| LegendEntry { colour: colour_of(state), meaning: State::name_or_unknown(state) };
     let legend: Vec<_> = tree.sums[0].shares().map(entry).collect();
     flames::draw(&tree, request.event_name(), &legend, out)
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::str::FromStr;
 
-use dp_profile::aggregate::{Key, Node, Row, Table};
+use dp_analysis::{Key, Node, Row, Table};
 use dp_profile::{Function, FunctionKind, Profile, Value, Weight};
 use dp_symbols::file_name;
 
@@ -115,8 +115,7 @@ pub fn key_cell(profile: &Profile, row: &Row, key: &Key) -> String {
     let thread = profile.thread(row.group.thread);
     let function = profile.function(row.function);
     match key {
-        Key::Comm => thread.comm.clone(),
-        Key::Pid => format!("{:7}:{}", thread.pid, thread.comm),
+        Key::Pid => format!("{:7}:{}", thread.pid, profile.process(thread.process).name),
         Key::Tid => format!("{:7}:{}", thread.tid, thread.comm),
         Key::Cpu => row.group.cpu.map_or("?".into(), |cpu| format!("{cpu:03}")),
         Key::Dso => file_name(&function.dso).to_owned(),

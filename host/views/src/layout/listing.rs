@@ -103,7 +103,7 @@ impl Listing<'_> {
     }
 
     fn event_name(&self, heat: &Heat) -> &str {
-        &self.profile.events()[heat.event].name
+        self.profile.name_of(heat.metric)
     }
 
     /// What is taken from an address to give the one shown.
@@ -113,7 +113,7 @@ impl Listing<'_> {
 
     /// What percentages are shares of.
     pub(super) fn whole(&self, heat: &Heat) -> Weight {
-        if self.style.percent_type.is_global { heat.event_total } else { heat.total }
+        if self.style.percent_type.is_global { heat.metric_total } else { heat.total }
     }
 
     pub(super) fn place(&self, line: &SourceLine) -> String {

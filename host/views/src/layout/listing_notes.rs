@@ -25,11 +25,11 @@ impl Listing<'_> {
     }
 
     pub fn totals(&self, heat: &Heat) -> String {
-        let event = &self.profile.events()[heat.event];
+        let (name, is_time) = (self.profile.name_of(heat.metric), self.profile.counts_time(heat.metric));
         let total = self.annotation.wanted_weight(heat);
         let samples = with_commas(total.samples);
-        let share = total.share_of(heat.event_total);
-        format!("{}: {samples} samples, {}, {share:.2}% of all", event.name, amount(event, total.period))
+        let share = total.share_of(heat.metric_total);
+        format!("{}: {samples} samples, {}, {share:.2}% of all", name, amount(is_time, total.period))
     }
 
     /// A sentence or two, where blame tells another story than the samples.

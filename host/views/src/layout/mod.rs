@@ -16,12 +16,8 @@ pub use styled::{Styled, Tone};
 pub use width::{clipped, elided, padded, width_of};
 
 use dp_args::message::with_commas;
-use dp_perfdata::Event;
 
 /// A period in its own unit: only the clocks count time.
-pub fn amount(event: &Event, period: u64) -> String {
-    match event.attr.is_clock() {
-        true => format!("{:.2} ms", period as f64 / 1e6),
-        false => format!("{} events", with_commas(period)),
-    }
+pub fn amount(is_time: bool, period: u64) -> String {
+    if is_time { format!("{:.2} ms", period as f64 / 1e6) } else { format!("{} events", with_commas(period)) }
 }

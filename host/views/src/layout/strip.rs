@@ -1,6 +1,6 @@
 //! A thread's part of a timeline as one line, with a character for each quantum.
 
-use dp_profile::aggregate::{Strip, Timeline};
+use dp_analysis::{Strip, Timeline};
 use dp_profile::{Profile, State};
 
 use super::styled::{Styled, Tone};
@@ -29,7 +29,7 @@ pub fn state_legend() -> Styled {
 
 /// The period that fills a column: one CPU for an event that counts time, else the most that any has.
 pub fn full_column(profile: &Profile, timeline: &Timeline) -> u64 {
-    if profile.wall_event == Some(timeline.event) || profile.events()[timeline.event].attr.is_clock() {
+    if profile.counts_time(timeline.metric) {
         return timeline.quanta.quantum;
     }
     timeline.strips.iter().flat_map(|strip| &strip.periods).copied().max().unwrap_or(0).max(1)

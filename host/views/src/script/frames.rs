@@ -8,7 +8,6 @@ use dp_profile::{Frame, FrameId, FunctionKind, Profile};
 use dp_symbols::Position;
 
 use super::fields::Fields;
-use super::numbers::push_hex;
 
 /// The lines that are kept are dropped when they reach this many bytes.
 const MOST_KEPT: usize = 4 << 20;
@@ -44,7 +43,7 @@ impl FrameFields {
     /// Without the end of the line.
     pub fn write(self, out: &mut Vec<u8>, profile: &Profile, frame: Frame<'_>, shown_address: u64) -> io::Result<()> {
         let function = profile.function(frame.function);
-        push_hex(out, shown_address, 16);
+        write!(out, "{shown_address:16x}")?;
         if self.symbol {
             out.push(b' ');
             out.extend_from_slice(printable(function.name()).as_bytes());
@@ -52,8 +51,7 @@ impl FrameFields {
                 && function.kind == FunctionKind::Symbol
                 && let Some(address) = frame.address()
             {
-                out.extend_from_slice(b"+0x");
-                push_hex(out, address.0.wrapping_sub(function.start.0), 0);
+                write!(out, "+{:#x}", address.0.wrapping_sub(function.start.0))?;
             }
         }
         if self.dso {

@@ -4,7 +4,6 @@ mod evaluate;
 mod expression;
 mod fields;
 mod frames;
-mod numbers;
 mod printf;
 mod samples;
 mod trace;

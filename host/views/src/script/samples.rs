@@ -3,23 +3,30 @@
 use std::collections::hash_map::Entry;
 use std::io::{self, Write};
 
+use dp_analysis::{Selection, Shape};
 use dp_args::message::printable;
 use dp_perfdata::Sample;
 use dp_perfdata::attr::field;
-use dp_profile::aggregate::Shape;
-use dp_profile::{FrameId, Origin, Profile, ThreadId};
+use dp_profile::{CommId, FrameId, Metric, Moment, Origin, Profile};
 use dp_symbols::{BinaryId, ElfAddress, Position, RuntimeAddress};
 use rustc_hash::FxHashMap;
 
 use super::fields::Fields;
 use super::frames::{FrameFields, KeptFrames, address_in_stack};
-use super::numbers::{push_decimal, push_with_zeros};
 use super::trace::Decoder;
 
 const SECOND: u64 = 1_000_000_000;
 /// Text is written in pieces of this size, which a buffer on the way need not copy.
 const PIECE: usize = 64 << 10;
 const MOST_RUNNERS: usize = 4096;
+
+/// As `{number:width$}` with `fill`. `write!` with a width takes a tenth of `script`'s time.
+fn push_padded(text: &mut Vec<u8>, number: u64, width: usize, fill: u8) {
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(number);
+    text.resize(text.len() + width.saturating_sub(digits.len()), fill);
+    text.extend_from_slice(digits.as_bytes());
+}
 
 /// What a printed time counts from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -61,7 +68,7 @@ struct EventLayout {
 /// All that the start of a sample's line depends on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Runner {
-    thread: ThreadId,
+    comm: CommId,
     pid: i32,
     tid: i32,
     cpu: Option<u32>,
@@ -69,25 +76,25 @@ struct Runner {
 }
 
 impl EventLayout {
-    fn new(profile: &Profile, index: usize, fields: &Fields) -> Self {
-        let event = &profile.events()[index];
-        let format = profile.library.header.format_of(&event.attr);
+    fn new(profile: &Profile, metric: Metric, fields: &Fields) -> Self {
+        let attr = profile.event(metric).map(|event| &event.attr);
+        let format = attr.and_then(|attr| profile.library.header.format_of(attr));
         let is_trace = format.is_some();
-        let name_width = profile.events().iter().map(|event| event.name.len()).max().unwrap_or(0).min(80);
+        let name_width = profile.metrics().map(|metric| profile.name_of(metric).len()).max().unwrap_or(0).min(80);
         let asks_for_names = ["sym", "dso", "srcline"].iter().any(|name| fields.has(name, false));
         Self {
             comm: fields.has("comm", true),
             pid: fields.has("pid", false),
             tid: fields.has("tid", true),
             cpu: fields.has("cpu", true),
-            time: fields.has("time", event.attr.samples(field::TIME)),
+            time: fields.has("time", attr.is_none_or(|attr| attr.samples(field::TIME))),
             period: fields.has("period", !is_trace),
             event_name: match fields.has("event", true) {
-                true => format!("{:>name_width$}: ", printable(&event.name)),
+                true => format!("{:>name_width$}: ", printable(profile.name_of(metric))),
                 false => String::new(),
             },
             decoder: if fields.has("trace", true) { format.map(Decoder::new) } else { None },
-            code: fields.has("ip", profile.has_stacks[index] || !is_trace) || asks_for_names,
+            code: fields.has("ip", profile.has_stacks(metric) || !is_trace) || asks_for_names,
             starts: FxHashMap::default(),
         }
     }
@@ -103,7 +110,7 @@ impl EventLayout {
         };
         if self.comm {
             let width = if runner.shows_stack { 0 } else { 16 };
-            write!(text, "{:>width$} ", printable(&profile.thread(runner.thread).comm))?;
+            write!(text, "{:>width$} ", printable(profile.comm(runner.comm)))?;
         }
         match (self.pid, self.tid) {
             (true, true) => write!(text, "{:5}/{:<5} ", runner.pid, runner.tid)?,
@@ -139,13 +146,13 @@ impl Clock {
         if time < zero {
             write!(out, "{:>5}", format!("-{}", shown / SECOND))?;
         } else {
-            push_decimal(out, shown / SECOND, 5);
+            push_padded(out, shown / SECOND, 5, b' ');
         }
         out.push(b'.');
         if self.in_nanoseconds {
-            push_with_zeros(out, shown % SECOND, 9);
+            push_padded(out, shown % SECOND, 9, b'0');
         } else {
-            push_with_zeros(out, shown % SECOND / 1000, 6);
+            push_padded(out, shown % SECOND / 1000, 6, b'0');
         }
         out.write_all(b": ")
     }
@@ -163,7 +170,7 @@ pub struct Script<W> {
     fields: Fields,
     shape: Shape,
     clock: Clock,
-    layouts: FxHashMap<u16, EventLayout>,
+    layouts: FxHashMap<Metric, EventLayout>,
     frame_fields: FrameFields,
     kept: KeptFrames,
     /// Of the sample in hand.
@@ -187,19 +194,18 @@ impl<W: Write> Script<W> {
         }
     }
 
-    /// The profile's frames must have been named.
     pub fn sample(&mut self, profile: &Profile, origin: &Origin, sample: &Sample<'_>) -> io::Result<()> {
-        let event = usize::from(origin.event);
-        let layout = self.layouts.entry(origin.event).or_insert_with(|| EventLayout::new(profile, event, &self.fields));
-        let shows_stack = layout.code && profile.has_stacks[event];
+        let metric = origin.metric;
+        let layout = self.layouts.entry(metric).or_insert_with(|| EventLayout::new(profile, metric, &self.fields));
+        let shows_stack = layout.code && profile.has_stacks(metric);
         let text = &mut self.text;
-        let runner = Runner { thread: origin.thread, pid: sample.pid, tid: sample.tid, cpu: sample.cpu, shows_stack };
+        let runner = Runner { comm: origin.comm, pid: sample.pid, tid: sample.tid, cpu: sample.cpu, shows_stack };
         text.extend_from_slice(layout.start_of_line(profile, runner)?);
         if layout.time {
             self.clock.write(text, sample.time)?;
         }
         if layout.period {
-            push_decimal(text, sample.period, 10);
+            push_padded(text, sample.period, 10, b' ');
             text.push(b' ');
         }
         text.extend_from_slice(layout.event_name.as_bytes());
@@ -212,11 +218,24 @@ impl<W: Write> Script<W> {
         } else if layout.code {
             text.push(b' ');
             let leaf = profile.leaf(origin.stack);
-            let address = if profile.wall_event == Some(event) { address_in_stack(leaf) } else { sample.ip };
+            let address = if metric.is_wall_clock() { address_in_stack(leaf) } else { sample.ip };
             self.frame_fields.write(text, profile, leaf, address)?;
         }
         self.text.push(b'\n');
         if self.text.len() >= PIECE { self.flush() } else { Ok(()) }
+    }
+
+    /// Prints the stretches of a profile that has been read with times.
+    pub fn stretches(&mut self, selection: &Selection<'_>) -> io::Result<()> {
+        for Moment { origin, time, period, .. } in selection.moments(Metric::WallClock) {
+            let (thread, cpu) = (selection.thread(origin.thread), origin.cpu.map(u32::from));
+            self.sample(
+                selection,
+                origin,
+                &Sample { pid: thread.pid, tid: thread.tid, time, period, cpu, ..Sample::default() },
+            )?;
+        }
+        Ok(())
     }
 
     /// Call this after the last sample.

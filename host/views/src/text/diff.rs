@@ -3,9 +3,8 @@
 use std::io::{self, Write};
 use std::str::FromStr;
 
-use dp_perfdata::Event;
+use dp_analysis::{Change, Comparison, Key};
 use dp_profile::Value;
-use dp_profile::aggregate::{Change, Comparison, Key};
 
 use super::printer::Printer;
 use crate::layout::{Column, Room, Shortener, Styled, Tone, amount, elided, padded, width_of};
@@ -28,16 +27,18 @@ pub enum Method {
 }
 
 impl FromStr for Method {
-    type Err = ();
+    type Err = &'static str;
 
-    fn from_str(text: &str) -> Result<Self, ()> {
-        let weight = |text: &str| text.trim().parse::<u32>().map(f64::from).map_err(drop);
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const METHODS: &str = "the methods are delta, delta-abs, ratio and wdiff:W1,W2; --comms chooses threads";
+        let weight = |text: &str| text.trim().parse::<u32>().map(f64::from).map_err(|_| METHODS);
         match text.trim().to_lowercase().as_str() {
             "delta" => Ok(Self::Delta),
             "delta-abs" => Ok(Self::DeltaAbs),
             "ratio" => Ok(Self::Ratio),
             other => {
-                let (before, after) = other.strip_prefix("wdiff:").and_then(|both| both.split_once(',')).ok_or(())?;
+                let (before, after) =
+                    other.strip_prefix("wdiff:").and_then(|both| both.split_once(',')).ok_or(METHODS)?;
                 Ok(Self::Weighted { before: weight(before)?, after: weight(after)? })
             }
         }
@@ -114,7 +115,7 @@ fn conclusion(comparison: &Comparison) -> String {
 
 /// The widths of a comparison's columns.
 struct Layout<'a> {
-    event: &'a Event,
+    is_time: bool,
     comparison: &'a Comparison,
     method: Option<Method>,
     digits: usize,
@@ -124,8 +125,8 @@ struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    fn new(event: &'a Event, comparison: &'a Comparison, method: Option<Method>, room: Option<Room<'a>>) -> Self {
-        let digits = amount(event, comparison.before.period.max(comparison.after.period)).len();
+    fn new(is_time: bool, comparison: &'a Comparison, method: Option<Method>, room: Option<Room<'a>>) -> Self {
+        let digits = amount(is_time, comparison.before.period.max(comparison.after.period)).len();
         let title = |key: &Key| Column::Key(key.clone()).title(false).trim().replace(":Command", "");
         let key_titles: Vec<_> = comparison.keys.iter().map(title).collect();
         let most = room.map_or(WIDEST_KEY, |room| room.width / 6);
@@ -134,7 +135,7 @@ impl<'a> Layout<'a> {
             let widths = comparison.changes.iter().map(|change| width_of(&value_text(&change.name[index])));
             key_widths.push(widths.max().unwrap_or(0).min(most).max(title.len()));
         }
-        Self { event, comparison, method, digits, key_titles, key_widths, room }
+        Self { is_time, comparison, method, digits, key_titles, key_widths, room }
     }
 
     /// `figures` are before, after, the change, the noise and the verdict.
@@ -167,8 +168,8 @@ impl<'a> Layout<'a> {
             true => (Tone::Warm, "less"),
             false => (Tone::Faint, "noise"),
         };
-        let before = amount(self.event, change.before.period);
-        let after = amount(self.event, change.after.period);
+        let before = amount(self.is_time, change.before.period);
+        let after = amount(self.is_time, change.after.period);
         let percent = change.percent.map_or("new".into(), |percent| format!("{percent:+.1}%"));
         let noise = match change.before.period {
             0 => String::new(),
@@ -182,17 +183,23 @@ impl<'a> Layout<'a> {
 }
 
 impl<W: Write> Printer<W> {
-    pub fn comparison(&mut self, event: &Event, comparison: &Comparison, style: DiffStyle) -> io::Result<()> {
+    pub fn comparison(
+        &mut self,
+        name: &str,
+        is_time: bool,
+        comparison: &Comparison,
+        style: DiffStyle,
+    ) -> io::Result<()> {
         let changes = &comparison.changes;
         let names = Shortener::new(changes.iter().map(change_label));
         let layout =
-            Layout::new(event, comparison, style.method, self.width.map(|width| Room { width, names: &names }));
+            Layout::new(is_time, comparison, style.method, self.width.map(|width| Room { width, names: &names }));
         if style.is_quiet {
             return changes.iter().try_for_each(|change| self.styled(&layout.row(change)));
         }
-        let before = amount(event, comparison.before.period);
-        let after = amount(event, comparison.after.period);
-        self.comment(&format!("Event '{}': {before} before, {after} after", event.name))?;
+        let before = amount(is_time, comparison.before.period);
+        let after = amount(is_time, comparison.after.period);
+        self.comment(&format!("Event '{}': {before} before, {after} after", name))?;
         let mut shown = changes.len();
         if let Some(most_noise) = style.most_noise {
             shown = shown.min(changes.partition_point(|change| change.is_significant) + most_noise);

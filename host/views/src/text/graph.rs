@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 use std::str::FromStr;
 
-use dp_profile::aggregate::{Node, Order, Row, Table};
+use dp_analysis::{Node, Order, Row, Table};
 use dp_profile::{Profile, Weight};
 
 use super::printer::Printer;

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use dp_analysis::{Key, Row, Table};
 use dp_profile::Profile;
-use dp_profile::aggregate::{Key, Row, Table};
 
 use super::graph::Trees;
 use super::printer::Printer;

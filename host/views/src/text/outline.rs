@@ -1,6 +1,6 @@
 //! A call tree in few lines: each straight run of calls takes one.
 
-use dp_profile::aggregate::Node;
+use dp_analysis::Node;
 use dp_profile::{Profile, Weight};
 
 use crate::layout::{Room, Styled, Tone, node_label, share_cell, width_of};

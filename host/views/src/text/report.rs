@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
+use dp_analysis::{Row, Table};
 use dp_profile::Profile;
-use dp_profile::aggregate::{Row, Table};
 
 use super::graph::{Graph, Trees};
 use super::printer::Printer;
@@ -46,7 +46,7 @@ impl<W: Write> Printer<W> {
     }
 
     pub(super) fn totals(&mut self, profile: &Profile, table: &Table) -> io::Result<()> {
-        self.comment(&format!("Samples: {} of event '{}'", table.total.samples, profile.events()[table.event].name))?;
+        self.comment(&format!("Samples: {} of event '{}'", table.total.samples, profile.name_of(table.metric)))?;
         self.comment(&format!("Event count (approx.): {}", table.total.period))?;
         self.comment("")
     }

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
+use dp_analysis::{Key, Row, Table};
 use dp_args::csv::text_field;
-use dp_profile::aggregate::{Key, Row, Table};
 use dp_profile::{Profile, Value};
 
 use super::printer::Printer;
@@ -68,14 +68,14 @@ impl<W: Write> Printer<W> {
             writeln!(self.out, "{}{separator}EventName", titles.join(separator))?;
         }
         for table in tables {
-            let event = text_field(&profile.events()[table.event].name, separator);
+            let metric = text_field(profile.name_of(table.metric), separator);
             for row in style.rows(table) {
                 let cell = |column: &&Column| match column.key() {
                     Some(key) => csv_value(profile, row, key, separator),
                     None => column.cell(profile, table, row).1.trim().to_owned(),
                 };
                 let cells: Vec<_> = columns.iter().map(cell).collect();
-                writeln!(self.out, "{}{separator}{event}", cells.join(separator))?;
+                writeln!(self.out, "{}{separator}{metric}", cells.join(separator))?;
             }
         }
         Ok(())

@@ -2,17 +2,16 @@
 
 use std::io::{self, Write};
 
+use dp_analysis::{Key, Quality, Query, Row, Selection, Table, Waits};
 use dp_args::duration::readable;
 use dp_args::message::with_commas;
-use dp_profile::aggregate::{Key, Query, Row, Table, Waits};
-use dp_profile::{Profile, Quality};
+use dp_profile::Metric;
 
 use super::outline::runs;
 use super::printer::Printer;
 use super::report::ReportStyle;
 use super::verdict::verdict;
 use crate::layout::{Column, Columns, Room, Shortener, Styled, Tone, amount, clipped};
-use crate::shown_events;
 use crate::waits::{self, WaitsStyle};
 
 const WIDTH_IN_A_PIPE: usize = 120;
@@ -29,7 +28,7 @@ const FEWEST_ROWS: usize = 3;
 
 /// A summary that is being put together.
 struct Summary<'a> {
-    profile: &'a Profile,
+    selection: &'a Selection<'a>,
     query: &'a Query,
     style: &'a ReportStyle,
     room: Room<'a>,
@@ -66,9 +65,9 @@ impl Summary<'_> {
         }
     }
 
-    fn recording(&mut self, events: &[usize]) {
-        let header = &self.profile.library.header;
-        let length = self.profile.span.map(|span| readable(span.length())).unwrap_or_default();
+    fn recording(&mut self, metrics: &[Metric]) {
+        let header = &self.selection.library.header;
+        let length = self.selection.span.map(|span| readable(span.length())).unwrap_or_default();
         let model = header.meta.get("product_props").map_or(header.hostname.as_str(), String::as_str);
         let facts: Vec<_> =
             [&length, model, &header.arch, &header.os_release].into_iter().filter(|it| !it.is_empty()).collect();
@@ -77,16 +76,19 @@ impl Summary<'_> {
                 self.comment(&clipped(&line, self.room.width.saturating_sub(2)));
             }
         }
-        for &index in events {
-            let event = &self.profile.events()[index];
-            let total = self.profile.total(index);
+        for &index in metrics {
+            let total = self.selection.total(index);
             let samples = counted(total.samples as usize, "sample");
-            self.comment(&format!("{}: {samples}, {}", event.name, amount(event, total.period)));
+            self.comment(&format!(
+                "{}: {samples}, {}",
+                self.selection.name_of(index),
+                amount(self.selection.counts_time(index), total.period)
+            ));
         }
     }
 
     fn verdict(&mut self) {
-        let lines = verdict(&Quality::of(self.profile));
+        let lines = verdict(&Quality::of(self.selection));
         lines.iter().take(MOST_FINDINGS).for_each(|line| self.comment(line));
         self.leave_out(lines.len().saturating_sub(MOST_FINDINGS), "finding");
     }
@@ -105,11 +107,11 @@ impl Summary<'_> {
                 shown.push(row);
             }
         }
-        let columns = Columns::new(self.profile, table, shown.iter().copied(), columns).within(self.room.less(2));
+        let columns = Columns::new(self.selection, table, shown.iter().copied(), columns).within(self.room.less(2));
         self.heading(title);
         self.comment(&columns.titles().join("  "));
         for row in &shown {
-            self.lines.push(Styled::new(Tone::Plain, "  ").then(columns.line(self.profile, table, row)));
+            self.lines.push(Styled::new(Tone::Plain, "  ").then(columns.line(self.selection, table, row)));
         }
         shown.len()
     }
@@ -124,7 +126,7 @@ impl Summary<'_> {
 
     fn threads(&mut self, table: &Table) {
         let query = Query { keys: vec![Key::Comm], children: false, ..self.query.clone() };
-        let threads = Table::on_paths(self.profile, table.event, &query, table.paths.clone());
+        let threads = Table::on_paths(self.selection, table.metric, &query, table.paths.clone());
         if threads.rows.len() > 1 {
             let rows: Vec<_> = threads.rows.iter().collect();
             let shown = self.list("Threads", &threads, &rows, &[Column::Own, Column::Key(Key::Comm)], MOST_THREADS);
@@ -135,14 +137,14 @@ impl Summary<'_> {
     fn call_tree(&mut self, table: &Table) {
         let period_of = |percent: f64| table.total.period as f64 * percent / 100.0;
         let mut percent = LEAST_SHARE.max(self.style.percent_limit);
-        let nodes = table.whole_tree(self.profile, period_of(percent));
+        let nodes = table.whole_tree(self.selection, period_of(percent));
         while runs(&nodes, period_of(percent)).len() > MOST_TREE_LINES && percent <= 100.0 {
             percent += 0.5;
         }
         self.heading("Call tree, callers first");
         for run in runs(&nodes, period_of(percent)).iter().take(MOST_TREE_LINES) {
             self.lines.push(Styled::new(Tone::Plain, "  ").then(run.line(
-                self.profile,
+                self.selection,
                 table.total,
                 self.room.less(2),
             )));
@@ -150,12 +152,12 @@ impl Summary<'_> {
         self.left_out.push(format!("calls under {percent}%"));
     }
 
-    fn main_event(&mut self, event: usize) {
-        let table = Table::new(self.profile, event, self.query);
+    fn main_event(&mut self, metric: Metric) {
+        let table = Table::new(self.selection, metric, self.query);
         if table.rows.is_empty() {
             return self.heading(if table.total.samples == 0 { "No samples" } else { "No sample passes the filters" });
         }
-        let name = &self.profile.events()[event].name;
+        let name = self.selection.name_of(metric);
         let shown = self.by_self(&format!("Hottest by Self, in {name}"), &table, MOST_FUNCTIONS);
         let with_own = table.rows.iter().filter(|row| row.own.samples != 0).count();
         self.leave_out(with_own - shown, if self.query.keys.contains(&Key::Symbol) { "function" } else { "row" });
@@ -179,7 +181,7 @@ impl Summary<'_> {
     /// The threads that do not fit are left out whole.
     fn waits(&mut self, times: &Waits) {
         let mut lines =
-            waits::lines(self.profile, times, WaitsStyle { width: self.room.width, shows_all_threads: false });
+            waits::lines(self.selection, times, WaitsStyle { width: self.room.width, shows_all_threads: false });
         if lines.len() > MOST_WAIT_LINES {
             let last_gap = lines[..MOST_WAIT_LINES].iter().rposition(|line| line.plain().is_empty());
             lines.truncate(last_gap.unwrap_or(MOST_WAIT_LINES));
@@ -190,9 +192,9 @@ impl Summary<'_> {
         self.left_out.push("small stacks and the tables of functions".into());
     }
 
-    fn other_event(&mut self, event: usize) {
-        let table = Table::new(self.profile, event, self.query);
-        let title = format!("Hottest by Self, in {}", self.profile.events()[event].name);
+    fn other_event(&mut self, metric: Metric) {
+        let table = Table::new(self.selection, metric, self.query);
+        let title = format!("Hottest by Self, in {}", self.selection.name_of(metric));
         self.by_self(&title, &table, MOST_FUNCTIONS_OF_OTHER_EVENTS);
     }
 
@@ -206,24 +208,24 @@ impl<W: Write> Printer<W> {
     /// With `waits`, they stand in place of the functions.
     pub fn summary(
         &mut self,
-        profile: &Profile,
+        selection: &Selection<'_>,
         query: &Query,
         style: &ReportStyle,
         waits: Option<&Waits>,
     ) -> io::Result<()> {
-        let names = Shortener::of_functions(profile);
+        let names = Shortener::of_functions(selection);
         let room = Room { width: self.width.unwrap_or(WIDTH_IN_A_PIPE), names: &names };
-        let mut summary = Summary { profile, query, style, room, lines: Vec::new(), left_out: Vec::new() };
-        let mut events = shown_events(profile);
-        summary.leave_out(events.len().saturating_sub(MOST_EVENTS), "event");
-        events.truncate(MOST_EVENTS);
-        summary.recording(&events);
+        let mut summary = Summary { selection, query, style, room, lines: Vec::new(), left_out: Vec::new() };
+        let mut metrics = selection.shown_metrics();
+        summary.leave_out(metrics.len().saturating_sub(MOST_EVENTS), "event");
+        metrics.truncate(MOST_EVENTS);
+        summary.recording(&metrics);
         summary.verdict();
         if let Some(waits) = waits {
             summary.waits(waits);
-        } else if let Some((&first, others)) = events.split_first() {
+        } else if let Some((&first, others)) = metrics.split_first() {
             summary.main_event(first);
-            others.iter().for_each(|&event| summary.other_event(event));
+            others.iter().for_each(|&metric| summary.other_event(metric));
         }
         summary.last_line();
         self.lines(&summary.lines)

@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
+use dp_analysis::Quality;
 use dp_args::message::with_commas;
-use dp_profile::binaries::Outcome;
-use dp_profile::{Profile, Quality, percent};
+use dp_binaries::Outcome;
+use dp_profile::{Profile, percent};
 
 use super::printer::Printer;
 

@@ -1,6 +1,6 @@
 //! A timeline for scripts.
 
-use dp_profile::aggregate::{Spike, Strip, Timeline};
+use dp_analysis::{Spike, Strip, Timeline};
 use dp_profile::{Profile, State};
 use serde_json::{Value, json};
 
@@ -35,7 +35,7 @@ fn spike(profile: &Profile, spike: &Spike) -> Value {
 /// One event's entry.
 pub fn json(profile: &Profile, timeline: &Timeline, spikes: &[Spike]) -> Value {
     json!({
-        "name": profile.events()[timeline.event].name,
+        "name": profile.name_of(timeline.metric),
         "start": seconds(timeline.quanta.start),
         "quantum": seconds(timeline.quanta.quantum),
         "threads": timeline.strips.iter().map(|it| strip(profile, it)).collect::<Value>(),

@@ -1,8 +1,8 @@
 //! A timeline for people: the strips, then the spikes with the flags that select them.
 
+use dp_analysis::{Quanta, Spike, Strip, Timeline};
 use dp_args::duration::readable;
-use dp_profile::aggregate::{Quanta, Spike, Strip, Timeline};
-use dp_profile::{Profile, State, Value, percent};
+use dp_profile::{Metric, Profile, State, Value, percent};
 use unicode_width::UnicodeWidthChar;
 
 use crate::layout::{Styled, Tone, amount, full_column, state_legend, strip_line};
@@ -34,19 +34,18 @@ fn indented(tone: Tone, text: &str) -> Styled {
 }
 
 fn heading(profile: &Profile, timeline: &Timeline) -> Styled {
-    let event = &profile.events()[timeline.event];
+    let name = profile.name_of(timeline.metric);
     let quanta = timeline.quanta;
     let times = quanta.times(0..quanta.count);
     let length = readable(times.end - times.start);
-    let text =
-        format!("{}: {length} from {}, {} a column", event.name, Value::Time(times.start), readable(quanta.quantum));
+    let text = format!("{name}: {length} from {}, {} a column", Value::Time(times.start), readable(quanta.quantum));
     let line = Styled::new(Tone::Plain, &text);
-    if profile.wall_event == Some(timeline.event) {
+    if timeline.metric.is_wall_clock() {
         line.with(Tone::Plain, "   ").then(state_legend())
-    } else if event.attr.is_clock() {
+    } else if profile.counts_time(timeline.metric) {
         line.with(Tone::Plain, "; █ is one whole CPU")
     } else {
-        line.with(Tone::Plain, &format!("; █ is {}", amount(event, full_column(profile, timeline))))
+        line.with(Tone::Plain, &format!("; █ is {}", amount(false, full_column(profile, timeline))))
     }
 }
 
@@ -100,7 +99,7 @@ pub fn spike_story(profile: &Profile, spike: &Spike) -> String {
     format!("{} ({}){doing} in {callee}{}", thread.comm, thread.tid, profile.function(spike.function).label())
 }
 
-fn spike_lines(profile: &Profile, event: usize, spike: &Spike, rank: usize) -> [Styled; 2] {
+fn spike_lines(profile: &Profile, metric: Metric, spike: &Spike, rank: usize) -> [Styled; 2] {
     let thread = profile.thread(spike.thread);
     let offset = spike.times.start.saturating_sub(profile.span.map_or(0, |span| span.first)) as f64 / 1e9;
     let length = readable(spike.times.end - spike.times.start);
@@ -110,7 +109,7 @@ fn spike_lines(profile: &Profile, event: usize, spike: &Spike, rank: usize) -> [
     if spike.is_outweighed {
         flags += &format!(" --tid {}", thread.tid);
     }
-    let excess = amount(&profile.events()[event], spike.excess);
+    let excess = amount(profile.counts_time(metric), spike.excess);
     [
         Styled::new(Tone::Hot, &format!("{rank:2}")).with(Tone::Plain, &what),
         Styled::new(Tone::Plain, &format!("    {flags}")).with(Tone::Faint, &format!("    {excess} more than usual")),
@@ -147,7 +146,7 @@ pub fn lines(profile: &Profile, timeline: &Timeline, all_spikes: &[Spike], shows
         },
     ));
     for (index, spike) in spikes.iter().enumerate() {
-        lines.extend(spike_lines(profile, timeline.event, spike, index + 1));
+        lines.extend(spike_lines(profile, timeline.metric, spike, index + 1));
     }
     if spikes.len() < all_spikes.len() {
         let hidden = all_spikes.len() - spikes.len();

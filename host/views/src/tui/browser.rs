@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 
 use anyhow::{Context, Result, bail, ensure};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use dp_analysis::{Key, Selection};
 use dp_annotate::{Annotation, Flow, Subject};
-use dp_profile::aggregate::Key;
-use dp_profile::{FunctionId, FunctionKind, Profile};
+use dp_profile::{FunctionId, FunctionKind};
 use dp_symbols::{BinaryKind, file_name};
 use ratatui::Frame;
 
@@ -68,55 +68,57 @@ impl Browser {
         }
     }
 
-    /// Takes the profile's selection as the one that zooming out returns to.
-    pub(super) fn start(&mut self, profile: &Profile) {
+    /// Takes the selection as the one that zooming out returns to.
+    pub(super) fn start(&mut self, selection: &Selection<'_>) {
         if self.report.is_some() {
-            self.strip = TimeStrip::new(profile);
-            self.zoom = Zoom::new(profile);
-            self.names = Shortener::of_functions(profile);
+            self.strip = TimeStrip::new(selection);
+            self.zoom = Zoom::new(selection);
+            self.names = Shortener::of_functions(selection);
             // Whoever names sort keys wants the table.
             let is_usual = |report: &Report| report.query.keys == [Key::Comm, Key::Dso, Key::Symbol];
-            if profile.wall_event.is_some() && self.report.as_ref().is_some_and(is_usual) {
+            if selection.has_wall_clock && self.report.as_ref().is_some_and(is_usual) {
                 self.views.push(View::Waits(WaitsPane::default()));
             }
         }
     }
 
-    pub fn open(&mut self, profile: &Profile, annotation: Annotation) {
-        self.views.push(View::Code(Code::new(profile, annotation, &mut self.disassembly).into()));
+    pub fn open(&mut self, selection: &Selection<'_>, annotation: Annotation) {
+        self.views.push(View::Code(Code::new(selection, annotation, &mut self.disassembly).into()));
     }
 
-    fn annotate(&mut self, profile: &Profile, subject: Subject) -> Result<()> {
-        let module = profile.module(subject.binary);
+    fn annotate(&mut self, selection: &Selection<'_>, subject: Subject) -> Result<()> {
+        let module = selection.module(subject.binary);
         if self.is_pulling && module.kind == BinaryKind::File && module.files.code.is_none() {
             self.awaited = Some(subject);
             bail!("still pulling libraries; the annotation opens when {} has arrived", file_name(&module.name));
         }
-        self.open(profile, Annotation::new(profile, subject, self.disassembly.syntax)?);
+        self.open(selection, Annotation::new(selection, subject, self.disassembly.syntax)?);
         Ok(())
     }
 
-    fn annotate_function(&mut self, profile: &Profile, function: FunctionId) -> Result<()> {
-        let function = profile.function(function);
+    fn annotate_function(&mut self, selection: &Selection<'_>, function: FunctionId) -> Result<()> {
+        let function = selection.function(function);
         let subject = match function.kind {
             FunctionKind::Symbol => function.into(),
             FunctionKind::Inlined => {
-                let places = Subject::inlined_places(profile, |name| name == &*function.raw_name);
+                let places = Subject::inlined_places(selection, |name| name == &*function.raw_name);
                 places.into_iter().next().context("no selected sample passes through it")?
             }
-            FunctionKind::Unnamed => bail!("this code has no name: {}", profile.module(function.binary).why_unnamed()),
+            FunctionKind::Unnamed => {
+                bail!("this code has no name: {}", selection.module(function.binary).why_unnamed())
+            }
             FunctionKind::Marker => bail!("this is a note on wall-clock time, and no code"),
             FunctionKind::Cut(_) => bail!("this marks a stack that was cut; v says why"),
         };
-        self.annotate(profile, subject)
+        self.annotate(selection, subject)
     }
 
-    fn open_relatives(&mut self, profile: &Profile, function: FunctionId) -> Result<()> {
+    fn open_relatives(&mut self, selection: &Selection<'_>, function: FunctionId) -> Result<()> {
         let Some(report) = &self.report else { return Ok(()) };
         ensure!(report.table.has_stacks, NO_STACKS);
-        let is_marker = matches!(profile.function(function).kind, FunctionKind::Cut(_));
+        let is_marker = matches!(selection.function(function).kind, FunctionKind::Cut(_));
         ensure!(!is_marker, "this marks a stack that was cut, and is no function");
-        self.views.push(View::Relatives(Relatives::new(profile, &report.table, &report.query, function)));
+        self.views.push(View::Relatives(Relatives::new(selection, &report.table, &report.query, function)));
         Ok(())
     }
 
@@ -124,45 +126,45 @@ impl Browser {
         self.message = result.err().map(|error| format!("{error:#}")).unwrap_or_default();
     }
 
-    /// For when the profile has other samples.
-    pub(super) fn refresh(&mut self, profile: &Profile, is_pulling: bool) {
+    /// For a later profile.
+    pub(super) fn refresh(&mut self, selection: &Selection<'_>, is_pulling: bool) {
         self.is_pulling = is_pulling;
         if let Some(subject) = self.awaited.take() {
-            let result = self.annotate(profile, subject);
+            let result = self.annotate(selection, subject);
             self.tell(result);
         }
         if let Some(report) = &mut self.report {
-            report.refresh(profile);
+            report.refresh(selection);
             // A live profile knows far more functions than still have samples.
-            self.names = Shortener::new(report.table.rows.iter().map(|row| profile.function(row.function).label()));
+            self.names = Shortener::new(report.table.rows.iter().map(|row| selection.function(row.function).label()));
         }
-        self.update_views(profile);
+        self.update_views(selection);
     }
 
-    fn update_views(&mut self, profile: &Profile) {
+    fn update_views(&mut self, selection: &Selection<'_>) {
         for view in &mut self.views {
             match (view, &self.report) {
                 (View::Code(code), _) => {
-                    code.annotation.update(profile);
-                    code.restyle(profile, &mut self.disassembly);
+                    code.annotation.update(selection);
+                    code.restyle(selection, &mut self.disassembly);
                 }
-                (View::Relatives(relatives), Some(report)) => relatives.update(profile, &report.table, &report.query),
+                (View::Relatives(relatives), Some(report)) => relatives.update(selection, &report.table, &report.query),
                 (View::Relatives(_), None) => {}
                 (View::Waits(waits), _) => waits.outdate(),
             }
         }
     }
 
-    pub(super) fn press(&mut self, key: KeyEvent, profile: &mut Profile) -> ControlFlow<()> {
+    pub(super) fn press(&mut self, key: KeyEvent, selection: &mut Selection<'_>) -> ControlFlow<()> {
         if key.modifiers.contains(KeyModifiers::CONTROL) {
             return if key.code == KeyCode::Char('c') { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
         }
         self.awaited = None;
-        let selection = profile.selection().clone();
+        let criteria = selection.criteria().clone();
         let result = match self.overlay.take().map(|overlay| overlay.press(key.code)) {
-            None => self.press_in_view(key.code, profile),
-            Some(Outcome::Chose(letter)) => self.press_in_view(KeyCode::Char(letter), profile),
-            Some(Outcome::Answered(question, text)) => self.answer(question, &text, profile),
+            None => self.press_in_view(key.code, selection),
+            Some(Outcome::Chose(letter)) => self.press_in_view(KeyCode::Char(letter), selection),
+            Some(Outcome::Answered(question, text)) => self.answer(question, &text, selection),
             Some(Outcome::Closed) => Ok(()),
             Some(Outcome::Open(overlay)) => {
                 self.overlay = Some(overlay);
@@ -170,23 +172,23 @@ impl Browser {
             }
         };
         self.tell(result);
-        if selection != *profile.selection()
+        if criteria != *selection.criteria()
             && let Some(report) = &mut self.report
         {
-            report.reselect(profile);
-            self.update_views(profile);
+            report.reselect(selection);
+            self.update_views(selection);
         }
         if self.report.is_none() && self.views.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    fn press_in_view(&mut self, key: KeyCode, profile: &mut Profile) -> Result<()> {
+    fn press_in_view(&mut self, key: KeyCode, selection: &mut Selection<'_>) -> Result<()> {
         match (key, self.views.last_mut()) {
             (KeyCode::Char('h' | '?') | KeyCode::F(1), _) => self.overlay = Some(self.help()),
             (KeyCode::Char(letter @ ('[' | ']' | '{' | '}' | '*' | '=' | 'r')), _) => {
-                self.select_time(letter, profile)?
+                self.select_time(letter, selection)?
             }
             (KeyCode::Char('/'), None | Some(View::Code(_))) => self.overlay = Some(Overlay::prompt(Question::Search)),
-            (_, None) => self.press_in_report(key, profile)?,
+            (_, None) => self.press_in_report(key, selection)?,
             (KeyCode::Char('q'), Some(View::Waits(_))) => {
                 self.views.clear();
                 self.report = None;
@@ -199,19 +201,19 @@ impl Browser {
                     self.views.pop();
                 }
             }
-            (KeyCode::Enter | KeyCode::Right, Some(View::Code(_))) => self.follow(profile)?,
+            (KeyCode::Enter | KeyCode::Right, Some(View::Code(_))) => self.follow(selection)?,
             (KeyCode::Char(letter @ ('n' | 'N')), Some(View::Code(code))) => {
                 code.search(&self.search, letter == 'n')?
             }
             (KeyCode::Char(letter), Some(View::Code(_))) if self.disassembly.restyle(letter) => {
-                self.update_views(profile)
+                self.update_views(selection)
             }
             (_, Some(View::Code(code))) => code.press(key),
             (_, Some(View::Relatives(relatives))) => match (key, relatives.selected()) {
                 (KeyCode::Enter | KeyCode::Right | KeyCode::Char('x'), function) => {
-                    self.open_relatives(profile, function)?
+                    self.open_relatives(selection, function)?
                 }
-                (KeyCode::Char('a'), function) => self.annotate_function(profile, function)?,
+                (KeyCode::Char('a'), function) => self.annotate_function(selection, function)?,
                 _ => relatives.press(key),
             },
         }
@@ -229,20 +231,20 @@ impl Browser {
         Overlay::Text { title: "Keys", lines: keys.lines().chain(time_keys.lines()).map(str::to_owned).collect() }
     }
 
-    fn select_time(&mut self, key: char, profile: &mut Profile) -> Result<()> {
+    fn select_time(&mut self, key: char, selection: &mut Selection<'_>) -> Result<()> {
         let (Some(strip), Some(report)) = (&mut self.strip, &self.report) else {
             bail!("times can be selected in `droidperf report`, on a recording that has them");
         };
         match key {
-            '*' => strip.select_next_spike(profile, report.table.event)?,
-            '=' => strip.select_all(profile)?,
+            '*' => strip.select_next_spike(selection, report.table.metric)?,
+            '=' => strip.select_all(selection)?,
             'r' => self.overlay = Some(Overlay::prompt(Question::TimeRange)),
-            _ => strip.step(key, profile)?,
+            _ => strip.step(key, selection)?,
         }
         Ok(())
     }
 
-    fn answer(&mut self, question: Question, text: &str, profile: &mut Profile) -> Result<()> {
+    fn answer(&mut self, question: Question, text: &str, selection: &mut Selection<'_>) -> Result<()> {
         match (question, self.views.last_mut(), &mut self.report) {
             (Question::Search, Some(View::Code(code)), _) => {
                 self.search = text.to_owned();
@@ -250,18 +252,18 @@ impl Browser {
             }
             (Question::Search, _, Some(report)) => {
                 report.search = text.to_owned();
-                report.arrange(profile);
+                report.arrange(selection);
                 Ok(())
             }
             _ if text.is_empty() => Ok(()),
-            (Question::SortKeys, _, Some(report)) => report.sort_by_keys(text, profile),
-            _ => self.strip.as_ref().map_or(Ok(()), |strip| strip.select_typed(text, profile)),
+            (Question::SortKeys, _, Some(report)) => report.sort_by_keys(text, selection),
+            _ => self.strip.as_ref().map_or(Ok(()), |strip| strip.select_typed(text, selection)),
         }
     }
 
-    fn press_in_report(&mut self, key: KeyCode, profile: &mut Profile) -> Result<()> {
+    fn press_in_report(&mut self, key: KeyCode, selection: &mut Selection<'_>) -> Result<()> {
         let Some(report) = &mut self.report else { return Ok(()) };
-        if report.press(key, profile) || self.zoom.press(key, report, profile)? {
+        if report.press(key, selection) || self.zoom.press(key, report, selection)? {
             return Ok(());
         }
         let function = report.function().context(NO_FUNCTION);
@@ -271,22 +273,22 @@ impl Browser {
                 self.overlay = Some(Overlay::Text { title: "Verdict", lines: report.verdict.clone() })
             }
             KeyCode::Char('S') => self.overlay = Some(Overlay::prompt(Question::SortKeys)),
-            KeyCode::Char('a') => self.annotate_function(profile, function?)?,
-            KeyCode::Char('x') => self.open_relatives(profile, function?)?,
+            KeyCode::Char('a') => self.annotate_function(selection, function?)?,
+            KeyCode::Char('x') => self.open_relatives(selection, function?)?,
             KeyCode::Char('w') => {
-                ensure!(profile.wall_event.is_some(), "this needs each thread's waits; record with --wall");
+                ensure!(selection.has_wall_clock, "this needs each thread's waits; record with --wall");
                 self.views.push(View::Waits(WaitsPane::default()));
             }
             KeyCode::Char('c') => bail!(NO_STACKS),
             KeyCode::Enter | KeyCode::Right | KeyCode::Char('m') => {
-                self.overlay = Some(menu(profile, report, &self.zoom))
+                self.overlay = Some(menu(selection, report, &self.zoom))
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn follow(&mut self, profile: &Profile) -> Result<()> {
+    fn follow(&mut self, selection: &Selection<'_>) -> Result<()> {
         let has_caller = self.report.is_some() || self.views.len() > 1;
         let Some(View::Code(code)) = self.views.last_mut() else { return Ok(()) };
         let index = code.instruction();
@@ -297,7 +299,7 @@ impl Browser {
             (Flow::Return, ..) if has_caller => _ = self.views.pop(),
             (Flow::Return, ..) => bail!("no call was followed to get here; q quits"),
             (Flow::Jump | Flow::Call, _, Some(target)) => {
-                self.annotate(profile, Subject::called(profile, binary, target)?)?;
+                self.annotate(selection, Subject::called(selection, binary, target)?)?;
                 if let Some(View::Code(callee)) = self.views.last_mut() {
                     callee.go_to(0);
                 }
@@ -309,27 +311,27 @@ impl Browser {
     }
 
     /// Over the view of one function, the strip shows only while a time is selected.
-    fn strip_lines(&mut self, frame: &Frame<'_>, profile: &mut Profile) -> Vec<Styled> {
+    fn strip_lines(&mut self, frame: &Frame<'_>, selection: &Selection<'_>) -> Vec<Styled> {
         let (Some(strip), Some(report)) = (&mut self.strip, &self.report) else { return Vec::new() };
         let area = frame.area();
-        let is_ready = strip.update(profile, report.table.event, area.width.into()).is_ok();
-        let is_wanted = matches!(self.views.last(), None | Some(View::Waits(_))) || strip.range(profile).is_some();
-        if is_ready && is_wanted && area.height >= LINES_FOR_STRIP { strip.lines(profile) } else { Vec::new() }
+        let is_ready = strip.update(selection, report.table.metric, area.width.into()).is_ok();
+        let is_wanted = matches!(self.views.last(), None | Some(View::Waits(_))) || strip.range(selection).is_some();
+        if is_ready && is_wanted && area.height >= LINES_FOR_STRIP { strip.lines(selection) } else { Vec::new() }
     }
 
-    pub(super) fn draw(&mut self, frame: &mut Frame<'_>, profile: &mut Profile, headline: Option<String>) {
+    pub(super) fn draw(&mut self, frame: &mut Frame<'_>, selection: &Selection<'_>, headline: Option<String>) {
         let screen = Screen {
             title: String::new(),
-            strip: self.strip_lines(frame, profile),
+            strip: self.strip_lines(frame, selection),
             headings: Vec::new(),
             status: self.overlay.as_ref().and_then(Overlay::status).unwrap_or_else(|| self.message.clone()),
             has_colour: self.has_colour,
         };
         match (self.views.last_mut(), &mut self.report) {
-            (Some(View::Code(code)), _) => code.draw(frame, profile, self.disassembly.style, screen),
-            (Some(View::Relatives(relatives)), _) => relatives.draw(frame, profile, &self.names, screen),
-            (None, Some(report)) => report.draw(frame, profile, &self.names, headline, screen),
-            (Some(View::Waits(waits)), Some(report)) => waits.draw(frame, profile, report.query.shape, screen),
+            (Some(View::Code(code)), _) => code.draw(frame, selection, self.disassembly.style, screen),
+            (Some(View::Relatives(relatives)), _) => relatives.draw(frame, selection, &self.names, screen),
+            (None, Some(report)) => report.draw(frame, selection, &self.names, headline, screen),
+            (Some(View::Waits(waits)), Some(report)) => waits.draw(frame, selection, report.query.shape, screen),
             (_, None) => {}
         }
         if let Some(overlay) = &self.overlay {

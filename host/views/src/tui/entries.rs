@@ -1,6 +1,6 @@
 //! The lines of the report: its rows, and the parts of their trees that are open.
 
-use dp_profile::aggregate::{Key, Node, Order, Row, Table};
+use dp_analysis::{Key, Node, Order, Row, Table};
 use dp_profile::{FunctionId, Profile, Value, Weight};
 use rustc_hash::FxHashSet;
 

@@ -19,69 +19,85 @@ use anyhow::Result;
 pub use browser::Browser;
 pub use code::Disassembly;
 use crossterm::event::{self, Event, KeyEventKind};
+use dp_analysis::{Criteria, Selection};
 use dp_profile::Profile;
 use ratatui::DefaultTerminal;
 pub use report::Report;
 
 const TICK: Duration = Duration::from_millis(100);
 
-/// What has happened to a feed since it was last polled.
-pub enum News {
-    None,
-    Changed {
-        is_pulling: bool,
-    },
-    /// Leave the browser.
-    Stop,
+/// Why the browser has stopped showing a profile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    Quit,
+    /// A later profile is ready.
+    Refresh,
 }
 
-/// Where the profile comes from: a file that has been read, or a device that is still sampling.
-pub trait Feed {
-    fn profile(&mut self) -> &mut Profile;
-    fn poll(&mut self) -> Result<News>;
+/// How a live profile is doing.
+#[derive(Clone, Debug, Default)]
+pub struct Status {
     /// The start of the report's first line, in place of the number of samples.
-    fn headline(&self) -> Option<String> {
-        None
-    }
+    pub headline: Option<String>,
+    pub is_pulling: bool,
 }
 
-fn run(terminal: &mut DefaultTerminal, feed: &mut dyn Feed, mut browser: Browser) -> Result<()> {
-    browser.start(feed.profile());
-    let mut is_stale = true;
-    let mut has_drawn = false;
-    // A terminal that has hung up is none any more.
-    while std::io::stdin().is_terminal() {
-        // Keys that are held down may come faster than the screen can be drawn.
-        if is_stale && !(has_drawn && event::poll(Duration::ZERO)?) {
-            has_drawn = true;
-            is_stale = false;
-            let headline = feed.headline();
-            terminal.draw(|frame| browser.draw(frame, feed.profile(), headline))?;
+/// Has the terminal until it is dropped. ratatui's hook gives that back after a panic too.
+pub struct Session {
+    terminal: DefaultTerminal,
+    browser: Browser,
+    /// What the user has selected.
+    criteria: Criteria,
+    has_drawn: bool,
+}
+
+impl Session {
+    pub fn open(mut browser: Browser, selection: &Selection<'_>) -> Result<Self> {
+        browser.start(selection);
+        let terminal = ratatui::try_init().inspect_err(|_| _ = ratatui::try_restore())?;
+        Ok(Self { terminal, browser, criteria: selection.criteria().clone(), has_drawn: false })
+    }
+
+    /// Lets the user browse `profile` until they quit, or until `poll` gives a reason to pause.
+    pub fn show(
+        &mut self,
+        profile: &Profile,
+        status: &Status,
+        mut poll: impl FnMut() -> Option<Pause>,
+    ) -> Result<Pause> {
+        let mut selection = Selection::new(profile, self.criteria.clone())?;
+        if self.has_drawn {
+            self.browser.refresh(&selection, status.is_pulling);
         }
-        if event::poll(TICK)? {
-            is_stale = true;
-            if let Event::Key(key) = event::read()?
-                && key.kind != KeyEventKind::Release
-                && browser.press(key, feed.profile()).is_break()
-            {
-                return Ok(());
+        let mut is_stale = true;
+        // A terminal that has hung up is none any more.
+        while std::io::stdin().is_terminal() {
+            // Keys that are held down may come faster than the screen can be drawn.
+            if is_stale && !(self.has_drawn && event::poll(Duration::ZERO)?) {
+                self.has_drawn = true;
+                is_stale = false;
+                self.terminal.draw(|frame| self.browser.draw(frame, &selection, status.headline.clone()))?;
             }
-        }
-        match feed.poll()? {
-            News::None => {}
-            News::Changed { is_pulling } => {
-                browser.refresh(feed.profile(), is_pulling);
+            if event::poll(TICK)? {
                 is_stale = true;
+                if let Event::Key(key) = event::read()?
+                    && key.kind != KeyEventKind::Release
+                    && self.browser.press(key, &mut selection).is_break()
+                {
+                    break;
+                }
             }
-            News::Stop => break,
+            if let Some(pause) = poll() {
+                self.criteria = selection.criteria().clone();
+                return Ok(pause);
+            }
         }
+        Ok(Pause::Quit)
     }
-    Ok(())
 }
 
-/// Takes over the terminal until the user quits. ratatui's hook gives it back after a panic too.
-pub fn browse(feed: &mut dyn Feed, browser: Browser) -> Result<()> {
-    let result = ratatui::try_init().map_err(Into::into).and_then(|mut terminal| run(&mut terminal, feed, browser));
-    let _ = ratatui::try_restore();
-    result
+impl Drop for Session {
+    fn drop(&mut self) {
+        let _ = ratatui::try_restore();
+    }
 }

@@ -1,8 +1,8 @@
 //! One function between its callers and its callees.
 
 use crossterm::event::KeyCode;
-use dp_profile::aggregate::{Key, Order, Query, Table};
-use dp_profile::{FunctionId, Profile, Weight};
+use dp_analysis::{Key, Order, Query, Selection, Table};
+use dp_profile::{FunctionId, Weight};
 use ratatui::Frame;
 
 use super::screen::{Cursor, Screen};
@@ -34,9 +34,9 @@ pub struct Relatives {
 
 impl Relatives {
     /// `report` is the table that the event and the paths are taken from, and `query` is its query.
-    pub fn new(profile: &Profile, report: &Table, query: &Query, function: FunctionId) -> Self {
+    pub fn new(selection: &Selection<'_>, report: &Table, query: &Query, function: FunctionId) -> Self {
         let query = Query { is_relative: query.is_relative, ..Query::new(vec![Key::Symbol], true, query.shape) };
-        let table = Table::on_paths(profile, report.event, &query, report.paths.clone());
+        let table = Table::on_paths(selection, report.metric, &query, report.paths.clone());
         let mut relatives =
             Self { function, list: Vec::new(), own: Weight::default(), total: table.total, cursor: Cursor::default() };
         let Some(row) = table.rows.iter().find(|row| row.function == function) else { return relatives };
@@ -53,9 +53,9 @@ impl Relatives {
     }
 
     /// Sums again, and keeps the cursor on its function.
-    pub fn update(&mut self, profile: &Profile, report: &Table, query: &Query) {
+    pub fn update(&mut self, selection: &Selection<'_>, report: &Table, query: &Query) {
         let selected = self.selected();
-        *self = Self::new(profile, report, query, self.function);
+        *self = Self::new(selection, report, query, self.function);
         if let Some(row) = self.list.iter().position(|it| it.function == selected && selected != self.function) {
             self.cursor.jump(row);
         }
@@ -69,9 +69,10 @@ impl Relatives {
         self.cursor.press(key, self.list.len());
     }
 
-    pub fn draw(&mut self, frame: &mut Frame<'_>, profile: &Profile, names: &Shortener, mut screen: Screen) {
+    pub fn draw(&mut self, frame: &mut Frame<'_>, selection: &Selection<'_>, names: &Shortener, mut screen: Screen) {
         let room = Room { width: frame.area().width.into(), names };
-        screen.title = format!("Callers and callees of {}", room.less(23).fit(profile.function(self.function).label()));
+        screen.title =
+            format!("Callers and callees of {}", room.less(23).fit(selection.function(self.function).label()));
         screen.headings = vec!["Children  Role    Symbol".into()];
         if screen.status.is_empty() {
             screen.status = match self.list.is_empty() {
@@ -89,7 +90,7 @@ impl Relatives {
                 Role::Callee => "callee",
             };
             let (tone, share) = share_cell(relative.weight, self.total);
-            let name = room.less(18).fit(profile.function(relative.function).label());
+            let name = room.less(18).fit(selection.function(relative.function).label());
             Styled::new(tone, &share).with(Tone::Faint, &format!("  {role}  ")).with(Tone::Plain, &name)
         });
     }

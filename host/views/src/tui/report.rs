@@ -2,16 +2,15 @@
 
 use anyhow::{Result, anyhow, ensure};
 use crossterm::event::KeyCode;
+use dp_analysis::{Group, Key, Order, Quality, Query, Row, Selection, Table};
 use dp_args::message::with_commas;
-use dp_profile::aggregate::{Key, Order, Query, Row, Table};
-use dp_profile::{FunctionId, Profile, Quality, ThreadId};
+use dp_profile::FunctionId;
 use dp_symbols::file_name;
 use ratatui::Frame;
 
 use super::entries::{Entry, Folds, Lister};
 use super::screen::{Cursor, Screen};
 use crate::layout::{Column, Columns, Room, Shortener, Styled, Tone, key_cell, node_label, width_of};
-use crate::shown_events;
 use crate::text::{ReportStyle, verdict};
 
 /// The rest of the rows have no say in how wide the columns are.
@@ -34,12 +33,12 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(profile: &Profile, query: Query, style: ReportStyle) -> Self {
-        let table = Table::new(profile, shown_events(profile).first().copied().unwrap_or(0), &query);
+    pub fn new(selection: &Selection<'_>, query: Query, style: ReportStyle) -> Self {
+        let table = Table::new(selection, selection.shown_metrics()[0], &query);
         let mut report = Self {
-            columns: Columns::new(profile, &table, std::iter::empty(), &[]),
+            columns: Columns::new(selection, &table, std::iter::empty(), &[]),
             order: style.graph.order(query.children),
-            verdict: verdict(&Quality::of(profile)),
+            verdict: verdict(&Quality::of(selection)),
             search: String::new(),
             entries: Vec::new(),
             folds: Folds::default(),
@@ -48,44 +47,45 @@ impl Report {
             style,
             table,
         };
-        report.lay_out(profile);
+        report.lay_out(selection);
         report
     }
 
     /// For when the profile has other samples.
-    pub(super) fn refresh(&mut self, profile: &Profile) {
-        self.table = Table::new(profile, self.table.event, &self.query);
-        self.verdict = verdict(&Quality::of(profile));
-        self.lay_out(profile);
+    pub(super) fn refresh(&mut self, selection: &Selection<'_>) {
+        self.table = Table::new(selection, self.table.metric, &self.query);
+        self.verdict = verdict(&Quality::of(selection));
+        self.lay_out(selection);
     }
 
-    /// For when the profile's selection has changed.
-    pub(super) fn reselect(&mut self, profile: &Profile) {
-        let ((), quality) = Quality::beside(profile, || self.sum(profile));
+    /// For when the selection has changed.
+    pub(super) fn reselect(&mut self, selection: &Selection<'_>) {
+        let ((), quality) = Quality::beside(selection, || self.sum(selection));
         self.verdict = verdict(&quality);
     }
 
     /// For when the query has changed.
-    pub(super) fn sum(&mut self, profile: &Profile) {
-        self.table = Table::on_paths(profile, self.table.event, &self.query, self.table.paths.clone());
-        self.lay_out(profile);
+    pub(super) fn sum(&mut self, selection: &Selection<'_>) {
+        self.table = Table::on_paths(selection, self.table.metric, &self.query, self.table.paths.clone());
+        self.lay_out(selection);
     }
 
-    fn lay_out(&mut self, profile: &Profile) {
-        self.style.sort(profile, &mut self.table);
+    fn lay_out(&mut self, selection: &Selection<'_>) {
+        self.style.sort(selection, &mut self.table);
         self.columns =
-            Columns::new(profile, &self.table, self.table.rows.iter().take(ROWS_MEASURED), &self.style.columns);
-        self.arrange(profile);
+            Columns::new(selection, &self.table, self.table.rows.iter().take(ROWS_MEASURED), &self.style.columns);
+        self.arrange(selection);
     }
 
     /// Lists the visible lines, and keeps the cursor on the same one if it is still there.
-    pub(super) fn arrange(&mut self, profile: &Profile) {
+    pub(super) fn arrange(&mut self, selection: &Selection<'_>) {
         let selected = if self.cursor.row == 0 { None } else { self.entry().map(|entry| entry.place.clone()) };
         let search = self.search.to_lowercase();
-        let matches =
-            |row: &Row| self.query.keys.iter().any(|key| key_cell(profile, row, key).to_lowercase().contains(&search));
+        let matches = |row: &Row| {
+            self.query.keys.iter().any(|key| key_cell(selection, row, key).to_lowercase().contains(&search))
+        };
         let lister = Lister {
-            profile,
+            profile: selection,
             keys: &self.query.keys,
             table: &self.table,
             folds: &self.folds,
@@ -114,9 +114,9 @@ impl Report {
         if is_sorted_so { self.table.rows.get(self.entry()?.row) } else { None }
     }
 
-    /// The thread under the cursor, if the sort keys single one out.
-    pub(super) fn thread(&self) -> Option<ThreadId> {
-        self.row_if_sorted_by(&[Key::Comm, Key::Pid, Key::Tid]).map(|row| row.group.thread)
+    /// The threads under the cursor, if the sort keys tell any apart.
+    pub(super) fn threads(&self) -> Option<Group> {
+        self.row_if_sorted_by(&[Key::Comm, Key::Pid, Key::Tid]).map(|row| row.group)
     }
 
     /// The function under the cursor, if the line stands for one.
@@ -133,18 +133,18 @@ impl Report {
     }
 
     /// `text` is a value of `--sort`.
-    pub(super) fn sort_by_keys(&mut self, text: &str, profile: &Profile) -> Result<()> {
+    pub(super) fn sort_by_keys(&mut self, text: &str, selection: &Selection<'_>) -> Result<()> {
         let keys = text.split(',').map(|name| name.parse().map_err(|problem: String| anyhow!(problem)));
         let keys = keys.collect::<Result<Vec<Key>>>()?;
         for key in &keys {
-            let was_kept = key.is_kept_by(&profile.detail);
+            let was_kept = key.is_kept_by(&selection.detail);
             ensure!(was_kept, "`{0}` was not read; if it is a key or a field, start again with --sort {0}", key.name());
         }
         self.style.columns.retain(|column| column.key().is_none());
         self.style.columns.extend(keys.iter().cloned().map(Column::Key));
         self.style.order = None;
         self.query.keys = keys;
-        self.sum(profile);
+        self.sum(selection);
         Ok(())
     }
 
@@ -167,17 +167,17 @@ impl Report {
         self.cursor.row = 0;
     }
 
-    fn turn_event(&mut self, profile: &Profile, is_forwards: bool) {
-        let events = shown_events(profile);
-        let at = events.iter().position(|&event| event == self.table.event).unwrap_or(0);
-        let step = if is_forwards { 1 } else { events.len().saturating_sub(1) };
-        if let Some(&event) = events.iter().cycle().nth(at + step) {
-            self.table.event = event;
+    fn turn_event(&mut self, selection: &Selection<'_>, is_forwards: bool) {
+        let metrics = selection.shown_metrics();
+        let at = metrics.iter().position(|&metric| metric == self.table.metric).unwrap_or(0);
+        let step = if is_forwards { 1 } else { metrics.len().saturating_sub(1) };
+        if let Some(&metric) = metrics.iter().cycle().nth(at + step) {
+            self.table.metric = metric;
         }
     }
 
     /// Returns whether the key meant anything here.
-    pub(super) fn press(&mut self, key: KeyCode, profile: &Profile) -> bool {
+    pub(super) fn press(&mut self, key: KeyCode, selection: &Selection<'_>) -> bool {
         let foldable = self.entry().filter(|entry| entry.is_open.is_some()).map(|entry| entry.place.clone());
         match (key, foldable) {
             (KeyCode::Enter | KeyCode::Char('+' | 'e'), Some(place)) => self.folds.toggle(&place),
@@ -187,20 +187,20 @@ impl Report {
             }
             (KeyCode::Char('c'), _) if self.table.has_stacks => self.toggle_children(),
             (KeyCode::Char('s'), _) => self.order_by_next_column(),
-            (KeyCode::Tab | KeyCode::BackTab, _) => self.turn_event(profile, key == KeyCode::Tab),
+            (KeyCode::Tab | KeyCode::BackTab, _) => self.turn_event(selection, key == KeyCode::Tab),
             _ => return self.cursor.press(key, self.entries.len()),
         }
         if matches!(key, KeyCode::Char('c' | 's') | KeyCode::Tab | KeyCode::BackTab) {
-            self.sum(profile);
+            self.sum(selection);
         } else {
-            self.arrange(profile);
+            self.arrange(selection);
         }
         true
     }
 
-    fn title(&self, profile: &Profile, headline: Option<String>) -> String {
-        let name = &profile.events()[self.table.event].name;
-        let filter = &profile.selection().filter;
+    fn title(&self, selection: &Selection<'_>, headline: Option<String>) -> String {
+        let name = selection.name_of(self.table.metric);
+        let filter = &selection.criteria().filter;
         let mut parts = vec![match headline {
             Some(headline) => format!("{headline}, event '{name}'"),
             None => format!("Samples: {} of event '{name}'", with_commas(self.table.total.samples)),
@@ -217,14 +217,14 @@ impl Report {
         if !self.search.is_empty() {
             parts.push(format!("filter: {}", self.search));
         }
-        parts.extend(self.query.root.map(|root| format!("under: {}", profile.function(root).label())));
+        parts.extend(self.query.root.map(|root| format!("under: {}", selection.function(root).label())));
         parts.join(", ")
     }
 
     pub(super) fn draw(
         &mut self,
         frame: &mut Frame<'_>,
-        profile: &Profile,
+        selection: &Selection<'_>,
         names: &Shortener,
         headline: Option<String>,
         mut screen: Screen,
@@ -232,7 +232,7 @@ impl Report {
         // Whoever scrolls sideways wants to read the whole name.
         let room = (!self.cursor.is_sideways()).then_some(Room { width: frame.area().width.into(), names });
         let columns = room.map_or_else(|| self.columns.clone(), |room| self.columns.within(room.less(2)));
-        screen.title = self.title(profile, headline);
+        screen.title = self.title(selection, headline);
         screen.headings = vec![format!("  {}", columns.titles().join("  "))];
         if screen.status.is_empty() {
             let hint = if self.verdict.len() > 1 { "v: why  h: help" } else { "h: help" };
@@ -243,11 +243,11 @@ impl Report {
             let mark = entry.is_open.map_or(' ', |is_open| if is_open { '-' } else { '+' });
             let start = Styled::new(Tone::Plain, &format!("{}{mark} ", "   ".repeat(entry.indent)));
             let Some(node) = &entry.node else {
-                return start.then(columns.line(profile, &self.table, &self.table.rows[entry.row]));
+                return start.then(columns.line(selection, &self.table, &self.table.rows[entry.row]));
             };
             let start = start.with(Tone::of(entry.share), &format!("{:.2}% ", entry.share));
             let room = room.map(|room| room.less(width_of(&start.plain())));
-            start.with(Tone::Plain, &node_label(profile, node, room))
+            start.with(Tone::Plain, &node_label(selection, node, room))
         });
     }
 }

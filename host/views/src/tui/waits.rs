@@ -1,8 +1,7 @@
 //! The view that a wall-clock recording opens on: how each thread spent its time.
 
 use crossterm::event::KeyCode;
-use dp_profile::Profile;
-use dp_profile::aggregate::{Shape, Waits};
+use dp_analysis::{Selection, Shape, Waits};
 use ratatui::Frame;
 
 use super::screen::{Cursor, Screen};
@@ -32,11 +31,11 @@ impl WaitsPane {
         self.cursor.press(key, self.lines.len());
     }
 
-    pub fn draw(&mut self, frame: &mut Frame<'_>, profile: &Profile, shape: Shape, mut screen: Screen) {
+    pub fn draw(&mut self, frame: &mut Frame<'_>, selection: &Selection<'_>, shape: Shape, mut screen: Screen) {
         let width = frame.area().width.into();
         if self.width != Some(width) {
             let style = WaitsStyle { width, shows_all_threads: self.shows_all_threads };
-            self.lines = Waits::new(profile, shape).map(|waits| lines(profile, &waits, style)).unwrap_or_default();
+            self.lines = Waits::new(selection, shape).map(|waits| lines(selection, &waits, style)).unwrap_or_default();
             self.width = Some(width);
             self.cursor.row = self.cursor.row.min(self.lines.len().saturating_sub(1));
         }

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 use crossterm::event::KeyCode;
-use dp_profile::aggregate::Key;
-use dp_profile::{Filter, Function, Profile, Thread};
+use dp_analysis::{Filter, Group, Key, Selection};
+use dp_profile::{Function, Profile};
 
 use super::report::{NO_FUNCTION, NO_STACKS, Report};
 
@@ -14,38 +14,36 @@ pub struct Zoom {
 }
 
 impl Zoom {
-    pub fn new(profile: &Profile) -> Self {
-        Self { outermost: profile.selection().filter.clone() }
+    pub fn new(selection: &Selection<'_>) -> Self {
+        Self { outermost: selection.criteria().filter.clone() }
     }
 
     /// Returns whether the key zooms.
-    pub fn press(&self, key: KeyCode, report: &mut Report, profile: &mut Profile) -> Result<bool> {
-        let mut selection = profile.selection().clone();
-        let filter = &mut selection.filter;
+    pub fn press(&self, key: KeyCode, report: &mut Report, selection: &mut Selection<'_>) -> Result<bool> {
+        let mut criteria = selection.criteria().clone();
+        let filter = &mut criteria.filter;
         match key {
-            KeyCode::Char('t') => {
-                self.toggle_thread(filter, report.thread().map(|id| profile.thread(id)), &report.query.keys);
-            }
+            KeyCode::Char('t') => self.toggle_thread(filter, report.threads(), selection, &report.query.keys),
             KeyCode::Char('d') => {
-                self.toggle_library(filter, report.function_of_library().map(|id| profile.function(id)))
+                self.toggle_library(filter, report.function_of_library().map(|id| selection.function(id)))
             }
             KeyCode::Char('z') => {
                 ensure!(report.table.has_stacks, NO_STACKS);
                 let function = Some(report.function().context(NO_FUNCTION)?);
                 report.query.root = if report.query.root == function { None } else { function };
                 report.search.clear();
-                report.sum(profile);
+                report.sum(selection);
             }
             KeyCode::Esc | KeyCode::Left => {
                 *filter = self.outermost.clone();
                 report.query.root = None;
                 report.search.clear();
-                report.sum(profile);
+                report.sum(selection);
             }
             _ => return Ok(false),
         }
-        if selection != *profile.selection() {
-            profile.select(&selection)?;
+        if criteria != *selection.criteria() {
+            *selection = selection.with(criteria)?;
         }
         Ok(true)
     }
@@ -58,13 +56,13 @@ impl Zoom {
         filter.dsos != self.outermost.dsos
     }
 
-    /// Into what the sort keys make of `thread`, or out again.
-    fn toggle_thread(&self, filter: &mut Filter, thread: Option<&Thread>, keys: &[Key]) {
-        match thread {
+    /// Into what the sort keys make of the group's threads, or out again.
+    fn toggle_thread(&self, filter: &mut Filter, group: Option<Group>, profile: &Profile, keys: &[Key]) {
+        match group {
             _ if self.is_in_thread(filter) => *filter = Filter { dsos: filter.dsos.clone(), ..self.outermost.clone() },
-            Some(thread) if keys.contains(&Key::Tid) => filter.tids = vec![thread.tid],
-            Some(thread) if keys.contains(&Key::Pid) => filter.pids = vec![thread.pid],
-            Some(thread) => filter.comms = vec![thread.comm.clone()],
+            Some(group) if keys.contains(&Key::Tid) => filter.tids = vec![profile.thread(group.thread).tid],
+            Some(group) if keys.contains(&Key::Pid) => filter.pids = vec![profile.thread(group.thread).pid],
+            Some(group) => filter.comms = vec![profile.comm(group.comm).to_owned()],
             None => {}
         }
     }

@@ -5,7 +5,7 @@
  * @property {string} name
  * @property {string} shortName Without parameters.
  * @property {string} dso
- * @property {"user" | "java" | "kernel" | "marker"} kind A marker is no code: it stands for missing frames.
+ * @property {"user" | "user libc" | "java" | "kernel" | "marker"} kind A marker is no code: it stands for missing frames.
  *
  * @typedef {object} Thread
  * @property {string} name

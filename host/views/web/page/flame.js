@@ -125,7 +125,7 @@ function neighbourBox(all, from, key) {
 
 /** @param {Scene} scene */
 function legend({ recording, selection }) {
-  const hasKind = (/** @type {string} */ kind) => recording.functions.some((fn) => fn.kind === kind);
+  const hasKind = (/** @type {string} */ kind) => recording.functions.some((fn) => fn.kind.startsWith(kind));
   const hasTime = (/** @type {string} */ state) => selection.totalByState[STATES.indexOf(state)][0] > 0;
   const colours = selection.event.isWallClock ? STATES.filter(hasTime) : ["user", "java", "kernel"].filter(hasKind);
   const entries = colours.map((colour) => element("span", { class: `swatch ${colour}` }, [colour]));

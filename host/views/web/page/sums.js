@@ -104,7 +104,7 @@ export function heaviestPath({ recording, selection }) {
   const { fn, end } = recording.tree;
   const { total } = selection;
   const inKernel = (/** @type {number} */ node) => recording.functions[fn[node]].kind === "kernel";
-  const inLibc = (/** @type {number} */ node) => /\/libc\.so[.\d]*$/.test(recording.functions[fn[node]].dso);
+  const inLibc = (/** @type {number} */ node) => recording.functions[fn[node]].kind === "user libc";
   const nodes = [];
   let node = 0;
   while (node + 1 < end[node]) {

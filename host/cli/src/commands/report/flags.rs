@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use dp_profile::aggregate::{Key, Order, Query, Shape};
+use dp_analysis::{Key, Order, Query, Shape};
 use dp_views::layout::Column;
 use dp_views::text::{Graph, ReportStyle};
 
@@ -20,7 +20,7 @@ command! {
         example = "droidperf report --json --symfs out/symbols"
     )]
     Report: input filter stacks places code {
-        /// comm, pid, tid, cpu, dso, symbol, srcline, srcfile, vaddr_in_file, tier, state, waker, client, code, time,
+        /// comm, pid, tid, process, cpu, dso, symbol, srcline, srcfile, vaddr_in_file, tier, state, waker, client, code, time,
         /// or a field (default: comm,dso,symbol)
         #[argh(option, short = 's', arg_name = "keys")]
         sort: Option<String>,

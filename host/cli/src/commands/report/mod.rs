@@ -4,18 +4,18 @@ mod spelling;
 use std::io::{self, BufWriter, Write};
 
 use anyhow::{Result, ensure};
+use dp_analysis::{Key, Quality, Query, Selection, Table, Waits};
 use dp_args::Spelling;
-use dp_profile::aggregate::{Key, Query, Table, Waits};
-use dp_profile::{Detail, Profile, Quality};
+use dp_profile::{Detail, Metric};
 use dp_views::text::{GraphForm, Printer, ReportStyle};
 use dp_views::waits::WaitsStyle;
-use dp_views::{json, shown_events, tui, waits};
+use dp_views::{json, tui, waits};
 use flags::Form;
 pub use flags::Report;
 use serde_json::{Value, json};
 
 use crate::command::{Command, Setting};
-use crate::load::{Finished, warn_of_findings};
+use crate::load::{select, warn_of_findings};
 use crate::terminal;
 use crate::transfer::Output;
 use crate::usage::forbid;
@@ -24,45 +24,45 @@ use crate::usage::forbid;
 struct Printing<'a> {
     flags: &'a Report,
     form: Form,
-    profile: &'a Profile,
+    selection: &'a Selection<'a>,
     query: Query,
     style: ReportStyle,
 }
 
 impl Printing<'_> {
-    fn table(&self, event: usize) -> Table {
-        let mut table = Table::new(self.profile, event, &self.query);
-        self.style.sort(self.profile, &mut table);
+    fn table(&self, metric: Metric) -> Table {
+        let mut table = Table::new(self.selection, metric, &self.query);
+        self.style.sort(self.selection, &mut table);
         table
     }
 
     fn leads_with_waits(&self) -> bool {
-        self.profile.wall_event.is_some() && self.flags.leads_with_waits(&self.form)
+        self.selection.has_wall_clock && self.flags.leads_with_waits(&self.form)
     }
 
     fn json(&self) -> Value {
-        let profile = self.profile;
+        let selection = self.selection;
         if self.flags.header_only {
-            return json!({"header": json::header(profile)});
+            return json!({"header": json::header(selection)});
         }
-        let table = |event| json::table(profile, &self.table(event), &self.query.keys, self.style.percent_limit);
-        let events: Value = (0..profile.events().len()).map(table).collect();
-        let mut report = json!({"events": events, "quality": json::quality(&Quality::of(profile))});
-        if let Some(times) = Waits::new(profile, self.query.shape) {
-            report["threads"] = waits::json(profile, &times);
+        let table = |metric| json::table(selection, &self.table(metric), &self.query.keys, self.style.percent_limit);
+        let metrics: Value = selection.metrics().map(table).collect();
+        let mut report = json!({"events": metrics, "quality": json::quality(&Quality::of(selection))});
+        if let Some(times) = Waits::new(selection, self.query.shape) {
+            report["threads"] = waits::json(selection, &times);
         }
         if self.flags.header {
-            report["header"] = json::header(profile);
+            report["header"] = json::header(selection);
         }
         report
     }
 
     fn waits(&self, printer: &mut Printer<impl Write>) -> io::Result<()> {
         const WIDTH_IN_A_PIPE: usize = 120;
-        if let Some(times) = Waits::new(self.profile, self.query.shape) {
+        if let Some(times) = Waits::new(self.selection, self.query.shape) {
             let shows_all_threads = self.flags.all_threads || self.flags.full;
             let style = WaitsStyle { width: printer.width.unwrap_or(WIDTH_IN_A_PIPE), shows_all_threads };
-            printer.lines(&waits::lines(self.profile, &times, style))?;
+            printer.lines(&waits::lines(self.selection, &times, style))?;
             writeln!(printer.out)?;
         }
         Ok(())
@@ -75,25 +75,25 @@ impl Printing<'_> {
                 return Ok(());
             }
         }
-        for event in shown_events(self.profile) {
-            let table = self.table(event);
+        for metric in self.selection.shown_metrics() {
+            let table = self.table(metric);
             match &self.form {
-                Form::Hierarchy => printer.hierarchy(self.profile, &table, &self.style)?,
-                Form::Separated(separator) => printer.separated(self.profile, &table, &self.style, separator)?,
-                _ => printer.table(self.profile, &table, &self.style)?,
+                Form::Hierarchy => printer.hierarchy(self.selection, &table, &self.style)?,
+                Form::Separated(separator) => printer.separated(self.selection, &table, &self.style, separator)?,
+                _ => printer.table(self.selection, &table, &self.style)?,
             }
         }
         Ok(())
     }
 
     fn binaries(&self, printer: &mut Printer<impl Write>) -> io::Result<()> {
-        if self.flags.verbose { printer.binaries(self.profile) } else { Ok(()) }
+        if self.flags.verbose { printer.binaries(self.selection) } else { Ok(()) }
     }
 
     fn print(&self, mut printer: Printer<impl Write>) -> io::Result<()> {
-        let profile = self.profile;
+        let selection = self.selection;
         if self.form != Form::Json && (self.flags.header || self.flags.header_only) {
-            printer.header(profile)?;
+            printer.header(selection)?;
         }
         match &self.form {
             Form::Json => {
@@ -103,18 +103,18 @@ impl Printing<'_> {
             }
             _ if self.flags.header_only => self.binaries(&mut printer)?,
             Form::Csv(separator) => {
-                let tables: Vec<_> = shown_events(profile).into_iter().map(|event| self.table(event)).collect();
-                printer.csv(profile, &tables, &self.style, separator)?;
+                let tables: Vec<_> = selection.shown_metrics().into_iter().map(|metric| self.table(metric)).collect();
+                printer.csv(selection, &tables, &self.style, separator)?;
                 self.binaries(&mut Printer::plain(io::stderr()))?;
-                warn_of_findings(profile);
+                warn_of_findings(selection);
             }
             Form::Summary if !self.flags.all_threads => {
-                let waits = if self.leads_with_waits() { Waits::new(profile, self.query.shape) } else { None };
+                let waits = if self.leads_with_waits() { Waits::new(selection, self.query.shape) } else { None };
                 self.binaries(&mut printer)?;
-                printer.summary(profile, &self.query, &self.style, waits.as_ref())?;
+                printer.summary(selection, &self.query, &self.style, waits.as_ref())?;
             }
             _ => {
-                let (printed, quality) = Quality::beside(profile, || self.tables(&mut printer));
+                let (printed, quality) = Quality::beside(selection, || self.tables(&mut printer));
                 printed?;
                 self.binaries(&mut printer)?;
                 if !self.style.is_quiet {
@@ -158,14 +158,15 @@ impl Command for Report {
         let style = self.style(&query.keys)?;
         let disassembly = self.disassembly()?;
         let output = self.stage_output()?;
-        let profile = self.places().read(&self.input, self.detail(&form, &query, &style), &self.selection()?)?;
-        ensure!(profile.wall_event.is_some() || !self.all_threads, "--all-threads needs a recording made with --wall");
+        let profile = self.places().read(&self.input, self.detail(&form, &query, &style), &self.criteria()?)?;
+        ensure!(profile.has_wall_clock || !self.all_threads, "--all-threads needs a recording made with --wall");
+        let selection = &select(&profile, self.criteria()?)?;
         if form == Form::Browser {
-            let report = tui::Report::new(&profile, query, style);
+            let report = tui::Report::new(selection, query, style);
             let browser = tui::Browser::new(Some(report), disassembly, terminal::has_colour());
-            return tui::browse(&mut Finished(profile), browser);
+            return terminal::browse(browser, selection);
         }
-        let printing = Printing { flags: self, form, profile: &profile, query, style };
+        let printing = Printing { flags: self, form, selection, query, style };
         match output {
             Some(mut output) => {
                 printing.print(Printer::plain(BufWriter::new(output.file())))?;

@@ -2,18 +2,14 @@
 
 use dp_args::Spelling;
 
-use crate::command::SHARED_SPELLING;
+use crate::flags::{CODE, FILTER, PLACES, STACKS};
 
 pub const SPELLING: Spelling = Spelling {
+    includes: &[&FILTER, &STACKS, &PLACES, &CODE],
     aliases: &[
-        ("--kernel-symbols", "--kallsyms"),
-        ("--disassembler-style", "--syntax"),
         ("--stdio2", "--stdio"),
-        ("--pids", "--pid"),
-        ("--tids", "--tid"),
         ("--include-pid", "--pid"),
         ("--include-tid", "--tid"),
-        ("--symdir", "--symfs"),
         ("--csv-separator", "--field-separator"),
         ("--print-event-count", "--show-total-period"),
         ("--raw-period", "--show-total-period"),
@@ -21,6 +17,7 @@ pub const SPELLING: Spelling = Spelling {
         ("--show-info", "--header"),
         ("--demangle-kernel", "--demangle"),
     ],
+    optional_values: &[("--call-graph", |word| !word.starts_with('-'))],
     refused: &[
         (
             "-b --branch-stack --branch-history --total-cycles --stitch-lbr --itrace --mem-mode",
@@ -63,17 +60,11 @@ pub const SPELLING: Spelling = Spelling {
             "name what to keep with --pid, --tid or --comms, which takes * and ?",
         ),
     ],
-    groups: &[
-        (
-            "Output",
-            "--summary --full --all-threads --hierarchy --stdio --tui --json --csv --field-separator --output --quiet",
-        ),
-        SHARED_SPELLING.groups[0],
-        SHARED_SPELLING.groups[1],
-    ],
-    rare: "--kallsyms --no-demangle --prefix-map --syntax --max-stack --no-inline --inline --demangle --force \
-           --hide-unresolved --fields --time-quantum --show-total-period --percentage --inverted --full-callgraph \
+    groups: &[(
+        "Output",
+        "--summary --full --all-threads --hierarchy --stdio --tui --json --csv --field-separator --output --quiet",
+    )],
+    rare: "--fields --time-quantum --show-total-period --percentage --inverted --full-callgraph \
            --children --expand-recursion --show-art-frames --tui --field-separator --quiet --header-only --vmlinux \
            --tid --cpu --weight",
-    ..SHARED_SPELLING
 };

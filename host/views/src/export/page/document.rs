@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use dp_profile::{Quality, Weight};
+use dp_analysis::Quality;
+use dp_profile::Weight;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
@@ -62,7 +63,7 @@ fn write_script(out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn write_header(request: &Request<'_>, quality: &Quality, caveats: &[String], out: &mut dyn Write) -> io::Result<()> {
-    let title = escape(&title(request.profile));
+    let title = escape(&title(request.selection));
     let style = STYLES.concat();
     writeln!(
         out,
@@ -71,7 +72,7 @@ fn write_header(request: &Request<'_>, quality: &Quality, caveats: &[String], ou
 <style>{style}</style><header><h1 title="{title}">{title}</h1>"#
     )?;
     let mut findings = verdict(quality);
-    let mut overview = vec![device(request.profile), findings.remove(0)];
+    let mut overview = vec![device(request.selection), findings.remove(0)];
     overview.retain(|part| !part.is_empty());
     writeln!(out, r#"<p class="hint">{}</p><div id="findings">"#, escape(&overview.join(" · ")))?;
     for line in findings.iter().chain(caveats) {
@@ -82,19 +83,19 @@ fn write_header(request: &Request<'_>, quality: &Quality, caveats: &[String], ou
 
 /// Bug trackers often show an attachment without running its script. The script takes this away.
 fn write_summary(request: &Request<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let profile = request.profile;
-    let mut by_function = vec![Weight::default(); profile.functions().len()];
-    for (origin, &weight) in profile.weights_of(request.event) {
-        by_function[profile.leaf(origin.stack).function.0 as usize] += weight;
+    let selection = request.selection;
+    let mut by_function = vec![Weight::default(); selection.functions().len()];
+    for (origin, weight) in selection.weights(request.metric) {
+        by_function[selection.leaf(origin.stack).function.0 as usize] += weight;
     }
-    let mut hottest: Vec<_> = by_function.into_iter().zip(profile.functions()).collect();
+    let mut hottest: Vec<_> = by_function.into_iter().zip(selection.functions()).collect();
     hottest.retain(|(weight, _)| weight.samples != 0);
     hottest.sort_by_key(|&(weight, _)| std::cmp::Reverse(weight));
 
-    let event = escape(request.event_name());
+    let metric = escape(request.event_name());
     writeln!(out, r#"<div id="plain"><p>If this stays, save the page and open it in a browser that runs its script."#)?;
-    writeln!(out, "<h2>The hottest functions in {event}</h2><pre>")?;
-    let total = profile.total(request.event);
+    writeln!(out, "<h2>The hottest functions in {metric}</h2><pre>")?;
+    let total = selection.total(request.metric);
     for (weight, function) in hottest.into_iter().take(SUMMARY_ROWS) {
         writeln!(out, "{:6.2}%  {}", weight.share_of(total), escape(function.label()))?;
     }
@@ -102,7 +103,7 @@ fn write_summary(request: &Request<'_>, out: &mut dyn Write) -> io::Result<()> {
 }
 
 pub fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let (payload, quality) = Quality::beside(request.profile, || Payload::new(request));
+    let (payload, quality) = Quality::beside(request.selection, || Payload::new(request));
     let mut gzip = GzEncoder::new(Vec::new(), Compression::new(GZIP_LEVEL));
     gzip.write_all(&payload.bytes)?;
     let packed = BASE64_STANDARD.encode(gzip.finish()?);

@@ -39,12 +39,12 @@ pub(super) fn device(profile: &Profile) -> String {
 }
 
 pub(super) fn facts(profile: &Profile, clock: Clock) -> Vec<Fact> {
-    let events: Vec<_> = profile.events().iter().map(|event| event.name.as_str()).collect();
+    let metrics: Vec<_> = profile.metrics().map(|metric| profile.name_of(metric)).collect();
     let time = format!("{}, from {} s on the recording's clock", readable(clock.duration), Value::Time(clock.start));
     let mut facts = vec![
         Fact { label: "Command", text: profile.library.header.cmdline.join(" ") },
         Fact { label: "Device", text: device(profile) },
-        Fact { label: "Events", text: events.join(", ") },
+        Fact { label: "Events", text: metrics.join(", ") },
         Fact { label: "Time", text: time },
     ];
     if !clock.is_exact {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use dp_analysis::Selection;
 use dp_annotate::{Annotation, Heat, Skid, Sources, Subject, Syntax};
-use dp_profile::{Function, FunctionId, Origin, Profile};
+use dp_profile::{Function, FunctionId, Metric, Origin, Profile};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
@@ -42,19 +43,22 @@ pub(super) struct Attempt {
 }
 
 /// Those of the first event that is sampled, then those of wall-clock time, each with the hottest first.
-pub(super) fn annotate_hottest(profile: &Profile, events: &[usize], syntax: Syntax) -> Vec<Attempt> {
-    let sampled = events.iter().copied().find(|&event| profile.wall_event != Some(event));
+pub(super) fn annotate_hottest(selection: &Selection<'_>, metrics: &[Metric], syntax: Syntax) -> Vec<Attempt> {
+    let sampled = metrics.iter().copied().find(|&metric| !metric.is_wall_clock());
     let mut hottest = Vec::<&Function>::new();
-    for event in [sampled, profile.wall_event].into_iter().flatten() {
-        for function in Subject::hottest(profile, event).into_iter().take(MAX_LISTINGS) {
+    for metric in [sampled, selection.has_wall_clock.then_some(Metric::WallClock)].into_iter().flatten() {
+        for function in Subject::hottest(selection, metric).into_iter().take(MAX_LISTINGS) {
             if !hottest.iter().any(|&known| std::ptr::eq(known, function)) {
                 hottest.push(function);
             }
         }
     }
     let attempt = |function: &Function| {
-        let place = profile.functions().iter().position(|other| std::ptr::eq(other, function))?;
-        Some(Attempt { function: FunctionId(place as u32), outcome: Annotation::new(profile, function.into(), syntax) })
+        let place = selection.functions().iter().position(|other| std::ptr::eq(other, function))?;
+        Some(Attempt {
+            function: FunctionId(place as u32),
+            outcome: Annotation::new(selection, function.into(), syntax),
+        })
     };
     hottest.into_par_iter().filter_map(attempt).collect()
 }
@@ -91,8 +95,8 @@ impl Listings {
     }
 
     /// As the `Listing`s of data.js.
-    pub fn describe(&self, profile: &Profile, events: &[usize], sources: &mut Sources) -> Vec<Value> {
-        self.annotated.iter().map(|annotated| annotated.describe(profile, events, sources)).collect()
+    pub fn describe(&self, profile: &Profile, metrics: &[Metric], sources: &mut Sources) -> Vec<Value> {
+        self.annotated.iter().map(|annotated| annotated.describe(profile, metrics, sources)).collect()
     }
 }
 
@@ -110,15 +114,15 @@ impl From<ListingRow> for Row {
 }
 
 impl Annotated {
-    fn describe(&self, profile: &Profile, events: &[usize], sources: &mut Sources) -> Value {
+    fn describe(&self, profile: &Profile, metrics: &[Metric], sources: &mut Sources) -> Value {
         let listing = Listing { profile, annotation: &self.annotation, style: ListingStyle::default() };
         let entries = listing.entries(sources);
         let rows: Vec<_> = entries.par_iter().flat_map_iter(|entry| listing.rows_of(entry).map(Row::from)).collect();
         let number_of = |row: &Row| if row.is_source { 0 } else { self.first_instruction + row.instruction };
-        let blame = |&event: &usize| {
+        let blame = |&metric: &Metric| {
             // Wall-clock heat holds the time in all callees, where the page has one instruction for each sample.
-            let is_sampled = profile.wall_event != Some(event);
-            let has_blame = |heat: &&Heat| is_sampled && heat.event == event && heat.skid != Skid::None;
+            let is_sampled = !metric.is_wall_clock();
+            let has_blame = |heat: &&Heat| is_sampled && heat.metric == metric && heat.skid != Skid::None;
             let heat = self.annotation.heat.iter().find(has_blame)?;
             Some(json!({"note": listing.skid_note(heat), "shares": blamed_shares(heat, &rows)}))
         };
@@ -130,7 +134,7 @@ impl Annotated {
             "fn": self.number,
             "text": rows.iter().map(|row| row.text.as_str()).collect::<Vec<_>>().join("\n"),
             "instructions": rows.iter().map(number_of).collect::<Vec<_>>(),
-            "blame": events.iter().map(blame).collect::<Value>(),
+            "blame": metrics.iter().map(blame).collect::<Value>(),
             "warnings": warnings,
         })
     }

@@ -1,21 +1,20 @@
 //! All that the page's script works from: a description in JSON, then the columns of the tree, of each
 //! event and of each kind of timed call. The types are written out in `web/page/data.js`.
 
+use dp_analysis::{Calls, Key, Paths, Selection, Spike, Waits, calls_by_name, spikes};
 use dp_args::message::printable;
-use dp_profile::aggregate::{Key, Paths, Spike, Waits, spikes};
-use dp_profile::{Calls, Function, FunctionKind, Profile, Waker};
+use dp_profile::{Function, FunctionKind, Metric, Profile, ThreadId, Waker};
 use dp_symbols::without_parameters;
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
 use super::columns::append_text;
 use super::facts::facts;
 use super::listings::{Listings, annotate_hottest};
-use super::samples::{Clock, Code, Packer, Task};
+use super::samples::{Clock, Code, Packer};
 use super::tree::{Label, Tree};
-use crate::export::request::{Request, calls_by_thread, counts_time, is_filtered, waker_name};
-use crate::shown_events;
+use crate::export::request::{Request, is_filtered};
 use crate::timeline::spike_story;
 
 const MOST_SPIKES: usize = 4;
@@ -33,6 +32,7 @@ fn kind_of(function: &Function) -> &'static str {
         FunctionKind::Cut(_) | FunctionKind::Marker => "marker",
         _ if function.in_kernel => "kernel",
         _ if function.is_java => "java",
+        _ if function.in_c_library => "user libc",
         _ => "user",
     }
 }
@@ -51,22 +51,23 @@ fn describe_functions(profile: &Profile, tree: &Tree) -> String {
 }
 
 fn describe_threads(request: &Request<'_>, packer: &Packer<'_>) -> Value {
-    let profile = request.profile;
-    let times = Waits::new(profile, request.shape).map(|waits| waits.threads).unwrap_or_default();
-    let idle: FxHashSet<_> = times.iter().filter(|it| it.is_idle).map(|it| profile.thread(it.thread).tid).collect();
-    let last_names: FxHashMap<_, _> =
-        profile.threads.iter().map(|thread| (Task { pid: thread.pid, tid: thread.tid }, &thread.comm)).collect();
-    let describe = |task: &Task| json!({"name": last_names[task], "pid": task.pid, "tid": task.tid, "isIdle": idle.contains(&task.tid)});
-    packer.tasks.iter().map(describe).collect()
+    let selection = request.selection;
+    let times = Waits::new(selection, request.shape).map(|waits| waits.threads).unwrap_or_default();
+    let idle: FxHashSet<_> = times.iter().filter(|it| it.is_idle).map(|it| it.thread).collect();
+    let describe = |&id: &ThreadId| {
+        let thread = selection.thread(id);
+        json!({"name": thread.comm, "pid": thread.pid, "tid": thread.tid, "isIdle": idle.contains(&id)})
+    };
+    packer.threads.iter().map(describe).collect()
 }
 
 /// A thread is named as in the page's menu, so that the user can go to it.
 fn describe_waker(profile: &Profile, waker: Option<Waker>) -> String {
     match waker {
         Some(waker @ Waker::Thread { thread, .. }) => {
-            format!("{} ({})", waker_name(profile, waker), profile.thread(thread).tid)
+            format!("{} ({})", profile.waker_name(waker), profile.thread(thread).tid)
         }
-        Some(waker) => waker_name(profile, waker).into(),
+        Some(waker) => profile.waker_name(waker).into(),
         None => String::new(),
     }
 }
@@ -80,21 +81,21 @@ fn describe_spike(profile: &Profile, spike: &Spike, clock: Clock) -> Value {
     })
 }
 
-fn describe_event(profile: &Profile, event: usize, packer: &Packer<'_>) -> Value {
-    let spikes = spikes(profile, event);
+fn describe_event(selection: &Selection<'_>, metric: Metric, packer: &Packer<'_>) -> Value {
+    let spikes = spikes(selection, metric);
     json!({
-        "spikes": spikes.iter().take(MOST_SPIKES).map(|it| describe_spike(profile, it, packer.clock)).collect::<Value>(),
-        "name": profile.events()[event].name,
-        "isTime": counts_time(profile, event),
-        "isWallClock": profile.wall_event == Some(event),
-        "hasStacks": profile.has_stacks[event],
-        "unit": packer.unit_of(event),
+        "spikes": spikes.iter().take(MOST_SPIKES).map(|it| describe_spike(selection, it, packer.clock)).collect::<Value>(),
+        "name": selection.name_of(metric),
+        "isTime": selection.counts_time(metric),
+        "isWallClock": metric.is_wall_clock(),
+        "hasStacks": selection.has_stacks(metric),
+        "unit": packer.unit_of(metric),
     })
 }
 
-fn caveats(profile: &Profile, tree: &Tree) -> Vec<String> {
+fn caveats(selection: &Selection<'_>, tree: &Tree) -> Vec<String> {
     let mut caveats = Vec::new();
-    if is_filtered(profile) {
+    if is_filtered(selection) {
         caveats.push("This page was exported with filters, and holds only the samples that passed them".into());
     }
     if tree.shortened_percent > 0.0 {
@@ -108,37 +109,43 @@ fn caveats(profile: &Profile, tree: &Tree) -> Vec<String> {
 }
 
 /// The events that the page holds. It opens on the first.
-fn events_of(request: &Request<'_>) -> Vec<usize> {
-    let mut events = shown_events(request.profile);
-    events.retain(|&event| event != request.event);
-    events.insert(0, request.event);
-    events
+fn events_of(request: &Request<'_>) -> Vec<Metric> {
+    let mut metrics = request.selection.shown_metrics();
+    metrics.retain(|&metric| metric != request.metric);
+    metrics.insert(0, request.metric);
+    metrics
 }
 
 /// The `Description` of data.js. It names the threads and wakers that `packer` has met.
-fn describe(request: &mut Request<'_>, events: &[usize], code: Code<'_>, packer: &Packer<'_>) -> Value {
-    let profile = request.profile;
+fn describe(
+    request: &mut Request<'_>,
+    metrics: &[Metric],
+    calls: &[Calls<'_>],
+    code: Code<'_>,
+    packer: &Packer<'_>,
+) -> Value {
+    let selection = request.selection;
     let clock = packer.clock;
-    let describe_calls = |calls: &Calls| {
+    let describe_calls = |Calls { kind, .. }: &Calls<'_>| {
         let unpaired =
-            calls.unpaired.iter().map(|cause| format!("{} were not timed: they {}.", cause.count, cause.reason));
-        json!({"name": calls.name, "notes": unpaired.chain(calls.notes.iter().cloned()).collect::<Vec<_>>()})
+            kind.unpaired.iter().map(|cause| format!("{} were not timed: they {}.", cause.count, cause.reason));
+        json!({"name": kind.name, "notes": unpaired.chain(kind.notes.iter().cloned()).collect::<Vec<_>>()})
     };
-    let describe_events = || events.iter().map(|&event| describe_event(profile, event, packer)).collect::<Value>();
+    let describe_events = || metrics.iter().map(|&metric| describe_event(selection, metric, packer)).collect::<Value>();
     let (listings, (functions, described_events)) = rayon::join(
-        || code.listings.describe(profile, events, request.sources),
-        || rayon::join(|| describe_functions(profile, code.tree), describe_events),
+        || code.listings.describe(selection, metrics, request.sources),
+        || rayon::join(|| describe_functions(selection, code.tree), describe_events),
     );
     let mut description = json!({
-        "facts": facts(profile, clock).into_iter().map(|fact| json!([fact.label, fact.text])).collect::<Value>(),
+        "facts": facts(selection, clock).into_iter().map(|fact| json!([fact.label, fact.text])).collect::<Value>(),
         "start": clock.start as f64 / 1e9,
         "duration": clock.duration,
         "tick": clock.tick,
         "threads": describe_threads(request, packer),
-        "wakers": packer.wakers.iter().map(|&waker| describe_waker(profile, waker)).collect::<Value>(),
+        "wakers": packer.wakers.iter().map(|&waker| describe_waker(selection, waker)).collect::<Value>(),
         "whyNoListing": code.listings.failures,
         "events": described_events,
-        "calls": profile.calls.iter().map(describe_calls).collect::<Value>(),
+        "calls": calls.iter().map(describe_calls).collect::<Value>(),
     });
     // `json!` would copy these, and they are most of the page.
     description["functions"] = functions.into();
@@ -148,29 +155,30 @@ fn describe(request: &mut Request<'_>, events: &[usize], code: Code<'_>, packer:
 
 impl Payload {
     pub fn new(request: &mut Request<'_>) -> Self {
-        let profile = request.profile;
-        let events = events_of(request);
+        let selection = request.selection;
+        let metrics = events_of(request);
         let build_tree = || {
-            let paths = Paths::for_keys(profile, request.shape, &[Key::Symbol]);
-            (Tree::new(profile, &paths, &events), paths)
+            let paths = Paths::for_keys(selection, request.shape, &[Key::Symbol]);
+            (Tree::new(selection, &paths, &metrics), paths)
         };
-        let annotate = || annotate_hottest(profile, &events, request.syntax);
+        let annotate = || annotate_hottest(selection, &metrics, request.syntax);
         let ((tree, paths), attempts) = rayon::join(build_tree, annotate);
         let listings = Listings::new(attempts, &tree);
         let code = Code { paths: &paths, tree: &tree, listings: &listings };
 
-        let calls: Vec<_> = profile.calls.iter().map(|calls| calls_by_thread(profile, calls)).collect();
-        let mut packer = Packer::new(profile, Clock::new(profile, &events, &calls));
-        for &event in &events {
-            packer.pack_event(event, code);
+        let mut calls = calls_by_name(selection);
+        calls.iter_mut().for_each(|calls| calls.operations.sort_by_key(|call| selection.thread(call.thread).tid));
+        let mut packer = Packer::new(selection, Clock::new(selection, &metrics, &calls));
+        for &metric in &metrics {
+            packer.pack_event(metric, code);
         }
         for calls in &calls {
-            packer.pack_calls(calls);
+            packer.pack_calls(&calls.operations);
         }
 
-        let caveats = caveats(profile, &tree);
+        let caveats = caveats(selection, &tree);
         let mut bytes = Vec::new();
-        append_text(&describe(request, &events, code, &packer).to_string(), &mut bytes);
+        append_text(&describe(request, &metrics, &calls, code, &packer).to_string(), &mut bytes);
         tree.append_to(&mut bytes);
         bytes.extend(packer.bytes);
         // Freeing the listings takes a while.

@@ -1,7 +1,7 @@
 //! Samples and timed calls as columns, with the threads and wakers that they name.
 
-use dp_profile::aggregate::Paths;
-use dp_profile::{Moment, Profile, ThreadId, TimedCall, Waker};
+use dp_analysis::{Calls, Paths, Selection};
+use dp_profile::{Metric, Moment, Operation, ThreadId, Waker};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
@@ -29,25 +29,25 @@ pub(super) struct Clock {
 
 impl Clock {
     /// The axis of the whole recording or, if times were selected, the one that just holds them.
-    pub fn new(profile: &Profile, events: &[usize], calls: &[Vec<TimedCall>]) -> Self {
+    pub fn new(selection: &Selection<'_>, metrics: &[Metric], calls: &[Calls<'_>]) -> Self {
         let mut start = u64::MAX;
         let mut end = 0;
         let mut reach = |time: u64, length: u64| {
             start = start.min(time);
             end = end.max(time.saturating_add(length));
         };
-        if profile.selection().needs_times() {
-            for &event in events {
-                let lasts = profile.wall_event == Some(event);
-                profile.moments_of(event).for_each(|moment| reach(moment.time, if lasts { moment.period } else { 0 }));
+        if selection.criteria().needs_times() {
+            for &metric in metrics {
+                selection.moments(metric).for_each(|moment| reach(moment.time, moment.duration()));
             }
-        } else if let Some(span) = profile.span {
+        } else if let Some(span) = selection.span {
             reach(span.first, span.length());
         }
-        calls.iter().flatten().for_each(|call| reach(call.start, call.duration));
+        let operations = || calls.iter().flat_map(|calls| &calls.operations);
+        operations().for_each(|call| reach(call.times.start, call.duration()));
 
-        let samples: u64 = profile.weights().map(|(_, weight)| weight.samples).sum();
-        let count = samples + calls.iter().map(Vec::len).sum::<usize>() as u64;
+        let samples: u64 = selection.all_weights().map(|(_, weight)| weight.samples).sum();
+        let count = samples + operations().count() as u64;
         let start = start.min(end);
         let duration = (end - start).max(1);
         let is_exact = count <= MAX_EXACT_SAMPLES;
@@ -73,22 +73,13 @@ fn without_stack(waker: Waker) -> Waker {
     }
 }
 
-/// A thread, whatever names it had.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Task {
-    pub pid: i32,
-    pub tid: i32,
-}
-
 /// Turns samples and calls into columns, and numbers threads and wakers on the way.
 pub(super) struct Packer<'a> {
-    profile: &'a Profile,
+    selection: &'a Selection<'a>,
     pub clock: Clock,
-    pub tasks: IndexSet<Task, FxBuildHasher>,
+    pub threads: IndexSet<ThreadId, FxBuildHasher>,
     /// Without their stacks. The first is nobody.
     pub wakers: IndexSet<Option<Waker>, FxBuildHasher>,
-    /// By [`ThreadId`].
-    task_numbers: Vec<Option<u32>>,
     pub bytes: Vec<u8>,
 }
 
@@ -101,60 +92,45 @@ pub(super) struct Code<'a> {
 }
 
 impl<'a> Packer<'a> {
-    pub fn new(profile: &'a Profile, clock: Clock) -> Self {
-        Self {
-            profile,
-            clock,
-            tasks: IndexSet::default(),
-            wakers: [None].into_iter().collect(),
-            task_numbers: vec![None; profile.threads.len()],
-            bytes: Vec::new(),
-        }
+    pub fn new(selection: &'a Selection<'a>, clock: Clock) -> Self {
+        Self { selection, clock, threads: IndexSet::default(), wakers: [None].into_iter().collect(), bytes: Vec::new() }
     }
 
-    #[inline]
-    fn task_number(&mut self, id: ThreadId) -> u32 {
-        *self.task_numbers[id.0 as usize].get_or_insert_with(|| {
-            let thread = self.profile.thread(id);
-            self.tasks.insert_full(Task { pid: thread.pid, tid: thread.tid }).0 as u32
-        })
-    }
-
-    fn by_task(&mut self, event: usize) -> Vec<Vec<Moment<'a>>> {
-        let mut by_task = Vec::new();
-        for moment in self.profile.moments_of(event) {
-            let task = self.task_number(moment.origin.thread) as usize;
-            by_task.resize_with(self.tasks.len(), Vec::new);
-            by_task[task].push(moment);
+    fn by_thread(&mut self, metric: Metric) -> Vec<Vec<Moment<'a>>> {
+        let mut by_thread = Vec::new();
+        for moment in self.selection.moments(metric) {
+            let number = self.threads.insert_full(moment.origin.thread).0;
+            by_thread.resize_with(self.threads.len(), Vec::new);
+            by_thread[number].push(moment);
         }
-        by_task
+        by_thread
     }
 
     /// What the event's stored periods are multiplied by.
-    pub fn unit_of(&self, event: usize) -> u64 {
-        if self.clock.is_exact || self.profile.wall_event == Some(event) {
+    pub fn unit_of(&self, metric: Metric) -> u64 {
+        if self.clock.is_exact || metric.is_wall_clock() {
             return self.clock.tick;
         }
-        let total = self.profile.total(event);
+        let total = self.selection.total(metric);
         round_unit(total.period / total.samples.max(1) / STEPS_PER_PERIOD)
     }
 
     /// In the order of `unpackEvent` in data.js.
-    pub fn pack_event(&mut self, event: usize, code: Code<'_>) {
-        let profile = self.profile;
-        let unit = self.unit_of(event);
-        let [mut tasks, mut periods, mut nodes, mut states, mut wakers, mut instructions]: [Column; 6] =
+    pub fn pack_event(&mut self, metric: Metric, code: Code<'_>) {
+        let selection = self.selection;
+        let unit = self.unit_of(metric);
+        let [mut threads, mut periods, mut nodes, mut states, mut wakers, mut instructions]: [Column; 6] =
             Default::default();
         let mut times = TimeColumn::default();
-        for (task, moments) in (0..).zip(self.by_task(event)) {
-            for Moment { origin, time, period } in moments {
+        for (thread, moments) in (0..).zip(self.by_thread(metric)) {
+            for Moment { origin, time, period, .. } in moments {
                 let start = self.clock.ticks(time);
-                tasks.push(task);
-                if profile.wall_event == Some(event) {
+                threads.push(thread);
+                if metric.is_wall_clock() {
                     let end = self.clock.ticks(time.saturating_add(period));
                     periods.push(end - start);
                     times.push(start, end);
-                    let context = profile.context(origin.context);
+                    let context = selection.context(origin.context);
                     let waker = context.waker.map(without_stack);
                     states.push(state_index(context.state) as u64);
                     wakers.push(self.wakers.insert_full(waker).0 as u64);
@@ -163,26 +139,26 @@ impl<'a> Packer<'a> {
                     times.push(start, start);
                 }
                 nodes.push(code.tree.node_of(code.paths.of(origin.stack)).into());
-                instructions.push(code.listings.instruction_of(profile, origin).unwrap_or(0) as u64);
+                instructions.push(code.listings.instruction_of(selection, origin).unwrap_or(0) as u64);
             }
         }
-        for column in [tasks, periods, times.distances, nodes, states, wakers, instructions] {
+        for column in [threads, periods, times.distances, nodes, states, wakers, instructions] {
             column.append_to(&mut self.bytes);
         }
     }
 
     /// In the order of `unpackCalls` in data.js.
-    pub fn pack_calls(&mut self, calls: &[TimedCall]) {
-        let mut tasks = Column::default();
+    pub fn pack_calls(&mut self, calls: &[&Operation]) {
+        let mut threads = Column::default();
         let mut durations = Column::default();
         let mut starts = TimeColumn::default();
         for call in calls {
-            let start = self.clock.ticks(call.start);
-            tasks.push(self.task_number(call.thread).into());
-            durations.push(call.duration);
+            let start = self.clock.ticks(call.times.start);
+            threads.push(self.threads.insert_full(call.thread).0 as u64);
+            durations.push(call.duration());
             starts.push(start, start);
         }
-        for column in [tasks, durations, starts.distances] {
+        for column in [threads, durations, starts.distances] {
             column.append_to(&mut self.bytes);
         }
     }

@@ -1,8 +1,8 @@
 //! The tree of call paths that the page carries. If it is too large, rare paths lose their middle: each keeps
 //! the callers that it shares with common ones, and the function that was sampled, so Self stays exact.
 
-use dp_profile::aggregate::{PathId, Paths};
-use dp_profile::{FunctionId, Profile};
+use dp_analysis::{PathId, Paths, Selection};
+use dp_profile::{FunctionId, Metric};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -29,11 +29,11 @@ struct Shares {
 }
 
 impl Shares {
-    fn new(profile: &Profile, paths: &Paths, events: &[usize]) -> Self {
+    fn new(selection: &Selection<'_>, paths: &Paths, metrics: &[Metric]) -> Self {
         let mut own = vec![0.0; paths.count()];
-        for &event in events {
-            let total = profile.total(event).period.max(1) as f64;
-            for (origin, weight) in profile.weights_of(event) {
+        for &metric in metrics {
+            let total = selection.total(metric).period.max(1) as f64;
+            for (origin, weight) in selection.weights(metric) {
                 // A sample whose period is 0 needs a node too.
                 own[paths.of(origin.stack).index()] += weight.period.max(1) as f64 / total;
             }
@@ -127,8 +127,8 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    pub fn new(profile: &Profile, paths: &Paths, events: &[usize]) -> Self {
-        let shares = Shares::new(profile, paths, events);
+    pub fn new(selection: &Selection<'_>, paths: &Paths, metrics: &[Metric]) -> Self {
+        let shares = Shares::new(selection, paths, metrics);
         let mut whole_paths = MAX_NODES;
         if shares.threshold(whole_paths) > 0.0 {
             whole_paths /= 2;

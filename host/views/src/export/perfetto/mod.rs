@@ -12,11 +12,11 @@ use super::request::Request;
 use trace::Trace;
 
 pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Result<()> {
-    let mut trace = Trace::begin(request.profile, request.event_name(), out)?;
-    if request.is_wall_clock() {
+    let mut trace = Trace::begin(request.selection, request.event_name(), out)?;
+    if request.metric.is_wall_clock() {
         slices::write_wall_clock(request, &mut trace)?;
     } else {
         samples::write(request, &mut trace)?;
     }
-    slices::write_calls(request.profile, &mut trace)
+    slices::write_calls(request.selection, &mut trace)
 }

@@ -2,8 +2,8 @@
 
 use std::io;
 
-use dp_profile::aggregate::{PathId, Paths};
-use dp_profile::{FunctionId, Profile};
+use dp_analysis::{PathId, Paths, Selection};
+use dp_profile::FunctionId;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
@@ -15,7 +15,7 @@ use crate::export::request::Request;
 
 /// What the trace has defined so far.
 struct Definitions<'a> {
-    profile: &'a Profile,
+    selection: &'a Selection<'a>,
     paths: Paths,
     has_path: Vec<bool>,
     has_function: Vec<bool>,
@@ -36,7 +36,7 @@ impl<'a> Definitions<'a> {
     fn frame(&mut self, id: FunctionId, fresh: &mut InternedData) -> u64 {
         let iid = u64::from(id.0) + 1;
         if !std::mem::replace(&mut self.has_function[id.0 as usize], true) {
-            let function = self.profile.function(id);
+            let function = self.selection.function(id);
             let mapping_id = self.mapping(&function.dso, fresh);
             fresh.function_names.push(InternedString { iid, text: function.label().into() });
             fresh.frames.push(Frame { iid, function_name_id: iid, mapping_id, rel_pc: function.start.0 });
@@ -67,21 +67,21 @@ fn callstack_iid(path: PathId) -> u64 {
 }
 
 pub(super) fn write(request: &Request<'_>, trace: &mut Trace<'_>) -> io::Result<()> {
-    let profile = request.profile;
-    let paths = Paths::new(profile, request.shape);
+    let selection = request.selection;
+    let paths = Paths::new(selection, request.shape);
     let mut definitions = Definitions {
-        profile,
+        selection,
         has_path: vec![false; paths.count()],
-        has_function: vec![false; profile.functions().len()],
+        has_function: vec![false; selection.functions().len()],
         dsos: IndexSet::default(),
         paths,
     };
     let mut count = 0u64;
-    for moment in profile.moments_of(request.event) {
-        let thread = profile.thread(moment.origin.thread);
-        trace.track_of(thread)?;
+    for moment in selection.moments(request.metric) {
+        let thread = selection.thread(moment.origin.thread);
+        trace.track_of(moment.origin.thread)?;
         let path = definitions.paths.of(moment.origin.stack);
-        let in_kernel = definitions.paths.step(path).is_some_and(|step| profile.function(step.function).in_kernel);
+        let in_kernel = definitions.paths.step(path).is_some_and(|step| selection.function(step.function).in_kernel);
         count = count.saturating_add(moment.period);
         let sample = PerfSample {
             pid: thread.pid,

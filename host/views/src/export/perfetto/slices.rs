@@ -2,7 +2,7 @@
 
 use std::io;
 
-use dp_profile::aggregate::Paths;
+use dp_analysis::{Paths, Selection, calls_by_name};
 use dp_profile::{Moment, Profile, State};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
@@ -11,7 +11,7 @@ use super::messages::{
     InternedData, InternedString, TYPE_SLICE_BEGIN, TYPE_SLICE_END, TracePacket, TrackDescriptor, TrackEvent,
 };
 use super::trace::{Trace, TrackId};
-use crate::export::request::{Request, STATES, calls_by_thread, is_filtered, state_index, state_name, state_of};
+use crate::export::request::{Request, STATES, state_index, state_of};
 
 /// The `iid` of a slice's name. The states come first, then the functions, then the timed calls.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,65 +78,50 @@ impl OpenSlices {
         self.until = time;
         Ok(())
     }
-
-    /// A sample on the CPU also stands for running that came before the waits since the sample before. That
-    /// running has left gaps, in which no more is known than the functions that both sides have.
-    fn fill_gap(&mut self, next: &[NameId], time: u64, trace: &mut Trace<'_>) -> io::Result<()> {
-        let functions = &next[..next.len().saturating_sub(1)];
-        let mut names = functions[..self.count_shared(functions)].to_vec();
-        names.push(NameId::of_state(Some(State::Running)));
-        self.go_on(&names, time, trace)
-    }
 }
 
 pub(super) fn write_wall_clock(request: &Request<'_>, trace: &mut Trace<'_>) -> io::Result<()> {
-    let profile = request.profile;
+    let selection = request.selection;
     for state in STATES {
-        define(trace, NameId::of_state(state), format!("[{}]", state_name(state)))?;
+        define(trace, NameId::of_state(state), format!("[{}]", State::name_or_unknown(state)))?;
     }
-    // Otherwise a gap may be anything that the filters have taken out.
-    let gaps_are_running = !is_filtered(profile);
-    let paths = Paths::new(profile, request.shape);
-    let mut is_defined = vec![false; profile.functions().len()];
+    let paths = Paths::new(selection, request.shape);
+    let mut is_defined = vec![false; selection.functions().len()];
     let mut threads = IndexMap::<TrackId, OpenSlices, FxBuildHasher>::default();
     let mut names = Vec::new();
-    for Moment { origin, time, period } in profile.moments_of(request.event) {
+    for Moment { origin, time, period, .. } in selection.moments(request.metric) {
         names.clear();
-        names.push(NameId::of_state(state_of(profile, origin)));
+        names.push(NameId::of_state(state_of(selection, origin)));
         for step in paths.steps(paths.of(origin.stack)) {
             let number = step.function.0 as usize;
             if !std::mem::replace(&mut is_defined[number], true) {
-                define(trace, NameId::of_function(number), profile.function(step.function).label().into())?;
+                define(trace, NameId::of_function(number), selection.function(step.function).label().into())?;
             }
             names.push(NameId::of_function(number));
         }
         names.reverse();
 
-        let track = trace.track_of(profile.thread(origin.thread))?;
+        let track = trace.track_of(origin.thread)?;
         let open = threads.entry(track).or_insert(OpenSlices { track, names: Vec::new(), until: time });
-        if time > open.until && gaps_are_running {
-            open.fill_gap(&names, time, trace)?;
-        } else {
-            open.go_on(&[], time, trace)?;
-        }
+        open.go_on(&[], time, trace)?;
         open.go_on(&names, time.saturating_add(period), trace)?;
     }
     threads.into_values().try_for_each(|mut open| open.end_all_but(0, trace))
 }
 
 /// Slices on one track must nest, so each name has a track of its own below each thread.
-pub(super) fn write_calls(profile: &Profile, trace: &mut Trace<'_>) -> io::Result<()> {
-    for (number, calls) in profile.calls.iter().enumerate() {
-        let name = NameId::of_calls(profile, number);
-        define(trace, name, calls.name.clone())?;
-        let timed = calls_by_thread(profile, calls);
-        for of_thread in timed.chunk_by(|a, b| profile.thread(a.thread).tid == profile.thread(b.thread).tid) {
-            let parent_uuid = trace.track_of(profile.thread(of_thread[0].thread))?.0;
-            let name_of_track = format!("Calls of {}", calls.name);
+pub(super) fn write_calls(selection: &Selection<'_>, trace: &mut Trace<'_>) -> io::Result<()> {
+    for (number, mut calls) in calls_by_name(selection).into_iter().enumerate() {
+        let name = NameId::of_calls(selection, number);
+        define(trace, name, calls.kind.name.clone())?;
+        calls.operations.sort_by_key(|call| call.thread);
+        for of_thread in calls.operations.chunk_by(|a, b| a.thread == b.thread) {
+            let parent_uuid = trace.track_of(of_thread[0].thread)?.0;
+            let name_of_track = format!("Calls of {}", calls.kind.name);
             let track = trace.add_track(TrackDescriptor { name: name_of_track, parent_uuid, ..Default::default() })?;
             for call in of_thread {
-                begin(trace, track, call.start, name)?;
-                end(trace, track, call.start.saturating_add(call.duration))?;
+                begin(trace, track, call.times.start, name)?;
+                end(trace, track, call.times.end)?;
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use dp_profile::{Profile, Thread};
+use dp_profile::{ProcessId, Profile, Thread, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::messages::{
@@ -22,10 +22,9 @@ pub(super) struct Trace<'a> {
     out: &'a mut dyn Write,
     bytes: Vec<u8>,
     track_count: u64,
-    /// By pid and tid: the last name that the thread had.
-    names: FxHashMap<[i32; 2], &'a str>,
-    thread_tracks: FxHashMap<[i32; 2], TrackId>,
-    process_tracks: FxHashMap<i32, TrackId>,
+    profile: &'a Profile,
+    thread_tracks: FxHashMap<ThreadId, TrackId>,
+    process_tracks: FxHashMap<ProcessId, TrackId>,
 }
 
 impl<'a> Trace<'a> {
@@ -34,7 +33,7 @@ impl<'a> Trace<'a> {
             out,
             bytes: Vec::new(),
             track_count: 0,
-            names: profile.threads.iter().map(|thread| ([thread.pid, thread.tid], &*thread.comm)).collect(),
+            profile,
             thread_tracks: FxHashMap::default(),
             process_tracks: FxHashMap::default(),
         };
@@ -63,20 +62,19 @@ impl<'a> Trace<'a> {
     }
 
     /// The thread's own track. The first call for a thread tells the viewer its name and its process.
-    pub fn track_of(&mut self, &Thread { pid, tid, .. }: &Thread) -> io::Result<TrackId> {
-        if let Some(&track) = self.thread_tracks.get(&[pid, tid]) {
+    pub fn track_of(&mut self, id: ThreadId) -> io::Result<TrackId> {
+        if let Some(&track) = self.thread_tracks.get(&id) {
             return Ok(track);
         }
-        let thread_name = self.names[&[pid, tid]];
-        if !self.process_tracks.contains_key(&pid) {
-            let process_name = self.names.get(&[pid, pid]).copied().unwrap_or(thread_name).into();
-            let process = Some(ProcessDescriptor { pid, process_name });
-            let track = self.add_track(TrackDescriptor { process, ..TrackDescriptor::default() })?;
-            self.process_tracks.insert(pid, track);
+        let &Thread { pid, tid, ref comm, process } = self.profile.thread(id);
+        if !self.process_tracks.contains_key(&process) {
+            let descriptor = ProcessDescriptor { pid, process_name: self.profile.process(process).name.clone() };
+            let track = self.add_track(TrackDescriptor { process: Some(descriptor), ..TrackDescriptor::default() })?;
+            self.process_tracks.insert(process, track);
         }
-        let thread = Some(ThreadDescriptor { pid, tid, thread_name: thread_name.into() });
+        let thread = Some(ThreadDescriptor { pid, tid, thread_name: comm.clone() });
         let track = self.add_track(TrackDescriptor { thread, ..TrackDescriptor::default() })?;
-        self.thread_tracks.insert([pid, tid], track);
+        self.thread_tracks.insert(id, track);
         Ok(track)
     }
 }

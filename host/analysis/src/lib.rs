@@ -1,0 +1,14 @@
+//! All that is computed from a [`Profile`](dp_profile::Profile). A [`Selection`] narrows it, `sums` makes tables, trees
+//! and timelines of what is selected, and [`Quality`] says how far those can be trusted.
+
+mod follow_binder;
+mod quality;
+mod select;
+#[cfg(test)]
+mod sketch;
+mod sums;
+
+pub use follow_binder::follow_binder;
+pub use quality::Quality;
+pub use select::*;
+pub use sums::*;

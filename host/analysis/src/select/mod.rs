@@ -1,0 +1,15 @@
+//! The stage that narrows a profile, once for every view.
+
+mod criteria;
+mod filter;
+mod ranges;
+mod selection;
+mod time_set;
+mod windows;
+
+pub use criteria::Criteria;
+pub use filter::{Filter, Sieve};
+pub use ranges::TimeRanges;
+pub use selection::Selection;
+pub(crate) use time_set::TimeSet;
+pub use windows::Windows;

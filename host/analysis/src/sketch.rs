@@ -1,0 +1,101 @@
+//! Small profiles for tests, in which each function is a letter.
+
+use std::ops::Range;
+
+use dp_binaries::{Library, Markers, Search};
+use dp_perfdata::attr::field;
+use dp_perfdata::features::{FileKind, FileSymbols, StoredSymbol};
+use dp_perfdata::record::Mmap;
+use dp_perfdata::{Attr, Event, Events, Header};
+use dp_profile::*;
+use dp_symbols::{Machine, PackedLocation, RuntimeAddress};
+use dp_unwind::End;
+
+const FUNCTION_SIZE: u64 = 16;
+
+/// A profile of `cpu-clock` that a test fills sample by sample.
+pub(crate) struct Sketch {
+    builder: Builder,
+    machine: Machine,
+    samples: u64,
+}
+
+impl Sketch {
+    pub fn new() -> Self {
+        let symbol = |letter: u8| StoredSymbol {
+            address: u64::from(letter) * FUNCTION_SIZE,
+            size: FUNCTION_SIZE,
+            name: char::from(letter).into(),
+        };
+        let symbols = (b'a'..=b'z').map(symbol).collect();
+        let attr = Attr { kind: 1, sample_type: field::TIME, ..Attr::default() };
+        let mut header = Header::default();
+        header.files.push(FileSymbols { kind: FileKind::Kernel, symbols, ..FileSymbols::default() });
+        header.events = Events::with_stored_ids(vec![Event { name: "cpu-clock".into(), attr }]);
+        let mut machine = Machine::default();
+        let mut library = Library::new(header, Search::default());
+        let nowhere = Mmap { pid: i32::MAX, length: 1, path: Markers::PATH.into(), ..Mmap::default() };
+        library.markers.binary = Some(machine.map(&nowhere));
+        library.catch_up(&machine.binaries);
+        let mut builder = Builder::new(library, Detail { times: true, ..Detail::STACKS });
+        builder.note_stacks(Metric::FIRST_EVENT);
+        builder.note_stacks(Metric::WallClock);
+        for (name, tid) in ["one", "two", "three", "four", "five"].into_iter().zip(1..) {
+            let process = builder.add_process(Process { pid: tid, name: name.into() });
+            builder.add_thread(Thread { pid: tid, tid, comm: name.into(), process });
+            builder.intern_comm(name);
+        }
+        Self { builder, machine, samples: 0 }
+    }
+
+    /// `stack` is outermost first. Its addresses vary within each function from sample to sample.
+    pub fn sample(&mut self, thread: u32, stack: &str, time: u64, period: u64) {
+        self.samples += 1;
+        let origin = self.origin(thread, stack);
+        self.builder.add(origin, time, Weight { period, samples: 1 });
+    }
+
+    pub fn stretch(&mut self, thread: u32, stack: &str, state: State, time: u64, length: u64) {
+        self.stretch_in(Context { state: Some(state), ..Context::default() }, thread, stack, time..time + length);
+    }
+
+    pub fn stretch_in(&mut self, context: Context, thread: u32, stack: &str, times: Range<u64>) {
+        let context = self.builder.intern_context(context);
+        let origin = Origin { metric: Metric::WallClock, context, ..self.origin(thread, stack) };
+        self.builder.add(origin, times.start, Weight { period: times.end - times.start, samples: 1 });
+    }
+
+    /// One that is served for all of its time.
+    pub fn binder_call(&mut self, client: u32, server: u32, times: Range<u64>) {
+        let subject = Subject::Binder { server: ProcessId(server), code: Some(1) };
+        let kind = self.builder.add_kind(Kind::new("call".into(), subject));
+        let service = Some(Service { thread: ThreadId(server), times: times.clone() });
+        self.builder.add_operation(Operation {
+            kind,
+            thread: ThreadId(client),
+            times,
+            ending: Ending::Returned,
+            service,
+        });
+    }
+
+    fn origin(&mut self, thread: u32, stack: &str) -> Origin {
+        let address = |letter: u8| RuntimeAddress(u64::from(letter) * FUNCTION_SIZE + self.samples % 3);
+        let locate = |letter| PackedLocation::new(self.machine.locate_in_kernel(address(letter)));
+        let stack = self.builder.intern_stack(&Vec::from_iter(stack.bytes().rev().map(locate)), End::Root);
+        let (thread, comm) = (ThreadId(thread), CommId(thread));
+        Origin {
+            metric: Metric::FIRST_EVENT,
+            thread,
+            comm,
+            cpu: None,
+            stack,
+            context: ContextId::NONE,
+            is_exact: false,
+        }
+    }
+
+    pub fn finish(self) -> Profile {
+        self.builder.finish()
+    }
+}

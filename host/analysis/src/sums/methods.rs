@@ -1,0 +1,59 @@
+//! ART runs one Java method in up to three forms, each in a file of its own. They are shown as one.
+
+use rustc_hash::FxHashMap;
+
+use dp_profile::{FunctionId, Profile, Tier};
+
+/// `android.os.Looper.loop`, also for the `void android.os.Looper.loop()` of older compiled files.
+fn method_name(stored: &str) -> &str {
+    let Some((type_and_name, _)) = stored.split_once('(') else { return stored };
+    type_and_name.split_once(' ').map_or(type_and_name, |(_, name)| name)
+}
+
+/// The form that stands for the others: the one in the bytecode's file, else the compiled file's.
+/// `None` where several files hold a method of this name, as with a library that two apps bundle.
+fn home_of(profile: &Profile, forms: &[FunctionId]) -> Option<FunctionId> {
+    let mut home = None;
+    for tier in [Tier::Jit, Tier::AheadOfTime, Tier::Interpreted] {
+        let mut of_tier = forms.iter().copied().filter(|&id| profile.function(id).tier == Some(tier));
+        let Some(first) = of_tier.next() else { continue };
+        if tier != Tier::Jit && of_tier.any(|other| profile.function(other).dso != profile.function(first).dso) {
+            return None;
+        }
+        home = Some(first);
+    }
+    home
+}
+
+/// By function: the one that it is shown as.
+pub(super) fn merged_methods(profile: &Profile) -> Vec<FunctionId> {
+    let mut shown_as = unmerged_methods(profile);
+    let mut forms_by_name = FxHashMap::<_, Vec<_>>::default();
+    for (function, &id) in profile.functions().iter().zip(&shown_as) {
+        if function.tier.is_some() {
+            forms_by_name.entry(method_name(&function.raw_name)).or_default().push(id);
+        }
+    }
+    for forms in forms_by_name.values() {
+        if let Some(home) = home_of(profile, forms) {
+            forms.iter().for_each(|form| shown_as[form.0 as usize] = home);
+        }
+    }
+    shown_as
+}
+
+/// By function: itself.
+pub(super) fn unmerged_methods(profile: &Profile) -> Vec<FunctionId> {
+    (0..profile.functions().len() as u32).map(FunctionId).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_method_is_known_without_its_signature() {
+        assert_eq!(method_name("void android.os.Looper.loop(int, long)"), "android.os.Looper.loop");
+        assert_eq!(method_name("Cart.read | write"), "Cart.read | write");
+    }
+}

@@ -1,0 +1,35 @@
+//! Sums over a [`Selection`](crate::Selection): stacks as paths of functions, tables of rows, and call trees.
+
+mod bursts;
+mod diff;
+mod forest;
+mod groups;
+mod idle;
+mod key;
+mod latency;
+mod methods;
+mod noise;
+mod paths;
+mod running_sums;
+mod series;
+mod shape;
+mod spikes;
+mod table;
+#[cfg(test)]
+mod tests;
+mod timeline;
+mod tree;
+mod waits;
+
+pub use diff::{Change, Comparison, Side, stable_name};
+pub use dp_latency::Summary as CallSummary;
+pub use key::{Group, Key};
+pub use latency::{Calls, calls_by_name};
+pub use noise::{Measure, noise};
+pub use paths::{PathId, Paths, Step};
+pub use shape::Shape;
+pub use spikes::{Spike, spikes};
+pub use table::{Query, Row, Table};
+pub use timeline::{Quanta, Strip, Timeline, extent};
+pub use tree::{Node, Order};
+pub use waits::{Place, Stay, ThreadTimes, Waits, WokenBy};

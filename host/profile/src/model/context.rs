@@ -1,0 +1,72 @@
+//! What is known about a sample or a stretch beyond its thread and stack.
+
+use std::sync::Arc;
+
+use dp_schedule::{Job, State, Waker};
+
+use super::operations::KindId;
+use super::thread::ProcessId;
+
+/// The binder call that a thread was serving.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Served {
+    pub kind: KindId,
+    pub client: ProcessId,
+}
+
+impl Served {
+    pub(crate) fn as_job(self) -> Job {
+        Job { kind: self.kind.0, client: self.client.0 }
+    }
+
+    pub(crate) fn of_job(job: Job) -> Self {
+        Self { kind: KindId(job.kind), client: ProcessId(job.client) }
+    }
+}
+
+/// The value of a sort key, or of a tracepoint's field.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Value {
+    /// It does not apply, or is not known.
+    #[default]
+    Unknown,
+    Signed(i64),
+    Unsigned(u64),
+    /// A number that its format shows in hex.
+    Hex(u64),
+    /// In nanoseconds, on the recording's clock.
+    Time(u64),
+    Text(Arc<str>),
+}
+
+impl std::fmt::Display for Value {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Unknown => f.write_str("-"),
+            Self::Signed(number) => write!(f, "{number}"),
+            Self::Unsigned(number) => write!(f, "{number}"),
+            Self::Hex(number) => write!(f, "{number:#x}"),
+            Self::Time(time) => write!(f, "{}.{:06}", time / 1_000_000_000, time % 1_000_000_000 / 1000),
+            Self::Text(text) => f.write_str(text),
+        }
+    }
+}
+
+/// A sample's circumstances. Each part is absent where it does not apply or is not known.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Context {
+    pub state: Option<State>,
+    pub waker: Option<Waker>,
+    pub served: Option<Served>,
+    /// The values of the fields that were asked for, in that order. Empty for an event that has none.
+    pub fields: Box<[Value]>,
+}
+
+/// An index into a profile's contexts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ContextId(pub u32);
+
+impl ContextId {
+    /// The context in which nothing is known.
+    pub const NONE: Self = Self(0);
+}

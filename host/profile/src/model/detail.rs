@@ -1,0 +1,43 @@
+//! What reading keeps of each sample.
+
+use std::sync::Arc;
+
+use dp_binaries::ProguardMapping;
+
+/// What a view needs kept. Whatever it leaves out is not paid for.
+#[derive(Clone, Debug)]
+pub struct Detail {
+    pub stacks: bool,
+    pub inlined: bool,
+    pub cpus: bool,
+    /// Without it, threads are told apart only by their names.
+    pub thread_ids: bool,
+    /// Each sample's time. Without it, memory follows distinct stacks and not samples.
+    pub times: bool,
+    pub demangles: bool,
+    /// Gives obfuscated Java methods their names back.
+    pub proguard: Option<Arc<ProguardMapping>>,
+    /// The fields of tracepoints and probes whose values tell samples apart.
+    pub fields: Vec<String>,
+    /// The field that is taken as a sample's period.
+    pub weight: Option<String>,
+}
+
+impl Detail {
+    pub const FLAT: Self = Self::with_stacks(false);
+    pub const STACKS: Self = Self::with_stacks(true);
+
+    const fn with_stacks(stacks: bool) -> Self {
+        Self {
+            stacks,
+            inlined: stacks,
+            cpus: false,
+            thread_ids: true,
+            times: false,
+            demangles: true,
+            proguard: None,
+            fields: Vec::new(),
+            weight: None,
+        }
+    }
+}

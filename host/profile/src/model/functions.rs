@@ -1,0 +1,301 @@
+//! The functions that frames resolve to, each stored once and demangled only when shown.
+
+use std::sync::{Arc, OnceLock};
+
+use dp_binaries::{Module, ProguardMapping, demangle};
+use dp_symbols::pattern::glob_matches;
+use dp_symbols::{BinaryId, BinaryKind, BuildId, ElfAddress, Symbol, file_name, is_c_library, without_parameters};
+use dp_unwind::End;
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::detail::Detail;
+
+/// A stack that holds one of these reaches the start of its thread.
+const ENTRY_POINTS: [&str; 20] = [
+    "_start",
+    "_start_main",
+    "main",
+    "__libc_init",
+    "__libc_start_main",
+    "__libc_start_call_main",
+    "start_thread",
+    "__start_thread",
+    "_ZL15__pthread_startPv",
+    "__pthread_start(void*)",
+    "thread_start",
+    "clone",
+    "clone3",
+    "__clone",
+    "__clone3",
+    "__bionic_clone",
+    "_dl_start",
+    "_dl_start_user",
+    "__dl__start",
+    "runtime.goexit.abi0",
+];
+
+/// An index into a profile's functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionId(pub u32);
+
+impl FunctionId {
+    /// The marker that stands for the callers of a stack that ends in this way. `None` for a stack that is whole.
+    pub fn of_cut(end: End) -> Option<Self> {
+        let mut cuts = End::MARKED.into_iter().filter(|end| !end.is_whole());
+        cuts.position(|cut| cut == end).map(|index| Self(index as u32))
+    }
+}
+
+/// What a name in a stack stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FunctionKind {
+    Symbol,
+    Inlined,
+    /// All the addresses of one binary that have no name.
+    Unnamed,
+    /// Stands where the callers of a cut stack would be.
+    Cut(End),
+    /// Stands for no code, but says something about wall-clock time, such as `[records lost]`.
+    Marker,
+}
+
+/// How ART ran a Java method.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Tier {
+    Interpreted,
+    Jit,
+    AheadOfTime,
+}
+
+impl Tier {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Interpreted => "interpreted",
+            Self::Jit => "jit",
+            Self::AheadOfTime => "aot",
+        }
+    }
+
+    /// `None` for code that is not a Java method's.
+    fn of(kind: FunctionKind, name: &str, module: &Module) -> Option<Self> {
+        let is_compiled_file = module.name.ends_with(".oat") || module.name.ends_with(".odex");
+        match kind {
+            FunctionKind::Symbol if module.kind == BinaryKind::Jit => Some(Self::Jit),
+            FunctionKind::Symbol if module.is_java => Some(Self::Interpreted),
+            // Such a file also holds ART's trampolines, which are in no class.
+            FunctionKind::Symbol if is_compiled_file && name.contains('.') => Some(Self::AheadOfTime),
+            _ => None,
+        }
+    }
+}
+
+/// Code that has one name in reports.
+#[derive(Debug)]
+pub struct Function {
+    pub kind: FunctionKind,
+    /// As stored, so perhaps mangled.
+    pub raw_name: Arc<str>,
+    /// The whole path on the device.
+    pub dso: Arc<str>,
+    pub binary: BinaryId,
+    pub start: ElfAddress,
+    pub size: u64,
+    pub in_kernel: bool,
+    pub in_c_library: bool,
+    /// Interpreted or JIT-compiled, so that ART's frames lie next to it.
+    pub is_java: bool,
+    pub tier: Option<Tier>,
+    /// Part of ART's interpreter or its glue.
+    pub is_art: bool,
+    pub(crate) is_entry_point: bool,
+    /// The same number for every function of one dso.
+    pub dso_number: u32,
+    demangles: bool,
+    name: OnceLock<Option<String>>,
+    label: OnceLock<Box<str>>,
+}
+
+impl Function {
+    pub fn name(&self) -> &str {
+        if !self.demangles {
+            return &self.raw_name;
+        }
+        let demangled = self.name.get_or_init(|| {
+            let name = demangle(&self.raw_name);
+            (*name != *self.raw_name).then(|| name.into())
+        });
+        demangled.as_deref().unwrap_or(&self.raw_name)
+    }
+
+    /// `None` where it is unknown.
+    pub fn symbol(&self) -> Option<&str> {
+        (self.kind != FunctionKind::Unnamed).then(|| self.name())
+    }
+
+    /// A name that says enough where no dso stands beside it.
+    pub fn label(&self) -> &str {
+        let of_dso = || match &*self.dso {
+            dso if dso.starts_with('[') => dso.into(),
+            dso => format!("[{}]", file_name(dso)).into(),
+        };
+        if self.kind == FunctionKind::Unnamed { self.label.get_or_init(of_dso) } else { self.name() }
+    }
+
+    /// `pattern` may be mangled or not, with or without parameters, and may hold wildcards.
+    pub fn is_called(&self, pattern: &str) -> bool {
+        Self::matcher(pattern)(&self.raw_name)
+    }
+
+    /// Tells whether a name, as stored, is one that `pattern` stands for.
+    pub fn matcher(pattern: &str) -> impl Fn(&str) -> bool {
+        // Demangling is slow, and a mangled name holds its last identifier as it is, unless that has a
+        // code, like operators and a few in `std`.
+        let is_plain = |word: &&str| word.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+        let last = without_parameters(pattern).rsplit("::").next().filter(is_plain);
+        let hint = last.filter(|&word| word != "operator" && !pattern.starts_with("std::")).unwrap_or_default();
+        let is_spelt = move |name: &str| name == pattern || glob_matches(pattern, name);
+        move |stored| {
+            let is_demangled = |name: &str| is_spelt(name) || is_spelt(without_parameters(name));
+            stored == pattern || stored.contains(hint) && is_demangled(&demangle(stored))
+        }
+    }
+
+    /// `pattern` is a whole path or a file name, and may hold wildcards.
+    pub fn dso_matches(dso: &str, pattern: &str) -> bool {
+        [dso, file_name(dso)]
+            .iter()
+            .any(|name| *name == pattern || !name.starts_with('[') && glob_matches(pattern, name))
+    }
+}
+
+/// What a binary's name says of all its functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum DsoRole {
+    CLibrary,
+    Art,
+    Other,
+}
+
+impl DsoRole {
+    fn of(path: &str) -> Self {
+        match file_name(path) {
+            "libart.so" | "libartd.so" => Self::Art,
+            _ if is_c_library(path) => Self::CLibrary,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// What makes two functions the same.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Identity {
+    kind: FunctionKind,
+    dso_number: u32,
+    build_id: Option<BuildId>,
+    start: ElfAddress,
+    raw_name: Arc<str>,
+}
+
+/// Every function of a profile. The first are the markers of cut stacks.
+#[derive(Debug)]
+pub(crate) struct Functions {
+    pub list: Vec<Function>,
+    pub has_java: bool,
+    ids: FxHashMap<Identity, FunctionId>,
+    dsos: IndexMap<Arc<str>, DsoRole, FxBuildHasher>,
+    demangles: bool,
+    proguard: Option<Arc<ProguardMapping>>,
+}
+
+impl Functions {
+    pub fn new(detail: &Detail) -> Self {
+        let cut = |end| Function {
+            kind: FunctionKind::Cut(end),
+            raw_name: end.label().into(),
+            dso: "".into(),
+            binary: BinaryId::KERNEL,
+            start: ElfAddress(0),
+            size: 0,
+            in_kernel: false,
+            in_c_library: false,
+            is_java: false,
+            tier: None,
+            is_art: false,
+            is_entry_point: false,
+            dso_number: u32::MAX,
+            demangles: false,
+            name: OnceLock::new(),
+            label: OnceLock::new(),
+        };
+        let list = End::MARKED.into_iter().filter(|end| !end.is_whole()).map(cut).collect();
+        Self {
+            list,
+            has_java: false,
+            ids: FxHashMap::default(),
+            dsos: IndexMap::default(),
+            demangles: detail.demangles,
+            proguard: detail.proguard.clone(),
+        }
+    }
+
+    pub fn intern(&mut self, kind: FunctionKind, symbol: &Symbol<'_>, binary: BinaryId, module: &Module) -> FunctionId {
+        let dso_number = match self.dsos.get_index_of(module.name.as_str()) {
+            Some(number) => number,
+            None => self.dsos.insert_full(module.name.as_str().into(), DsoRole::of(&module.name)).0,
+        };
+        self.has_java |= module.is_java;
+        // A JIT compiles one function many times, to many places.
+        let moves = module.kind.is_fileless();
+        let tier = Tier::of(kind, &symbol.name, module);
+        let restored = tier.and_then(|_| self.proguard.as_ref()?.restore(&symbol.name));
+        let raw_name = Arc::<str>::from(restored.as_deref().unwrap_or(&symbol.name));
+        let identity = Identity {
+            kind,
+            dso_number: dso_number as u32,
+            build_id: module.identity,
+            start: if moves { ElfAddress(0) } else { symbol.address },
+            raw_name: raw_name.clone(),
+        };
+        *self.ids.entry(identity).or_insert_with(|| {
+            let (dso, role) = self.dsos.get_index(dso_number).expect("it was just looked up");
+            let entry = module.files.code.as_ref().and_then(|elf| elf.entry);
+            let starts_thread = ENTRY_POINTS.contains(&&*raw_name) || entry == Some(symbol.address);
+            self.list.push(Function {
+                kind,
+                binary,
+                start: symbol.address,
+                size: symbol.size,
+                in_kernel: module.in_kernel(),
+                in_c_library: *role == DsoRole::CLibrary,
+                is_java: module.is_java,
+                tier,
+                is_art: *role == DsoRole::Art || raw_name.ends_with("jni_trampoline"),
+                is_entry_point: starts_thread && !module.in_kernel(),
+                dso: dso.clone(),
+                dso_number: dso_number as u32,
+                demangles: self.demangles,
+                name: OnceLock::new(),
+                label: OnceLock::new(),
+                raw_name,
+            });
+            FunctionId(self.list.len() as u32 - 1)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_answers_to_each_spelling_of_its_name() {
+        for (stored, patterns) in [
+            ("_ZN3FooclEv", ["Foo::operator()", "Foo::operator()()", "Foo::op*"]),
+            ("_ZN3Foo3barEi", ["Foo::bar", "Foo::bar(int)", "_ZN3Foo3barEi"]),
+        ] {
+            assert!(patterns.iter().all(|pattern| Function::matcher(pattern)(stored)), "{stored}");
+            assert!(!Function::matcher("Foo::baz")(stored));
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! What a [`Profile`] is made of.
+
+mod context;
+mod detail;
+mod functions;
+mod naming;
+mod numbering;
+mod operations;
+mod origin;
+mod profile;
+mod stacks;
+mod tally;
+mod thread;
+mod weight;
+
+pub use context::{Context, ContextId, Served, Value};
+pub use detail::Detail;
+pub(crate) use functions::Functions;
+pub use functions::{Function, FunctionId, FunctionKind, Tier};
+pub use naming::Frame;
+pub(crate) use naming::Names;
+pub use numbering::{Firsts, Numbering};
+pub use operations::{Ending, Kind, KindId, Operation, Service, Subject};
+pub use origin::{Metric, Origin};
+pub use profile::{Profile, Span};
+pub(crate) use stacks::Stacks;
+pub use stacks::{FrameId, StackNode};
+pub use tally::{Moment, Tally};
+pub use thread::{Process, ProcessId, Thread};
+pub use weight::{Weight, percent};

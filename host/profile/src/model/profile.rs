@@ -1,0 +1,233 @@
+//! The model that every view shows.
+
+use dp_binaries::{Library, Module};
+use dp_perfdata::{Damage, Event};
+use dp_schedule::{CommId, StackId, ThreadId, Waker};
+use dp_symbols::BinaryId;
+use dp_unwind::End;
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
+use super::context::{Context, ContextId};
+use super::detail::Detail;
+use super::functions::{Function, FunctionId, Functions};
+use super::naming::{Frame, Names};
+use super::operations::{Kind, KindId, Operation};
+use super::origin::{Metric, Origin};
+use super::stacks::{FrameId, StackNode, Stacks};
+use super::tally::Tally;
+use super::thread::{Process, ProcessId, Thread};
+
+/// The times of a recording's first and last sample, in nanoseconds on its clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub first: u64,
+    pub last: u64,
+}
+
+impl Span {
+    pub fn length(self) -> u64 {
+        self.last - self.first
+    }
+}
+
+/// A recording that has been read. It holds three kinds of thing: samples, stretches and operations. A
+/// [`Builder`](crate::Builder) makes it, and it never changes after that.
+#[derive(Debug)]
+pub struct Profile {
+    pub library: Library,
+    pub detail: Detail,
+    /// Points in time, each with a weight.
+    pub samples: Tally,
+    /// Each thread's time, cut where its state or stack changes. A wait has the wake-up that ended it.
+    pub stretches: Tally,
+    /// By their start. One that holds another comes before it.
+    pub operations: Vec<Operation>,
+    pub kinds: Vec<Kind>,
+    pub threads: Vec<Thread>,
+    pub processes: Vec<Process>,
+    /// The recording accounts for all of each thread's time, so there are stretches.
+    pub has_wall_clock: bool,
+    /// Binder transactions were recorded.
+    pub has_binder: bool,
+    /// The events that were recorded only to follow threads. Views leave them out unless asked.
+    pub bookkeeping: Vec<Metric>,
+    /// What the stretches cannot tell, one line each.
+    pub caveats: Vec<String>,
+    pub lost: u64,
+    pub throttles: u64,
+    pub damage: Option<Damage>,
+    /// Records that could not be understood.
+    pub malformed: u64,
+    /// `None` while there are no samples.
+    pub span: Option<Span>,
+    /// By event: whether its samples carry stacks, and these were read.
+    pub(crate) events_with_stacks: Vec<bool>,
+    pub(crate) stretches_have_stacks: bool,
+    pub(crate) comms: IndexSet<String, FxBuildHasher>,
+    pub(crate) contexts: IndexSet<Context, FxBuildHasher>,
+    pub(crate) stacks: Stacks,
+    pub(crate) names: Names,
+    /// By stack.
+    pub(crate) ends: Vec<End>,
+    pub(crate) functions: Functions,
+}
+
+impl Profile {
+    /// For a program that is about to end: freeing a large profile takes longer than printing it.
+    pub fn abandon(self) {
+        std::mem::forget(self);
+    }
+
+    /// As they were recorded.
+    pub fn events(&self) -> &[Event] {
+        &self.library.header.events.list
+    }
+
+    /// The recorded events, then wall-clock time.
+    pub fn metrics(&self) -> impl Iterator<Item = Metric> + use<> {
+        (0..self.events().len() as u16).map(Metric::Event).chain(self.has_wall_clock.then_some(Metric::WallClock))
+    }
+
+    /// `None` for wall-clock time.
+    pub fn event(&self, metric: Metric) -> Option<&Event> {
+        match metric {
+            Metric::Event(index) => self.events().get(usize::from(index)),
+            Metric::WallClock => None,
+        }
+    }
+
+    pub fn name_of(&self, metric: Metric) -> &str {
+        self.event(metric).map_or("wall-clock", |event| &event.name)
+    }
+
+    /// Whether its periods are nanoseconds.
+    pub fn counts_time(&self, metric: Metric) -> bool {
+        self.event(metric).is_none_or(|event| event.attr.is_clock())
+    }
+
+    #[inline]
+    pub fn has_stacks(&self, metric: Metric) -> bool {
+        match metric {
+            Metric::Event(index) => self.events_with_stacks[usize::from(index)],
+            Metric::WallClock => self.stretches_have_stacks,
+        }
+    }
+
+    pub fn has_any_stacks(&self) -> bool {
+        self.metrics().any(|metric| self.has_stacks(metric))
+    }
+
+    #[inline]
+    pub fn thread(&self, id: ThreadId) -> &Thread {
+        &self.threads[id.0 as usize]
+    }
+
+    pub fn process(&self, id: ProcessId) -> &Process {
+        &self.processes[id.0 as usize]
+    }
+
+    #[inline]
+    pub fn comm(&self, id: CommId) -> &str {
+        &self.comms[id.0 as usize]
+    }
+
+    /// In the order of their ids.
+    pub fn comms(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.comms.iter().map(String::as_str)
+    }
+
+    pub fn waker_name(&self, waker: Waker) -> &str {
+        match waker {
+            Waker::Interrupt => "[interrupt]",
+            Waker::Thread { thread, .. } => &self.thread(thread).comm,
+        }
+    }
+
+    pub fn kind(&self, id: KindId) -> &Kind {
+        &self.kinds[id.0 as usize]
+    }
+
+    #[inline]
+    pub fn context(&self, id: ContextId) -> &Context {
+        &self.contexts[id.0 as usize]
+    }
+
+    /// In the order of their ids.
+    pub fn contexts(&self) -> impl Iterator<Item = &Context> {
+        self.contexts.iter()
+    }
+
+    #[inline]
+    pub fn function(&self, id: FunctionId) -> &Function {
+        &self.functions.list[id.0 as usize]
+    }
+
+    pub fn functions(&self) -> &[Function] {
+        &self.functions.list
+    }
+
+    /// Whether any frame is interpreted or JIT-compiled.
+    #[inline]
+    pub fn has_java(&self) -> bool {
+        self.functions.has_java
+    }
+
+    /// Also for a function that no sample hit.
+    pub fn module(&self, binary: BinaryId) -> &Module {
+        self.library.module(binary)
+    }
+
+    /// One more than the greatest id of a stack.
+    pub fn stack_count(&self) -> usize {
+        self.stacks.count()
+    }
+
+    /// `None` for an empty stack.
+    #[inline]
+    pub fn node(&self, stack: StackId) -> Option<StackNode> {
+        self.stacks.node(stack)
+    }
+
+    #[inline]
+    pub fn end(&self, stack: StackId) -> End {
+        self.ends[stack.index()]
+    }
+
+    #[inline]
+    pub fn frame(&self, id: FrameId) -> Frame<'_> {
+        self.names.frame(id, self.stacks.location(id), &self.library)
+    }
+
+    /// Innermost first.
+    #[inline]
+    pub fn frame_ids(&self, stack: StackId) -> impl Iterator<Item = FrameId> {
+        self.stacks.frames(stack)
+    }
+
+    /// Innermost first.
+    #[inline]
+    pub fn frames(&self, stack: StackId) -> impl Iterator<Item = Frame<'_>> {
+        self.frame_ids(stack).map(|id| self.frame(id))
+    }
+
+    /// The frame that was running.
+    #[inline]
+    pub fn leaf(&self, stack: StackId) -> Frame<'_> {
+        self.frame(self.node(stack).expect("a sample's stack has a frame").frame)
+    }
+
+    /// The innermost frame outside the kernel and the C library, in whose same few functions all waits end.
+    /// Failing that, the innermost outside the kernel, or the innermost of all.
+    pub fn own_frame(&self, stack: StackId) -> Frame<'_> {
+        let in_user_space = || self.frames(stack).filter(|frame| !self.function(frame.function).in_kernel);
+        let own = in_user_space().find(|frame| !self.function(frame.function).in_c_library);
+        own.or_else(|| in_user_space().next()).unwrap_or_else(|| self.leaf(stack))
+    }
+
+    /// The frame that a sample or a stretch is credited to when functions are chosen for their code.
+    #[inline]
+    pub fn credited_frame(&self, origin: &Origin) -> Frame<'_> {
+        if origin.metric.is_wall_clock() { self.own_frame(origin.stack) } else { self.leaf(origin.stack) }
+    }
+}
