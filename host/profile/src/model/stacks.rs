@@ -28,6 +28,16 @@ pub(crate) struct Stacks {
     nodes: Numbering<StackNode>,
     /// By frame: its first node that has no caller.
     outermost: Firsts,
+    /// The stack that was added last, outermost frame first. The next mostly has the same outer callers.
+    latest: Vec<Link>,
+}
+
+/// A frame, with the stacks before and after it was added.
+#[derive(Clone, Copy, Debug)]
+struct Link {
+    callers: StackId,
+    location: PackedLocation,
+    stack: StackId,
 }
 
 impl Stacks {
@@ -39,7 +49,22 @@ impl Stacks {
     /// The stack in which `callers` call `frames`, which are innermost first.
     #[inline]
     pub fn push_all(&mut self, callers: StackId, frames: &[PackedLocation]) -> StackId {
-        frames.iter().rev().fold(callers, |callers, &location| self.push(callers, location))
+        if let &[only] = frames {
+            return self.push(callers, only);
+        }
+        let mut stack = callers;
+        for (depth, &location) in frames.iter().rev().enumerate() {
+            match self.latest.get(depth) {
+                Some(link) if link.callers == stack && link.location == location => stack = link.stack,
+                _ => {
+                    let link = Link { callers: stack, location, stack: self.push(stack, location) };
+                    self.latest.truncate(depth);
+                    self.latest.push(link);
+                    stack = link.stack;
+                }
+            }
+        }
+        stack
     }
 
     #[inline]

@@ -59,15 +59,16 @@ impl Reader {
         let order = if needs_order { Order::Exact } else { Order::SamplesUnsorted };
         let mut stacks = std::mem::take(&mut self.builder.profile.stacks);
         let mut tally = std::mem::take(&mut self.builder.profile.samples);
-        let unread = std::thread::scope(|scope| {
+        std::thread::scope(|scope| {
             let (full, to_count) = mpsc::sync_channel::<Batch>(BATCHES_AHEAD);
             let (to_fill, emptied) = mpsc::channel();
-            let (stacks, tally) = (&mut stacks, &mut tally);
-            scope.spawn(move || {
+            // It takes the tables with it. Left beside this thread's variables, they would share its cache lines.
+            let counter = scope.spawn(move || {
                 for mut batch in to_count {
-                    batch.count(stacks, tally);
+                    batch.count(&mut stacks, &mut tally);
                     let _ = to_fill.send(batch);
                 }
+                (stacks, tally)
             });
             let mut batch = Batch::default();
             let mut in_batch = Recent::default();
@@ -87,11 +88,11 @@ impl Reader {
                 Ok(())
             });
             let _ = full.send(batch);
+            drop(full);
+            let profile = &mut self.builder.profile;
+            (profile.stacks, profile.samples) = counter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             unread
-        });
-        self.builder.profile.stacks = stacks;
-        self.builder.profile.samples = tally;
-        unread
+        })
     }
 
     /// `in_batch` has the index of each sample there, if samples that are alike may be summed at once.
