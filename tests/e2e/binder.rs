@@ -1,24 +1,25 @@
-//! `record --binder`, on the real driver.
+//! `record --binder`, on Android's libbinder and the real driver. The programs are in tests/libbinder.
 
 use serde_json::Value;
 
 use crate::support::{Guest, Wall, assert_near, wait_until};
 
-/// The one program is there as `service`, and as the clients `heavy` and `light`.
-fn guest_with_programs() -> Guest {
+const CLIENTS: &str = "ui gallery backup store_user locker notifier";
+
+/// A guest in which servicemanager runs. `aidl` is `traced` or `plain`. Each client is a copy of one program.
+fn guest_with_programs(aidl: &str) -> Guest {
     let guest = Guest::phone();
-    guest.compile("binder.c", "-pthread -o service");
-    guest.push("service");
-    guest.there("cp service heavy; cp service light");
+    guest.push("$($ROOT/scripts/libbinder)/*");
+    guest.there(&format!("mv {aidl}_service demo_service; for name in {CLIENTS}; do ln {aidl}_client $name; done"));
+    guest.daemon("./servicemanager");
     guest
 }
 
-/// A guest in which `service` runs, and its pid.
-fn guest_with_service() -> (Guest, String) {
-    let guest = guest_with_programs();
-    let pid = guest.daemon("sh -c 'exec ./service serve >served'");
-    wait_until("the service answers", || guest.start_there("./light call 1 1 0").wait().status == 0);
-    (guest, pid)
+/// Returns its pid.
+fn start_service(guest: &Guest, arguments: &str) -> String {
+    let pid = guest.daemon(&format!("sh -c 'exec ./demo_service {arguments} >served'"));
+    wait_until("the service answers", || guest.start_there("./ui put 1").wait().status == 0);
+    pid
 }
 
 /// `script` runs on the device for as long as the recording does.
@@ -28,103 +29,223 @@ fn record(guest: &Guest, flags: &str, script: &str) -> String {
     guest.run(&format!("record -F 500 --binder {flags} sh /tmp/test/script")).out
 }
 
-fn calls(guest: &Guest, name: &str) -> Value {
-    let all = guest.run("latency --json").json();
-    all["calls"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap_or_else(|| panic!("{all}")).clone()
+/// The row of `latency --json` for a method of the service.
+#[track_caller]
+fn row(latency: &Value, method: &str) -> Value {
+    let name = format!("binder:demo_service:demo.{method}");
+    latency["calls"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["name"] == name)
+        .unwrap_or_else(|| panic!("{latency}"))
+        .clone()
+}
+
+/// The start and end of each call of a method that a log has, in order. With `pid`, only of those from that process.
+fn logged(log: &str, method: &str, pid: Option<&str>) -> Vec<[f64; 2]> {
+    let lines = log.lines().map(|line| line.split(' ').collect::<Vec<_>>());
+    let wanted = lines.filter(|words| words[1] == method && pid.is_none_or(|pid| words[0] == pid));
+    wanted.map(|words| [words[2].parse().unwrap(), words[3].parse().unwrap()]).collect()
+}
+
+fn six_clients_on_a_pool_of_two(aidl: &str) {
+    let guest = guest_with_programs(aidl);
+    let pid = start_service(&guest, "");
+    let load = "./gallery burn 12 0 200 >gallery.log & ./backup burn 12 0 200 >backup.log & ./ui cheap 20 5 >ui.log & \
+                ./store_user get 9 20 & ./locker locked 7 40 & ./notifier notify 5 100 10 & wait; ./ui ping 3; ./ui put 2 500";
+    record(&guest, &format!("--wall -p {pid}"), load);
+
+    let latency = guest.run("latency --json").json();
+    let counts = [("IWork.cheap", 20), ("IWork.burn", 24), ("IStore.get", 9), ("IWork.locked", 7), ("IWork.notify", 5)];
+    for (method, count) in counts.into_iter().chain([("IStore.put", 2), ("IStore.ping", 3)]) {
+        assert_eq!([&row(&latency, method)["count"], &row(&latency, method)["unpaired"]], [count, 0], "{method}");
+    }
+    let [cheap, get] = ["IWork.cheap", "IStore.get"].map(|method| row(&latency, method));
+    assert!(cheap["code"] == 1 && get["code"] == 1 && cheap["node"] != get["node"]);
+    assert_eq!(
+        [&cheap["kind"], &cheap["server"], &cheap["interface"], &cheap["method"]],
+        ["binder", "demo_service", "demo.IWork", "cheap"]
+    );
+    assert_eq!(row(&latency, "IWork.notify")["one_way"], true);
+
+    // By the programs' own clocks, a call is queued until the service's method is entered.
+    let served = guest.there("cat served").out;
+    let (mut queued_ns, mut served_ns) = (0.0, 0.0);
+    for (client, method) in [("gallery", "burn"), ("backup", "burn"), ("ui", "cheap")] {
+        let log = guest.there(&format!("cat {client}.log")).out;
+        for ([start, _], [entry, exit]) in
+            logged(&log, method, None).into_iter().zip(logged(&served, method, log.split(' ').next()))
+        {
+            queued_ns += entry - start;
+            served_ns += exit - entry;
+        }
+    }
+    let sum = |field: &str| cheap[field].as_f64().unwrap() + row(&latency, "IWork.burn")[field].as_f64().unwrap();
+    println!(
+        "queued {:.4}, served {:.4} of the programs' own",
+        sum("queued_ns") / queued_ns,
+        sum("served_ns") / served_ns
+    );
+    assert_near("queued", sum("queued_ns"), queued_ns, 0.05 * queued_ns);
+    assert_near("served", sum("served_ns"), served_ns, 0.05 * served_ns);
+
+    let pool = &latency["full_pools"][0];
+    assert!(pool["threads"] == 2 && pool["serving"][0]["name"] == "binder:demo_service:demo.IWork.burn", "{pool}");
+    let summary = guest.run("report --summary").says("The pool of demo_service (2 threads) was full").out;
+    assert!(summary.lines().take(30).any(|line| line.ends_with("demo_service:demo.IWork.cheap < ui")), "{summary}");
+
+    let secret: Vec<u8> = "secret-key".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert!(!guest.read("perf.data").windows(secret.len()).any(|bytes| bytes == secret));
+    guest.assert_clean();
 }
 
 #[test]
-fn a_services_time_is_split_by_client_and_code() {
-    let (guest, pid) = guest_with_service();
-    let clients = "./heavy call 1 30 60 >heavy.out & ./light call 1 30 20 >light.out; wait";
-    record(&guest, &format!("--wall -p {pid}"), &format!("{clients}; ./light post 2 2 100; ./heavy call 2 3 200"));
+fn methods_have_their_names_counts_and_queues_with_aidl_tracing() {
+    six_clients_on_a_pool_of_two("traced");
+}
 
-    let served = guest.there("cat served").out;
-    let cost = |client: &str| -> f64 {
-        let prefix = guest.there(&format!("cut -d' ' -f1 {client}.out")).out.trim().to_owned() + " 1 ";
-        served.lines().filter_map(|line| line.strip_prefix(&prefix)?.parse::<f64>().ok()).sum()
-    };
-    let expected = cost("heavy") / (cost("heavy") + cost("light"));
-    let wall = Wall::report(&guest, "--state running --no-children --sort client");
-    let share =
-        wall.own(&[("client", "heavy")]) / (wall.own(&[("client", "heavy")]) + wall.own(&[("client", "light")]));
-    assert_near("wall-clock", share, expected, 0.03);
+#[test]
+fn methods_have_their_names_counts_and_queues_without_aidl_tracing() {
+    six_clients_on_a_pool_of_two("plain");
+}
+
+#[test]
+fn a_services_time_is_split_by_client_and_method() {
+    let guest = guest_with_programs("plain");
+    let pid = start_service(&guest, "");
+    record(
+        &guest,
+        &format!("--wall -p {pid}"),
+        "./gallery burn 30 0 60 & ./backup burn 30 0 20; wait; ./ui hang 3 0 200",
+    );
+
     let on_cpu = guest.report("--no-children --sort client");
     let samples = |client| on_cpu.samples(&[("client", client)]) as f64;
-    assert_near("cpu-clock", samples("heavy") / (samples("heavy") + samples("light")), 0.75, 0.03);
+    assert_near("cpu-clock", samples("gallery") / (samples("gallery") + samples("backup")), 0.75, 0.03);
 
-    // A one-way call is served, and then no more.
-    let wall = Wall::report(&guest, "--state sleeping --no-children --sort client,code");
-    let slept = |client: &str| {
-        let row = wall.rows.iter().find(|row| row["client"] == client && row["code"] == 2).unwrap();
-        row["period"].as_f64().unwrap()
-    };
-    let all_sleeps = Wall::report(&guest, "--state sleeping --sort symbol").under(&[("symbol", "server_sleeps")]);
-    assert!(slept("light") >= 0.1e9 && slept("heavy") >= 0.3e9);
-    assert_near("the sleeps", slept("light") + slept("heavy"), all_sleeps, 0.05 * all_sleeps);
-
+    let served = guest.there("cat served").out;
+    let wall = Wall::report(&guest, "--no-children --sort interface,method");
+    for method in ["burn", "hang"] {
+        let own: f64 = logged(&served, method, None).iter().map(|[entry, exit]| exit - entry).sum();
+        assert_near(method, wall.own(&[("interface", "demo.IWork"), ("method", method)]), own, 0.1 * own);
+    }
     // The clients were not recorded, so a slow call shows what its server did.
-    let in_slow_calls = Wall::report(&guest, "--slower-than 100ms --sort symbol");
-    assert!(in_slow_calls.under(&[("symbol", "server_sleeps")]) >= 0.3e9, "{:?}", in_slow_calls.rows);
-
-    let computing = calls(&guest, "binder:service:1");
-    assert_eq!([&computing["count"], &computing["unpaired"]], [60, 0]);
-    assert!(computing["min_ns"].as_u64() >= Some(20_000_000), "{computing}");
-    assert_eq!(calls(&guest, "binder:service:2")["count"], 5);
+    let in_slow_calls = Wall::report(&guest, "--slower-than 190ms --sort method,symbol");
+    assert!(
+        in_slow_calls.under(&[("method", "hang"), ("symbol", "await_release(int)")]) >= 0.55e9,
+        "{:?}",
+        in_slow_calls.rows
+    );
 }
 
 #[test]
 fn a_wait_for_a_reply_goes_on_in_the_server_and_counts_once() {
-    let guest = guest_with_programs();
-    let start = "setsid ./service serve </dev/null >served 2>&1 & echo $! >>/tmp/started; until ./light call 1 1 0; do sleep 0.1; done";
-    record(&guest, "--wall", &format!("{start}; ./heavy call 2 5 100; ./heavy call 1 5 100; ./light relay 3 100"));
-    let plain = Wall::report(&guest, "--sort comm,symbol");
-    let followed = Wall::report(&guest, "--follow-binder --sort comm,symbol");
-    for work in ["server_sleeps", "server_computes"] {
-        let in_server = plain.under(&[("comm", "service"), ("symbol", work)]);
+    let guest = guest_with_programs("plain");
+    let start = "setsid ./demo_service </dev/null >served 2>&1 & echo $! >>/tmp/started; until ./locker put 1; do sleep 0.1; done";
+    record(&guest, "--wall", &format!("{start}; ./ui interrupted 5 0 100; ./ui burn 5 0 100; ./backup relay 3 0 100"));
+    let plain = Wall::report(&guest, "--sort process,symbol");
+    let followed = Wall::report(&guest, "--follow-binder --sort process,symbol");
+    for work in ["await_release(int)", "spin(int)"] {
+        let in_server = plain.under(&[("process", "demo_service"), ("symbol", work)]);
         assert!(in_server >= 0.45e9, "{work}: {in_server}");
-        // What the server did before its client had gone to sleep stays with the server.
-        assert_near(work, followed.under(&[("comm", "heavy"), ("symbol", work)]), 0.8 * in_server, 0.201 * in_server);
-        let in_all = plain.under(&[("symbol", work)]);
-        assert_near(work, followed.under(&[("symbol", work)]), in_all, 0.001 * in_all);
+        // What the server did while its client was running stays with the server.
+        assert_near(work, followed.under(&[("process", "ui"), ("symbol", work)]), 0.8 * in_server, 0.201 * in_server);
+        assert_near(work, followed.under(&[("symbol", work)]), in_server, 0.001 * in_server);
     }
-    for thread in ["heavy", "light", "service"] {
-        let total = plain.own(&[("comm", thread)]);
-        assert_near(thread, followed.own(&[("comm", thread)]), total, 0.02 * total + 4e6);
+    for process in ["ui", "backup", "demo_service"] {
+        assert_eq!(followed.own(&[("process", process)]), plain.own(&[("process", process)]), "{process}");
     }
-    let is_whole = |stack: &str| {
-        let Some((client, server)) = stack.split_once(";[binder to service];") else { return false };
-        client.starts_with("heavy;") && client.contains("client_asks") && server.contains("server_sleeps")
-    };
-    assert!(guest.stacks("--follow-binder").iter().any(|(stack, _)| is_whole(stack)));
-    // The service has called the relay back, inside its call.
-    assert_eq!(calls(&guest, "binder:light:2")["count"], 3);
+    // The two lines of a wait reach from the server's work to the client's own function.
+    let report = guest.run("report --follow-binder --comms ui").out.replace("\n          <", " <");
+    let both_sides =
+        "await_release < Work::hang < demo::BnWork::onTransact < [binder to demo_service] < demo::BpWork::hang < ask";
+    assert!(report.contains(both_sides), "{report}");
+    // The service has called the client back, inside its call.
+    guest.run("latency binder:backup:demo.ISleeper.nap").says("3 calls");
 
-    record(&guest, "--wall", "./heavy call 2 2 50");
-    guest.run("report --follow-binder").says("needs both sides").says("(service)");
+    record(&guest, "--wall", "./ui hang 2 0 50");
+    guest.run("report --follow-binder").says("needs both sides").says("demo_service");
     guest.into_shell_user().refuses("record --binder true", 1, "--binder needs the driver's tracepoints");
 }
 
 #[test]
-fn calls_that_are_open_at_the_start_or_lose_their_client_are_unpaired() {
-    let (guest, pid) = guest_with_service();
-    let sleepers = format!("cat /proc/{pid}/task/*/wchan | grep -c nanosleep");
-    let until_served = format!("until [ $({sleepers}) = 1 ]; do sleep 0.1; done");
-    let until_free = format!("until [ $({sleepers}) = 0 ]; do sleep 0.1; done");
-    // Only a signal ends these sleeps, so no call depends on how fast the guest is.
-    let end_sleep = format!(
-        "for task in /proc/{pid}/task/*; do grep -q nanosleep $task/wchan && ./service interrupt {pid} ${{task##*/}}; done"
-    );
-    guest.daemon("./heavy call 2 1 600000");
-    guest.there(&until_served);
-    let dying = format!("./light call 2 1 600000 & {until_served}; kill -KILL $!; wait; {end_sleep}; {until_free}");
-    record(&guest, &format!("--wall -p {pid}"), &format!("{end_sleep}; {until_free}; {dying}; sleep 0.5"));
+fn a_hung_call_leads_and_is_followed_though_it_began_before_the_recording() {
+    let guest = guest_with_programs("plain");
+    let pid = start_service(&guest, "");
+    let client = guest.daemon("./locker hang 1 0 600000");
+    wait_until("the call is served", || {
+        guest.there("cat /sys/kernel/debug/binder/transactions").out.contains("code 5 ")
+    });
+    record(&guest, &format!("--wall -p {pid},{client}"), "./gallery burn 20 0 50; sleep 1");
 
-    assert_eq!(calls(&guest, "binder:service:?")["unpaired"], 1);
-    let orphan = calls(&guest, "binder:service:2");
-    assert_eq!([&orphan["count"], &orphan["unpaired"]], [0, 1]);
-    let wall = Wall::report(&guest, "--state sleeping --sort client,symbol");
-    let for_light = wall.under(&[("client", "light"), ("symbol", "server_sleeps")]);
-    assert!(for_light > 0.0);
-    assert_near("the time served", wall.own(&[("client", "light")]), for_light, 0.2e9);
+    let latency = guest.run("latency --json").json();
+    let hung = &latency["calls"][0];
+    assert_eq!(hung["name"], "binder:demo_service:demo.IWork.hang", "{latency}");
+    assert_eq!([&hung["count"], &hung["open"]], [0, 1]);
+    let slowest = &hung["slowest"][0];
+    assert!(
+        slowest["open"] == true && slowest["comm"] == "locker" && slowest["duration_ns"].as_f64() > Some(2e9),
+        "{slowest}"
+    );
+    let followed = Wall::report(&guest, "--slower-than 1.9s --follow-binder --sort comm,symbol");
+    assert!(followed.under(&[("comm", "locker"), ("symbol", "await_release(int)")]) > 1.9e9, "{:?}", followed.rows);
+    // It waits on a semaphore, as idle threads do.
+    let threads = Wall::report(&guest, "").threads;
+    assert!(threads.iter().filter(|it| it["comm"] == "locker").all(|it| it["idle"] == false));
+    guest.run("report").says("await_release < Work::hang");
+
+    // With only the server recorded, and an end to the call.
+    record(&guest, &format!("-p {pid}"), "./ui release 1; sleep 0.5");
+    let ended = &guest.run("latency --json binder:demo_service:5").json()["calls"][0];
+    assert!(ended["open"] == 1 && ended["clients"][0]["name"] == "locker", "{ended}");
+    guest.run("latency --aidl $ROOT/tests/libbinder/aidl").says("demo.IWork.hang").says("began before the recording");
+}
+
+#[test]
+fn a_failed_call_is_timed_and_says_why() {
+    let guest = guest_with_programs("plain");
+    let pid = start_service(&guest, "");
+    let dying = "./backup hang 1 0 600000 & until grep -q 'code 5 ' /sys/kernel/debug/binder/transactions; do sleep 0.1; done; \
+                 kill -KILL $!; wait; ./ui release 1";
+    record(
+        &guest,
+        "-a",
+        &format!("./ui fetch 1 0 300; {dying}; ./ui die 1; while kill -0 {pid}; do sleep 0.1; done 2>/dev/null"),
+    );
+    let latency = guest.run("latency --json").json();
+    for (method, reason) in
+        [("fetch", "reply refused"), ("hang", "client, which exited"), ("die", "server, which died")]
+    {
+        let failed = row(&latency, &format!("IWork.{method}"));
+        assert!(failed["failed"] == 1 && failed["slowest"][0]["failed"] == true, "{failed}");
+        assert!(failed["unpaired_causes"][0]["reason"].as_str().unwrap().contains(reason), "{failed}");
+    }
+    assert!(row(&latency, "IWork.fetch")["slowest"][0]["duration_ns"].as_f64() > Some(0.3e9));
+}
+
+#[test]
+fn one_way_calls_end_in_a_server_that_polls_and_a_backlog_names_its_sender() {
+    let guest = guest_with_programs("plain");
+    let pid = start_service(&guest, "poll");
+    record(&guest, &format!("-p {pid}"), "./notifier notify 3 1000 20");
+    let own: f64 =
+        logged(&guest.there("cat served").out, "notify", None).iter().map(|[entry, exit]| exit - entry).sum();
+    let notify = row(&guest.run("latency --json").json(), "IWork.notify");
+    assert_eq!(notify["count"], 3);
+    assert_near("the time served", notify["total_ns"].as_f64().unwrap(), own, 0.3e9);
+
+    // Both have sent their calls before the recording begins. One is gone by then, and the other is silent.
+    guest.there("./notifier notify 100 0 1000");
+    let silent = guest.daemon("./backup notify 2 600000 1000");
+    let is_listed = |text: &str| text.contains(&format!("from {silent}:{silent} to {pid}"));
+    wait_until("its call is queued", || is_listed(&guest.there("cat /sys/kernel/debug/binder/transactions").out));
+    record(&guest, &format!("-p {pid}"), "sleep 1.5");
+    let backlog = &guest.run("latency --json").json()["backlogs"][0];
+    assert!(backlog["depth"].as_u64() > Some(20), "{backlog}");
+    assert!(
+        backlog["calls"].as_array().unwrap().iter().any(|it| it["client"] == "backup" && it["count"] == 1),
+        "{backlog}"
+    );
+    guest.run("report --summary").says("demo_service had a backlog of up to").says("demo.IWork.notify from");
 }

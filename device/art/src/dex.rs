@@ -7,18 +7,24 @@
 use std::ops::Range;
 
 use dp_perfdata::Cursor;
+use dp_perfdata::tracing::integer;
 
 /// Enough for every version's header.
 pub const DEX_HEADER_SIZE: usize = 0x78;
 /// A file has at most 65,536 fields and as many methods.
 const MAX_MEMBERS: u32 = 1 << 17;
 const MAX_NAME_LENGTH: usize = 4096;
+/// The size of a class's definition, and where it has the offsets of its members and of its static fields' values.
+const CLASS_SIZE: u64 = 32;
+const CLASS_DATA: u64 = 24;
+const STATIC_VALUES: u64 = 28;
 
 /// Where the header keeps its fields. A table is given by its number of items, then its offset.
 mod header {
     pub const FILE_SIZE: u64 = 0x20;
     pub const STRINGS: u64 = 0x38;
     pub const TYPES: u64 = 0x40;
+    pub const FIELDS: u64 = 0x50;
     pub const METHODS: u64 = 0x58;
     pub const CLASSES: u64 = 0x60;
     pub const DATA_SIZE: u64 = 0x68;
@@ -86,6 +92,14 @@ pub struct DexMethod {
     index: u32,
 }
 
+/// A static field with a constant value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DexConstant {
+    pub class: String,
+    pub name: String,
+    pub value: i32,
+}
+
 /// A dex file inside an enclosing file, such as a .vdex, .jar or .apk, or inside a copy of memory.
 pub struct Dex<'a> {
     file: &'a [u8],
@@ -118,15 +132,55 @@ impl<'a> Dex<'a> {
 
     /// Damage in a class costs the rest of that class.
     pub fn for_each_method(&self, visit: &mut dyn FnMut(DexMethod)) {
-        const CLASS_SIZE: u64 = 32;
-        const CLASS_DATA: u64 = 24;
         let mut budget = MAX_MEMBERS;
-        let classes = (0..=u16::MAX).map_while(|index| self.item(header::CLASSES, CLASS_SIZE, index.into()));
-        for class in classes {
+        for class in self.classes() {
             if let Some(offset @ 1..) = word_at(class.0, CLASS_DATA) {
                 self.visit_class(offset as u32, &mut budget, visit);
             }
         }
+    }
+
+    fn classes(&self) -> impl Iterator<Item = Cursor<'a>> {
+        (0..=u16::MAX).map_while(|index| self.item(header::CLASSES, CLASS_SIZE, index.into()))
+    }
+
+    /// The static `int` fields that have a constant value, of the classes whose names end in `suffix`.
+    pub fn constants(&self, suffix: &str) -> Vec<DexConstant> {
+        let mut constants = Vec::new();
+        for class in self.classes() {
+            let name = word_at(class.0, 0).and_then(|index| self.class_name(index as u32));
+            if let Some(name) = name.filter(|name| name.ends_with(suffix)) {
+                self.add_constants(class.0, &name, &mut constants);
+            }
+        }
+        constants
+    }
+
+    /// The values are listed in the order of the static fields, which come first among a class's members.
+    fn add_constants(&self, class: &[u8], class_name: &str, constants: &mut Vec<DexConstant>) -> Option<()> {
+        const INT: u8 = 0x04;
+        const NESTED: [u8; 2] = [0x1c, 0x1d];
+        const WITHOUT_BYTES: [u8; 2] = [0x1e, 0x1f];
+        let part = |field| self.data(word_at(class, field).filter(|&offset| offset != 0)? as u32);
+        let (mut members, mut values) = (part(CLASS_DATA)?, part(STATIC_VALUES)?);
+        let static_fields = leb128(&mut members)?;
+        for _other_count in 0..3 {
+            leb128(&mut members)?;
+        }
+        let mut index = 0u32;
+        for _ in 0..leb128(&mut values)?.min(static_fields).min(MAX_MEMBERS.saturating_sub(constants.len() as u32)) {
+            index = index.checked_add(leb128(&mut members)?)?;
+            let _access_flags = leb128(&mut members)?;
+            let tag = values.u8().filter(|tag| !NESTED.contains(&(tag & 0x1f)))?;
+            let size = if WITHOUT_BYTES.contains(&(tag & 0x1f)) { 0 } else { usize::from(tag >> 5) + 1 };
+            let bytes;
+            (bytes, values.0) = values.0.split_at_checked(size)?;
+            if tag & 0x1f == INT {
+                let name = self.string(word_at(self.item(header::FIELDS, 8, index)?.0, 4)? as u32)?;
+                constants.push(DexConstant { class: class_name.to_owned(), name, value: integer(bytes, true)? as i32 });
+            }
+        }
+        Some(())
     }
 
     fn visit_class(&self, offset: u32, budget: &mut u32, visit: &mut dyn FnMut(DexMethod)) -> Option<()> {
@@ -186,9 +240,12 @@ impl<'a> Dex<'a> {
         let class = fields.u16()?;
         let _prototype = fields.u16()?;
         let name = self.string(fields.u32()?)?;
-        let descriptor = self.string(self.item(header::TYPES, 4, class.into())?.u32()?)?;
-        let class = descriptor.strip_prefix('L')?.strip_suffix(';')?;
-        Some(format!("{}.{name}", class.replace('/', ".")))
+        Some(format!("{}.{name}", self.class_name(class.into())?))
+    }
+
+    fn class_name(&self, type_index: u32) -> Option<String> {
+        let descriptor = self.string(self.item(header::TYPES, 4, type_index)?.u32()?)?;
+        Some(descriptor.strip_prefix('L')?.strip_suffix(';')?.replace('/', "."))
     }
 }
 

@@ -15,7 +15,7 @@ mod memory;
 mod method;
 
 pub use code_map::CodeMap;
-pub use dex::{DEX_HEADER_SIZE, Dex, DexMethod, dex_extent};
+pub use dex::{DEX_HEADER_SIZE, Dex, DexConstant, DexMethod, dex_extent};
 pub use jit::{JitReader, ZygoteMethods};
 pub use list::{Entry, List};
 pub use memory::Memory;

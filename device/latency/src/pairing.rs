@@ -29,6 +29,8 @@ pub enum Hit {
     /// A probe's hit that changed nothing, so that it need not be stored.
     Irrelevant,
     Noted,
+    /// A return of the function with this index, from a call that began before the recording.
+    EndedEarlier(usize),
     Ended(Call),
 }
 
@@ -174,9 +176,26 @@ impl Pairing {
                 _ => unpaired.across_loss += 1,
             },
             (_, Err(_), _) if self.losses != 0 => unpaired.across_loss += 1,
-            (_, Err(_), _) => unpaired.returns_without_entry += 1,
+            (_, Err(_), _) => {
+                unpaired.returns_without_entry += 1;
+                // A coroutine may have begun the call on another thread.
+                let mut elsewhere = self.threads.values().filter_map(|open| open.get(function));
+                if probe.fields_at.is_none() || !elsewhere.any(|open| open.find(frame).is_ok()) {
+                    return Hit::EndedEarlier(function);
+                }
+            }
         }
         Hit::Noted
+    }
+
+    /// The thread and the start of each of a function's calls that is known to be under way.
+    pub fn open_calls(&self, function: usize) -> Vec<(i32, u64)> {
+        let mut calls = Vec::new();
+        for (&thread, open) in &self.threads {
+            let known = open.get(function).into_iter().flat_map(OpenCalls::calls).filter(|it| it.losses == self.losses);
+            calls.extend(known.map(|call| (thread.max(0) as i32, call.start)));
+        }
+        calls
     }
 
     /// When each call that is under way began.

@@ -34,6 +34,24 @@ impl Percentiles {
     }
 }
 
+/// How a call stands at the end of the recording.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fate {
+    #[default]
+    Returned,
+    /// It was under way at either end of the recording, so its duration is a lower bound.
+    Open,
+    Failed,
+}
+
+/// Calls that were timed, but are not among those that returned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unfinished {
+    pub fate: Fate,
+    pub cause: Cause,
+    pub longest: u64,
+}
+
 /// One of the slowest calls.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SlowCall {
@@ -42,15 +60,17 @@ pub struct SlowCall {
     /// In nanoseconds, on the recording's clock.
     pub start: u64,
     pub duration: u64,
+    pub fate: Fate,
 }
 
-/// All the calls of one function, or of one binder server and code.
+/// All the calls of one function, or of one binder method.
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
     pub name: String,
     pub count: u64,
     /// Entries and returns whose other half is missing.
     pub unpaired: Vec<Cause>,
+    pub unfinished: Vec<Unfinished>,
     /// What else a reader of the figures must know.
     pub notes: Vec<String>,
     pub total: u64,
@@ -84,6 +104,10 @@ impl Summary {
         3 * decade as usize + step
     }
 
+    fn count_of(&self, fate: Fate) -> u64 {
+        self.unfinished.iter().filter(|it| it.fate == fate).map(|it| it.cause.count).sum()
+    }
+
     pub fn text(&self) -> String {
         let calls = if self.count == 1 { "call" } else { "calls" };
         let mut text = format!("{}: {} {calls}", printable(&self.name), with_commas(self.count));
@@ -94,6 +118,10 @@ impl Summary {
             }
         }
         text.push('\n');
+        for Unfinished { fate, cause, longest } in &self.unfinished {
+            let what = if *fate == Fate::Open { "open, the longest for at least" } else { "failed, the slowest after" };
+            text += &format!("  {} {what} {}: they {}\n", with_commas(cause.count), readable(*longest), cause.reason);
+        }
         for Cause { count, reason } in &self.unpaired {
             text += &format!("  {} unpaired and not timed: they {}\n", with_commas(*count), printable(reason));
         }
@@ -103,9 +131,8 @@ impl Summary {
         if self.count != 0 {
             text += &self.cost_line();
             text += &self.histogram_lines();
-            text += &self.slowest_lines();
         }
-        text
+        text + &self.slowest_lines()
     }
 
     fn cost_line(&self) -> String {
@@ -136,7 +163,12 @@ impl Summary {
             }
             let thread = format!("{} {}", printable(&call.comm), call.tid);
             let end = seconds(call.start.saturating_add(call.duration));
-            text += &format!("  {:>8}  {thread:<24} {},{end}\n", readable(call.duration), seconds(call.start));
+            let fate = match call.fate {
+                Fate::Returned => "",
+                Fate::Open => "  open",
+                Fate::Failed => "  failed",
+            };
+            text += &format!("  {:>8}  {thread:<24} {},{end}{fate}\n", readable(call.duration), seconds(call.start));
         }
         text
     }
@@ -150,9 +182,12 @@ impl Summary {
     fn json_object(&self) -> String {
         let or_null = |number: Option<u64>| number.map_or("null".to_owned(), |number| number.to_string());
         let Self { count, total, .. } = self;
-        let unpaired: u64 = self.unpaired.iter().map(|cause| cause.count).sum();
+        let all_causes = || self.unfinished.iter().map(|it| &it.cause).chain(&self.unpaired);
+        let unpaired: u64 = all_causes().map(|cause| cause.count).sum();
         let name = json_string(&self.name);
         let mut text = format!(r#"{{"name": {name}, "count": {count}, "unpaired": {unpaired}, "total_ns": {total}"#);
+        let (open, failed) = (self.count_of(Fate::Open), self.count_of(Fate::Failed));
+        text += &format!(r#", "kind": "function", "open": {open}, "failed": {failed}"#);
         for (name, duration) in self.percentiles.named() {
             text += &format!(r#", "{name}_ns": {}"#, or_null((*count != 0).then_some(duration)));
         }
@@ -163,13 +198,15 @@ impl Summary {
             buckets.push(format!(r#"{{"from_ns": {from}, "to_ns": {to}, "count": {count}}}"#));
         }
         let mut slowest = Vec::new();
-        for SlowCall { tid, comm, start, duration } in &self.slowest {
+        for SlowCall { tid, comm, start, duration, fate } in &self.slowest {
             let comm = json_string(comm);
             let start = seconds(*start);
-            slowest.push(format!(r#"{{"tid": {tid}, "comm": {comm}, "start": {start}, "duration_ns": {duration}}}"#));
+            let times = format!(r#""start": {start}, "duration_ns": {duration}"#);
+            let fate = format!(r#""open": {}, "failed": {}"#, *fate == Fate::Open, *fate == Fate::Failed);
+            slowest.push(format!(r#"{{"tid": {tid}, "comm": {comm}, {times}, {fate}}}"#));
         }
         let mut causes = Vec::new();
-        for Cause { count, reason } in &self.unpaired {
+        for Cause { count, reason } in all_causes() {
             causes.push(format!(r#"{{"count": {count}, "reason": {}}}"#, json_string(reason)));
         }
         let notes: Vec<_> = self.notes.iter().map(|note| json_string(note)).collect();

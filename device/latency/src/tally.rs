@@ -1,6 +1,7 @@
 //! Sums up the calls of one function, in memory that does not grow with their number.
 
-use crate::summary::{Percentiles, SlowCall, Summary};
+use crate::summary::{Percentiles, SlowCall, Summary, Unfinished};
+use crate::unpaired::Cause;
 
 /// Durations are kept to this many bits after the first, so that a percentile is off by at most 0.4%.
 const PRECISION: u32 = 7;
@@ -49,6 +50,24 @@ impl Tally {
         summary.total = summary.total.saturating_add(duration);
         count_in(&mut self.fine, fine_bucket(duration));
         count_in(&mut summary.histogram, Summary::bucket_of(duration));
+        self.rank(duration, describe);
+    }
+
+    /// Adds a call that is open or has failed. It is in no sum, but may be among the slowest.
+    pub fn add_unfinished(&mut self, call: SlowCall, reason: &str) {
+        let unfinished = &mut self.summary.unfinished;
+        if let Some(known) = unfinished.iter_mut().find(|it| it.cause.reason == reason) {
+            known.cause.count += 1;
+            known.longest = known.longest.max(call.duration);
+        } else {
+            let cause = Cause { count: 1, reason: reason.to_owned() };
+            unfinished.push(Unfinished { fate: call.fate, cause, longest: call.duration });
+        }
+        self.rank(call.duration, || call);
+    }
+
+    fn rank(&mut self, duration: u64, describe: impl FnOnce() -> SlowCall) {
+        let summary = &mut self.summary;
         let rank = summary.slowest.partition_point(|call| call.duration >= duration);
         if rank < self.kept {
             summary.slowest.insert(rank, describe());

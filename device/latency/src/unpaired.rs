@@ -22,7 +22,16 @@ pub struct Cause {
     pub reason: String,
 }
 
+/// Why a call is open.
+pub const HAD_NOT_RETURNED: &str = "had not returned when the recording ended";
+
 impl Unpaired {
+    /// Whether the calls that were not seen to return can be taken to be under way. Where others were left without a
+    /// return, so may these have been.
+    pub fn open_calls_are_sure(&self, function: &Timed) -> bool {
+        function.hidden_end.is_none() && self.replaced == 0
+    }
+
     pub fn causes(&self, function: &Timed) -> Vec<Cause> {
         let mut causes = Vec::new();
         let mut add = |count: u64, reason: &str| {
@@ -39,7 +48,7 @@ impl Unpaired {
         } else {
             add(self.replaced, "were left without a return, as by an exception or longjmp");
             add(self.open_at_thread_end, "had not returned when their thread ended");
-            add(self.open_at_end, "had not returned when the recording ended");
+            add(self.open_at_end, HAD_NOT_RETURNED);
         }
         add(self.across_loss, "were under way while records were lost; record with a larger -m");
         causes

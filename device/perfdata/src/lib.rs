@@ -2,6 +2,7 @@
 //! reader borrows from a byte slice, and the writer takes any seekable stream.
 
 pub mod attr;
+pub mod binder;
 mod bytes;
 mod chain;
 mod conventions;

@@ -19,7 +19,9 @@ pub struct Batch {
     pub attached: Vec<Attached>,
     /// Other processes, which only events on whole CPUs see.
     pub bystanders: Vec<i32>,
-    /// Those of either kind that have been described already.
+    /// The processes at the ends of the binder calls that were under way. They may never have a sample.
+    pub parties: Vec<Attached>,
+    /// Those of any kind that have been described already.
     pub described: Running,
     /// A time in which switches, probes' hits or transactions may have been lost.
     pub gap: Option<Range<u64>>,

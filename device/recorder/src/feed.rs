@@ -49,6 +49,7 @@ pub struct Feed<'a> {
     /// These go with the next batch.
     pub attached: Vec<Attached>,
     pub bystanders: Vec<i32>,
+    pub parties: Vec<Attached>,
     pub described: Running,
     /// The time in which all events are on.
     pub period: Range<u64>,
@@ -68,6 +69,7 @@ impl<'a> Feed<'a> {
             readings: Readings::new(is_system_wide),
             attached: Vec::new(),
             bystanders: Vec::new(),
+            parties: Vec::new(),
             described: Running::default(),
             period: 0..u64::MAX,
             wants_snapshot: false,
@@ -123,6 +125,7 @@ impl<'a> Feed<'a> {
             records: copier.finish(),
             attached: std::mem::take(&mut self.attached),
             bystanders: std::mem::take(&mut self.bystanders),
+            parties: std::mem::take(&mut self.parties),
             described: std::mem::take(&mut self.described),
             gap: lost_from.map(|start| start..read_clock(self.clock)),
             made_at: now.min(self.period.end),

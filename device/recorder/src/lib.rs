@@ -6,6 +6,7 @@
 #![cfg(target_os = "linux")]
 
 mod batch;
+mod binder;
 mod catalog;
 mod chosen;
 mod counters;
@@ -14,6 +15,7 @@ mod deep;
 mod feed;
 mod header;
 mod java;
+mod late_facts;
 mod latency;
 mod options;
 mod output;
@@ -29,6 +31,7 @@ mod sink;
 mod stack_tops;
 mod stacks;
 mod timings;
+mod tracepoints;
 mod wall;
 mod worker;
 

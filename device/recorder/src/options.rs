@@ -25,6 +25,8 @@ pub struct Options {
     /// Each thread's time off the CPU is recorded too.
     pub wall: bool,
     pub binder: bool,
+    /// Only the last of the recording is kept.
+    pub forgets: bool,
     pub ring: Option<RingSize>,
     pub clock: Clock,
     /// Sampling starts only after this long.
@@ -61,6 +63,7 @@ impl From<&Record> for Options {
             keeps_payloads: true,
             wall: flags.wall,
             binder: flags.binder,
+            forgets: flags.is_flight_recorder(),
             insists_on_payloads: flags.raw_samples,
             ring: flags.mmap_pages,
             clock: flags.clockid.unwrap_or_default(),

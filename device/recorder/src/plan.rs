@@ -6,6 +6,7 @@ use dp_events::{Resolved, Result, Spec, Targets, resolve, try_open};
 use dp_perfdata::attr::{field, flag};
 use dp_perfdata::{Attr, Event};
 
+use crate::late_facts::LateFacts;
 use crate::options::Options;
 use crate::sampling::{Payload, Sampling};
 use crate::screen::Screen;
@@ -20,6 +21,7 @@ pub struct Plan {
     pub options: Options,
     /// More entries for the file's META_INFO.
     pub facts: Vec<(&'static str, String)>,
+    pub(crate) late_facts: LateFacts,
     pub screens: Vec<Box<dyn Screen>>,
     /// Only with `--wall`.
     pub(crate) sleepers: Option<Sleepers>,
@@ -35,6 +37,7 @@ impl Plan {
             specs: Vec::new(),
             options,
             facts: Vec::new(),
+            late_facts: LateFacts::default(),
             screens: Vec::new(),
             sleepers: None,
             probes: Vec::new(),

@@ -5,7 +5,7 @@ use dp_events::{Result, Targets};
 
 use crate::options::Options;
 use crate::plan::Plan;
-use crate::{chosen, counters, latency, wall};
+use crate::{binder, chosen, counters, latency, wall};
 
 pub fn plan(selection: &Selection, targets: &Targets, options: Options) -> Result<Plan> {
     let selection = &wall::with_clock(selection, &options);
@@ -16,6 +16,7 @@ pub fn plan(selection: &Selection, targets: &Targets, options: Options) -> Resul
     }
     // A feature that needs events of its own adds them here, after the user's, with `Plan::add`.
     wall::add_events(&mut plan, selection, targets)?;
+    binder::add_events(&mut plan, targets)?;
     latency::add_events(&mut plan, targets)?;
     Ok(plan)
 }

@@ -8,6 +8,7 @@ use dp_perfdata::features::meta;
 use dp_perfdata::{Event, Events};
 
 use crate::batch::{Closer, Queue};
+use crate::binder::PendingCalls;
 use crate::feed::{Feed, Progress};
 use crate::options::Options;
 use crate::plan::{Plan, without_readings};
@@ -105,11 +106,18 @@ impl Recorder {
             // With --wall they are described when first seen, as all of them would hold up the first stacks.
             feed.bystanders = procfs::processes();
         }
+        // The flight recorder would forget how such a call ended, and so make it hang.
+        let pending = (self.plan.options.binder && !self.plan.options.forgets).then(|| PendingCalls::read(clock));
         self.sampler.set_cpus_enabled(true);
         if !targets.is_workload() || !self.plan.options.delay.is_zero() {
             let since = read_clock(clock);
             feed.period.start = since;
             feed.attached = self.session.processes().into_iter().map(|pid| Attached { pid, since }).collect();
+        }
+        if let Some(pending) = pending {
+            let pids = (!targets.is_system_wide).then(|| targets.pids());
+            feed.parties = pending.store_those_still_open(pids.as_deref(), &self.plan.late_facts);
+            feed.parties.iter().for_each(|party| feed.described.add(party.pid, party.since));
         }
     }
 

@@ -21,6 +21,9 @@ pub trait Screen: Send {
     /// Switches, probes' hits or transactions from this time may be lost. It comes ahead of that time's records.
     fn doubt(&mut self, _gap: &Range<u64>) {}
 
+    /// Every record from before this time has come.
+    fn caught_up_to(&mut self, _time: u64) {}
+
     /// Adds the start of each operation that the recording may yet stop for, or of the one that it has stopped for.
     fn awaited_since(&self, _starts: &mut Vec<u64>) {}
 }

@@ -34,6 +34,8 @@ pub struct Stacks {
     deep_threads: FxHashSet<i32>,
     /// By event.
     overflows: Vec<Overflows>,
+    /// By event: it sees processes that are no targets, whose stacks are not read beyond their copies.
+    pub sees_bystanders: Vec<bool>,
     frames: Vec<Frame>,
     /// A stack copy, and what a reading has beyond it.
     extended: Vec<u8>,
@@ -56,6 +58,7 @@ impl Stacks {
             live: (!plan.options.leaves_stacks_cut).then(|| LiveStacks::new(plan.options.clock)),
             deep_threads: FxHashSet::default(),
             overflows: vec![Overflows::default(); plan.specs.len()],
+            sees_bystanders: plan.specs.iter().map(|spec| spec.is_cpu_wide).collect(),
             frames: Vec::new(),
             extended: Vec::new(),
             chain: Vec::new(),
@@ -131,9 +134,11 @@ impl Stacks {
             self.unwinder.probed_calls.note_hit(sample.tid, &self.frames);
         }
         self.overflows[event].count(end);
-        self.watch_if_deep(sample, end);
-        if end == End::StackCopy && self.join(sample, registers, catalog, out) {
-            end = End::Joined;
+        if !self.sees_bystanders[event] {
+            self.watch_if_deep(sample, end);
+            if end == End::StackCopy && self.join(sample, registers, catalog, out) {
+                end = End::Joined;
+            }
         }
         self.encode(sample, end);
         Some(Words(&self.chain))

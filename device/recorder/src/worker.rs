@@ -5,6 +5,7 @@ use std::sync::Arc;
 use dp_args::Clock;
 use dp_events::system::identity;
 use dp_events::{Attached, Result, procfs, read_clock, time_of};
+use dp_perfdata::attr::{field, flag};
 use dp_perfdata::record::{self, Comm, Trailer, kind};
 use dp_perfdata::{Attr, ChainStyle, Events, Raw, Record, Records, Sample, Words};
 
@@ -42,6 +43,12 @@ struct Storage {
     is_unwound: bool,
 }
 
+impl Storage {
+    fn has_user_stack(&self) -> bool {
+        self.attr.samples(field::CALLCHAIN) && !self.attr.has(flag::EXCLUDE_CALLCHAIN_USER)
+    }
+}
+
 /// The state of the second thread.
 pub struct Worker<S> {
     sink: S,
@@ -74,6 +81,7 @@ impl<S: Sink> Worker<S> {
         let chain_style = if plan.unwinds() { ChainStyle::UNWOUND } else { ChainStyle::of_kernel(&identity().machine) };
         let mut catalog = Catalog::new(WallTime(read_clock(Clock::Realtime)), chain_style);
         catalog.symfs = plan.options.symfs.clone();
+        catalog.late_facts = plan.late_facts.clone();
         catalog.java.start(plan.options.clock);
         let storage_of = |event| Storage { attr: plan.stored(event).attr, is_unwound: plan.unwinds_event(&event.attr) };
         Self {
@@ -123,6 +131,9 @@ impl<S: Sink> Worker<S> {
             }
             self.sleepers = Some(sleepers);
         }
+        for &Attached { pid, since } in &batch.parties {
+            self.store_description(Sample { pid, tid: pid, time: since, ..Sample::default() });
+        }
         if let Some(gap) = &batch.gap {
             self.screens.iter_mut().for_each(|screen| screen.doubt(gap));
         }
@@ -136,6 +147,7 @@ impl<S: Sink> Worker<S> {
         }
         if let Some(time) = complete_until {
             self.sink.caught_up_to(time);
+            self.screens.iter_mut().for_each(|screen| screen.caught_up_to(time.min(batch.made_at)));
             if let Some(sleepers) = &self.sleepers {
                 sleepers.tick(time.min(batch.made_at), &mut self.out);
             }
@@ -147,13 +159,18 @@ impl<S: Sink> Worker<S> {
         Ok(flow)
     }
 
+    /// Stores what a reader would need ahead of such a sample.
+    fn store_description(&mut self, stamp: Sample<'_>) {
+        for earlier in self.running.needed_before(&Record::Sample(0, stamp), stamp.time, &self.catalog.machine) {
+            self.emit(earlier, stamp.time);
+        }
+    }
+
     /// Stores how each thread of a process was found.
     fn store_sleepers(&mut self, sleepers: &mut Sleepers, events: &Events, pid: i32, time: u64) {
         for snapshot in sleepers.snapshots(pid) {
             let stamp = Sample { pid, tid: snapshot.tid, time, ..Sample::default() };
-            for earlier in self.running.needed_before(&Record::Sample(0, stamp), time, &self.catalog.machine) {
-                self.emit(earlier, time);
-            }
+            self.store_description(stamp);
             let user_chain = match &snapshot.user {
                 Some(user) => {
                     let stack = Sample { stack: &user.stack, ..stamp };
@@ -251,6 +268,11 @@ impl<S: Sink> Worker<S> {
     }
 
     fn store_sample(&mut self, event: usize, sample: Sample<'_>, is_thinned: bool) {
+        // A process that is no target reports no maps, so it has none if it has started a program since it was described.
+        let has_no_maps = || self.catalog.machine.space(sample.pid).is_none_or(|space| space.is_empty());
+        if self.stacks.sees_bystanders[event] && self.storage[event].has_user_stack() && has_no_maps() {
+            procfs::code_maps(sample.pid).into_iter().for_each(|map| self.emit(Record::Mmap(map), sample.time));
+        }
         let storage = &self.storage[event];
         let ip = self.stacks.own_address(&sample, &self.catalog);
         let chain = if storage.is_unwound {

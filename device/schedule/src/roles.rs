@@ -1,8 +1,9 @@
 //! What each recorded event tells about threads, in the files of all three recorders.
 
 use dp_perfdata::attr::{field, flag, kind};
+use dp_perfdata::binder::{self, TransactionFields, transaction_id};
 use dp_perfdata::features::meta;
-use dp_perfdata::scheduling::{BLOCKED_SWITCHES, TransactionFields, WakeupFields, transaction_id};
+use dp_perfdata::scheduling::{BLOCKED_SWITCHES, WakeupFields};
 use dp_perfdata::tracing::Field;
 use dp_perfdata::{Attr, Event, Header, Sample};
 
@@ -23,6 +24,12 @@ pub enum Role {
     BinderRest(Field),
     /// The driver answers the thread. The field is its answer.
     BinderReturn(Field),
+    /// The thread frees a transaction's buffer. The field is the transaction's id.
+    BinderRelease(Field),
+    /// The thread sends a call, as another event says too. This one has its stack.
+    BinderCaller(Box<TransactionFields>),
+    /// Only the recorder sees these.
+    ParcelProbe,
 }
 
 impl Role {
@@ -60,6 +67,9 @@ fn role_of(event: &Event, header: &Header) -> Option<Role> {
     if event.name == BLOCKED_SWITCHES {
         return Some(Role::Blocking);
     }
+    if event.name == binder::PARCEL_PROBE {
+        return Some(Role::ParcelProbe);
+    }
     let format = header.format_of(attr);
     let payload = if attr.samples(field::RAW) { format } else { None };
     let field = |name| payload?.field(name).cloned();
@@ -68,6 +78,10 @@ fn role_of(event: &Event, header: &Header) -> Option<Role> {
     match name {
         "sched_switch" | "sched:sched_switch" => Some(Role::Leaving(field("prev_state"))),
         "sched_waking" | "sched_wakeup" => Some(Role::Waking(WakeupFields::of(payload?)?)),
+        "binder_transaction" if event.name == binder::CALLERS => {
+            Some(Role::BinderCaller(TransactionFields::of(payload?)?.into()))
+        }
+        "binder_transaction_buffer_release" => Some(Role::BinderRelease(transaction_id(payload?)?)),
         "binder_transaction" => Some(Role::BinderSend(TransactionFields::of(payload?)?.into())),
         "binder_transaction_received" => Some(Role::BinderReceive(transaction_id(payload?)?)),
         "binder_wait_for_work" => Some(Role::BinderRest(field("proc_work")?)),

@@ -65,6 +65,10 @@ impl AddressSpace {
         self.version = NEXT_VERSION.fetch_add(1, Ordering::Relaxed);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.mappings.is_empty()
+    }
+
     /// Two spaces with the same version have the same mappings.
     pub fn version(&self) -> u64 {
         self.version

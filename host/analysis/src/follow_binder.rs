@@ -184,7 +184,7 @@ fn histories<'a>(profile: &Profile, stretches: &[Moment<'a>]) -> Vec<History<'a>
     // By thread: the times of its latest outermost call.
     let mut awaited = vec![0..0; histories.len()];
     for operation in &profile.operations {
-        let Some(service) = &operation.service else { continue };
+        let Some(service) = operation.awaited_service() else { continue };
         let (client, server) = (operation.thread.0 as usize, service.thread.0 as usize);
         let is_call_back = awaited[server].contains(&service.times.start) && !histories[server].stretches.is_empty();
         let duty = if is_call_back { Duty::CallingBack } else { Duty::Awaiting(service.thread) };
@@ -205,7 +205,7 @@ fn caveat(profile: &Profile, histories: &[History<'_>]) -> Option<String> {
     let is_recorded = |thread: ThreadId| !histories[thread.0 as usize].stretches.is_empty();
     let mut calls = BTreeMap::<&str, u64>::new();
     for operation in profile.operations.iter().filter(|operation| is_recorded(operation.thread)) {
-        if let Some(service) = operation.service.as_ref().filter(|service| !is_recorded(service.thread)) {
+        if let Some(service) = operation.awaited_service().filter(|service| !is_recorded(service.thread)) {
             *calls.entry(&profile.process(profile.thread(service.thread).process).name).or_default() += 1;
         }
     }

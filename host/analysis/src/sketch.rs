@@ -67,14 +67,20 @@ impl Sketch {
 
     /// One that is served for all of its time.
     pub fn binder_call(&mut self, client: u32, server: u32, times: Range<u64>) {
-        let subject = Subject::Binder { server: ProcessId(server), code: Some(1) };
+        self.queued_binder_call(client, server, times.start, times);
+    }
+
+    /// One that is served in `times`.
+    pub fn queued_binder_call(&mut self, client: u32, server: u32, sent_at: u64, times: Range<u64>) {
+        let subject = Subject::Binder(Method::new(ProcessId(server), None));
         let kind = self.builder.add_kind(Kind::new("call".into(), subject));
         let service = Some(Service { thread: ThreadId(server), times: times.clone() });
         self.builder.add_operation(Operation {
             kind,
             thread: ThreadId(client),
-            times,
+            times: sent_at..times.end,
             ending: Ending::Returned,
+            request: Some(Request { client: Some(ProcessId(client)), sent_at }),
             service,
         });
     }

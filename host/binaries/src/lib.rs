@@ -3,6 +3,7 @@
 //! A [`Library`] has one [`Module`] for each binary. A module joins what the recording itself says (`stored`)
 //! with the [`Files`] that a [`Search`] finds, and reads their DWARF (`debug`) when asked.
 
+mod aidl;
 mod cache;
 mod debug;
 mod demangle;
@@ -20,6 +21,7 @@ mod search;
 mod stored;
 mod twins;
 
+pub use aidl::AidlMethods;
 pub use cache::Cache;
 pub use debug::{DebugInfo, SourceFile, SourcePlace};
 pub use demangle::demangle;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use dp_analysis::{Criteria, Key, Quality, Selection, Sieve, Windows, follow_binder};
 use dp_args::note;
-use dp_binaries::{ProguardMapping, Search};
+use dp_binaries::{AidlMethods, ProguardMapping, Search};
 use dp_perfdata::{Header, Sample};
 use dp_profile::{Builder, Detail, Observer, Origin, Profile, Reader, Recording, why_no_field, why_no_weight};
 use dp_symbols::{Bytes, kallsyms};
@@ -27,6 +27,7 @@ pub struct Places<'a> {
     pub vmlinux: Option<&'a Path>,
     pub kallsyms: Option<&'a Path>,
     pub proguard_mappings: &'a [PathBuf],
+    pub aidl_files: &'a [PathBuf],
     pub demangles: bool,
 }
 
@@ -74,9 +75,15 @@ impl Places<'_> {
         Ok(Some(mapping.into()))
     }
 
+    fn aidl(&self) -> Result<Option<Arc<AidlMethods>>> {
+        let mut methods = AidlMethods::default();
+        self.aidl_files.iter().try_for_each(|place| methods.add_files(place))?;
+        Ok((!self.aidl_files.is_empty()).then(|| methods.into()))
+    }
+
     fn reader(&self, recording: &Recording, detail: Detail) -> Result<Reader> {
         check_fields(&recording.header, &detail)?;
-        let detail = Detail { demangles: self.demangles, proguard: self.proguard()?, ..detail };
+        let detail = Detail { demangles: self.demangles, proguard: self.proguard()?, aidl: self.aidl()?, ..detail };
         Ok(Reader::new(recording.header.clone(), self.search(recording)?, detail))
     }
 

@@ -25,6 +25,7 @@ impl Builder {
             samples: Tally::new(detail.times),
             stretches: Tally::new(detail.times),
             operations: Vec::new(),
+            undelivered: Vec::new(),
             kinds: Vec::new(),
             threads: Vec::new(),
             processes: Vec::new(),

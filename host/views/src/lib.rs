@@ -1,6 +1,7 @@
 //! Every way to show a profile. `layout` arranges rows and listings once, as styled lines; `text`,
 //! `tui` and the HTML page only put those lines on their medium.
 
+pub mod binder;
 pub mod export;
 pub mod json;
 pub mod layout;

@@ -14,6 +14,20 @@ pub struct Definition {
     pub offset: u64,
     pub is_return: bool,
     pub arguments: Vec<String>,
+    /// An array that an argument points to, which only droidperf's own probes fetch.
+    pub array: Option<Array>,
+}
+
+/// The user memory behind a pointer, fetched as the field `array`. Where that fails, the kernel silently leaves an earlier
+/// sample's bytes there. Only a string shows a failure, so the same memory is also fetched as the field `text`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Array {
+    /// Such as `$arg2`.
+    pub pointer: &'static str,
+    /// Of eight bytes each. The kernel takes up to 64.
+    pub words: usize,
+    /// Where `text` starts. An empty string looks like a failure.
+    pub text_offset: usize,
 }
 
 fn is_identifier(text: &str) -> bool {
@@ -109,6 +123,10 @@ impl Definition {
             }
             let kind = if source == "$comm" { "string" } else { &kind };
             out += &format!(" {}={fetch}:{kind}", label.map_or_else(|| identifier(source), str::to_owned));
+        }
+        if let Some(Array { pointer, words, text_offset }) = self.array {
+            let pointer = self.fetch(pointer, arch, in_kernel)?;
+            out += &format!(" text=+{text_offset}({pointer}):ustring array=+0({pointer}):x64[{words}]");
         }
         Ok(out)
     }

@@ -55,6 +55,10 @@ pub mod meta {
     pub const WAKERS_PROBLEM: &str = "droidperf_wakers_problem";
     /// Present in a `--binder` recording.
     pub const BINDER: &str = "droidperf_binder";
+    /// A line `NODE CODE INTERFACE` for each name that the header of a call's Parcel had.
+    pub const INTERFACES: &str = "droidperf_binder_interfaces";
+    /// A time, then a line for each call that was under way then, just before the recording began.
+    pub const PENDING_CALLS: &str = "droidperf_binder_pending";
     /// simpleperf's: `true` in a recording made with `--trace-offcpu`.
     pub const TRACE_OFFCPU: &str = "trace_offcpu";
     pub const BOOT_ID: &str = "droidperf_boot_id";

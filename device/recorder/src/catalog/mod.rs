@@ -36,6 +36,7 @@ pub use versions::WallTime;
 
 use crate::deep::Doubts;
 use crate::java::{Java, Origin, Place, is_libart};
+use crate::late_facts::LateFacts;
 
 /// The recorded machine's tasks and binaries, and what samples have hit in them.
 #[derive(Debug)]
@@ -43,6 +44,7 @@ pub struct Catalog {
     pub machine: Machine,
     pub(crate) java: Java,
     pub(crate) doubts: Doubts,
+    pub(crate) late_facts: LateFacts,
     files: Files,
     hits: Hits,
     kernel: Kernel,
@@ -57,6 +59,7 @@ impl Catalog {
             machine: Machine::default(),
             java: Java::default(),
             doubts: Doubts::default(),
+            late_facts: LateFacts::default(),
             files: Files::new(recording_start),
             hits: Hits::default(),
             kernel: Kernel::default(),
@@ -236,6 +239,7 @@ impl Catalog {
             }
         }
         self.doubts.describe(&mut sections);
+        self.late_facts.describe(&mut sections);
         descriptions.encode(&self.symfs, &mut sections);
         if !kernel_addresses.is_empty() {
             self.kernel.describe_functions(&kernel_addresses, &mut sections);

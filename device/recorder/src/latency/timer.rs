@@ -5,7 +5,7 @@ use std::ops::Range;
 use dp_args::duration::readable;
 use dp_args::note;
 use dp_events::procfs;
-use dp_latency::{Call, Hit, Pairing, SlowCall, Summary, Tally, Timed};
+use dp_latency::{Call, Fate, HAD_NOT_RETURNED, Hit, Pairing, SlowCall, Summary, Tally, Timed};
 use dp_perfdata::{Record, Sample};
 use dp_symbols::Machine;
 
@@ -33,7 +33,7 @@ impl Sums {
                 let name = threads.thread_name(sample.pid, sample.tid);
                 threads.name(name).to_owned()
             });
-            SlowCall { tid: sample.tid, comm, start, duration }
+            SlowCall { tid: sample.tid, comm, start, duration, fate: Fate::Returned }
         });
     }
 }
@@ -43,6 +43,8 @@ pub(super) struct Timer {
     functions: Vec<Timed>,
     pairing: Pairing,
     stop_above: u64,
+    /// No record from before this time is still to come.
+    now: u64,
     /// The start of the call that has ended the recording.
     stopped_for: Option<u64>,
     /// The times in which hits may have been lost, and that the records have not passed yet.
@@ -58,7 +60,15 @@ impl Timer {
             results,
         });
         let stop_above = options.stop_above.map_or(u64::MAX, |limit| limit.as_nanos() as u64);
-        Self { pairing: Pairing::new(&functions), functions, stop_above, stopped_for: None, gaps: Vec::new(), sums }
+        Self {
+            pairing: Pairing::new(&functions),
+            functions,
+            stop_above,
+            now: 0,
+            stopped_for: None,
+            gaps: Vec::new(),
+            sums,
+        }
     }
 }
 
@@ -96,6 +106,10 @@ impl Screen for Timer {
         self.gaps.push(gap.clone());
     }
 
+    fn caught_up_to(&mut self, time: u64) {
+        self.now = time;
+    }
+
     fn awaited_since(&self, starts: &mut Vec<u64>) {
         match self.stopped_for {
             Some(start) => starts.push(start),
@@ -107,13 +121,25 @@ impl Screen for Timer {
 
 impl Drop for Timer {
     fn drop(&mut self) {
-        if let Some(Sums { tallies, results, .. }) = &self.sums {
-            let summary = |(index, tally): (usize, &Tally)| {
-                let function = &self.functions[index];
-                let unpaired = self.pairing.unpaired(index).causes(function);
-                Summary { unpaired, notes: function.notes.clone(), ..tally.summary() }
-            };
-            results.set(tallies.iter().enumerate().map(summary).collect());
+        let Some(Sums { tallies, results, .. }) = self.sums.take() else { return };
+        let mut summaries = Vec::new();
+        for (index, mut tally) in tallies.into_iter().enumerate() {
+            let function = &self.functions[index];
+            let mut unpaired = self.pairing.unpaired(index);
+            if unpaired.open_calls_are_sure(function) {
+                unpaired.open_at_end = 0;
+                for (tid, start) in self.pairing.open_calls(index) {
+                    let comm = procfs::comm(tid).unwrap_or_default();
+                    let duration = self.now.saturating_sub(start);
+                    tally.add_unfinished(SlowCall { tid, comm, start, duration, fate: Fate::Open }, HAD_NOT_RETURNED);
+                }
+            }
+            summaries.push(Summary {
+                unpaired: unpaired.causes(function),
+                notes: function.notes.clone(),
+                ..tally.summary()
+            });
         }
+        results.set(summaries);
     }
 }

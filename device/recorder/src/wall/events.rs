@@ -1,29 +1,21 @@
-//! The events of `--wall` and `--binder`, as far as the caller's privilege reaches.
+//! The events of `--wall`, as far as the caller's privilege reaches.
 
 use std::ffi::CString;
 
 use dp_args::{Selection, note};
-use dp_events::android::root_remedy;
 use dp_events::system::is_root;
-use dp_events::tracefs::Tracefs;
-use dp_events::{Error, Kind, Result, Spec, Targets, fail};
+use dp_events::{Kind, Result, Spec, Targets, fail};
 use dp_perfdata::Attr;
 use dp_perfdata::attr::{CONTEXT_SWITCHES, DUMMY, field, flag, kind};
 use dp_perfdata::features::meta;
-use dp_perfdata::scheduling::{
-    BLOCKED_SWITCHES, IN_SOFT_INTERRUPT, NO_REPLY, TransactionFields, UNINTERRUPTIBLE, WakeupFields, transaction_id,
-};
-use dp_perfdata::tracing::{self, Format};
+use dp_perfdata::scheduling::{BLOCKED_SWITCHES, IN_SOFT_INTERRUPT, UNINTERRUPTIBLE, WakeupFields};
 
-use super::binder::{BinderEvents, OwnTransactions};
 use super::sleepers::Sleepers;
 use super::wakeups::TargetWakeups;
 use crate::options::Options;
 use crate::plan::Plan;
-use crate::sampling::{Payload, Rate, Sampling};
-
-const BARE: Sampling = Sampling { rate: Rate::EVERY_EVENT, call_graph: None, payload: Payload::None };
-const WITH_FIELDS: Sampling = Sampling { payload: Payload::Required, ..BARE };
+use crate::sampling::Sampling;
+use crate::tracepoints::{BARE, WITH_FIELDS, fields, tracepoint};
 
 /// Running time is shared out by the samples of a clock, so `--wall` needs one among the events.
 pub fn with_clock(selection: &Selection, options: &Options) -> Selection {
@@ -40,10 +32,6 @@ pub fn add_events(plan: &mut Plan, selection: &Selection, targets: &Targets) -> 
             fail!(Usage, "--wall must follow threads onto every CPU; leave out -C");
         }
         add_wall(plan, targets)?;
-    }
-    if plan.options.binder {
-        add_binder(plan, targets).map_err(why_no_binder)?;
-        plan.facts.push((meta::BINDER, "true".into()));
     }
     Ok(())
 }
@@ -81,18 +69,6 @@ fn add_switches(plan: &mut Plan, targets: &Targets) -> Result<usize> {
     }
 }
 
-fn tracepoint(name: &str, plan: &mut Plan, targets: &Targets) -> Result<Spec> {
-    let spec = plan.resolve(&[(name.to_owned(), None)], targets)?.pop();
-    spec.ok_or_else(|| Error::new(Kind::Unsupported, format!("this kernel has no {name}")))
-}
-
-/// Finds the fields of a tracepoint with `find`.
-fn fields<T>(spec: &Spec, find: fn(&Format) -> Option<T>) -> Result<T> {
-    let formats = tracing::parse(&Tracefs::find()?.tracing_data(spec.tracepoint.iter())?);
-    let found = formats.first().and_then(find);
-    found.ok_or_else(|| Error::new(Kind::Other, format!("{} has other fields than droidperf knows", spec.name)))
-}
-
 /// Only root may see a tracepoint's fields, but anyone who may sample it can filter on them.
 fn add_blocked(plan: &mut Plan, targets: &Targets) -> Result<usize> {
     let spec = Spec {
@@ -125,41 +101,4 @@ fn add_wakeups(plan: &mut Plan, targets: &Targets) -> Result<()> {
     }
     plan.screens.push(Box::new(TargetWakeups::new(with_stacks, from_outside, fields)));
     Ok(())
-}
-
-/// A call is sent in the client, which may be any process, so these watch whole CPUs.
-fn add_binder(plan: &mut Plan, targets: &Targets) -> Result<()> {
-    let mut find = |name: &str, filter: Option<String>| -> Result<Spec> {
-        let filter = filter.and_then(|text| CString::new(text).ok());
-        Ok(Spec { is_cpu_wide: true, is_timing: true, filter, ..tracepoint(name, plan, targets)? })
-    };
-    let no_reply = NO_REPLY.map(|answer| format!("cmd == {answer}")).join(" || ");
-    let mut send = find("binder:binder_transaction", None)?;
-    let receive = find("binder:binder_transaction_received", None)?;
-    let rest = find("binder:binder_wait_for_work", Some("proc_work == 1".into()))?;
-    let failure = find("binder:binder_return", Some(no_reply))?;
-    if !targets.is_system_wide {
-        // A client may be gone before /proc can be asked for its name.
-        send.attr.flags |= flag::COMM | flag::COMM_EXEC;
-    }
-    let events = BinderEvents {
-        send_fields: fields(&send, TransactionFields::of)?,
-        received_id: fields(&receive, transaction_id)?,
-        send: plan.add(send, WITH_FIELDS, targets)?,
-        receive: plan.add(receive, WITH_FIELDS, targets)?,
-        rest: plan.add(rest, WITH_FIELDS, targets)?,
-        failure: plan.add(failure, WITH_FIELDS, targets)?,
-    };
-    if !targets.is_system_wide {
-        plan.screens.push(Box::new(OwnTransactions::new(events, targets.pids())));
-    }
-    Ok(())
-}
-
-fn why_no_binder(error: Error) -> Error {
-    match error.kind {
-        Kind::Denied => Error::new(Kind::Denied, format!("--binder needs the driver's tracepoints; {}", root_remedy())),
-        Kind::Usage => Error::new(Kind::Unsupported, "--binder needs the binder tracepoints, and this kernel has none"),
-        _ => error,
-    }
 }

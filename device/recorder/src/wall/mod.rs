@@ -1,6 +1,5 @@
-//! What `--wall` and `--binder` add to a recording. The host works out the times; this only gathers.
+//! What `--wall` adds to a recording. The host works out the times; this only gathers.
 
-mod binder;
 mod events;
 mod sleepers;
 mod snapshot;

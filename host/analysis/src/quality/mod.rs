@@ -65,7 +65,9 @@ impl Quality {
         let mut cuts = Cuts::default();
         let mut by_function = vec![0; profile.functions().len()];
         // Stretches have the stacks of the samples again, and are what views show.
-        let is_judged = |origin: &Origin| origin.metric.is_wall_clock() == profile.has_wall_clock;
+        let is_judged = |origin: &Origin| {
+            origin.metric.is_wall_clock() == profile.has_wall_clock && !profile.bookkeeping.contains(&origin.metric)
+        };
         for (origin, weight) in selection.all_unfiltered_weights().filter(|(origin, _)| is_judged(origin)) {
             by_function[profile.leaf(origin.stack).function.0 as usize] += weight.samples;
             if profile.has_stacks(origin.metric) {

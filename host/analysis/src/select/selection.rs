@@ -1,13 +1,14 @@
 //! Criteria, worked out for one profile.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use anyhow::Result;
 use dp_args::duration::readable;
-use dp_profile::{Ending, FunctionId, Metric, Moment, Operation, Origin, Profile, Tally, Value, Weight};
+use dp_profile::{FunctionId, Metric, Moment, Operation, Origin, Profile, Tally, ThreadId, Value, Weight};
 
 use super::criteria::Criteria;
 use super::filter::Sieve;
+use super::time_set::TimeSet;
 use super::windows::Windows;
 
 /// The part of a profile that a view shows. It is a pointer to the whole too, which has the names.
@@ -72,7 +73,7 @@ impl<'a> Selection<'a> {
     /// What the windows hold of a moment. They may cut a stretch up.
     #[inline]
     fn parts_of<'m>(&'m self, moment: Moment<'m>) -> impl Iterator<Item = Moment<'m>> {
-        let windows = self.windows.of(self.thread(moment.origin.thread).tid);
+        let windows = self.windows_of(moment.origin.thread);
         windows.within(moment.times()).map(move |part| match moment.duration() {
             0 => moment,
             _ => Moment { time: part.start, period: part.end - part.start, ..moment },
@@ -96,8 +97,7 @@ impl<'a> Selection<'a> {
                 "no sample lies in that time; they run from {first} to {last}, and +1.5,+2 counts from the first"
             ));
         };
-        let whole = self.profile.operations.iter().filter(|it| it.ending == Ending::Returned);
-        let slowest = whole.map(Operation::duration).max().unwrap_or(0);
+        let slowest = self.profile.operations.iter().map(Operation::duration).max().unwrap_or(0);
         Some(if slowest <= limit {
             format!("no call took longer than {}; the slowest took {}", readable(limit), readable(slowest))
         } else {
@@ -110,12 +110,23 @@ impl<'a> Selection<'a> {
         self.sieve.has_function(function)
     }
 
-    /// An operation is selected by its thread, its start and its length.
+    /// An operation is selected by its thread, its start and its length. One from before the recording starts with it.
     pub fn has_operation(&self, operation: &Operation) -> bool {
         let thread = self.thread(operation.thread);
         self.criteria.slower_than.is_none_or(|limit| operation.duration() > limit)
             && self.criteria.filter.allows_thread(thread)
-            && self.windows.holds(thread.tid, operation.times.start)
+            && self.windows.holds(thread.tid, self.recorded_times(operation).start)
+    }
+
+    /// When a thread's samples are selected.
+    pub(crate) fn windows_of(&self, thread: ThreadId) -> &TimeSet {
+        self.windows.of(self.thread(thread).tid)
+    }
+
+    /// The part of an operation that lies in the recording.
+    pub fn recorded_times(&self, operation: &Operation) -> Range<u64> {
+        let first = self.span.map_or(0, |span| span.first);
+        operation.times.start.max(first).min(operation.times.end)..operation.times.end
     }
 
     #[inline]

@@ -24,6 +24,11 @@ impl TimeSet {
         Self(merged)
     }
 
+    /// How much of `times` it holds.
+    pub fn length_within(&self, times: Range<u64>) -> u64 {
+        self.within(times).map(|part| part.end - part.start).sum()
+    }
+
     pub fn complement(&self) -> Self {
         let mut gaps = Vec::new();
         let mut start = 0;

@@ -1,6 +1,6 @@
 //! The times that are selected, which may differ from thread to thread.
 
-use dp_profile::{Ending, Profile, ThreadId};
+use dp_profile::{Profile, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::criteria::Criteria;
@@ -27,12 +27,12 @@ impl Windows {
             return Self { by_tid: FxHashMap::default(), of_other_threads: wanted };
         };
         let mut slow = FxHashMap::<i32, Vec<_>>::default();
-        for operation in profile.operations.iter().filter(|it| it.ending == Ending::Returned && it.duration() > limit) {
+        for operation in profile.operations.iter().filter(|it| it.duration() > limit) {
             let mut add = |thread: ThreadId, times| {
                 slow.entry(profile.thread(thread).tid).or_default().extend(wanted.within(times));
             };
             add(operation.thread, operation.times.clone());
-            if let Some(service) = &operation.service {
+            if let Some(service) = operation.awaited_service() {
                 add(service.thread, service.times.clone());
             }
         }

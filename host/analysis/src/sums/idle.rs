@@ -13,7 +13,7 @@ pub enum Cause {
 }
 
 /// Parts of names, mangled or not.
-const HINDRANCES: [&str; 15] = [
+const HINDRANCES: [&str; 30] = [
     "[binder to ",
     "mutex_lock",
     "mutex_timedlock",
@@ -28,7 +28,24 @@ const HINDRANCES: [&str; 15] = [
     "MonitorEnter",
     "LockObject",
     "ReentrantLock",
+    "Monitor4Lock",
+    "PIMutexTimedLock",
+    "WaitForGcToComplete",
+    "CountDownLatch.await",
+    "FutureTask.get",
     "waitForResponse",
+    // Builds with link-time optimisation have no frame for the one above.
+    "IPCThreadState8transact",
+    "IPCThreadState::transact",
+    "BpBinder8transact",
+    "BpBinder::transact",
+    "BpHwBinder8transact",
+    "BinderProxy.transact",
+    // A fence, the render thread, and a free graphics buffer.
+    "sync_wait",
+    "Fence4wait",
+    "postAndWait",
+    "waitForFreeSlot",
 ];
 const WAITS_FOR_WORK: [&str; 25] = [
     "cond_wait",
@@ -49,7 +66,7 @@ const WAITS_FOR_WORK: [&str; 25] = [
     "waitid",
     "getAndExecuteCommand",
     "joinThreadPool",
-    "binder_wait_for_work",
+    "Thread4Park",
     "Object.wait",
     "LockSupport.park",
     "thread4park",
@@ -125,6 +142,8 @@ mod tests {
             "__ppoll, serve, [binder to hal], ioctl, transact, main",
             "syscall, Wait, Park, Unsafe_park, trampoline, LockSupport.park, acquire, ReentrantLock.lock",
             "ioctl, talkWithDriver, waitForResponse, transact, getAndExecuteCommand",
+            "binder_wait_for_work, ioctl, _ZN7android14IPCThreadState8transactEijRKNS_6ParcelEPS1_j, joinThreadPool",
+            "__ppoll, poll, sync_wait, _ZN7android5Fence4waitEi",
         ] {
             assert_eq!(cause_of(stack), Cause::Hindrance, "{stack}");
         }

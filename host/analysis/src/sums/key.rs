@@ -34,6 +34,8 @@ pub enum Key {
     Waker,
     Client,
     Code,
+    Interface,
+    Method,
     Time,
     /// A field of a tracepoint or probe.
     Field(Arc<str>),
@@ -71,7 +73,7 @@ impl FromStr for Key {
 }
 
 impl Key {
-    const NAMED: [(&str, Self); 16] = [
+    const NAMED: [(&str, Self); 18] = [
         ("comm", Self::Comm),
         ("pid", Self::Pid),
         ("tid", Self::Tid),
@@ -87,6 +89,8 @@ impl Key {
         ("waker", Self::Waker),
         ("client", Self::Client),
         ("code", Self::Code),
+        ("interface", Self::Interface),
+        ("method", Self::Method),
         ("time", Self::Time),
     ];
 
@@ -169,11 +173,14 @@ impl Key {
 
     /// `None` also for a key that does not look at the context.
     pub(super) fn value_in_context(&self, profile: &Profile, context: &Context) -> Option<Value> {
+        let method = || profile.kind(context.served?.kind).method();
         Some(match self {
             Self::State => Value::Text(context.state?.name().into()),
             Self::Waker => Value::Text(profile.waker_name(context.waker?).into()),
-            Self::Client => Value::Text(profile.process(context.served?.client).name.as_str().into()),
-            Self::Code => Value::Unsigned(profile.kind(context.served?.kind).code()?.into()),
+            Self::Client => Value::Text(profile.process(context.served?.client?).name.as_str().into()),
+            Self::Code => Value::Unsigned(method()?.target?.code.into()),
+            Self::Interface => Value::Text(method()?.interface_label()?.into()),
+            Self::Method => Value::Text(method()?.name_label()?.into()),
             Self::Field(name) => {
                 let position = profile.detail.fields.iter().position(|field| **field == **name)?;
                 context.fields.get(position)?.clone()

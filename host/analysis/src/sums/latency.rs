@@ -1,57 +1,143 @@
 //! Sums up the operations that a selection leaves.
 
-use dp_latency::{Percentiles, SlowCall, Summary, Tally};
-use dp_profile::{Ending, Kind, Operation};
+use std::cmp::Reverse;
+
+use dp_latency::{Fate, Percentiles, SlowCall, Summary, Tally};
+use dp_profile::{Ending, Kind, Operation, ProcessId, Undelivered};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use crate::select::Selection;
+
+/// An open call that has lasted no longer than this may just have been under way at the edge of the recording.
+const SHORTEST_HANG: u64 = 100_000_000;
 
 /// The selected operations of one name.
 #[derive(Debug)]
 pub struct Calls<'a> {
     /// The kinds of that name, as of a server that was started again, are taken together.
     pub kind: Kind,
-    /// By their start.
+    /// They are calls of several binder objects.
+    pub has_several_nodes: bool,
+    /// Those that returned, by their start.
     pub operations: Vec<&'a Operation>,
+    /// Those that are open or have failed.
+    pub unfinished: Vec<&'a Operation>,
+    pub undelivered: Vec<&'a Undelivered>,
 }
 
 /// Every name that the recording has operations of, whether or not any is selected.
 pub fn calls_by_name<'a>(selection: &Selection<'a>) -> Vec<Calls<'a>> {
+    let profile = selection.profile;
     let mut by_name = IndexMap::<&str, Calls<'_>, FxBuildHasher>::default();
     let mut places = Vec::new();
-    for kind in &selection.profile.kinds {
+    for kind in &profile.kinds {
         let entry = by_name.entry(&kind.name);
         places.push(entry.index());
-        entry
-            .and_modify(|calls| kind.unpaired.iter().for_each(|it| calls.kind.add_unpaired(it.count, &it.reason)))
-            .or_insert_with(|| Calls { kind: kind.clone(), operations: Vec::new() });
+        entry.and_modify(|calls| calls.take_in(kind)).or_insert_with(|| Calls::new(kind.clone()));
     }
-    for operation in &selection.profile.operations {
+    for operation in profile.operations.iter().filter(|operation| selection.has_operation(operation)) {
         let calls = &mut by_name[places[operation.kind.0 as usize]];
-        match operation.ending {
-            Ending::Returned => calls.operations.extend(selection.has_operation(operation).then_some(operation)),
-            Ending::Open => calls.kind.add_unpaired(1, "had not returned when the recording ended"),
-            Ending::Failed => calls.kind.add_unpaired(1, "failed"),
-        }
+        if operation.ending == Ending::Returned { &mut calls.operations } else { &mut calls.unfinished }
+            .push(operation);
+    }
+    for call in &profile.undelivered {
+        by_name[places[call.kind.0 as usize]].undelivered.push(call);
     }
     by_name.into_values().collect()
 }
 
-impl Calls<'_> {
+impl<'a> Calls<'a> {
+    fn new(kind: Kind) -> Self {
+        Self { kind, has_several_nodes: false, operations: Vec::new(), unfinished: Vec::new(), undelivered: Vec::new() }
+    }
+
+    fn take_in(&mut self, kind: &Kind) {
+        kind.unpaired.iter().for_each(|cause| self.kind.add_unpaired(cause.count, &cause.reason));
+        let node = |kind: &Kind| Some(kind.method()?.target?.node);
+        self.has_several_nodes |= node(kind) != node(&self.kind);
+    }
+
+    /// Whether they returned or not.
+    pub fn all(&self) -> impl Iterator<Item = &'a Operation> {
+        self.operations.iter().chain(&self.unfinished).copied()
+    }
+
+    pub fn total(&self) -> u64 {
+        saturating_sum(self.all().map(Operation::duration))
+    }
+
+    /// The time from sending to receipt, in all.
+    pub fn queued(&self) -> u64 {
+        saturating_sum(self.all().filter_map(Operation::queued).map(|times| times.end - times.start))
+    }
+
+    /// The time from receipt to the reply, or to the end of a call that has none, in all.
+    pub fn served(&self) -> u64 {
+        saturating_sum(self.all().filter_map(|it| it.service.as_ref()).map(|it| it.times.end - it.times.start))
+    }
+
+    /// The time from the reply to its receipt, in all. That is mostly the client's wait for a CPU.
+    pub fn returning(&self) -> u64 {
+        saturating_sum(self.all().filter_map(|it| Some(it.times.end.saturating_sub(it.service.as_ref()?.times.end))))
+    }
+
+    /// How many calls each process made, most first.
+    pub fn clients(&self) -> Vec<(Option<ProcessId>, u64)> {
+        let requests = self.all().filter_map(|it| it.request).chain(self.undelivered.iter().map(|it| it.request));
+        heaviest_first(requests.map(|request| (request.client, 1)))
+    }
+
+    /// The length of the longest open call, if that is far longer than any that returned.
+    pub fn hang(&self) -> Option<u64> {
+        let open = self.unfinished.iter().filter(|it| it.ending.fate() == Fate::Open).map(|it| it.duration()).max()?;
+        let returned = self.operations.iter().map(|it| it.duration()).max().unwrap_or(0);
+        (open >= SHORTEST_HANG && open / 2 > returned).then_some(open)
+    }
+
+    /// Calls that hang come first, then the functions that were asked for, then binder's methods by their time in all.
+    pub fn rank(&self) -> impl Ord + use<> {
+        (Reverse(self.hang()), self.kind.method().map(|_| Reverse(self.total())))
+    }
+
     /// Lists the `kept` slowest. The unpaired are those of the whole recording.
     pub fn summary(&self, selection: &Selection<'_>, kept: usize) -> Summary {
+        let slow_call = |operation: &Operation| {
+            let thread = selection.thread(operation.thread);
+            let (start, duration) = (operation.times.start, operation.duration());
+            SlowCall { tid: thread.tid, comm: thread.comm.clone(), start, duration, fate: operation.ending.fate() }
+        };
         let mut tally = Tally::new(&self.kind.name, self.kind.probe_cost, kept);
         let mut durations = Vec::new();
         for operation in &self.operations {
-            let thread = selection.thread(operation.thread);
-            let (start, duration) = (operation.times.start, operation.duration());
-            tally.add(duration, || SlowCall { tid: thread.tid, comm: thread.comm.clone(), start, duration });
-            durations.push(duration);
+            tally.add(operation.duration(), || slow_call(operation));
+            durations.push(operation.duration());
+        }
+        for operation in &self.unfinished {
+            tally.add_unfinished(slow_call(operation), operation.ending.reason());
         }
         // With every duration at hand, the percentiles can be exact.
         durations.sort_unstable();
         let percentiles = Percentiles::of(durations.len() as u64, |rank| durations[rank as usize]);
-        Summary { percentiles, unpaired: self.kind.unpaired.clone(), notes: self.kind.notes.clone(), ..tally.summary() }
+        let mut kind = self.kind.clone();
+        if !self.undelivered.is_empty() {
+            kind.add_unpaired(self.undelivered.len() as u64, "were still queued when the recording ended");
+        }
+        Summary { percentiles, unpaired: kind.unpaired, notes: kind.notes, ..tally.summary() }
     }
+}
+
+pub(super) fn saturating_sum(numbers: impl Iterator<Item = u64>) -> u64 {
+    numbers.fold(0, u64::saturating_add)
+}
+
+/// Adds up the amounts of each key. Ties keep the order in which their keys first came.
+pub fn heaviest_first<K: Eq + std::hash::Hash>(amounts: impl Iterator<Item = (K, u64)>) -> Vec<(K, u64)> {
+    let mut sums = IndexMap::<K, u64, FxBuildHasher>::default();
+    for (key, amount) in amounts {
+        let sum = sums.entry(key).or_default();
+        *sum = sum.saturating_add(amount);
+    }
+    sums.sort_by(|_, a, _, b| b.cmp(a));
+    sums.into_iter().collect()
 }

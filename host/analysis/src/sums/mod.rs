@@ -1,5 +1,6 @@
 //! Sums over a [`Selection`](crate::Selection): stacks as paths of functions, tables of rows, and call trees.
 
+mod branches;
 mod bursts;
 mod diff;
 mod forest;
@@ -10,6 +11,7 @@ mod latency;
 mod methods;
 mod noise;
 mod paths;
+mod queues;
 mod running_sums;
 mod series;
 mod shape;
@@ -21,12 +23,14 @@ mod timeline;
 mod tree;
 mod waits;
 
+pub use branches::Branch;
 pub use diff::{Change, Comparison, Side, stable_name};
 pub use dp_latency::Summary as CallSummary;
 pub use key::{Group, Key};
-pub use latency::{Calls, calls_by_name};
+pub use latency::{Calls, calls_by_name, heaviest_first};
 pub use noise::{Measure, noise};
 pub use paths::{PathId, Paths, Step};
+pub use queues::{Backlog, FullPool, Load, backlogs, full_pools};
 pub use shape::Shape;
 pub use spikes::{Spike, spikes};
 pub use table::{Query, Row, Table};

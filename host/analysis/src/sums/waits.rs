@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::idle::{Cause, cause_of};
+use super::latency::saturating_sum;
 use super::paths::{PathId, Paths};
 use super::shape::Shape;
 use crate::select::Selection;
@@ -15,6 +16,8 @@ use crate::select::Selection;
 const IDLE_SHARE: f64 = 99.0;
 /// This many threads that only sleep, and in one place, are a pool, whatever that place is called.
 const SMALLEST_POOL: usize = 4;
+/// A thread waits for another if that one ends waits of this share of its time, in percent.
+const AWAITED_SHARE: f64 = 5.0;
 
 /// A sleep that may as well be a wait for work counts this many times less in the order of threads.
 const DISCOUNT_OF_UNEXPLAINED: u64 = 10;
@@ -42,8 +45,6 @@ pub struct Stay {
     pub weight: Weight,
     /// The part of it that each waker ended.
     pub wakers: Sums<WokenBy, u64>,
-    /// Some of it was spent in the middle of a binder call.
-    is_serving: bool,
 }
 
 impl Stay {
@@ -65,8 +66,11 @@ pub struct ThreadTimes {
     /// It does nothing but wait for work.
     pub is_idle: bool,
     waiting_for_work: u64,
-    /// Its sleeps that no name explains.
-    unexplained: u64,
+    /// Its sleeps that no name explains, by place.
+    unexplained: Sums<PathId, u64>,
+    /// By the thread that ended them: the waits that were for work, and the others.
+    ended_for_work: FxHashMap<ThreadId, u64>,
+    ended_otherwise: FxHashMap<ThreadId, u64>,
 }
 
 impl ThreadTimes {
@@ -110,42 +114,23 @@ impl Waits {
         waits.threads.sort_by_cached_key(|times| {
             // Threads that lived equally long differ by microseconds, which must not decide their order.
             let known = times.total().saturating_sub(times.in_state(None));
-            let certain = known.saturating_sub(times.waiting_for_work).saturating_sub(times.unexplained);
-            let hundredths_of_a_second = (certain + times.unexplained / DISCOUNT_OF_UNEXPLAINED) / 10_000_000;
+            let unexplained = saturating_sum(times.unexplained.values().copied());
+            let certain = known.saturating_sub(times.waiting_for_work).saturating_sub(unexplained);
+            let hundredths_of_a_second = (certain + unexplained / DISCOUNT_OF_UNEXPLAINED) / 10_000_000;
             (times.is_idle, Reverse(hundredths_of_a_second), Reverse(times.in_state(Some(State::Running))))
         });
         Some(waits)
     }
 
     fn find_idle(&mut self, selection: &Selection<'_>) {
-        let mut causes = FxHashMap::default();
         let mut pools = FxHashMap::<PathId, Vec<usize>>::default();
         for (index, times) in self.threads.iter_mut().enumerate() {
-            let mut longest_unexplained = 0u64;
-            for (place, stay) in &times.stays {
-                if !matches!(place.state, Some(State::Sleeping) | None) || stay.is_serving {
-                    continue;
-                }
-                let functions = self.paths.steps(place.path).map(|step| selection.function(step.function));
-                match *causes.entry(place.path).or_insert_with(|| cause_of(functions)) {
-                    Cause::Work => times.waiting_for_work = times.waiting_for_work.saturating_add(stay.weight.period),
-                    Cause::Unknown => {
-                        longest_unexplained = longest_unexplained.max(stay.weight.period);
-                        if place.state.is_some() {
-                            times.unexplained = times.unexplained.saturating_add(stay.weight.period);
-                        }
-                    }
-                    Cause::Hindrance => {}
-                }
-            }
             // On a busy machine, even the start of a thread that has nothing to do waits for a CPU.
             let waited_for_cpu = times.in_state(Some(State::Runnable)).min(times.total() / 10);
             let judged = times.total() - waited_for_cpu;
             times.is_idle = percent(times.waiting_for_work, judged) >= IDLE_SHARE;
-            if percent(longest_unexplained, judged) >= IDLE_SHARE
-                && let Some(place) = times.main_place()
-            {
-                pools.entry(place.path).or_default().push(index);
+            if let Some((&path, _)) = times.unexplained.iter().find(|&(_, &time)| percent(time, judged) >= IDLE_SHARE) {
+                pools.entry(path).or_default().push(index);
             }
         }
         for index in pools.into_values().filter(|pool| pool.len() >= SMALLEST_POOL).flatten() {
@@ -155,24 +140,94 @@ impl Waits {
         if selection.criteria().slower_than.is_some() {
             self.threads.iter_mut().for_each(|times| times.is_idle = false);
         }
+        self.keep_threads_in_operations(selection);
+        self.keep_awaited_threads();
+    }
+
+    fn keep_threads_in_operations(&mut self, selection: &Selection<'_>) {
+        let mut inside = FxHashMap::<ThreadId, u64>::default();
+        for operation in &selection.operations {
+            let windows = selection.windows_of(operation.thread);
+            let time = inside.entry(operation.thread).or_default();
+            *time = time.saturating_add(windows.length_within(selection.recorded_times(operation)));
+        }
+        for times in &mut self.threads {
+            let inside = inside.get(&times.thread).copied().unwrap_or(0);
+            if percent(inside, times.total()) > 100.0 - IDLE_SHARE {
+                times.is_idle = false;
+                times.waiting_for_work = times.waiting_for_work.min(times.total().saturating_sub(inside));
+            }
+        }
+    }
+
+    /// A thread that a busy one waits for, such as a lock's holder, has a job, whatever it waits in itself.
+    fn keep_awaited_threads(&mut self) {
+        let places: FxHashMap<_, _> = self.threads.iter().enumerate().map(|(index, it)| (it.thread, index)).collect();
+        let mut busy: Vec<_> = (0..self.threads.len()).filter(|&index| !self.threads[index].is_idle).collect();
+        while let Some(index) = busy.pop() {
+            let total = self.threads[index].total();
+            for (waker, time) in std::mem::take(&mut self.threads[index].ended_otherwise) {
+                let Some(&place) = places.get(&waker).filter(|_| percent(time, total) >= AWAITED_SHARE) else {
+                    continue;
+                };
+                let awaited = &mut self.threads[place];
+                if awaited.is_idle {
+                    awaited.is_idle = false;
+                    awaited.waiting_for_work = awaited.waiting_for_work.saturating_sub(time);
+                    awaited.ended_otherwise.extend(std::mem::take(&mut awaited.ended_for_work));
+                    busy.push(place);
+                }
+            }
+        }
+    }
+}
+
+fn add_to(sum: &mut u64, time: u64) {
+    *sum = sum.saturating_add(time);
+}
+
+impl ThreadTimes {
+    fn new(thread: ThreadId) -> Self {
+        Self {
+            thread,
+            stays: Sums::default(),
+            is_idle: false,
+            waiting_for_work: 0,
+            unexplained: Sums::default(),
+            ended_for_work: FxHashMap::default(),
+            ended_otherwise: FxHashMap::default(),
+        }
+    }
+
+    fn judge_sleep(&mut self, cause: Cause, path: PathId, waker: Option<Waker>, time: u64) {
+        match cause {
+            Cause::Work => add_to(&mut self.waiting_for_work, time),
+            Cause::Unknown => add_to(self.unexplained.entry(path).or_default(), time),
+            Cause::Hindrance => {}
+        }
+        if let Some(Waker::Thread { thread, .. }) = waker {
+            let ended = if cause == Cause::Work { &mut self.ended_for_work } else { &mut self.ended_otherwise };
+            add_to(ended.entry(thread).or_default(), time);
+        }
     }
 }
 
 fn sum_by_thread(selection: &Selection<'_>, paths: &Paths) -> Vec<ThreadTimes> {
     let mut by_thread = Sums::<ThreadId, ThreadTimes>::default();
+    let mut causes = FxHashMap::default();
     for (origin, weight) in selection.weights(Metric::WallClock) {
-        let new = || ThreadTimes {
-            thread: origin.thread,
-            stays: Sums::default(),
-            is_idle: false,
-            waiting_for_work: 0,
-            unexplained: 0,
-        };
-        let times = by_thread.entry(origin.thread).or_insert_with(new);
+        let times = by_thread.entry(origin.thread).or_insert_with(|| ThreadTimes::new(origin.thread));
         let context = selection.context(origin.context);
-        let stay = times.stays.entry(Place { state: context.state, path: paths.of(origin.stack) }).or_default();
+        let path = paths.of(origin.stack);
+        if matches!(context.state, Some(State::Sleeping) | None) {
+            // The whole stack is judged, and not its path, which may hide the frames that tell.
+            let functions = || selection.frames(origin.stack).map(|frame| selection.function(frame.function));
+            let by_names = *causes.entry(origin.stack).or_insert_with(|| cause_of(functions()));
+            let cause = if context.served.is_some() { Cause::Hindrance } else { by_names };
+            times.judge_sleep(cause, path, context.waker, weight.period);
+        }
+        let stay = times.stays.entry(Place { state: context.state, path }).or_default();
         stay.weight += weight;
-        stay.is_serving |= context.served.is_some();
         let woken_by = match context.waker {
             None => continue,
             Some(Waker::Interrupt) => WokenBy::Interrupt,
@@ -181,8 +236,7 @@ fn sum_by_thread(selection: &Selection<'_>, paths: &Paths) -> Vec<ThreadTimes> {
                 path: stack.map(|stack| paths.of(stack)),
             },
         };
-        let ended = stay.wakers.entry(woken_by).or_default();
-        *ended = ended.saturating_add(weight.period);
+        add_to(stay.wakers.entry(woken_by).or_default(), weight.period);
     }
     for times in by_thread.values_mut() {
         times.stays.sort_by(|_, a, _, b| b.weight.period.cmp(&a.weight.period));
@@ -215,6 +269,24 @@ mod tests {
         let stay = &busy.stays[0];
         assert_eq!(stay.weight, Weight { period: 300 * MS, samples: 2 });
         assert_eq!(stay.wakers[&WokenBy::Thread { comm: "one".into(), path: None }], 150 * MS);
+    }
+
+    #[test]
+    fn one_of_a_pool_is_not_idle_if_a_busy_thread_waits_for_it_or_it_is_in_a_call() {
+        let mut sketch = Sketch::new();
+        (0..4).for_each(|thread| sketch.stretch(thread, "mw", State::Sleeping, 0, 400 * MS));
+        sketch.binder_call(0, 3, 0..400 * MS);
+        let waker = Some(Waker::Thread { thread: ThreadId(1), stack: None });
+        sketch.stretch_in(
+            Context { state: Some(State::Sleeping), waker, ..Context::default() },
+            0,
+            "mw",
+            400 * MS..500 * MS,
+        );
+        let profile = sketch.finish();
+        let waits = Waits::new(&Selection::all(&profile), Shape::default()).unwrap();
+        let idle: Vec<_> = waits.threads.iter().filter(|times| times.is_idle).map(|times| times.thread.0).collect();
+        assert_eq!(idle, [2, 3]);
     }
 
     #[test]

@@ -1,21 +1,20 @@
-use std::cmp::Reverse;
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use dp_analysis::{CallSummary as Summary, Criteria, Quality, Selection, calls_by_name};
+use dp_analysis::{CallSummary as Summary, Calls, Criteria, Quality, Selection, calls_by_name};
 use dp_args::Spelling;
 use dp_args::duration::readable;
+use dp_args::message::printable;
 use dp_args::shell::shell_quote;
 use dp_args::spelling::suggestion;
-use dp_profile::{Detail, Profile};
+use dp_profile::{Detail, Kind, Profile};
 use dp_symbols::pattern::glob_matches;
-use dp_views::json;
+use dp_views::{binder, json};
 use serde_json::Value;
 
 use crate::command::{Command, Setting};
-use crate::flags::{FILTER, command};
-use crate::load::Places;
+use crate::flags::{FILTER, PLACES, command};
 use crate::terminal;
 use crate::usage::usage;
 
@@ -29,7 +28,7 @@ command! {
         example = "droidperf latency",
         example = "droidperf latency --slowest 20 'binder:*'"
     )]
-    Latency: input filter {
+    Latency: input filter places {
         /// how many of the slowest calls to list (default: 5, or 10 in JSON)
         #[argh(option, short = 'n', arg_name = "count")]
         pub slowest: Option<usize>,
@@ -62,8 +61,11 @@ fn limit_of_slow(usual: u64, worst: u64) -> Option<u64> {
 
 /// How to see what the unusually slow calls did, if there are any.
 fn next_step(profile: &Profile, summaries: &[Summary], input: &Path) -> Option<String> {
-    let times = summaries.iter().map(|summary| summary.percentiles).max_by_key(|times| times.max)?;
-    let limit = limit_of_slow(times.p50, times.max)?;
+    let worst_of =
+        |summary: &Summary| summary.unfinished.iter().fold(summary.percentiles.max, |most, it| most.max(it.longest));
+    let summary = summaries.iter().max_by_key(|summary| worst_of(summary))?;
+    let worst = worst_of(summary);
+    let limit = limit_of_slow(if summary.count == 0 { worst / 10 } else { summary.percentiles.p50 }, worst)?;
     let waits = if profile.has_wall_clock { "" } else { "; for their waits too, record with --wall" };
     let limit = readable(limit).replace(".00 ", " ").replace(".0 ", " ").replace(' ', "");
     let file = match input.to_string_lossy().as_ref() {
@@ -73,24 +75,56 @@ fn next_step(profile: &Profile, summaries: &[Summary], input: &Path) -> Option<S
     Some(format!("What the slow calls did: droidperf report{file} --slower-than {limit}{waits}"))
 }
 
+/// A binder method also answers to `binder:SERVER:CODE`.
+fn answers_to(pattern: &str, kind: &Kind, profile: &Profile) -> bool {
+    let by_code =
+        kind.method().and_then(|it| Some(format!("binder:{}:{}", profile.process(it.server).name, it.target?.code)));
+    let matches = |name: &str| name == pattern.trim() || glob_matches(pattern.trim(), name);
+    matches(&kind.name) || by_code.is_some_and(|name| matches(&name))
+}
+
+fn chosen_calls<'a>(selection: &Selection<'a>, patterns: &[String]) -> Result<Vec<Calls<'a>>> {
+    for pattern in patterns {
+        let nearest = suggestion(pattern, selection.kinds.iter().map(|kind| kind.name.as_str()));
+        let is_known = selection.kinds.iter().any(|kind| answers_to(pattern, kind, selection));
+        ensure!(is_known, "no timed call is named '{pattern}'{nearest}");
+    }
+    let mut calls = calls_by_name(selection);
+    calls.retain(|it| patterns.is_empty() || patterns.iter().any(|pattern| answers_to(pattern, &it.kind, selection)));
+    calls.sort_by_cached_key(Calls::rank);
+    Ok(calls)
+}
+
 impl Latency {
-    fn summaries(&self, selection: &Selection<'_>, patterns: &[String]) -> Result<Vec<Summary>> {
-        let matches = |pattern: &str, name: &str| name == pattern.trim() || glob_matches(pattern.trim(), name);
-        let names = || selection.kinds.iter().map(|kind| kind.name.as_str());
-        for pattern in patterns {
-            let nearest = suggestion(pattern, names());
-            ensure!(names().any(|name| matches(pattern, name)), "no timed call is named '{pattern}'{nearest}");
+    fn print_json(&self, selection: &Selection<'_>, calls: &[Calls<'_>]) -> Result<()> {
+        let kept = self.slowest.unwrap_or(SLOWEST_IN_JSON);
+        let summaries: Vec<_> = calls.iter().map(|calls| calls.summary(selection, kept)).collect();
+        let mut value: Value = serde_json::from_str(&Summary::json(&summaries))?;
+        for (index, calls) in calls.iter().enumerate() {
+            binder::add_to_json(&mut value["calls"][index], selection, calls);
         }
-        let kept = self.slowest.unwrap_or(if self.json { SLOWEST_IN_JSON } else { SLOWEST_IN_TEXT });
+        binder::add_queues_to_json(&mut value, selection);
+        value["quality"] = json::quality(&Quality::of_recording(selection));
+        Ok(terminal::print_json(&value)?)
+    }
+
+    fn print_text(&self, selection: &Selection<'_>, calls: &[Calls<'_>]) -> Result<()> {
+        let mut printer = terminal::printer();
         let mut summaries = Vec::new();
-        for calls in calls_by_name(selection) {
-            if patterns.is_empty() || patterns.iter().any(|pattern| matches(pattern, &calls.kind.name)) {
-                summaries.push(calls.summary(selection, kept));
-            }
+        for calls in calls {
+            let mut summary = calls.summary(selection, self.slowest.unwrap_or(SLOWEST_IN_TEXT));
+            summary.notes.extend(binder::split_line(selection, calls));
+            writeln!(printer.out, "{}", summary.text())?;
+            summaries.push(summary);
         }
-        // The functions that were asked for come first, then the transactions by their time in all.
-        summaries.sort_by_key(|summary| summary.name.starts_with("binder:").then_some(Reverse(summary.total)));
-        Ok(summaries)
+        let mut lines = binder::queue_lines(selection);
+        lines.extend(binder::naming_advice(calls.iter()).map(str::to_owned));
+        lines.extend(Quality::of_recording(selection).findings);
+        lines.extend(next_step(selection, &summaries, &self.input));
+        for line in lines {
+            writeln!(printer.out, "{}", printable(&line))?;
+        }
+        Ok(printer.out.flush()?)
     }
 }
 
@@ -98,7 +132,7 @@ impl Command for Latency {
     const NAME: &str = "latency";
     const SUMMARY: &str = "show how long timed calls took, and which were the slowest";
     const SPELLING: Spelling =
-        Spelling { includes: &[&FILTER], aliases: &[("--stdio2", "--stdio")], ..Spelling::PLAIN };
+        Spelling { includes: &[&FILTER, &PLACES], aliases: &[("--stdio2", "--stdio")], ..Spelling::PLAIN };
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
         let mut criteria = self.criteria()?;
@@ -111,25 +145,12 @@ impl Command for Latency {
         }
         let patterns = [self.names.clone(), std::mem::take(&mut criteria.filter.symbols)].concat();
         let detail = criteria.widen(Detail { thread_ids: true, ..Detail::FLAT });
-        // No function is named, so no binary is needed.
-        let places = Places { symfs: &[], vmlinux: None, kallsyms: None, proguard_mappings: &[], demangles: false };
-        let profile = places.read(&self.input, detail, &Criteria::default())?;
+        let profile = self.places().read(&self.input, detail, &Criteria::default())?;
+        ensure!(!profile.kinds.is_empty() || !profile.has_binder, "no binder call to or from the target was recorded");
         ensure!(!profile.kinds.is_empty(), "this recording has no timed calls; record with --latency FUNC or --binder");
-        let summaries = self.summaries(&Selection::new(&profile, criteria)?, &patterns)?;
-        let quality = Quality::of_recording(&profile);
-        if self.json {
-            let mut value: Value = serde_json::from_str(&Summary::json(&summaries))?;
-            value["quality"] = json::quality(&quality);
-            return Ok(terminal::print_json(&value)?);
-        }
-        let mut printer = terminal::printer();
-        for summary in &summaries {
-            writeln!(printer.out, "{}", summary.text())?;
-        }
-        for line in quality.findings.into_iter().chain(next_step(&profile, &summaries, &self.input)) {
-            writeln!(printer.out, "{line}")?;
-        }
-        Ok(printer.out.flush()?)
+        let selection = Selection::new(&profile, criteria)?;
+        let calls = chosen_calls(&selection, &patterns)?;
+        if self.json { self.print_json(&selection, &calls) } else { self.print_text(&selection, &calls) }
     }
 }
 

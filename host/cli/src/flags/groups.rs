@@ -22,8 +22,8 @@ pub const FILTER: Spelling = Spelling {
 pub const STACKS: Spelling = Spelling { rare: "--max-stack --no-inline --inline", ..Spelling::PLAIN };
 pub const PLACES: Spelling = Spelling {
     aliases: &[("--kernel-symbols", "--kallsyms"), ("--symdir", "--symfs")],
-    groups: &[("Names and code", "--symfs --vmlinux --kallsyms --no-demangle --proguard-mapping-file")],
-    rare: "--kallsyms --no-demangle --demangle --force",
+    groups: &[("Names and code", "--symfs --vmlinux --kallsyms --no-demangle --proguard-mapping-file --aidl")],
+    rare: "--aidl --kallsyms --no-demangle --demangle --force",
     ..Spelling::PLAIN
 };
 pub const CODE: Spelling = Spelling {
@@ -67,6 +67,9 @@ macro_rules! command {
             /// restore Java names with this mapping.txt of R8 or ProGuard
             #[argh(option, arg_name = "file")]
             proguard_mapping_file: Vec<std::path::PathBuf>,
+            /// name binder methods from this .aidl file, dex file or jar, or from all in this folder
+            #[argh(option, arg_name = "path")]
+            aidl: Vec<std::path::PathBuf>,
             /// show C++ and Rust names as in their source (default); wins over --no-demangle
             #[argh(switch)]
             demangle: bool,
@@ -81,6 +84,7 @@ macro_rules! command {
                     vmlinux: self.vmlinux.as_deref(),
                     kallsyms: self.kallsyms.as_deref(),
                     proguard_mappings: &self.proguard_mapping_file,
+                    aidl_files: &self.aidl,
                     demangles: self.demangle || !self.no_demangle,
                 }
             }

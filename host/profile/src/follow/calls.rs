@@ -1,9 +1,13 @@
 //! The calls of the functions that `record --latency` timed.
 
+use std::ops::Range;
+
 use dp_latency::{Hit, Pairing, Timed};
 use dp_perfdata::{Events, Raw, Record};
-use dp_schedule::{Gaps, LossWatch};
+use dp_schedule::{Gaps, LossWatch, ThreadId};
+use rustc_hash::FxHashMap;
 
+use super::sightings::Sightings;
 use super::tasks::Tasks;
 use crate::builder::Builder;
 use crate::model::{Ending, Kind, KindId, Operation, Subject};
@@ -17,6 +21,9 @@ pub(crate) struct TimedFunctions {
     /// Each one's index is that of its kind.
     functions: Vec<Timed>,
     calls: Vec<Operation>,
+    sightings: Sightings,
+    /// By id, the threads that have hit a probe.
+    threads: FxHashMap<i32, ThreadId>,
 }
 
 impl TimedFunctions {
@@ -30,7 +37,15 @@ impl TimedFunctions {
             let kind = Kind::new(function.name.clone(), Subject::Function);
             builder.add_kind(Kind { probe_cost: function.cost, notes: function.notes.clone(), ..kind });
         }
-        Some(Self { pairing: Pairing::new(&functions), losses, gaps: Gaps::default(), functions, calls: Vec::new() })
+        Some(Self {
+            pairing: Pairing::new(&functions),
+            losses,
+            gaps: Gaps::default(),
+            functions,
+            calls: Vec::new(),
+            sightings: Sightings::default(),
+            threads: FxHashMap::default(),
+        })
     }
 
     /// Returns whether the record was the hit of one of the probes, which is no sample to count.
@@ -46,28 +61,46 @@ impl TimedFunctions {
         if matches!(record, Record::Lost(_)) && !self.losses.is_loss_of_times(events, raw) {
             return false;
         }
+        self.sightings.note(record, events.time_of(raw));
         let hit = self.pairing.follow(record);
-        if let Hit::Ended(call) = hit
-            && let Record::Sample(_, sample) = record
-        {
-            builder.reach(sample.time);
-            self.calls.push(Operation {
-                kind: KindId(call.function as u32),
-                thread: tasks.runner(sample.pid, sample.tid, builder).thread,
-                times: call.start..call.start.saturating_add(call.duration),
-                ending: Ending::Returned,
-                service: None,
-            });
+        let (Record::Sample(_, sample), false) = (record, hit == Hit::Other) else { return false };
+        builder.reach(sample.time);
+        let thread = tasks.runner(sample.pid, sample.tid, builder).thread;
+        self.threads.insert(sample.tid, thread);
+        match hit {
+            Hit::Ended(call) => {
+                let times = call.start..call.start.saturating_add(call.duration);
+                self.calls.push(operation(call.function, thread, times, Ending::Returned));
+            }
+            Hit::EndedEarlier(function) if self.functions[function].hidden_start.is_none() => {
+                let times = self.sightings.since(sample.pid, sample.tid).min(sample.time)..sample.time;
+                self.calls.push(operation(function, thread, times, Ending::BegunEarlier));
+            }
+            _ => {}
         }
-        hit != Hit::Other
+        true
     }
 
-    pub fn finish(self, builder: &mut Builder) {
+    pub fn finish(mut self, builder: &mut Builder) {
+        let end = builder.profile.span.map_or(0, |span| span.last);
         let mut unpaired: Vec<_> = (0..self.functions.len()).map(|function| self.pairing.unpaired(function)).collect();
+        for (index, function) in self.functions.iter().enumerate() {
+            if unpaired[index].open_calls_are_sure(function) {
+                unpaired[index].open_at_end = 0;
+                for (tid, start) in self.pairing.open_calls(index) {
+                    let open = |&thread| operation(index, thread, start..end.max(start), Ending::StillOpen);
+                    self.calls.extend(self.threads.get(&tid).map(open));
+                }
+            }
+        }
         for call in self.calls {
+            let unpaired = &mut unpaired[call.kind.0 as usize];
+            if call.ending == Ending::BegunEarlier {
+                unpaired.returns_without_entry -= 1;
+            }
             // One CPU's loss is reported only later, when a call that it made doubtful may have ended on another.
             if self.gaps.overlap(call.times.clone()) {
-                unpaired[call.kind.0 as usize].across_loss += 1;
+                unpaired.across_loss += 1;
             } else {
                 builder.add_operation(call);
             }
@@ -76,4 +109,8 @@ impl TimedFunctions {
             builder.profile.kinds[index].unpaired = unpaired[index].causes(function);
         }
     }
+}
+
+fn operation(function: usize, thread: ThreadId, times: Range<u64>, ending: Ending) -> Operation {
+    Operation { kind: KindId(function as u32), thread, times, ending, request: None, service: None }
 }

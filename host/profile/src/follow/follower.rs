@@ -3,12 +3,13 @@
 use std::io;
 
 use dp_perfdata::attr::{field, flag};
+use dp_perfdata::binder::CALLERS;
 use dp_perfdata::features::meta;
 use dp_perfdata::scheduling::Waking;
 use dp_perfdata::{Events, Raw, Record, Sample};
 use dp_schedule::{LossWatch, Role, Roles, Runner, Schedule, Seen, Stretch, Waker};
 
-use super::binder_calls::BinderCalls;
+use super::binder::BinderCalls;
 use super::caveats::Caveats;
 use super::frames::{Frames, stack_of};
 use super::tasks::Tasks;
@@ -44,7 +45,11 @@ impl Follower {
         profile.has_binder = roles.has_binder();
         profile.detail.thread_ids = true;
         profile.bookkeeping = roles.bookkeeping_events(header).into_iter().map(|it| Metric::Event(it as u16)).collect();
-        let has_stacks = header.events.list.iter().any(|it| it.attr.samples(field::CALLCHAIN | field::STACK_USER));
+        let has_stacks = header
+            .events
+            .list
+            .iter()
+            .any(|it| it.name != CALLERS && it.attr.samples(field::CALLCHAIN | field::STACK_USER));
         profile.stretches_have_stacks = has_stacks && profile.detail.stacks;
         Some(Self {
             schedule: Schedule::new(roles.has_switch_records),
@@ -102,6 +107,7 @@ impl Follower {
             self.schedule.take_record(record, time, |pid, tid| tasks.runner(pid, tid, builder));
         }
         let Some(binder) = &mut self.binder else { return };
+        binder.sightings.note(record, time);
         match record {
             Record::Exit(task) => binder.exit(task.tid, time, tasks, builder),
             Record::Lost(_) if self.losses.is_loss_of_times(events, raw) => {
@@ -134,10 +140,8 @@ impl Follower {
             self.schedule.take_sample(role, sample, runner, stack, waker);
         }
         if let Some(binder) = &mut self.binder {
-            if let Some(role) = role {
-                let seen = Seen { pid: sample.pid, tid: sample.tid, runner, time: sample.time };
-                binder.take_sample(role, seen, sample.raw, tasks, builder);
-            }
+            let seen = Seen { pid: sample.pid, tid: sample.tid, runner, time: sample.time };
+            binder.take_sample(role, seen, origin.stack, sample, tasks, builder);
             let served = binder.served_by(sample.tid);
             self.schedule.set_job(sample.tid, sample.time, served.map(Served::as_job));
             if served.is_some() {
@@ -191,6 +195,7 @@ impl Follower {
     /// For when stacks get new ids: forgets those that it can derive again, and returns what holds the others.
     pub fn forget_stacks(&mut self) -> &mut Schedule {
         self.frames = Frames::default();
+        self.binder.iter_mut().for_each(|binder| binder.witnesses = Default::default());
         &mut self.schedule
     }
 

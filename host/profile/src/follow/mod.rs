@@ -5,11 +5,11 @@
 //! serves) and `calls` (the probes of timed functions). `follower` feeds the first two by the events' roles.
 
 mod binder;
-mod binder_calls;
 mod calls;
 mod caveats;
 mod follower;
 mod frames;
+mod sightings;
 mod tasks;
 
 pub(crate) use calls::TimedFunctions;

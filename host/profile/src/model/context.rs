@@ -11,16 +11,16 @@ use super::thread::ProcessId;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Served {
     pub kind: KindId,
-    pub client: ProcessId,
+    pub client: Option<ProcessId>,
 }
 
 impl Served {
     pub(crate) fn as_job(self) -> Job {
-        Job { kind: self.kind.0, client: self.client.0 }
+        Job { kind: self.kind.0, client: self.client.map_or(u32::MAX, |client| client.0) }
     }
 
     pub(crate) fn of_job(job: Job) -> Self {
-        Self { kind: KindId(job.kind), client: ProcessId(job.client) }
+        Self { kind: KindId(job.kind), client: (job.client != u32::MAX).then_some(ProcessId(job.client)) }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dp_binaries::ProguardMapping;
+use dp_binaries::{AidlMethods, ProguardMapping};
 
 /// What a view needs kept. Whatever it leaves out is not paid for.
 #[derive(Clone, Debug)]
@@ -17,6 +17,8 @@ pub struct Detail {
     pub demangles: bool,
     /// Gives obfuscated Java methods their names back.
     pub proguard: Option<Arc<ProguardMapping>>,
+    /// Names binder methods.
+    pub aidl: Option<Arc<AidlMethods>>,
     /// The fields of tracepoints and probes whose values tell samples apart.
     pub fields: Vec<String>,
     /// The field that is taken as a sample's period.
@@ -36,6 +38,7 @@ impl Detail {
             times: false,
             demangles: true,
             proguard: None,
+            aidl: None,
             fields: Vec::new(),
             weight: None,
         }

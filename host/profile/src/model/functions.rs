@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::detail::Detail;
+use super::plumbing::is_plumbing;
 
 /// A stack that holds one of these reaches the start of its thread.
 const ENTRY_POINTS: [&str; 20] = [
@@ -140,6 +141,11 @@ impl Function {
             dso => format!("[{}]", file_name(dso)).into(),
         };
         if self.kind == FunctionKind::Unnamed { self.label.get_or_init(of_dso) } else { self.name() }
+    }
+
+    /// Whether it only carries a binder call or a Looper's message between the kernel and the program's own code.
+    pub fn is_plumbing(&self) -> bool {
+        is_plumbing(file_name(&self.dso), &self.raw_name)
     }
 
     /// `pattern` may be mangled or not, with or without parameters, and may hold wildcards.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use dp_latency::Cause;
+use dp_latency::{Cause, Fate, HAD_NOT_RETURNED};
 use dp_schedule::ThreadId;
 
 use super::thread::ProcessId;
@@ -11,21 +11,65 @@ use super::thread::ProcessId;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct KindId(pub u32);
 
-/// What the operations of one kind are calls of.
+/// What a binder call is sent to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    /// The driver's number for an object of the server.
+    pub node: u32,
+    pub code: u32,
+    pub is_one_way: bool,
+}
+
+/// One method of one binder object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Method {
+    pub server: ProcessId,
+    /// `None` for the calls that were made before the recording, where the driver did not list them.
+    pub target: Option<Target>,
+    /// With its package.
+    pub interface: Option<String>,
+    pub name: Option<String>,
+}
+
+impl Method {
+    pub fn new(server: ProcessId, target: Option<Target>) -> Self {
+        Self { server, target, interface: None, name: None }
+    }
+
+    /// The interface, or else the node.
+    pub fn interface_label(&self) -> Option<String> {
+        self.interface.clone().or_else(|| Some(format!("node {}", self.target?.node)))
+    }
+
+    /// The name, or else the code.
+    pub fn name_label(&self) -> Option<String> {
+        self.name.clone().or_else(|| Some(self.target?.code.to_string()))
+    }
+
+    /// `INTERFACE.METHOD`.
+    pub fn label(&self) -> String {
+        match (self.interface_label(), self.name_label()) {
+            (Some(interface), Some(name)) => format!("{interface}.{name}"),
+            _ => "?".into(),
+        }
+    }
+
+    pub fn is_one_way(&self) -> bool {
+        self.target.is_some_and(|target| target.is_one_way)
+    }
+}
+
+/// What the operations of one kind are calls of.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Subject {
     Function,
-    /// `code` is `None` for the calls that were made before the recording.
-    Binder {
-        server: ProcessId,
-        code: Option<u32>,
-    },
+    Binder(Method),
 }
 
 /// What all the operations of one name have in common.
 #[derive(Clone, Debug)]
 pub struct Kind {
-    /// The function, or `binder:SERVER:CODE`.
+    /// The function, or `binder:SERVER:INTERFACE.METHOD`.
     pub name: String,
     pub subject: Subject,
     /// Entries and returns whose other half is missing. They are no operations.
@@ -42,8 +86,8 @@ impl Kind {
     }
 
     /// Of a binder call.
-    pub fn code(&self) -> Option<u32> {
-        if let Subject::Binder { code, .. } = self.subject { code } else { None }
+    pub fn method(&self) -> Option<&Method> {
+        if let Subject::Binder(method) = &self.subject { Some(method) } else { None }
     }
 
     pub fn add_unpaired(&mut self, count: u64, reason: &str) {
@@ -58,9 +102,58 @@ impl Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     Returned,
-    /// It was still under way at either end of the recording, so it took longer than is known.
-    Open,
-    Failed,
+    /// It was still under way when the recording ended.
+    StillOpen,
+    /// It returned, but had begun before the recording.
+    BegunEarlier,
+    ServerDied,
+    ServerFrozen,
+    CallRefused,
+    ReplyRefused,
+    ClientExited,
+}
+
+impl Ending {
+    pub fn fate(self) -> Fate {
+        match self {
+            Self::Returned => Fate::Returned,
+            Self::StillOpen | Self::BegunEarlier => Fate::Open,
+            _ => Fate::Failed,
+        }
+    }
+
+    /// The rest of a sentence that starts with "they".
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Returned => "returned",
+            Self::StillOpen => HAD_NOT_RETURNED,
+            Self::BegunEarlier => "began before the recording",
+            Self::ServerDied => "lost their server, which died",
+            Self::ServerFrozen => "went to a frozen process",
+            Self::CallRefused => {
+                "were refused by the driver, as when a call is too large or the server's buffer is full"
+            }
+            Self::ReplyRefused => {
+                "had their reply refused by the driver, as when it is too large for the client's buffer"
+            }
+            Self::ClientExited => "lost their client, which exited",
+        }
+    }
+}
+
+/// Who sent a binder call, and when.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Request {
+    /// `None` for a one-way call from before the recording, where the driver does not say.
+    pub client: Option<ProcessId>,
+    pub sent_at: u64,
+}
+
+/// A one-way call that was still queued when the recording ended. No thread has had it, so it is no operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Undelivered {
+    pub kind: KindId,
+    pub request: Request,
 }
 
 /// The part of a binder call that its server had it, from the receipt to the reply.
@@ -79,12 +172,25 @@ pub struct Operation {
     /// In nanoseconds, on the recording's clock.
     pub times: Range<u64>,
     pub ending: Ending,
-    /// For a binder call whose caller waits for the reply.
+    /// For a binder call.
+    pub request: Option<Request>,
+    /// For a binder call that a thread has received.
     pub service: Option<Service>,
 }
 
 impl Operation {
     pub fn duration(&self) -> u64 {
         self.times.end.saturating_sub(self.times.start)
+    }
+
+    /// The service that its thread waited for. A one-way call has none.
+    pub fn awaited_service(&self) -> Option<&Service> {
+        self.service.as_ref().filter(|service| service.thread != self.thread)
+    }
+
+    /// From the sending of a binder call to its receipt or, if it had none, to its end.
+    pub fn queued(&self) -> Option<Range<u64>> {
+        let end = self.service.as_ref().map_or(self.times.end, |service| service.times.start);
+        Some(self.request?.sent_at.min(end)..end)
     }
 }

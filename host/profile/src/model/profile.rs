@@ -12,7 +12,7 @@ use super::context::{Context, ContextId};
 use super::detail::Detail;
 use super::functions::{Function, FunctionId, Functions};
 use super::naming::{Frame, Names};
-use super::operations::{Kind, KindId, Operation};
+use super::operations::{Kind, KindId, Operation, Undelivered};
 use super::origin::{Metric, Origin};
 use super::stacks::{FrameId, StackNode, Stacks};
 use super::tally::Tally;
@@ -43,6 +43,7 @@ pub struct Profile {
     pub stretches: Tally,
     /// By their start. One that holds another comes before it.
     pub operations: Vec<Operation>,
+    pub undelivered: Vec<Undelivered>,
     pub kinds: Vec<Kind>,
     pub threads: Vec<Thread>,
     pub processes: Vec<Process>,
@@ -115,7 +116,7 @@ impl Profile {
     }
 
     pub fn has_any_stacks(&self) -> bool {
-        self.metrics().any(|metric| self.has_stacks(metric))
+        self.metrics().any(|metric| self.has_stacks(metric) && !self.bookkeeping.contains(&metric))
     }
 
     #[inline]

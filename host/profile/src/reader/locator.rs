@@ -132,8 +132,10 @@ impl Locator {
     #[inline]
     pub fn origin(&mut self, attr: &Attr, event: usize, sample: &Sample<'_>, builder: &mut Builder) -> Origin {
         let origin = self.origin_without_stack(attr, event, sample, builder);
-        // Even a flat view of waits needs their callers, since the innermost frame is always the scheduler.
-        let with_stack = has_stack(attr) && (builder.profile.detail.stacks || builder.profile.has_wall_clock);
+        // Even a flat view needs the callers of waits, whose innermost frame is the scheduler, and those that name
+        // binder methods.
+        let profile = &builder.profile;
+        let with_stack = has_stack(attr) && (profile.detail.stacks || profile.has_wall_clock || profile.has_binder);
         let mut intern = || {
             let (frames, end) = self.chains.locate(sample, with_stack, &mut self.machine, &mut builder.profile.library);
             builder.intern_stack(frames, end)

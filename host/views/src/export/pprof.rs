@@ -128,8 +128,11 @@ fn labels<'a>(
         labels.push(strings.pair("waker", profile.waker_name(waker)));
     }
     if let Some(served) = context.served {
-        labels.push(strings.pair("client", &*profile.process(served.client).name));
-        labels.extend(profile.kind(served.kind).code().map(|code| strings.pair("code", code.to_string())));
+        labels.extend(served.client.map(|client| strings.pair("client", &*profile.process(client).name)));
+        if let Some(method) = profile.kind(served.kind).method() {
+            labels.extend(method.target.map(|target| strings.pair("code", target.code.to_string())));
+            labels.push(strings.pair("method", method.label()));
+        }
     }
     labels
 }

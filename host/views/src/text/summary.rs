@@ -11,6 +11,7 @@ use super::outline::runs;
 use super::printer::Printer;
 use super::report::ReportStyle;
 use super::verdict::verdict;
+use crate::binder;
 use crate::layout::{Column, Columns, Room, Shortener, Styled, Tone, amount, clipped};
 use crate::waits::{self, WaitsStyle};
 
@@ -20,7 +21,7 @@ const MOST_FINDINGS: usize = 12;
 const MOST_THREADS: usize = 5;
 const MOST_FUNCTIONS: usize = 12;
 const MOST_FUNCTIONS_OF_OTHER_EVENTS: usize = 5;
-const MOST_WAIT_LINES: usize = 160;
+const MOST_LINES_WITH_WAITS: usize = 180;
 const MOST_TREE_LINES: usize = 40;
 /// In percent. A list always has its first few rows.
 const LEAST_SHARE: f64 = 1.0;
@@ -178,13 +179,22 @@ impl Summary<'_> {
         self.threads(&table);
     }
 
+    fn binder(&mut self) {
+        let lines = binder::lines(self.selection, self.room.width);
+        if !lines.is_empty() {
+            self.lines.push(Styled::default());
+            self.lines.extend(lines);
+        }
+    }
+
     /// The threads that do not fit are left out whole.
     fn waits(&mut self, times: &Waits) {
         let mut lines =
             waits::lines(self.selection, times, WaitsStyle { width: self.room.width, shows_all_threads: false });
-        if lines.len() > MOST_WAIT_LINES {
-            let last_gap = lines[..MOST_WAIT_LINES].iter().rposition(|line| line.plain().is_empty());
-            lines.truncate(last_gap.unwrap_or(MOST_WAIT_LINES));
+        let room = MOST_LINES_WITH_WAITS.saturating_sub(self.lines.len());
+        if lines.len() > room {
+            let last_gap = lines[..room].iter().rposition(|line| line.plain().is_empty());
+            lines.truncate(last_gap.unwrap_or(room));
             self.left_out.push("the stacks of more threads".into());
         }
         self.lines.push(Styled::default());
@@ -221,6 +231,7 @@ impl<W: Write> Printer<W> {
         metrics.truncate(MOST_EVENTS);
         summary.recording(&metrics);
         summary.verdict();
+        summary.binder();
         if let Some(waits) = waits {
             summary.waits(waits);
         } else if let Some((&first, others)) = metrics.split_first() {

@@ -9,7 +9,7 @@ use dp_args::Spelling;
 use dp_profile::{Detail, Metric};
 use dp_views::text::{GraphForm, Printer, ReportStyle};
 use dp_views::waits::WaitsStyle;
-use dp_views::{json, tui, waits};
+use dp_views::{binder, json, tui, waits};
 use flags::Form;
 pub use flags::Report;
 use serde_json::{Value, json};
@@ -62,6 +62,11 @@ impl Printing<'_> {
         if let Some(times) = Waits::new(self.selection, self.query.shape) {
             let shows_all_threads = self.flags.all_threads || self.flags.full;
             let style = WaitsStyle { width: printer.width.unwrap_or(WIDTH_IN_A_PIPE), shows_all_threads };
+            let calls = binder::lines(self.selection, style.width);
+            if !calls.is_empty() {
+                printer.lines(&calls)?;
+                writeln!(printer.out)?;
+            }
             printer.lines(&waits::lines(self.selection, &times, style))?;
             writeln!(printer.out)?;
         }

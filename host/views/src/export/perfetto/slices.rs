@@ -114,13 +114,14 @@ pub(super) fn write_calls(selection: &Selection<'_>, trace: &mut Trace<'_>) -> i
     for (number, mut calls) in calls_by_name(selection).into_iter().enumerate() {
         let name = NameId::of_calls(selection, number);
         define(trace, name, calls.kind.name.clone())?;
-        calls.operations.sort_by_key(|call| call.thread);
+        calls.operations.append(&mut calls.unfinished);
+        calls.operations.sort_by_key(|call| (call.thread, call.times.start));
         for of_thread in calls.operations.chunk_by(|a, b| a.thread == b.thread) {
             let parent_uuid = trace.track_of(of_thread[0].thread)?.0;
             let name_of_track = format!("Calls of {}", calls.kind.name);
             let track = trace.add_track(TrackDescriptor { name: name_of_track, parent_uuid, ..Default::default() })?;
             for call in of_thread {
-                begin(trace, track, call.times.start, name)?;
+                begin(trace, track, selection.recorded_times(call).start, name)?;
                 end(trace, track, call.times.end)?;
             }
         }

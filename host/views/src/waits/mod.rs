@@ -1,11 +1,13 @@
 //! The report of a wall-clock recording: each thread's split by state, then where it waited and who woke it.
 
+mod frames;
+
 use std::cmp::Reverse;
 
 use dp_analysis::{PathId, Place, Stay, ThreadTimes, Waits, WokenBy};
 use dp_args::duration::readable;
 use dp_args::message::with_commas;
-use dp_profile::{Function, FunctionKind, Profile, State, percent};
+use dp_profile::{Function, Profile, State, percent};
 use dp_symbols::without_parameters;
 use serde_json::{Value, json};
 
@@ -52,16 +54,6 @@ impl Namesakes<'_> {
         stays.sort_by_key(|(_, stay)| Reverse(stay.weight.period));
         stays
     }
-}
-
-/// Of the C library's frames, only the function that the program called means something to its author.
-fn trim_c_library(functions: &mut Vec<&Function>) {
-    while functions.len() > 1 && functions.last().is_some_and(|it| it.in_c_library || &*it.raw_name == "_start") {
-        functions.pop();
-    }
-    let in_library = functions.iter().take_while(|function| function.in_c_library).count();
-    let called = functions[..in_library].iter().rposition(|function| function.kind != FunctionKind::Inlined);
-    functions.drain(..called.unwrap_or(0));
 }
 
 pub fn lines(profile: &Profile, waits: &Waits, style: WaitsStyle) -> Vec<Styled> {
@@ -114,13 +106,12 @@ impl<'a> Page<'a> {
         }
     }
 
-    /// Names where they wait, so that a thread which hangs on a condition can still be seen.
+    /// Names where they wait, so that a thread which hangs on a condition can still be told apart.
     fn folded(&mut self, threads: &[ThreadTimes]) {
         let mut places: Vec<(&str, usize)> = Vec::new();
         for place in threads.iter().filter_map(ThreadTimes::main_place) {
             let functions = self.functions(place.path);
-            let own = functions.iter().find(|function| !function.in_kernel && !function.in_c_library);
-            let name = own.or(functions.first()).map_or("", |function| without_parameters(function.label()));
+            let name = frames::own(&functions).map_or("", |function| without_parameters(function.label()));
             match places.iter_mut().find(|(known, _)| *known == name) {
                 Some((_, count)) => *count += 1,
                 None => places.push((name, 1)),
@@ -168,18 +159,40 @@ impl<'a> Page<'a> {
         let who = if group.0.len() == 1 { format!("tid {}", thread.tid) } else { format!("{} threads", group.0.len()) };
         self.line(Tone::Plain, "");
         self.line(Tone::Plain, &format!("# {} ({who}), {}", thread.comm, readable(total)));
-        let mut rest = total;
-        for (place, stay) in group.stays().iter().take(MOST_PLACES) {
-            let share = percent(stay.weight.period, total);
-            if share < LEAST_SHARE && rest != total {
-                break;
-            }
-            rest = rest.saturating_sub(stay.weight.period);
-            self.stay(*place, stay, share);
+        let mut stays = group.stays();
+        let is_large = |(_, stay): &&(Place, Stay)| percent(stay.weight.period, total) >= LEAST_SHARE;
+        let shown = stays.iter().take(MOST_PLACES).take_while(is_large).count().max(1).min(stays.len());
+        for (place, stay) in stays.drain(..shown) {
+            self.stay(place, &stay, percent(stay.weight.period, total));
         }
+        let (running, waiting): (Vec<_>, Vec<_>) =
+            stays.iter().partition(|(place, _)| place.state == Some(State::Running));
+        let running = running.iter().map(|(place, stay)| (place.path, stay.weight.period)).collect();
+        let left = self.branches(running, total);
+        let rest = waiting.iter().fold(left, |sum, (_, stay)| sum.saturating_add(stay.weight.period));
         if percent(rest, total) >= LEAST_SHARE {
             self.line(Tone::Faint, &format!("{:>7.1}%  in other stacks", percent(rest, total)));
         }
+    }
+
+    /// Running is spread over many stacks, so it is shown by the calls that hold most of it. Returns the time left out.
+    fn branches(&mut self, running: Vec<(PathId, u64)>, total: u64) -> u64 {
+        let time = running.iter().fold(0u64, |sum, &(_, time)| sum.saturating_add(time));
+        if percent(time, total) < LEAST_SHARE {
+            return time;
+        }
+        for branch in self.waits.paths.branches(running) {
+            let share = percent(branch.time, total);
+            let place = match branch.path {
+                PathId::EMPTY => "in many small stacks",
+                _ if branch.is_rest => "elsewhere under",
+                _ => "in and under",
+            };
+            let text = format!("  running, {}, {place}", readable(branch.time));
+            self.lines.push(Styled::new(Tone::of(share), &format!("{share:>7.1}%")).with(Tone::Plain, &text));
+            self.stack(branch.path, STACK_INDENT, Tone::Plain);
+        }
+        0
     }
 
     fn stay(&mut self, place: Place, stay: &Stay, share: f64) {
@@ -212,22 +225,11 @@ impl<'a> Page<'a> {
         self.waits.paths.steps(path).map(|step| self.profile.function(step.function)).collect()
     }
 
-    /// Innermost first. Of the kernel's part, a wait keeps the function that it sleeps in, and a waker nothing.
-    fn names(&self, path: PathId, is_of_waker: bool) -> Vec<&'a str> {
-        let mut functions = self.functions(path);
-        if functions.iter().any(|function| !function.in_kernel) {
-            let innermost = functions.first().copied().filter(|function| function.in_kernel && !is_of_waker);
-            functions.retain(|function| !function.in_kernel);
-            trim_c_library(&mut functions);
-            functions.splice(0..0, innermost);
-        }
-        functions.into_iter().map(|function| without_parameters(function.label())).collect()
-    }
-
     fn stack(&mut self, path: PathId, indent: usize, tone: Tone) {
         let room = self.style.width.saturating_sub(indent).max(20);
         let mut lines: Vec<String> = Vec::new();
-        for name in self.names(path, indent > STACK_INDENT) {
+        for function in frames::telling(&self.functions(path), indent > STACK_INDENT) {
+            let name = without_parameters(function.label());
             let is_last = lines.len() == MOST_STACK_LINES;
             match lines.last_mut() {
                 None => lines.push(name.to_owned()),

@@ -1,22 +1,11 @@
 //! Keeps, of all the system's binder traffic, that to and from the targets.
 
 use dp_perfdata::record::{Mmap, Switch};
-use dp_perfdata::scheduling::TransactionFields;
-use dp_perfdata::tracing::Field;
 use dp_perfdata::{Record, Sample};
 use rustc_hash::FxHashSet;
 
+use super::events::BinderEvents;
 use crate::screen::{Screen, Verdict};
-
-/// The indexes of the binder events, and how to read two of them.
-pub struct BinderEvents {
-    pub send: usize,
-    pub receive: usize,
-    pub rest: usize,
-    pub failure: usize,
-    pub send_fields: TransactionFields,
-    pub received_id: Field,
-}
 
 /// The transactions and threads that concern the targets.
 pub struct OwnTransactions {
@@ -45,9 +34,14 @@ impl OwnTransactions {
             let id = events.received_id.number(sample.raw);
             id.is_some_and(|id| self.in_flight.remove(&(id as i32))) || is_target
         } else if event == events.rest {
-            return self.busy_tids.remove(&sample.tid);
+            return self.busy_tids.remove(&sample.tid) || is_target;
+        } else if Some(event) == events.callers {
+            let sent = events.send_fields.read(sample.raw);
+            return is_target || sent.is_some_and(|sent| self.target_pids.contains(&sent.to_pid));
+        } else if event == events.failure || events.is_release(event) || events.is_probe(event) {
+            return is_target || self.busy_tids.contains(&sample.tid);
         } else {
-            return event != events.failure || self.busy_tids.contains(&sample.tid);
+            return true;
         };
         if takes_part {
             self.busy_tids.insert(sample.tid);

@@ -1,0 +1,5 @@
+package demo;
+
+interface ISleeper {
+    void nap(int ms);
+}
