@@ -30,13 +30,15 @@ pub(crate) struct Stacks {
     outermost: Firsts,
     /// The stack that was added last, outermost frame first. The next mostly has the same outer callers.
     latest: Vec<Link>,
+    /// The stack that it was put on.
+    latest_callers: Option<StackId>,
 }
 
-/// A frame, with the stacks before and after it was added.
+/// A frame, and the stack that ends with it.
 #[derive(Clone, Copy, Debug)]
 struct Link {
-    callers: StackId,
     location: PackedLocation,
+    frame: FrameId,
     stack: StackId,
 }
 
@@ -50,36 +52,41 @@ impl Stacks {
     #[inline]
     pub fn push_all(&mut self, callers: StackId, frames: &[PackedLocation]) -> StackId {
         if let &[only] = frames {
-            return self.push(callers, only);
+            let frame = FrameId(self.locations.number(only));
+            return self.push(callers, frame);
         }
-        let mut stack = callers;
-        for (depth, &location) in frames.iter().rev().enumerate() {
-            match self.latest.get(depth) {
-                Some(link) if link.callers == stack && link.location == location => stack = link.stack,
-                _ => {
-                    let link = Link { callers: stack, location, stack: self.push(stack, location) };
-                    self.latest.truncate(depth);
-                    self.latest.push(link);
-                    stack = link.stack;
-                }
-            }
+        if self.latest_callers != Some(callers) {
+            self.latest.clear();
+            self.latest_callers = Some(callers);
+        }
+        let shared = self.latest.iter().zip(frames.iter().rev()).take_while(|(link, it)| link.location == **it).count();
+        self.latest.truncate(shared);
+        let mut stack = self.latest.last().map_or(callers, |link| link.stack);
+        // In a loop of its own, the CPU can wait for the memory of all these frames at once.
+        for &location in frames.iter().rev().skip(shared) {
+            self.latest.push(Link { location, frame: FrameId(self.locations.number(location)), stack });
+        }
+        for depth in shared..frames.len() {
+            stack = self.push(stack, self.latest[depth].frame);
+            self.latest[depth].stack = stack;
         }
         stack
     }
 
     #[inline]
-    fn push(&mut self, callers: StackId, location: PackedLocation) -> StackId {
-        // This is mostly the answer, and then not even the location needs a hash.
-        let next = StackId(callers.0 + 1);
-        if self.node(next).is_some_and(|node| node.callers == callers && self.location(node.frame) == location) {
-            return next;
-        }
-        let node = StackNode { callers, frame: FrameId(self.locations.number(location)) };
+    fn push(&mut self, callers: StackId, frame: FrameId) -> StackId {
+        let node = StackNode { callers, frame };
         let number = match callers.0.checked_sub(EMPTY_STACKS) {
             Some(parent) => self.nodes.number_child(parent, node),
-            None => self.nodes.number_owned(&mut self.outermost, node.frame.0 as usize, node),
+            None => self.nodes.number_owned(&mut self.outermost, frame.0 as usize, node),
         };
         StackId(number + EMPTY_STACKS)
+    }
+
+    /// Asks for the memory that stacks with these outermost frames will need.
+    pub fn prefetch(&self, outermost: impl Iterator<Item = PackedLocation>) {
+        let frames: Vec<_> = outermost.filter_map(|location| Some(self.locations.find(&location)? as usize)).collect();
+        self.nodes.prefetch_owned(&self.outermost, &frames, |_| {});
     }
 
     /// Innermost first, and the empty stack that they are on.

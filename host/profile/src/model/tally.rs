@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use dp_perfdata::prefetch;
+
 use super::numbering::{Firsts, Numbering};
 use super::origin::Origin;
 use super::weight::Weight;
@@ -70,6 +72,12 @@ impl Tally {
         if let Some(entries) = &mut self.entries {
             entries.push(Entry { time, period: weight.period, origin_number, samples: weight.samples as u32 });
         }
+    }
+
+    /// Asks for the memory that adding these origins will need.
+    pub(crate) fn prefetch(&self, origins: impl Iterator<Item = Origin>) {
+        let stacks: Vec<_> = origins.map(|origin| origin.stack.index()).collect();
+        self.origins.prefetch_owned(&self.by_stack, &stacks, |number| prefetch(&self.weights, number));
     }
 
     /// Frees the memory that only counting needs, and puts the moments in time order.

@@ -15,6 +15,8 @@ use crate::model::{Origin, Stacks, Tally, Weight};
 
 /// How far locating may get ahead of counting.
 const BATCHES_AHEAD: usize = 3;
+/// Counting mostly waits for memory, so that is asked for ahead. This many fit the nearest cache.
+const SAMPLES_AT_A_TIME: usize = 128;
 const FULL_AT_SAMPLES: usize = 1 << 13;
 const FULL_AT_FRAMES: usize = 1 << 15;
 
@@ -40,13 +42,17 @@ impl Batch {
     /// Leaves the batch empty.
     fn count(&mut self, stacks: &mut Stacks, tally: &mut Tally) {
         let mut frames_start = 0;
-        for sample in &mut self.samples {
-            let frames = &self.locations[frames_start..sample.frames_end as usize];
-            sample.origin.stack = stacks.push_all(sample.origin.stack, frames);
-            frames_start = sample.frames_end as usize;
+        for samples in self.samples.chunks_mut(SAMPLES_AT_A_TIME) {
+            stacks.prefetch(samples.iter().map(|sample| self.locations[sample.frames_end as usize - 1]));
+            for sample in &mut *samples {
+                let frames = &self.locations[frames_start..sample.frames_end as usize];
+                sample.origin.stack = stacks.push_all(sample.origin.stack, frames);
+                frames_start = sample.frames_end as usize;
+            }
+            tally.prefetch(samples.iter().map(|sample| sample.origin));
+            samples.iter().for_each(|sample| tally.add(sample.origin, sample.time, sample.weight));
         }
-        // In a loop of its own, the CPU can wait for the memory of many samples at once.
-        self.samples.drain(..).for_each(|sample| tally.add(sample.origin, sample.time, sample.weight));
+        self.samples.clear();
         self.locations.clear();
     }
 }
