@@ -28,6 +28,19 @@ fn the_stored_formats_open_whole() {
     assert_eq!(desk.annotate("checksum")["samples"], report.of("checksum"));
 }
 
+/// Version 0.1 recorded tests/libbinder's service with `--wall --binder -z -p`, while a client ran `cheap 3`, `get 2` and
+/// `hang 1 0 200`. It said that it had 172 samples.
+#[test]
+fn an_older_binder_recording_opens_whole_and_has_its_methods_apart() {
+    let desk = Desk::new();
+    desk.sh("cp $ROOT/tests/data/binder-0.1.data perf.data");
+    let latency = desk.run("latency").says("binder:demo_service:demo.IWork.cheap: 3 calls");
+    latency.says("binder:demo_service:demo.IStore.get: 2 calls").says("binder:demo_service:demo.IWork.hang: 1 call");
+    let events = desk.report("").0["events"].as_array().unwrap().clone();
+    let recorded = events.iter().filter(|event| event["name"] != "wall-clock");
+    assert_eq!(recorded.map(|event| event["samples"].as_u64().unwrap()).sum::<u64>(), 172);
+}
+
 #[test]
 fn a_file_cut_anywhere_gives_what_it_holds() {
     let (desk, bytes) = unpacked();

@@ -1,3 +1,4 @@
+mod art;
 mod java;
 mod unwinding;
 

@@ -195,3 +195,19 @@ fn the_lock_that_one_call_in_a_hundred_waits_for_leads_the_slow_calls() {
     assert!(heaviest.contains(";request;take_lock;"), "{stacks:?}");
     assert!(stacks.iter().all(|(stack, _)| !stack.contains(";hold;")), "{stacks:?}");
 }
+
+#[test]
+fn a_call_that_hangs_is_listed_with_its_lower_bound_and_selected() {
+    let guest = Guest::x86_64();
+    guest.compile("hung.c", "-pthread -o hung");
+    guest.push("hung");
+    guest.attempt("droidperf record --wall --latency /tmp/test/hung:request --duration 3 /tmp/test/hung");
+    let output = guest.run("latency --json").json();
+    let calls = calls_of(&output, "request");
+    assert_eq!([number(calls, "count"), number(calls, "open")], [20, 1]);
+    assert!(
+        calls["slowest"][0]["open"] == true && number(&calls["slowest"][0], "duration_ns") > 1_000_000_000,
+        "{calls}"
+    );
+    guest.run("report --slower-than 1s").says("await_signal < request < main");
+}

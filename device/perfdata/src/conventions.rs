@@ -29,6 +29,8 @@ pub struct Conventions {
     pub can_be_finished: bool,
     /// Frames in ART's interpreter are always followed by their Java methods.
     pub names_java: bool,
+    /// Its own reports give the interpreter's samples to the interpreter, and tables of its files must agree with those.
+    pub credits_interpreter: bool,
     /// Switch records have rings of their own, so a loss of samples is no loss of them.
     pub keeps_switches_apart: bool,
     pub(crate) points_into_calls: bool,
@@ -44,6 +46,7 @@ const PERF: Conventions = Conventions {
     notes_binaries: false,
     can_be_finished: false,
     names_java: false,
+    credits_interpreter: false,
     keeps_switches_apart: false,
     points_into_calls: false,
     has_header_records: false,
@@ -58,6 +61,7 @@ const SIMPLEPERF: Conventions = Conventions {
     notes_binaries: false,
     can_be_finished: false,
     names_java: true,
+    credits_interpreter: true,
     keeps_switches_apart: false,
     points_into_calls: true,
     has_header_records: true,
@@ -72,6 +76,7 @@ const DROIDPERF: Conventions = Conventions {
     notes_binaries: true,
     can_be_finished: true,
     names_java: false,
+    credits_interpreter: false,
     keeps_switches_apart: true,
     points_into_calls: false,
     has_header_records: false,

@@ -79,6 +79,15 @@ impl Binary {
         matches!(self.kind, BinaryKind::Kernel | BinaryKind::Module)
     }
 
+    /// Its path, unless that is one that was made up for JIT code.
+    pub fn shown_name(&self) -> &str {
+        match self.kind {
+            BinaryKind::Jit if self.path.contains("_jit_zygote_cache") => "[JIT zygote cache]",
+            BinaryKind::Jit => "[JIT app cache]",
+            _ => &self.path,
+        }
+    }
+
     /// The name of the vdso's image in a recording.
     pub fn image_name(&self) -> &'static str {
         if self.kind == (BinaryKind::Vdso { is_32_bit: true }) { "[vdso32]" } else { "[vdso]" }

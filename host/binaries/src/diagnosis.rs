@@ -73,6 +73,11 @@ impl Module {
             }
             BinaryKind::Vdso { .. } if has_symtab.is_some() => "the vdso names only its entry points".into(),
             _ if self.is_java => "the recorder stored no Java method for these addresses".into(),
+            _ if self.name.ends_with(".odex") && has_symtab != Some(true) => {
+                "it was compiled without debug information; run `setprop debug.generate-debug-info true`, then \
+                 `cmd package compile -f -m speed PACKAGE`, and record again"
+                    .into()
+            }
             _ if !self.problem.is_empty() && self.files.all().next().is_none() => self.why_missing(),
             _ if has_symtab == Some(true) => "its symbols do not cover these addresses".into(),
             _ if !self.problem.is_empty() => {

@@ -111,14 +111,6 @@ fn listed_names(binary: &Binary, stored: &Stored<'_>, slide: u64, origins: Origi
     }
 }
 
-fn shown_name(binary: &Binary) -> &str {
-    match binary.kind {
-        BinaryKind::Jit if binary.path.contains("_jit_zygote_cache") => "[JIT zygote cache]",
-        BinaryKind::Jit => "[JIT app cache]",
-        _ => &binary.path,
-    }
-}
-
 impl Module {
     pub(super) fn new(binary: &Binary, stored: &Stored<'_>, files: Arc<Files>, origins: Origins<'_>) -> Self {
         let mut slide = None;
@@ -129,7 +121,7 @@ impl Module {
             problem = origins.header.meta.get(meta::KERNEL_PROBLEM);
         }
         Self {
-            name: shown_name(binary).to_owned(),
+            name: binary.shown_name().to_owned(),
             kind: binary.kind,
             identity: stored.identity,
             is_java: stored.is_dex() || binary.kind == BinaryKind::Jit,

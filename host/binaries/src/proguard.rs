@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 /// A class under its original name.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 struct Class {
     name: String,
     /// By obfuscated name. Methods that differ in their parameters may share one.
@@ -17,30 +17,36 @@ struct MethodLine<'a> {
     /// With its class, if it was moved or inlined from another.
     original: &'a str,
     obfuscated: &'a str,
+    /// It ends with the lines of the source, as those of an inlined call and its callers do.
+    has_source_lines: bool,
+    /// R8 made this method up, as it does around a lambda.
+    is_synthesized: bool,
 }
 
 impl<'a> MethodLine<'a> {
     /// `None` for a field.
     fn parse(left: &'a str, obfuscated: &'a str) -> Option<Self> {
-        let (before_parameters, _) = left.split_once('(')?;
+        let (before_parameters, rest) = left.split_once('(')?;
         let (lines_and_type, original) = before_parameters.trim_end().rsplit_once(' ')?;
         let lines = lines_and_type.rsplit_once(':').map_or("", |(lines, _)| lines);
-        Some(Self { lines, original, obfuscated })
+        Some(Self { lines, original, obfuscated, has_source_lines: rest.contains("):"), is_synthesized: false })
     }
 
-    /// Inlined calls are listed from the innermost, on the same lines as the method that holds them.
+    /// Inlined calls are listed from the innermost, on the same lines as the method that holds them. Methods that
+    /// only share a line of the source have no lines of their own after them.
     fn is_inlined_into(&self, next: &Self) -> bool {
-        !self.lines.is_empty() && self.lines == next.lines && self.obfuscated == next.obfuscated
+        !self.lines.is_empty()
+            && self.lines == next.lines
+            && self.obfuscated == next.obfuscated
+            && (self.has_source_lines || next.has_source_lines)
     }
 }
 
 impl Class {
     fn new(name: &str, lines: &[MethodLine<'_>]) -> Self {
         let mut methods = FxHashMap::<_, Vec<_>>::default();
-        for (index, line) in lines.iter().enumerate() {
-            if lines.get(index + 1).is_some_and(|next| line.is_inlined_into(next)) {
-                continue;
-            }
+        for chain in lines.chunk_by(MethodLine::is_inlined_into) {
+            let Some(line) = chain.iter().rfind(|line| !line.is_synthesized).or(chain.last()) else { continue };
             let originals = methods.entry(line.obfuscated.to_owned()).or_default();
             if !originals.iter().any(|known| known == line.original) {
                 originals.push(line.original.to_owned());
@@ -52,13 +58,23 @@ impl Class {
 
 /// The classes of one or more mapping files, by their obfuscated names.
 #[derive(Debug, Default)]
-pub struct ProguardMapping(FxHashMap<String, Class>);
+pub struct ProguardMapping {
+    classes: FxHashMap<String, Class>,
+    /// Two files give one class different meanings, so they are of different builds. The later has won.
+    pub has_conflicts: bool,
+}
 
 impl ProguardMapping {
     /// Takes in a file's text, or says which of its lines is not of a mapping.
     pub fn add(&mut self, text: &str) -> Result<(), String> {
-        let mut classes = Vec::new();
+        let mut classes = Vec::<(&str, &str, Vec<MethodLine<'_>>)>::new();
         for (line, number) in text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..) {
+            if line.starts_with('#')
+                && line.contains("com.android.tools.r8.synthesized")
+                && let Some(method) = classes.last_mut().and_then(|(.., methods)| methods.last_mut())
+            {
+                method.is_synthesized = true;
+            }
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
@@ -76,7 +92,9 @@ impl ProguardMapping {
             return Err("it names no class".into());
         }
         for (obfuscated, original, methods) in classes {
-            self.0.insert(obfuscated.to_owned(), Class::new(original, &methods));
+            let class = Class::new(original, &methods);
+            self.has_conflicts |= self.classes.get(obfuscated).is_some_and(|known| *known != class);
+            self.classes.insert(obfuscated.to_owned(), class);
         }
         Ok(())
     }
@@ -85,11 +103,14 @@ impl ProguardMapping {
     /// parameters, so where several methods were given one name, all are listed: `Class.read | write`.
     pub fn restore(&self, name: &str) -> Option<String> {
         let (class, method) = name.rsplit_once('.')?;
-        let class = self.0.get(class)?;
+        let class = self.classes.get(class)?;
         let Some(originals) = class.methods.get(method) else { return Some(format!("{}.{method}", class.name)) };
-        let listed = originals.join(" | ");
-        let names_its_class = originals.first().is_some_and(|first| first.contains('.'));
-        Some(if names_its_class { listed } else { format!("{}.{listed}", class.name) })
+        // Where R8 has merged classes, each method needs its own.
+        if originals.iter().any(|original| original.contains('.')) {
+            let whole = |it: &String| if it.contains('.') { it.clone() } else { format!("{}.{it}", class.name) };
+            return Some(originals.iter().map(whole).collect::<Vec<_>>().join(" | "));
+        }
+        Some(format!("{}.{}", class.name, originals.join(" | ")))
     }
 }
 
@@ -133,6 +154,21 @@ com.shop.Main -> com.shop.Main:
         for text in [MAPPING.to_owned(), format!("\u{feff}{}", MAPPING.replace('\n', " \r\n").replace("    ", "\t"))] {
             assert_eq!(restored(&text, &names), expected.map(|it| it.map(str::to_owned)));
         }
+    }
+
+    #[test]
+    fn overloads_merged_classes_and_lambdas_keep_the_programs_own_names() {
+        let text = "app.Basket -> a:
+            3:3:int getCount() -> a
+            3:3:void setCount(int) -> a
+            1:4:void app.Logger.flush():10:13 -> b
+            5:9:void add(int):40:44 -> b
+            1:5:void lambda$checkout$0():40:44 -> run
+            1:5:void run():0 -> run
+              # {\"id\":\"com.android.tools.r8.synthesized\"}";
+        let expected =
+            ["app.Basket.getCount | setCount", "app.Logger.flush | app.Basket.add", "app.Basket.lambda$checkout$0"];
+        assert_eq!(restored(text, &["a.a", "a.b", "a.run"]), expected.map(|it| Some(it.to_owned())));
     }
 
     #[test]

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use dp_analysis::{Criteria, Key, Quality, Selection, Sieve, Windows, follow_binder};
 use dp_args::note;
 use dp_binaries::{AidlMethods, ProguardMapping, Search};
+use dp_perfdata::features::FileKind;
 use dp_perfdata::{Header, Sample};
 use dp_profile::{Builder, Detail, Observer, Origin, Profile, Reader, Recording, why_no_field, why_no_weight};
 use dp_symbols::{Bytes, kallsyms};
@@ -61,7 +62,7 @@ impl Places<'_> {
         Ok(search)
     }
 
-    fn proguard(&self) -> Result<Option<Arc<ProguardMapping>>> {
+    pub fn proguard(&self) -> Result<Option<Arc<ProguardMapping>>> {
         if self.proguard_mappings.is_empty() {
             return Ok(None);
         }
@@ -94,6 +95,10 @@ impl Places<'_> {
             Some(name) => usage(format!("{}; {error:#}", Key::unknown(name))),
             None => error,
         })?;
+        // Only its stack says which method the interpreter was running.
+        let has_bytecode = recording.header.files.iter().any(|file| file.kind == FileKind::Dex);
+        let detail =
+            Detail { stacks: detail.stacks || has_bytecode, inlined: detail.inlined && detail.stacks, ..detail };
         self.read_recording(&recording, detail, criteria)
     }
 

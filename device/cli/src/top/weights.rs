@@ -132,7 +132,7 @@ impl Namer<'_> {
             Column::Tid => origin.tid.to_string(),
             Column::Cpu => origin.cpu.to_string(),
             Column::State => origin.state.to_owned(),
-            Column::Dso => file_name(&binary.path).to_owned(),
+            Column::Dso => file_name(binary.shown_name()).to_owned(),
             Column::Symbol => {
                 let name = self.symbols.entry(location).or_insert_with(|| {
                     let name = self.catalog.name_of(location, &mut self.perf_maps);

@@ -6,6 +6,7 @@ use dp_profile::{Profile, StackId};
 use dp_symbols::{BinaryId, BinaryKind, PROBE_TRAMPOLINE, file_name};
 use dp_unwind::End;
 
+use super::names::{JIT_NOT_LISTED, lists_no_jit_code};
 use super::shares::largest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,6 +99,7 @@ fn explain(profile: &Profile, cause: Cause) -> String {
             "{name} was compiled without unwind information; run `setprop debug.generate-debug-info true`, then \
              `cmd package compile -f -m speed PACKAGE`"
         ),
+        End::UnknownJava if lists_no_jit_code(profile) => JIT_NOT_LISTED.into(),
         End::UnknownJava => "ART's description of its JIT code could not be read; record as root or with --app, \
                              and without --no-unwind"
             .into(),

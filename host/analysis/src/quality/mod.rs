@@ -69,7 +69,7 @@ impl Quality {
             origin.metric.is_wall_clock() == profile.has_wall_clock && !profile.bookkeeping.contains(&origin.metric)
         };
         for (origin, weight) in selection.all_unfiltered_weights().filter(|(origin, _)| is_judged(origin)) {
-            by_function[profile.leaf(origin.stack).function.0 as usize] += weight.samples;
+            by_function[profile.running_frame(origin.stack).function.0 as usize] += weight.samples;
             if profile.has_stacks(origin.metric) {
                 cuts.add(profile, origin.stack, weight.samples);
             }

@@ -3,30 +3,41 @@
 use std::collections::BTreeMap;
 
 use dp_perfdata::features::FileKind;
-use dp_profile::{Function, FunctionKind, Profile, percent};
-use dp_symbols::{BinaryId, file_name};
+use dp_profile::{ArtRole, Function, FunctionKind, Profile, Tier, percent};
+use dp_symbols::{BinaryId, file_name, is_jit_cache};
 
 use super::shares::largest;
 
 /// A smaller share in ART, in percent, is the usual background of a native service.
 const JAVA_MATTERS: f64 = 5.0;
 
+pub(super) const JIT_NOT_LISTED: &str = "this ART does not list its JIT code; run `setprop dalvik.vm.minidebuginfo true` and \
+    start the app again, or give dalvikvm `-Xcompiler-option --generate-mini-debug-info`";
+
+/// Whether the recorder could read ART's lists, and found no JIT code there.
+pub(super) fn lists_no_jit_code(profile: &Profile) -> bool {
+    let has = |tier| profile.functions().iter().any(|function| function.tier == Some(tier));
+    // Only root gets the kernel's names.
+    let is_of_root = profile.library.header.conventions().notes_binaries
+        && profile.functions().iter().any(|function| function.in_kernel && function.kind == FunctionKind::Symbol);
+    (is_of_root || has(Tier::Interpreted)) && !has(Tier::Jit)
+}
+
 /// The number of samples with no name of their own.
 #[derive(Debug, Default)]
 pub(super) struct Unnamed {
     by_binary: BTreeMap<BinaryId, u64>,
     in_interpreter: u64,
-}
-
-fn is_interpreter(function: &Function) -> bool {
-    const NAMES: [&str; 5] = ["nterp", "Nterp", "Mterp", "mterp", "ExecuteSwitchImpl"];
-    function.is_art && NAMES.iter().any(|name| function.raw_name.contains(name))
+    in_shared_code: u64,
 }
 
 impl Unnamed {
     pub fn add(&mut self, function: &Function, samples: u64) {
-        if is_interpreter(function) {
+        if function.art == Some(ArtRole::Interpreter) {
             self.in_interpreter += samples;
+        }
+        if function.tier.is_some() && function.raw_name.contains("[DEDUPED]") {
+            self.in_shared_code += samples;
         }
         if function.kind == FunctionKind::Unnamed {
             *self.by_binary.entry(function.binary).or_default() += samples;
@@ -41,7 +52,16 @@ impl Unnamed {
         let mut findings = Vec::new();
         for (binary, share) in largest(self.by_binary.clone(), samples) {
             let module = profile.module(binary);
-            findings.push(format!("{share:.0}% unnamed in {}: {}", file_name(&module.name), module.why_unnamed()));
+            let is_unlisted = is_jit_cache(&module.name) && lists_no_jit_code(profile);
+            let reason = if is_unlisted { JIT_NOT_LISTED.into() } else { module.why_unnamed() };
+            findings.push(format!("{share:.0}% unnamed in {}: {reason}", file_name(&module.name)));
+        }
+        let share = percent(self.in_shared_code, samples);
+        if share >= JAVA_MATTERS {
+            findings.push(format!(
+                "{share:.0}% in [DEDUPED] code, which methods that compile alike share, so the name may be any of theirs; \
+                 its callers tell which ran"
+            ));
         }
         findings
     }

@@ -71,9 +71,14 @@ impl Sieve {
         self.functions[function.0 as usize]
     }
 
-    /// Whether its thread and its sampled function pass.
+    /// Whether its thread passes, and its sampled function or the Java method which that ran.
     #[inline]
     pub fn passes(&self, profile: &Profile, origin: &Origin) -> bool {
-        self.has_thread_of(origin) && (self.allows_all_code || self.has_function(profile.leaf(origin.stack).function))
+        let has_code = || {
+            [profile.leaf(origin.stack), profile.running_frame(origin.stack)]
+                .iter()
+                .any(|it| self.has_function(it.function))
+        };
+        self.has_thread_of(origin) && (self.allows_all_code || has_code())
     }
 }

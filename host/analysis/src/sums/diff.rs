@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dp_profile::{FunctionId, FunctionKind, Metric, Profile, Value, Weight};
+use dp_profile::{Function, FunctionId, FunctionKind, Metric, Profile, Value, Weight};
 use dp_symbols::{file_name, original_name};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -51,14 +51,16 @@ impl Change {
 type Name = Vec<Value>;
 
 /// The suffixes that compilers give to clones of a function differ from build to build.
-pub fn stable_name(name: &str) -> &str {
-    original_name(name.split(" [clone ").next().unwrap_or(name)).0
+pub fn stable_name(function: &Function) -> &str {
+    let name = function.label();
+    // In a Java name, `.part.` is a package.
+    if function.tier.is_some() { name } else { original_name(name.split(" [clone ").next().unwrap_or(name)).0 }
 }
 
 fn name_of(profile: &Profile, keys: &[Key], group: &Group, function: FunctionId) -> Name {
     let stable_value = |key: &Key| match (key, key.value(profile, group, function)) {
         (Key::Dso, Value::Text(path)) => Value::Text(file_name(&path).into()),
-        (Key::Symbol, Value::Text(name)) => Value::Text(stable_name(&name).into()),
+        (Key::Symbol, Value::Text(_)) => Value::Text(stable_name(profile.function(function)).into()),
         (_, value) => value,
     };
     keys.iter().map(stable_value).collect()

@@ -2,13 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use dp_profile::{FunctionId, Profile, Tier};
-
-/// `android.os.Looper.loop`, also for the `void android.os.Looper.loop()` of older compiled files.
-fn method_name(stored: &str) -> &str {
-    let Some((type_and_name, _)) = stored.split_once('(') else { return stored };
-    type_and_name.split_once(' ').map_or(type_and_name, |(_, name)| name)
-}
+use dp_profile::{FunctionId, Profile, Tier, method_name};
 
 /// The form that stands for the others: the one in the bytecode's file, else the compiled file's.
 /// `None` where several files hold a method of this name, as with a library that two apps bundle.
@@ -34,9 +28,16 @@ pub(super) fn merged_methods(profile: &Profile) -> Vec<FunctionId> {
             forms_by_name.entry(method_name(&function.raw_name)).or_default().push(id);
         }
     }
-    for forms in forms_by_name.values() {
-        if let Some(home) = home_of(profile, forms) {
-            forms.iter().for_each(|form| shown_as[form.0 as usize] = home);
+    for forms in forms_by_name.values_mut() {
+        // Overloads stay apart where their signatures are known, and then a form without one could be of either.
+        let name = |id: &FunctionId| &profile.function(*id).raw_name;
+        forms.sort_by_key(name);
+        let namesakes: Vec<_> = forms.chunk_by(|a, b| name(a) == name(b)).collect();
+        let has_overloads = namesakes.iter().filter(|forms| name(&forms[0]).contains('(')).count() > 1;
+        for forms in if has_overloads { namesakes } else { vec![&forms[..]] } {
+            if let Some(home) = home_of(profile, forms) {
+                forms.iter().for_each(|form| shown_as[form.0 as usize] = home);
+            }
         }
     }
     shown_as

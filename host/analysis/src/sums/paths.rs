@@ -102,17 +102,18 @@ pub struct Paths {
 }
 
 impl Paths {
-    /// For tables, where the sampled function has a row even if it is one of ART's hidden frames.
+    /// For tables with these sort keys.
     pub fn for_keys(selection: &Selection<'_>, shape: Shape, keys: &[Key]) -> Self {
         // A Java method's forms lie in different files, so what asks about files or forms keeps them apart.
         let merges_methods =
             keys.contains(&Key::Symbol) && !keys.contains(&Key::Tier) && selection.criteria().filter.dsos.is_empty();
         let shown_as = if merges_methods { merged_methods(selection) } else { unmerged_methods(selection) };
-        Tracer::new(selection, shape, shown_as, true).trace_all()
+        let keeps_leaves = selection.library.header.conventions().credits_interpreter;
+        Tracer { keeps_leaves, ..Tracer::new(selection, shape, shown_as) }.trace_all()
     }
 
     pub fn new(profile: &Profile, shape: Shape) -> Self {
-        Tracer::new(profile, shape, merged_methods(profile), false).trace_all()
+        Tracer::new(profile, shape, merged_methods(profile)).trace_all()
     }
 
     #[inline]
@@ -144,15 +145,16 @@ struct Tracer<'a> {
     shape: Shape,
     /// By function.
     shown_as: Vec<FunctionId>,
+    /// The sampled function ends its path even if it is ART's plumbing.
     keeps_leaves: bool,
     tree: PathTree,
     frames: Vec<FrameId>,
 }
 
 impl<'a> Tracer<'a> {
-    fn new(profile: &'a Profile, shape: Shape, shown_as: Vec<FunctionId>, keeps_leaves: bool) -> Self {
+    fn new(profile: &'a Profile, shape: Shape, shown_as: Vec<FunctionId>) -> Self {
         let shape = shape.for_profile(profile);
-        Self { profile, shape, shown_as, keeps_leaves, tree: PathTree::default(), frames: Vec::new() }
+        Self { profile, shape, shown_as, keeps_leaves: false, tree: PathTree::default(), frames: Vec::new() }
     }
 
     fn trace_all(mut self) -> Paths {
@@ -215,11 +217,17 @@ impl<'a> Tracer<'a> {
     /// The path of a sample that has `stack`.
     #[inline]
     fn end_path(&mut self, path: WithoutArt<PathId>, stack: StackId) -> PathId {
-        if !(path.hides_last && self.keeps_leaves) {
+        if !self.keeps_leaves || self.shape.shows_art_frames || self.profile.node(stack).is_none() {
             return path.shown;
         }
         let leaf = self.profile.leaf(stack);
-        self.extend(path.shown, leaf.inlined.first().copied().unwrap_or(leaf.function))
+        let function = leaf.inlined.first().copied().unwrap_or(leaf.function);
+        let is_shown = self.tree.step(path.shown).is_some_and(|step| step.function == function);
+        if is_shown || self.profile.function(function).art.is_none() {
+            path.shown
+        } else {
+            self.extend(path.shown, function)
+        }
     }
 
     fn start(&mut self, end: End) -> WithoutArt<PathId> {

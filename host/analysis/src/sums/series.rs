@@ -61,7 +61,7 @@ impl<'a> Sorting<'a> {
         let comm = origin.comm;
         Some(match self.selection.context(origin.context).state {
             None if self.metric.is_wall_clock() => return None,
-            None | Some(State::Running) => Series::WorkIn(self.selection.leaf(origin.stack).function),
+            None | Some(State::Running) => Series::WorkIn(self.selection.running_frame(origin.stack).function),
             Some(State::Runnable) => Series::WaitForCpu(comm),
             Some(State::Sleeping | State::Blocked) => Series::Wait(comm, *self.places.get(&origin.stack)?),
         })

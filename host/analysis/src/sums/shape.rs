@@ -2,7 +2,7 @@
 
 use dp_unwind::End;
 
-use dp_profile::{FrameId, Function, FunctionId, Profile, StackId};
+use dp_profile::{ArtRole, FrameId, Function, FunctionId, Profile, StackId, Tier};
 
 /// How stacks are trimmed for reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,44 +19,41 @@ impl Default for Shape {
     }
 }
 
-/// A path on its way from the outermost frame inwards, which loses each run of ART's frames next to a
-/// Java frame, but for a function that a JNI trampoline calls. `P` stands for a path.
+/// A path on its way from the outermost frame inwards, which loses ART's plumbing next to a Java frame, and keeps
+/// ART's own work. `P` stands for a path.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct WithoutArt<P> {
     /// The path if the stack ends here.
     pub shown: P,
     /// The path if a Java frame comes next.
     before_java: P,
-    /// Nothing but ART's frames have come since a Java frame.
-    follows_java: bool,
-    follows_trampoline: bool,
-    /// The latest function is not in `shown`.
-    pub hides_last: bool,
+    /// The callers of the latest Java frame, if only frames that may be plumbing have come since.
+    java_callers: Option<P>,
+    /// The latest function is an interpreted method.
+    follows_bytecode: bool,
 }
 
 impl<P: Copy + PartialEq> WithoutArt<P> {
     pub fn new(start: P) -> Self {
-        Self { shown: start, before_java: start, follows_java: false, follows_trampoline: false, hides_last: false }
+        Self { shown: start, before_java: start, java_callers: None, follows_bytecode: false }
     }
 
     /// `extend` gives a path with `function` added.
     #[inline]
-    pub fn push(self, function: &Function, mut extend: impl FnMut(P) -> P) -> Self {
-        if !function.is_art && !function.is_java {
-            return Self::new(extend(self.shown));
-        }
-        if !function.is_art {
-            return Self { follows_java: true, ..Self::new(extend(self.before_java)) };
-        }
-        let is_trampoline = function.raw_name.ends_with("jni_trampoline");
-        let is_native_method = self.follows_trampoline && !is_trampoline;
-        let before_java = if is_native_method { extend(self.before_java) } else { self.before_java };
-        Self {
-            shown: if self.follows_java { before_java } else { extend(self.shown) },
-            before_java,
-            follows_java: self.follows_java,
-            follows_trampoline: is_trampoline,
-            hides_last: self.follows_java && !is_native_method,
+    pub fn push(mut self, function: &Function, mut extend: impl FnMut(P) -> P) -> Self {
+        let role = function.art_role(std::mem::take(&mut self.follows_bytecode));
+        match (role, self.java_callers) {
+            (None, _) if function.tier.is_some() || function.is_java => {
+                let follows_bytecode = function.tier == Some(Tier::Interpreted);
+                Self { java_callers: Some(self.before_java), follows_bytecode, ..Self::new(extend(self.before_java)) }
+            }
+            (None | Some(ArtRole::Work), _) => Self::new(extend(self.shown)),
+            // Only a Java frame that follows shows that a frame with no name is plumbing.
+            (Some(ArtRole::Unknown), _) | (Some(_), None) => Self { shown: extend(self.shown), ..self },
+            // The compiled code that follows takes the place of the interpreted frame.
+            (Some(ArtRole::Replacement), Some(callers)) => Self { before_java: callers, ..self },
+            (Some(_), Some(callers)) if self.before_java == callers => self,
+            (Some(_), Some(_)) => Self { shown: self.before_java, ..self },
         }
     }
 }
@@ -94,7 +91,7 @@ impl Shape {
                 Some(links.len() - 1)
             });
         }
-        frames.truncate(path.hides_last.into());
+        frames.clear();
         let mut next = path.shown;
         while let Some(&(frame, callers)) = next.map(|index| &links[index]) {
             frames.push(frame);

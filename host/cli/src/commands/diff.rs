@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::command::{Command, Setting};
 use crate::flags::{FILTER, PLACES, command, percentage, split_lists};
-use crate::load::select;
+use crate::load::{Places, select};
 use crate::terminal;
 use crate::transfer::Output;
 use crate::usage::{forbid, usage};
@@ -105,11 +105,11 @@ impl Diff {
         Ok(Query::new(keys, self.children, Shape { folds_recursion: true, ..Shape::default() }))
     }
 
-    fn read(&self, path: &Path, query: &Query, criteria: &Criteria) -> Result<Profile> {
+    fn read(&self, path: &Path, places: Places<'_>, query: &Query, criteria: &Criteria) -> Result<Profile> {
         // What is inlined differs from build to build.
         let stacks = query.children || self.output.is_some();
         let detail = Detail { stacks, inlined: false, thread_ids: false, ..Detail::FLAT };
-        let profile = self.places().read(path, Key::widen(&query.keys, detail), criteria)?;
+        let profile = places.read(path, Key::widen(&query.keys, detail), criteria)?;
         let name = path.display();
         let selection = select(&profile, criteria.clone())?;
         for finding in Quality::of(&selection).findings {
@@ -158,15 +158,29 @@ impl Diff {
         Ok(compared)
     }
 
+    /// Each build has short names of its own, so mapping files that contradict each other are one for each side.
+    fn places_of_sides(&self) -> Result<[Places<'_>; 2]> {
+        let places = self.places();
+        if !places.proguard()?.is_some_and(|mapping| mapping.has_conflicts) {
+            return Ok([places; 2]);
+        }
+        let [before, after] = places.proguard_mappings else {
+            return Err(usage("the mapping files contradict each other; give two, for BEFORE and then for AFTER"));
+        };
+        note!("note: the mapping {} is for BEFORE, and {} for AFTER", before.display(), after.display());
+        Ok([before, after].map(|path| Places { proguard_mappings: std::slice::from_ref(path), ..places }))
+    }
+
     fn two_recordings(&self, before: &Path, after: &Path, query: &Query, criteria: &Criteria) -> Result<Outcome> {
-        let before = self.read(before, query, criteria)?;
-        let after = self.read(after, query, criteria)?;
+        let [places_before, places_after] = self.places_of_sides()?;
+        let before = self.read(before, places_before, query, criteria)?;
+        let after = self.read(after, places_after, query, criteria)?;
         let select = |profile| Selection::new(profile, criteria.clone());
         Ok(Outcome { events: self.compare_sides(&select(&before)?, &select(&after)?, query, 1.0)?, caption: None })
     }
 
     fn range_and_rest(&self, path: &Path, query: &Query, criteria: &Criteria) -> Result<Outcome> {
-        let profile = self.read(path, query, criteria)?;
+        let profile = self.read(path, self.places(), query, criteria)?;
         let span = profile.span.context("the recording has no samples")?;
         let length = criteria.time.as_ref().map_or(0, |ranges| ranges.length_within(span));
         let rest_length = span.length().saturating_sub(length);

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::detail::Detail;
-use super::plumbing::is_plumbing;
+use super::plumbing::{ArtRole, is_plumbing};
 
 /// A stack that holds one of these reaches the start of its thread.
 const ENTRY_POINTS: [&str; 20] = [
@@ -91,6 +91,12 @@ impl Tier {
     }
 }
 
+/// `android.os.Looper.loop`, also for the `void android.os.Looper.loop()` of code with full debug information.
+pub fn method_name(stored: &str) -> &str {
+    let Some((type_and_name, _)) = stored.split_once('(') else { return stored };
+    type_and_name.split_once(' ').map_or(type_and_name, |(_, name)| name)
+}
+
 /// Code that has one name in reports.
 #[derive(Debug)]
 pub struct Function {
@@ -104,11 +110,11 @@ pub struct Function {
     pub size: u64,
     pub in_kernel: bool,
     pub in_c_library: bool,
-    /// Interpreted or JIT-compiled, so that ART's frames lie next to it.
+    /// Interpreted or JIT-compiled.
     pub is_java: bool,
     pub tier: Option<Tier>,
-    /// Part of ART's interpreter or its glue.
-    pub is_art: bool,
+    /// `None` for a function that is not ART's.
+    pub art: Option<ArtRole>,
     pub(crate) is_entry_point: bool,
     /// The same number for every function of one dso.
     pub dso_number: u32,
@@ -143,6 +149,12 @@ impl Function {
         if self.kind == FunctionKind::Unnamed { self.label.get_or_init(of_dso) } else { self.name() }
     }
 
+    /// Its role in ART, given whether its caller is an interpreted method. That frame is made from the interpreter's
+    /// own, so it shows the interpreter even where libart is stripped.
+    pub fn art_role(&self, follows_bytecode: bool) -> Option<ArtRole> {
+        if follows_bytecode && self.art == Some(ArtRole::Unknown) { Some(ArtRole::Interpreter) } else { self.art }
+    }
+
     /// Whether it only carries a binder call or a Looper's message between the kernel and the program's own code.
     pub fn is_plumbing(&self) -> bool {
         is_plumbing(file_name(&self.dso), &self.raw_name)
@@ -163,7 +175,9 @@ impl Function {
         let is_spelt = move |name: &str| name == pattern || glob_matches(pattern, name);
         move |stored| {
             let is_demangled = |name: &str| is_spelt(name) || is_spelt(without_parameters(name));
-            stored == pattern || stored.contains(hint) && is_demangled(&demangle(stored))
+            stored == pattern
+                || method_name(stored) == pattern
+                || stored.contains(hint) && is_demangled(&demangle(stored))
         }
     }
 
@@ -227,7 +241,7 @@ impl Functions {
             in_c_library: false,
             is_java: false,
             tier: None,
-            is_art: false,
+            art: None,
             is_entry_point: false,
             dso_number: u32::MAX,
             demangles: false,
@@ -250,11 +264,11 @@ impl Functions {
             Some(number) => number,
             None => self.dsos.insert_full(module.name.as_str().into(), DsoRole::of(&module.name)).0,
         };
-        self.has_java |= module.is_java;
         // A JIT compiles one function many times, to many places.
         let moves = module.kind.is_fileless();
         let tier = Tier::of(kind, &symbol.name, module);
-        let restored = tier.and_then(|_| self.proguard.as_ref()?.restore(&symbol.name));
+        self.has_java |= module.is_java || tier.is_some();
+        let restored = tier.and_then(|_| self.proguard.as_ref()?.restore(method_name(&symbol.name)));
         let raw_name = Arc::<str>::from(restored.as_deref().unwrap_or(&symbol.name));
         let identity = Identity {
             kind,
@@ -276,7 +290,11 @@ impl Functions {
                 in_c_library: *role == DsoRole::CLibrary,
                 is_java: module.is_java,
                 tier,
-                is_art: *role == DsoRole::Art || raw_name.ends_with("jni_trampoline"),
+                art: match role {
+                    DsoRole::Art if kind == FunctionKind::Unnamed => Some(ArtRole::Unknown),
+                    DsoRole::Art => Some(ArtRole::of(&raw_name)),
+                    _ => raw_name.ends_with("jni_trampoline").then_some(ArtRole::Glue),
+                },
                 is_entry_point: starts_thread && !module.in_kernel(),
                 dso: dso.clone(),
                 dso_number: dso_number as u32,
@@ -299,6 +317,7 @@ mod tests {
         for (stored, patterns) in [
             ("_ZN3FooclEv", ["Foo::operator()", "Foo::operator()()", "Foo::op*"]),
             ("_ZN3Foo3barEi", ["Foo::bar", "Foo::bar(int)", "_ZN3Foo3barEi"]),
+            ("long a.W.leaf(int, long)", ["a.W.leaf", "long a.W.leaf(int, long)", "*.leaf"]),
         ] {
             assert!(patterns.iter().all(|pattern| Function::matcher(pattern)(stored)), "{stored}");
             assert!(!Function::matcher("Foo::baz")(stored));

@@ -1,4 +1,4 @@
-//! The code that carries binder calls and a Looper's messages.
+//! Code that only gets a program from one of its own functions to the next: binder's, a Looper's, and ART's.
 
 const BINDER_LIBRARIES: [&str; 4] = ["libbinder.so", "libbinder_ndk.so", "libhwbinder.so", "libhidlbase.so"];
 /// Parts of the names of the interfaces that those libraries hold themselves.
@@ -29,5 +29,59 @@ pub(super) fn is_plumbing(file: &str, name: &str) -> bool {
         "libandroid_runtime.so" => has_any(&OF_JNI),
         _ if BINDER_LIBRARIES.contains(&file) => !has_any(&BUILT_IN_INTERFACES),
         _ => JAVA_PREFIXES.iter().any(|prefix| name.starts_with(prefix)),
+    }
+}
+
+/// What a function of ART does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArtRole {
+    /// It runs a method's bytecode.
+    Interpreter,
+    /// It gets from one method to another.
+    Glue,
+    /// It goes on with an interpreted method in that method's compiled code.
+    Replacement,
+    /// Monitors, allocation, the collector, class loading, compilation, and the native methods that ART has itself.
+    Work,
+    /// It has no name.
+    Unknown,
+}
+
+const OF_INTERPRETER: [&str; 7] =
+    ["nterp_", "Nterp", "Mterp", "mterp", "ExecuteSwitchImpl", "_ZN3art11interpreter", "art::interpreter::"];
+const OF_GLUE: [&str; 12] = [
+    "rampoline",
+    "art_quick_invoke",
+    "art_quick_to_interpreter",
+    "artQuickToInterpreter",
+    "artQuickGenericJni",
+    "ArtMethod6Invoke",
+    "ArtMethod::Invoke",
+    "InvokeVirtual",
+    "InvokeWith",
+    "InvokeMethod",
+    "art_quick_imt_conflict",
+    "art_quick_proxy_invoke",
+];
+const OF_REPLACEMENT: [&str; 2] = ["OnStackReplacement", "art_quick_osr_stub"];
+
+impl ArtRole {
+    /// `name` may be mangled.
+    pub(super) fn of(name: &str) -> Self {
+        let has_any = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+        if has_any(&OF_REPLACEMENT) {
+            Self::Replacement
+        } else if has_any(&OF_INTERPRETER) {
+            Self::Interpreter
+        } else if has_any(&OF_GLUE) {
+            Self::Glue
+        } else {
+            Self::Work
+        }
+    }
+
+    /// Its time belongs to the method that it runs.
+    pub fn is_plumbing(self) -> bool {
+        matches!(self, Self::Interpreter | Self::Glue | Self::Replacement)
     }
 }

@@ -10,10 +10,11 @@ use rustc_hash::FxBuildHasher;
 
 use super::context::{Context, ContextId};
 use super::detail::Detail;
-use super::functions::{Function, FunctionId, Functions};
+use super::functions::{Function, FunctionId, Functions, Tier};
 use super::naming::{Frame, Names};
 use super::operations::{Kind, KindId, Operation, Undelivered};
 use super::origin::{Metric, Origin};
+use super::plumbing::ArtRole;
 use super::stacks::{FrameId, StackNode, Stacks};
 use super::tally::Tally;
 use super::thread::{Process, ProcessId, Thread};
@@ -168,7 +169,7 @@ impl Profile {
         &self.functions.list
     }
 
-    /// Whether any frame is interpreted or JIT-compiled.
+    /// Whether any frame is that of a Java method.
     #[inline]
     pub fn has_java(&self) -> bool {
         self.functions.has_java
@@ -216,6 +217,24 @@ impl Profile {
     #[inline]
     pub fn leaf(&self, stack: StackId) -> Frame<'_> {
         self.frame(self.node(stack).expect("a sample's stack has a frame").frame)
+    }
+
+    /// The frame that was running or, where that is ART's interpreter or glue, the Java method that it ran.
+    pub fn running_frame(&self, stack: StackId) -> Frame<'_> {
+        if !self.has_java() {
+            return self.leaf(stack);
+        }
+        let mut frames = self.frames(stack).peekable();
+        while let Some(frame) = frames.next() {
+            let function = self.function(frame.function);
+            let caller = function.art.and_then(|_| frames.peek()).and_then(|it| self.function(it.function).tier);
+            if function.tier.is_some() {
+                return frame;
+            } else if !function.art_role(caller == Some(Tier::Interpreted)).is_some_and(ArtRole::is_plumbing) {
+                break;
+            }
+        }
+        self.leaf(stack)
     }
 
     /// The innermost frame outside the kernel and the C library, in whose same few functions all waits end.

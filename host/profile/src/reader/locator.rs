@@ -73,7 +73,10 @@ impl Locator {
     pub fn apply(&mut self, record: &Record<'_>, builder: &mut Builder) -> io::Result<()> {
         let profile = &mut builder.profile;
         match record {
-            Record::Mmap(map) => self.map(map.clone(), &mut profile.library)?,
+            Record::Mmap(map) => {
+                self.map(map.clone(), &mut profile.library)?;
+                self.lives.apply(record, &mut self.machine, builder);
+            }
             Record::Lost(count) => {
                 self.losses.add_records(*count);
                 profile.lost = self.losses.total();
@@ -136,12 +139,14 @@ impl Locator {
         // binder methods.
         let profile = &builder.profile;
         let with_stack = has_stack(attr) && (profile.detail.stacks || profile.has_wall_clock || profile.has_binder);
+        let repeats = profile.has_wall_clock;
         let mut intern = || {
             let (frames, end) = self.chains.locate(sample, with_stack, &mut self.machine, &mut builder.profile.library);
             builder.intern_stack(frames, end)
         };
-        // With registers, the call chain is not all that the stack is made from.
-        if !with_stack || sample.registers.is_some() {
+        // Waits come from the same few stacks again and again. With registers, the call chain is not all that a stack is
+        // made from.
+        if !with_stack || !repeats || sample.registers.is_some() {
             return Origin { stack: intern(), ..origin };
         }
         let source = Source::new(event as u16, None, sample);
@@ -153,15 +158,14 @@ impl Locator {
         Origin { stack, ..origin }
     }
 
-    /// A source and a call chain, if nothing else decides the sample's origin.
+    /// A source and a call chain, if nothing else decides the sample's origin. Without its stack, a sample is located
+    /// sooner than it is looked up.
     #[inline(always)]
     pub fn likeness<'a>(&self, event: usize, sample: &Sample<'a>, builder: &Builder) -> Option<(Source, &'a [u8])> {
-        let wants_stack = builder.profile.detail.stacks;
-        if wants_stack && sample.registers.is_some() || self.fields[event].has_keys() {
+        if !builder.profile.detail.stacks || sample.registers.is_some() || self.fields[event].has_keys() {
             return None;
         }
-        let chain = if wants_stack { sample.callchain.0 } else { &[] };
-        Some((Source::new(event as u16, cpu_of(sample, builder), sample), chain))
+        Some((Source::new(event as u16, cpu_of(sample, builder), sample), sample.callchain.0))
     }
 
     #[inline]

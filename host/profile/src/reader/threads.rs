@@ -37,11 +37,17 @@ impl Lives {
                     let name = builder.profile.comm(runner.comm).to_owned();
                     builder.profile.threads[runner.thread.0 as usize].comm = name;
                 }
-                if let Some(process) = self.processes.get(&comm.pid) {
-                    builder.profile.processes[process.0 as usize].name = machine.process_name(comm.pid);
-                }
+                self.rename_process(comm.pid, machine, builder);
             }
+            // A process that has no other name is called after its program.
+            Record::Mmap(map) => self.rename_process(map.pid, machine, builder),
             _ => {}
+        }
+    }
+
+    fn rename_process(&self, pid: i32, machine: &mut Machine, builder: &mut Builder) {
+        if let Some(process) = self.processes.get(&pid) {
+            builder.profile.processes[process.0 as usize].name = machine.process_name(pid);
         }
     }
 

@@ -89,7 +89,7 @@ impl Flame for Both {
 }
 
 fn lasting_name(function: &Function) -> &str {
-    stable_name(function.label())
+    stable_name(function)
 }
 
 /// Threads are not told apart, since a program's two builds often have two names.

@@ -7,7 +7,7 @@ const LIBRARY_PREFIXES: [&str; 5] = ["java.", "sun.", "jdk.", "std::", "android:
 
 /// The innermost function that the program's author wrote. Failing that, the nearest to it.
 pub(super) fn own<'a>(functions: &[&'a Function]) -> Option<&'a Function> {
-    let beyond_libc = || functions.iter().filter(|it| !it.in_kernel && !it.in_c_library && !it.is_art);
+    let beyond_libc = || functions.iter().filter(|it| !it.in_kernel && !it.in_c_library && it.art.is_none());
     let is_own =
         |it: &&&Function| !it.is_plumbing() && !LIBRARY_PREFIXES.iter().any(|start| it.name().starts_with(start));
     let is_telling = |it: &&&Function| !matches!(it.kind, FunctionKind::Cut(_)) && is_own(it);

@@ -1,0 +1,58 @@
+/** Workloads whose truth is in their source. Usage: Load MODE SECONDS. */
+public class Load {
+    static final Object LOCK = new Object();
+    static volatile long sink;
+    static long end;
+
+    static boolean hasTime() {
+        return System.nanoTime() < end;
+    }
+
+    // A method with an exception handler is not inlined. The two start from different values, so they share no code.
+    static void three(int turns) {
+        long x = 3;
+        for (int i = 0; i < turns; i++) x = (x * 31 + i) ^ (x >>> 7);
+        try { sink = x; } finally { sink++; }
+    }
+
+    static void one(int turns) {
+        long x = 1;
+        for (int i = 0; i < turns; i++) x = (x * 31 + i) ^ (x >>> 7);
+        try { sink = x; } finally { sink++; }
+    }
+
+    /** It is called once, so only on-stack replacement can compile it. */
+    static void split() {
+        while (hasTime()) {
+            three(30000);
+            one(10000);
+        }
+    }
+
+    static void nap(int milliseconds) {
+        try { Thread.sleep(milliseconds); } catch (InterruptedException e) { throw new Error(e); }
+    }
+
+    static void holdLock() {
+        synchronized (LOCK) { nap(30); }
+    }
+
+    static void wantLock() {
+        synchronized (LOCK) { sink++; }
+    }
+
+    static void lock() throws InterruptedException {
+        Thread holder = new Thread(() -> { while (hasTime()) { holdLock(); nap(5); } }, "holder");
+        Thread victim = new Thread(() -> { while (hasTime()) { wantLock(); nap(2); } }, "victim");
+        holder.start();
+        victim.start();
+        holder.join();
+        victim.join();
+    }
+
+    public static void main(String[] arguments) throws InterruptedException {
+        end = System.nanoTime() + Long.parseLong(arguments[1]) * 1000000000L;
+        if (arguments[0].equals("split")) split();
+        else lock();
+    }
+}
