@@ -34,16 +34,22 @@ impl<K: Copy + Eq + Hash> Numbering<K> {
         &self.keys
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self, key: K) -> u32 {
-        *self.hashed.entry(key).or_insert_with(|| {
-            self.keys.push(key);
-            self.keys.len() as u32 - 1
-        })
+        self.find(&key).unwrap_or_else(|| self.add(key))
+    }
+
+    /// Kept apart, so that a loop of searches is short enough for the CPU to run ahead in.
+    #[inline(never)]
+    fn add(&mut self, key: K) -> u32 {
+        let number = self.keys.len() as u32;
+        self.keys.push(key);
+        self.hashed.insert(key, number);
+        number
     }
 
     /// The number of a key that was found by its hash before.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: &K) -> Option<u32> {
         self.hashed.get(key).copied()
     }
@@ -80,7 +86,9 @@ impl<K: Copy + Eq + Hash> Numbering<K> {
     pub fn prefetch_owned(&self, firsts: &Firsts, owners: &[usize], also: impl Fn(usize)) {
         owners.iter().for_each(|&owner| prefetch(&firsts.0, owner));
         for &first in owners.iter().filter_map(|&owner| firsts.0.get(owner)).filter(|&&first| first != NONE) {
+            // A key may lie across two lines of the cache.
             prefetch(&self.keys, first as usize);
+            prefetch(&self.keys, first as usize + 1);
             also(first as usize);
         }
     }

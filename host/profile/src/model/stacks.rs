@@ -28,18 +28,6 @@ pub(crate) struct Stacks {
     nodes: Numbering<StackNode>,
     /// By frame: its first node that has no caller.
     outermost: Firsts,
-    /// The stack that was added last, outermost frame first. The next mostly has the same outer callers.
-    latest: Vec<Link>,
-    /// The stack that it was put on.
-    latest_callers: Option<StackId>,
-}
-
-/// A frame, and the stack that ends with it.
-#[derive(Clone, Copy, Debug)]
-struct Link {
-    location: PackedLocation,
-    frame: FrameId,
-    stack: StackId,
 }
 
 impl Stacks {
@@ -51,29 +39,30 @@ impl Stacks {
     /// The stack in which `callers` call `frames`, which are innermost first.
     #[inline]
     pub fn push_all(&mut self, callers: StackId, frames: &[PackedLocation]) -> StackId {
-        if let &[only] = frames {
-            let frame = FrameId(self.locations.number(only));
-            return self.push(callers, frame);
-        }
-        if self.latest_callers != Some(callers) {
-            self.latest.clear();
-            self.latest_callers = Some(callers);
-        }
-        let shared = self.latest.iter().zip(frames.iter().rev()).take_while(|(link, it)| link.location == **it).count();
-        self.latest.truncate(shared);
-        let mut stack = self.latest.last().map_or(callers, |link| link.stack);
-        // In a loop of its own, the CPU can wait for the memory of all these frames at once.
-        for &location in frames.iter().rev().skip(shared) {
-            self.latest.push(Link { location, frame: FrameId(self.locations.number(location)), stack });
-        }
-        for depth in shared..frames.len() {
-            stack = self.push(stack, self.latest[depth].frame);
-            self.latest[depth].stack = stack;
+        let mut stack = callers;
+        for &location in frames.iter().rev() {
+            // This is mostly the answer, and then not even the location needs a hash.
+            let next = StackId(stack.0 + 1);
+            if self.node(next).is_some_and(|node| node.callers == stack && self.location(node.frame) == location) {
+                stack = next;
+            } else {
+                let frame = FrameId(self.locations.number(location));
+                stack = self.push(stack, frame);
+            }
         }
         stack
     }
 
-    #[inline]
+    /// Puts one frame on each of some empty stacks. In loops of their own, the waits for memory overlap.
+    pub fn push_each<'a>(&mut self, stacks: impl Iterator<Item = &'a mut StackId>, locations: &[PackedLocation]) {
+        let frames: Vec<_> = locations.iter().map(|&location| self.locations.number(location) as usize).collect();
+        self.nodes.prefetch_owned(&self.outermost, &frames, |_| {});
+        for (stack, frame) in stacks.zip(frames) {
+            *stack = self.push(*stack, FrameId(frame as u32));
+        }
+    }
+
+    #[inline(always)]
     fn push(&mut self, callers: StackId, frame: FrameId) -> StackId {
         let node = StackNode { callers, frame };
         let number = match callers.0.checked_sub(EMPTY_STACKS) {
@@ -81,12 +70,6 @@ impl Stacks {
             None => self.nodes.number_owned(&mut self.outermost, frame.0 as usize, node),
         };
         StackId(number + EMPTY_STACKS)
-    }
-
-    /// Asks for the memory that stacks with these outermost frames will need.
-    pub fn prefetch(&self, outermost: impl Iterator<Item = PackedLocation>) {
-        let frames: Vec<_> = outermost.filter_map(|location| Some(self.locations.find(&location)? as usize)).collect();
-        self.nodes.prefetch_owned(&self.outermost, &frames, |_| {});
     }
 
     /// Innermost first, and the empty stack that they are on.

@@ -43,12 +43,18 @@ impl Batch {
     fn count(&mut self, stacks: &mut Stacks, tally: &mut Tally) {
         let mut frames_start = 0;
         for samples in self.samples.chunks_mut(SAMPLES_AT_A_TIME) {
-            stacks.prefetch(samples.iter().map(|sample| self.locations[sample.frames_end as usize - 1]));
-            for sample in &mut *samples {
-                let frames = &self.locations[frames_start..sample.frames_end as usize];
-                sample.origin.stack = stacks.push_all(sample.origin.stack, frames);
-                frames_start = sample.frames_end as usize;
+            let frames_end = samples[samples.len() - 1].frames_end as usize;
+            if frames_end - frames_start == samples.len() {
+                let leaves = &self.locations[frames_start..frames_end];
+                stacks.push_each(samples.iter_mut().map(|sample| &mut sample.origin.stack), leaves);
+            } else {
+                for sample in &mut *samples {
+                    let frames = &self.locations[frames_start..sample.frames_end as usize];
+                    sample.origin.stack = stacks.push_all(sample.origin.stack, frames);
+                    frames_start = sample.frames_end as usize;
+                }
             }
+            frames_start = frames_end;
             tally.prefetch(samples.iter().map(|sample| sample.origin));
             samples.iter().for_each(|sample| tally.add(sample.origin, sample.time, sample.weight));
         }
@@ -121,6 +127,12 @@ impl Reader {
         }
         let time = builder.time_of(sample.time);
         let (origin, frames) = self.locator.locate(&self.events.list[event].attr, event, sample, builder);
+        // Most samples count for one event, and in a flat view have one frame.
+        if let ([leaf], true) = (frames, sample.group.is_empty()) {
+            batch.locations.push(*leaf);
+            let weight = Weight { period, samples: 1 };
+            return batch.samples.push(Waiting { origin, frames_end: batch.locations.len() as u32, time, weight });
+        }
         for share in self.periods.shares(&self.events, event, sample, period, builder) {
             batch.locations.extend_from_slice(frames);
             batch.samples.push(Waiting {
