@@ -50,5 +50,6 @@ fn a_wait_for_a_monitor_says_so() {
     let in_method = weight(&|stack| stack.contains("Load.wantLock"));
     let in_monitor = weight(&|stack| stack.contains("Load.wantLock") && stack.contains("art::Monitor::"));
     assert!(in_method > 1e9 && in_monitor > 0.95 * in_method, "{stacks:#?}");
+    desk.run("report --summary").says("for monitors");
     assert!(Wall::report(&desk, "").threads.iter().any(|it| it["comm"] == "victim" && it["idle"] == false));
 }

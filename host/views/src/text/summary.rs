@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use dp_analysis::{Key, Quality, Query, Row, Selection, Table, Waits};
+use dp_analysis::{JavaTimes, Key, Quality, Query, Row, Selection, Table, Waits};
 use dp_args::duration::readable;
 use dp_args::message::with_commas;
-use dp_profile::Metric;
+use dp_profile::{Metric, percent};
 
 use super::outline::runs;
 use super::printer::Printer;
@@ -18,6 +18,7 @@ use crate::waits::{self, WaitsStyle};
 const WIDTH_IN_A_PIPE: usize = 120;
 const MOST_EVENTS: usize = 4;
 const MOST_FINDINGS: usize = 12;
+const MOST_HOLDERS: usize = 3;
 const MOST_THREADS: usize = 5;
 const MOST_FUNCTIONS: usize = 12;
 const MOST_FUNCTIONS_OF_OTHER_EVENTS: usize = 5;
@@ -179,6 +180,20 @@ impl Summary<'_> {
         self.threads(&table);
     }
 
+    fn java(&mut self, metric: Metric) {
+        let Some(times) = JavaTimes::new(self.selection, metric) else { return };
+        let [interpreted, jit, compiled, collector] =
+            [times.interpreted, times.jit, times.ahead_of_time, times.collector].map(|it| percent(it, times.running));
+        self.comment(&format!(
+            "Of the running, {interpreted:.0}% is interpreted Java, {jit:.0}% JIT code, {compiled:.0}% compiled ahead, \
+             and {collector:.0}% the collector"
+        ));
+        for &(holder, time) in times.monitor_waits.iter().take(MOST_HOLDERS) {
+            let held = holder.map(|thread| format!(" that {} held", self.selection.thread(thread).comm));
+            self.comment(&format!("Threads waited {} for monitors{}", readable(time), held.unwrap_or_default()));
+        }
+    }
+
     fn binder(&mut self) {
         let lines = binder::lines(self.selection, self.room.width);
         if !lines.is_empty() {
@@ -231,6 +246,7 @@ impl<W: Write> Printer<W> {
         metrics.truncate(MOST_EVENTS);
         summary.recording(&metrics);
         summary.verdict();
+        summary.java(metrics[0]);
         summary.binder();
         if let Some(waits) = waits {
             summary.waits(waits);

@@ -126,10 +126,14 @@ fn describe(
 ) -> Value {
     let selection = request.selection;
     let clock = packer.clock;
-    let describe_calls = |Calls { kind, .. }: &Calls<'_>| {
+    let describe_calls = |Calls { kind, unfinished, .. }: &Calls<'_>| {
         let unpaired =
             kind.unpaired.iter().map(|cause| format!("{} were not timed: they {}.", cause.count, cause.reason));
-        json!({"name": kind.name, "notes": unpaired.chain(kind.notes.iter().cloned()).collect::<Vec<_>>()})
+        let left_out = unfinished.iter().map(|call| call.duration()).max().map(|longest| {
+            let (count, longest) = (unfinished.len(), dp_args::duration::readable(longest));
+            format!("{count} are open or failed, the longest after {longest}. Only droidperf latency lists those.")
+        });
+        json!({"name": kind.name, "notes": left_out.into_iter().chain(unpaired).chain(kind.notes.iter().cloned()).collect::<Vec<_>>()})
     };
     let describe_events = || metrics.iter().map(|&metric| describe_event(selection, metric, packer)).collect::<Value>();
     let (listings, (functions, described_events)) = rayon::join(

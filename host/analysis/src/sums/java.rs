@@ -1,0 +1,59 @@
+//! How a Java program's time divides among ART's ways of running it, its collector and its monitors.
+
+use dp_profile::{Metric, Origin, State, ThreadId, Tier, Waker};
+
+use super::latency::heaviest_first;
+use crate::select::Selection;
+
+/// Parts of names, mangled or not.
+const OF_COLLECTOR: [&str; 2] = ["3art2gc9collector", "art::gc::collector"];
+const OF_MONITOR: [&str; 4] = ["7Monitor4Lock", "Monitor::Lock", "7Monitor12MonitorEnter", "Monitor::MonitorEnter"];
+
+/// Periods of one metric. Of wall-clock time, only the running counts, but for the waits for monitors.
+#[derive(Debug, Default)]
+pub struct JavaTimes {
+    pub running: u64,
+    pub interpreted: u64,
+    pub jit: u64,
+    pub ahead_of_time: u64,
+    pub collector: u64,
+    /// By the thread that ended them, which held the monitor. Longest first.
+    pub monitor_waits: Vec<(Option<ThreadId>, u64)>,
+}
+
+fn is_under(parts: &[&str], origin: &Origin, selection: &Selection<'_>) -> bool {
+    let functions = selection.frames(origin.stack).map(|frame| selection.function(frame.function));
+    functions.filter(|it| it.art.is_some()).any(|it| parts.iter().any(|part| it.raw_name.contains(part)))
+}
+
+impl JavaTimes {
+    /// `None` for a profile with no Java.
+    pub fn new(selection: &Selection<'_>, metric: Metric) -> Option<Self> {
+        if !selection.has_java() {
+            return None;
+        }
+        let mut times = Self::default();
+        let mut waits = Vec::new();
+        for (origin, weight) in selection.weights(metric) {
+            let context = selection.context(origin.context);
+            if context.state == Some(State::Sleeping) && is_under(&OF_MONITOR, origin, selection) {
+                let holder = if let Some(Waker::Thread { thread, .. }) = context.waker { Some(thread) } else { None };
+                waits.push((holder, weight.period));
+            }
+            if metric.is_wall_clock() && context.state != Some(State::Running) {
+                continue;
+            }
+            times.running = times.running.saturating_add(weight.period);
+            let sum = match selection.function(selection.running_frame(origin.stack).function).tier {
+                Some(Tier::Interpreted) => &mut times.interpreted,
+                Some(Tier::Jit) => &mut times.jit,
+                Some(Tier::AheadOfTime) => &mut times.ahead_of_time,
+                None if is_under(&OF_COLLECTOR, origin, selection) => &mut times.collector,
+                None => continue,
+            };
+            *sum = sum.saturating_add(weight.period);
+        }
+        times.monitor_waits = heaviest_first(waits.into_iter());
+        Some(times)
+    }
+}
