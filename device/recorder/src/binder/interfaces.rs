@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use dp_perfdata::binder::{METHOD_CODES, Pending, Transaction};
+use dp_perfdata::binder::{METHOD_CODES, Transaction};
 use dp_perfdata::features::meta;
 use dp_perfdata::{Record, Sample};
 use rustc_hash::FxHashMap;
 
 use super::events::BinderEvents;
-use super::parcel::{NEVER_ZERO, interface_of};
+use super::parcel::{NEVER_ZERO, headers_lack_marks, interface_of};
+use super::pending;
 use crate::late_facts::LateFacts;
 use crate::screen::{Screen, Verdict};
 
@@ -33,6 +34,7 @@ struct Method {
 pub struct Interfaces {
     events: BinderEvents,
     facts: LateFacts,
+    may_lack_mark: bool,
     /// By id, the transactions whose buffers have not been freed.
     buffers: FxHashMap<u32, Transaction>,
     /// They include the calls from before the recording.
@@ -51,6 +53,7 @@ impl Interfaces {
             events,
             facts,
             buffers: FxHashMap::default(),
+            may_lack_mark: headers_lack_marks(),
             has_pending: false,
             fetched: FxHashMap::default(),
             methods: FxHashMap::default(),
@@ -72,11 +75,8 @@ impl Interfaces {
 
     /// Returns the transaction, if its sending was seen.
     fn release(&mut self, sample: &Sample<'_>) -> Option<Transaction> {
-        if !self.has_pending
-            && let Some(text) = self.facts.text(meta::PENDING_CALLS)
-        {
-            self.has_pending = true;
-            self.buffers.extend(text.lines().filter_map(Pending::parse).map(|call| (call.sent.id, call.sent)));
+        if !std::mem::replace(&mut self.has_pending, true) {
+            self.buffers.extend(pending::stored(&self.facts).iter().map(|call| (call.sent.id, call.sent)));
         }
         let fetched = self.fetched.remove(&sample.tid);
         let release = self.events.release.as_ref()?;
@@ -84,7 +84,9 @@ impl Interfaces {
         if let Some(mut parcel) = fetched.filter(|_| !sent.is_reply && METHOD_CODES.contains(&sent.code)) {
             parcel.truncate(release.size.number(sample.raw)? as usize);
             let known = &mut self.methods.entry((sent.node, sent.code)).or_default().interfaces;
-            if let Some(name) = interface_of(&parcel).filter(|name| known.len() < NAMES_KEPT && !known.contains(name)) {
+            if let Some(name) = interface_of(&parcel, self.may_lack_mark)
+                .filter(|name| known.len() < NAMES_KEPT && !known.contains(name))
+            {
                 self.facts.add_line(meta::INTERFACES, &format!("{} {} {name}", sent.node, sent.code));
                 known.push(name);
             }

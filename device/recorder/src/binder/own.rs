@@ -5,6 +5,8 @@ use dp_perfdata::{Record, Sample};
 use rustc_hash::FxHashSet;
 
 use super::events::BinderEvents;
+use super::pending;
+use crate::late_facts::LateFacts;
 use crate::screen::{Screen, Verdict};
 
 /// The transactions and threads that concern the targets.
@@ -15,15 +17,27 @@ pub struct OwnTransactions {
     in_flight: FxHashSet<i32>,
     /// The threads that have had a part in a kept transaction since they last asked for work.
     busy_tids: FxHashSet<i32>,
+    /// They list the calls from before the recording. `None` once those have been taken in.
+    facts: Option<LateFacts>,
 }
 
 impl OwnTransactions {
-    pub fn new(events: BinderEvents, target_pids: Vec<i32>) -> Self {
+    pub fn new(events: BinderEvents, target_pids: Vec<i32>, facts: LateFacts) -> Self {
         let target_pids = target_pids.into_iter().collect();
-        Self { events, target_pids, in_flight: FxHashSet::default(), busy_tids: FxHashSet::default() }
+        Self {
+            events,
+            target_pids,
+            in_flight: FxHashSet::default(),
+            busy_tids: FxHashSet::default(),
+            facts: Some(facts),
+        }
     }
 
     fn is_wanted(&mut self, event: usize, sample: &Sample<'_>) -> bool {
+        for call in self.facts.take().iter().flat_map(pending::stored) {
+            self.in_flight.insert(call.sent.id as i32);
+            self.busy_tids.extend([call.from_tid, call.to_tid]);
+        }
         let events = &self.events;
         let is_target = self.target_pids.contains(&sample.pid);
         let takes_part = if event == events.send {

@@ -1,5 +1,7 @@
 //! Finds the interface's name in the header of a call's Parcel. See `Parcel::writeInterfaceToken` in libbinder.
 
+use dp_events::android::property;
+
 /// From Android 11 on, one of these stands before the name: for the system, the vendor, or recovery.
 const MARKS: [&[u8]; 3] = [b"TSYS", b"RDNV", b"OCER"];
 /// In every form of header, the byte at this offset is part of the mark, the length or the name.
@@ -18,8 +20,13 @@ fn name_at(parcel: &[u8], offset: usize) -> Option<String> {
     (after.starts_with(&[0, 0]) && is_name(&name)).then_some(name)
 }
 
+/// Whether this is Android 10 or older, whose headers have no mark.
+pub fn headers_lack_marks() -> bool {
+    property("ro.build.version.sdk").and_then(|level| level.parse::<u32>().ok()).is_some_and(|level| level < 30)
+}
+
 /// `parcel` is its start, and must hold nothing beyond its end.
-pub fn interface_of(parcel: &[u8]) -> Option<String> {
+pub fn interface_of(parcel: &[u8], may_lack_mark: bool) -> Option<String> {
     if MARKS.contains(&parcel.get(8..12)?) {
         return name_at(parcel, 12);
     }
@@ -33,8 +40,10 @@ pub fn interface_of(parcel: &[u8]) -> Option<String> {
         return Some(name.to_owned());
     }
     // With no mark, this could be an argument of a service that writes no header, so it must look like an interface.
-    let name = name_at(parcel, 8).or_else(|| name_at(parcel, 4))?;
-    matches!(name.rsplit_once('.')?.1.as_bytes(), [b'I', b'A'..=b'Z', ..]).then_some(name)
+    let name =
+        name_at(parcel, 8).or_else(|| name_at(parcel, 4)).filter(|name| may_lack_mark && !name.contains(['@', ':']))?;
+    let class = name.rsplit_once('.')?.1.as_bytes();
+    (matches!(class, [b'I', b'A'..=b'Z', ..]) && class.iter().any(u8::is_ascii_lowercase)).then_some(name)
 }
 
 #[cfg(test)]
@@ -49,14 +58,15 @@ mod tests {
     #[test]
     fn the_name_is_found_in_the_header_of_each_version() {
         for header in [&b"\0\0\0\x80\xff\xff\xff\xffTSYS"[..], b"\0\0\0\x80\xff\xff\xff\xff", b"\0\0\x40\0"] {
-            assert_eq!(interface_of(&parcel(header, "demo.IWork")).as_deref(), Some("demo.IWork"));
+            assert_eq!(interface_of(&parcel(header, "demo.IWork"), true).as_deref(), Some("demo.IWork"));
         }
-        assert_eq!(interface_of(b"a.light@2.0::ILight\0secret").as_deref(), Some("a.light@2.0::ILight"));
+        assert_eq!(interface_of(b"a.light@2.0::ILight\0secret", false).as_deref(), Some("a.light@2.0::ILight"));
     }
 
     #[test]
     fn an_argument_or_a_name_that_is_cut_off_is_no_name() {
-        assert_eq!(interface_of(&parcel(b"\0\0\0\0", "my.password")), None);
-        assert_eq!(interface_of(&parcel(b"\0\0\0\0\0\0\0\0TSYS", "demo.IWork")[..30]), None);
+        assert_eq!(interface_of(&parcel(b"\0\0\0\0", "DCIM.IMG_0042"), true), None);
+        assert_eq!(interface_of(&parcel(b"\0\0\0\0", "my.IPhone"), false), None);
+        assert_eq!(interface_of(&parcel(b"\0\0\0\0\0\0\0\0TSYS", "demo.IWork")[..30], true), None);
     }
 }

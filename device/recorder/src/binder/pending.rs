@@ -22,6 +22,11 @@ fn list() -> Vec<Pending> {
     text.lines().filter_map(Pending::parse).collect()
 }
 
+/// Those that were stored. They are by the time that the first sample comes.
+pub fn stored(facts: &LateFacts) -> Vec<Pending> {
+    facts.text(meta::PENDING_CALLS).unwrap_or_default().lines().filter_map(Pending::parse).collect()
+}
+
 impl PendingCalls {
     pub fn read(clock: Clock) -> Self {
         let calls = list();

@@ -39,7 +39,7 @@ pub fn add_events(plan: &mut Plan, targets: &Targets) -> Result<()> {
         note!("note: this kernel's binder driver cannot be probed, so interfaces are named only from their callers");
     }
     if !targets.is_system_wide {
-        plan.screens.push(Box::new(OwnTransactions::new(events.clone(), targets.pids())));
+        plan.screens.push(Box::new(OwnTransactions::new(events.clone(), targets.pids(), plan.late_facts.clone())));
     }
     plan.screens.push(Box::new(Interfaces::new(events, plan.late_facts.clone())));
     plan.facts.push((meta::BINDER, "true".into()));

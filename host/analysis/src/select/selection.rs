@@ -4,7 +4,7 @@ use std::ops::{Deref, Range};
 
 use anyhow::Result;
 use dp_args::duration::readable;
-use dp_profile::{FunctionId, Metric, Moment, Operation, Origin, Profile, Tally, ThreadId, Value, Weight};
+use dp_profile::{FunctionId, Metric, Moment, Operation, Origin, Profile, Tally, ThreadId, Undelivered, Value, Weight};
 
 use super::criteria::Criteria;
 use super::filter::Sieve;
@@ -116,6 +116,17 @@ impl<'a> Selection<'a> {
         self.criteria.slower_than.is_none_or(|limit| operation.duration() > limit)
             && self.criteria.filter.allows_thread(thread)
             && self.windows.holds(thread.tid, self.recorded_times(operation).start)
+    }
+
+    /// The one-way calls that were never delivered, selected by their sender and their wait.
+    pub fn undelivered_calls(&self) -> impl Iterator<Item = &'a Undelivered> {
+        self.profile.undelivered.iter().filter(|call| {
+            let is_in_time = match self.criteria.slower_than {
+                Some(limit) => call.waited > limit,
+                None => self.windows_of(call.sender).within(call.queued()).next().is_some(),
+            };
+            is_in_time && self.criteria.filter.allows_thread(self.thread(call.sender))
+        })
     }
 
     /// When a thread's samples are selected.

@@ -1,6 +1,6 @@
 //! How a Java program's time divides among ART's ways of running it, its collector and its monitors.
 
-use dp_profile::{Metric, Origin, State, ThreadId, Tier, Waker};
+use dp_profile::{ArtRole, Metric, Origin, State, ThreadId, Tier, Waker};
 
 use super::latency::heaviest_first;
 use crate::select::Selection;
@@ -27,9 +27,9 @@ fn is_under(parts: &[&str], origin: &Origin, selection: &Selection<'_>) -> bool 
 }
 
 impl JavaTimes {
-    /// `None` for a profile with no Java.
+    /// `None` for a profile with no Java, or with no stacks to tell the collector by.
     pub fn new(selection: &Selection<'_>, metric: Metric) -> Option<Self> {
-        if !selection.has_java() {
+        if !selection.has_java() || !selection.has_stacks(metric) {
             return None;
         }
         let mut times = Self::default();
@@ -44,10 +44,12 @@ impl JavaTimes {
                 continue;
             }
             times.running = times.running.saturating_add(weight.period);
-            let sum = match selection.function(selection.running_frame(origin.stack).function).tier {
+            let function = selection.function(selection.running_frame(origin.stack).function);
+            let sum = match function.tier {
                 Some(Tier::Interpreted) => &mut times.interpreted,
                 Some(Tier::Jit) => &mut times.jit,
                 Some(Tier::AheadOfTime) => &mut times.ahead_of_time,
+                None if function.art == Some(ArtRole::Interpreter) => &mut times.interpreted,
                 None if is_under(&OF_COLLECTOR, origin, selection) => &mut times.collector,
                 None => continue,
             };

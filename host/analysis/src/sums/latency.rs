@@ -41,7 +41,7 @@ pub fn calls_by_name<'a>(selection: &Selection<'a>) -> Vec<Calls<'a>> {
         if operation.ending == Ending::Returned { &mut calls.operations } else { &mut calls.unfinished }
             .push(operation);
     }
-    for call in &profile.undelivered {
+    for call in selection.undelivered_calls() {
         by_name[places[call.kind.0 as usize]].undelivered.push(call);
     }
     by_name.into_values().collect()
@@ -63,13 +63,16 @@ impl<'a> Calls<'a> {
         self.operations.iter().chain(&self.unfinished).copied()
     }
 
+    /// With the longest wait of those that were never delivered.
     pub fn total(&self) -> u64 {
-        saturating_sum(self.all().map(Operation::duration))
+        let stuck = self.undelivered.iter().map(|call| call.waited).max();
+        saturating_sum(self.all().map(Operation::duration).chain(stuck))
     }
 
     /// The time from sending to receipt, in all.
     pub fn queued(&self) -> u64 {
-        saturating_sum(self.all().filter_map(Operation::queued).map(|times| times.end - times.start))
+        let waits = self.all().filter_map(Operation::queued).chain(self.undelivered.iter().map(|call| call.queued()));
+        saturating_sum(waits.map(|times| times.end - times.start))
     }
 
     /// The time from receipt to the reply, or to the end of a call that has none, in all.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use dp_profile::{KindId, Operation, ProcessId, Request, ThreadId};
+use dp_profile::{KindId, Operation, ProcessId, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::latency::heaviest_first;
@@ -39,7 +39,7 @@ pub struct Backlog {
     /// The most that were queued at once.
     pub depth: usize,
     pub longest_wait: u64,
-    /// How many calls each sent, most first.
+    /// How many of the calls in it each sent, most first.
     pub loads: Vec<(Load, u64)>,
 }
 
@@ -106,13 +106,10 @@ pub fn full_pools(selection: &Selection<'_>) -> Vec<FullPool> {
 
 /// Deepest first.
 pub fn backlogs(selection: &Selection<'_>) -> Vec<Backlog> {
-    let end = selection.span.map_or(0, |span| span.last);
     let selected = selection.profile.operations.iter().filter(|call| selection.has_operation(call));
     let delivered = selected.filter_map(|call| Some((load_of(call), call.queued()?)));
-    let undelivered = selection.undelivered.iter().map(|call| {
-        let Request { client, sent_at } = call.request;
-        (Load { kind: call.kind, client }, sent_at..end.max(sent_at))
-    });
+    let undelivered =
+        selection.undelivered_calls().map(|it| (Load { kind: it.kind, client: it.request.client }, it.queued()));
     let mut by_node = BTreeMap::<(u32, u32), Vec<(Load, Range<u64>)>>::new();
     for (load, wait) in delivered.chain(undelivered) {
         if let Some(method) = selection.kind(load.kind).method()
@@ -122,8 +119,9 @@ pub fn backlogs(selection: &Selection<'_>) -> Vec<Backlog> {
         }
     }
     let mut backlogs = Vec::new();
-    for ((server, _), waits) in by_node {
-        let (_, depth) = overlaps(waits.iter().map(|(_, wait)| wait.clone()), usize::MAX);
+    for ((server, _), mut waits) in by_node {
+        let (piled_up, depth) = overlaps(waits.iter().map(|(_, wait)| wait.clone()), SMALLEST_BACKLOG);
+        waits.retain(|(_, wait)| piled_up.within(wait.clone()).next().is_some());
         if depth >= SMALLEST_BACKLOG {
             let longest_wait = waits.iter().map(|(_, wait)| wait.end - wait.start).max().unwrap_or(0);
             let loads = heaviest_first(waits.iter().map(|&(load, _)| (load, 1)));

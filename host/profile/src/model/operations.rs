@@ -154,6 +154,15 @@ pub struct Request {
 pub struct Undelivered {
     pub kind: KindId,
     pub request: Request,
+    pub sender: ThreadId,
+    /// How long it had waited by then.
+    pub waited: u64,
+}
+
+impl Undelivered {
+    pub fn queued(&self) -> Range<u64> {
+        self.request.sent_at..self.request.sent_at.saturating_add(self.waited)
+    }
 }
 
 /// The part of a binder call that its server had it, from the receipt to the reply.

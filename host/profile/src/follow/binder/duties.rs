@@ -84,7 +84,8 @@ impl Call {
         let request = Request { client: self.served.client, sent_at: self.sending.time };
         let start = match self.receipt {
             None if self.sent.is_one_way && ending == Ending::StillOpen => {
-                return Outcome::Undelivered(Undelivered { kind, request });
+                let (sender, waited) = (self.sending.runner.thread, end.saturating_sub(request.sent_at));
+                return Outcome::Undelivered(Undelivered { kind, request, sender, waited });
             }
             Some(receipt) if self.sent.is_one_way => receipt,
             _ => self.sending,

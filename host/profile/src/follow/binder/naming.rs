@@ -1,8 +1,8 @@
-//! Gives each binder method its interface and its name. Sources that disagree give none.
+//! Gives each binder method its interface and its name. The first source that agrees with itself gives each.
 
 use dp_perfdata::features::meta;
 use dp_schedule::StackId;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stubs::{self, Testimony};
 use crate::model::{KindId, Method, Profile, Target};
@@ -123,21 +123,17 @@ pub(super) fn named_methods(profile: &Profile, witnesses: &Witnesses) -> Vec<(Ki
     let interface_of = |target: Target| by_parcels.of(target).or_else(|| by_frames.of(target));
 
     // What was learnt of one object holds for every other with its interface.
-    let mut names = FxHashMap::<&str, Vec<Claim<'_>>>::default();
+    let mut names = FxHashMap::<&str, FxHashSet<(u32, &str)>>::default();
     for (target, said) in &testimonies {
         if let Some(interface) = interface_of(*target) {
-            names.entry(interface).or_default().push(Claim {
-                node: target.node,
-                code: target.code,
-                text: &said.method,
-            });
+            names.entry(interface).or_default().insert((target.code, &said.method));
         }
     }
     let name_by_frames = |interface: &str, code: u32| {
         let claims = names.get(interface)?;
-        let name = unanimous(claims.iter().filter(|claim| claim.code == code).map(|claim| claim.text))?;
+        let name = unanimous(claims.iter().filter(|&&(other, _)| other == code).map(|&(_, name)| name))?;
         // A function that several codes go through is a helper.
-        claims.iter().all(|claim| claim.code == code || claim.text != name).then_some(name)
+        claims.iter().all(|&(other_code, other_name)| other_code == code || other_name != name).then_some(name)
     };
     for (_, method) in &mut methods {
         let Some(target) = method.target else { continue };
