@@ -247,5 +247,5 @@ fn one_way_calls_end_in_a_server_that_polls_and_a_backlog_names_its_sender() {
         backlog["calls"].as_array().unwrap().iter().any(|it| it["client"] == "backup" && it["count"] == 1),
         "{backlog}"
     );
-    guest.run("report --summary").says("demo_service had a backlog of up to").says("demo.IWork.notify from");
+    guest.run("report --summary").says("demo_service had a backlog of up to").says("demo.IWork.4 from");
 }

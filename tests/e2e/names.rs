@@ -164,7 +164,7 @@ fn kernel_addresses_get_the_names_that_kallsyms_has() {
         guest.there(
             "echo 1 >/proc/sys/kernel/kptr_restrict; cat /proc/kallsyms >kallsyms; echo 2 >/proc/sys/kernel/kptr_restrict",
         );
-        guest.there("droidperf record -g -e cpu-clock:k dd if=/dev/zero of=/dev/null count=30000");
+        guest.run("record -g -e cpu-clock:k dd if=/dev/zero of=/dev/null count=30000");
         guest.sh("adb pull /tmp/test/kallsyms");
 
         let kallsyms = String::from_utf8(guest.read("kallsyms")).unwrap();
