@@ -1,6 +1,6 @@
 /* Stacks of up to 200 KiB: deep MODE. A stack's leaf says which route it was reached by.
  *
- *   sweep    one route, 5 ms at each depth
+ *   sweep    one route, 30 ms at each depth
  *   steady   one route, always 40 KiB deep
  *   turns    two routes, always 200 KiB deep, which take turns of 50 ms
  *   flicker  the same, with turns of 0.2 and 0.7 ms
@@ -48,7 +48,12 @@ int main(int argc, char **argv) {
         }
         return 0;
     }
+    /* Stacks stay cut until the recorder's next round after the first deep one, which may be 300 ms later. So the sweep
+       lasts twenty times that. The loop calls nothing but `left`, as any other call would be a second route. */
+    int is_sweep = !strcmp(mode, "sweep");
+    void (*work)(void) = !strcmp(mode, "naps") ? nap : work_for_left;
+    if (is_sweep) microseconds = 30000;
     for (int step = 0; step < DEEPEST; step++)
-        left(!strcmp(mode, "sweep") ? step : 40, !strcmp(mode, "naps") ? nap : work_for_left);
+        left(is_sweep ? step : 40, work);
     return 0;
 }
