@@ -52,7 +52,9 @@ fn logged(log: &str, method: &str, pid: Option<&str>) -> Vec<[f64; 2]> {
 fn six_clients_on_a_pool_of_two(aidl: &str) {
     let guest = guest_with_programs(aidl);
     let pid = start_service(&guest, "");
-    let load = "./gallery burn 12 0 200 >gallery.log & ./backup burn 12 0 200 >backup.log & ./ui cheap 20 5 >ui.log & \
+    // Three burn on two threads, so there is always a queue. A client's clock also runs while it waits for a CPU just
+    // before it sends, for up to 30 ms on a busy host, and only beside a standing queue is that small.
+    let load = "for name in gallery backup locker; do ./$name burn 8 0 200 >$name.log & done; ./ui cheap 20 5 >ui.log & \
                 ./store_user get 9 20 & ./locker locked 7 40 & ./notifier notify 5 100 10 & wait; ./ui ping 3; ./ui put 2 500";
     record(&guest, &format!("--wall -p {pid}"), load);
 
@@ -72,7 +74,7 @@ fn six_clients_on_a_pool_of_two(aidl: &str) {
     // By the programs' own clocks, a call is queued until the service's method is entered.
     let served = guest.there("cat served").out;
     let (mut queued_ns, mut served_ns) = (0.0, 0.0);
-    for (client, method) in [("gallery", "burn"), ("backup", "burn"), ("ui", "cheap")] {
+    for (client, method) in [("gallery", "burn"), ("backup", "burn"), ("locker", "burn"), ("ui", "cheap")] {
         let log = guest.there(&format!("cat {client}.log")).out;
         for ([start, _], [entry, exit]) in
             logged(&log, method, None).into_iter().zip(logged(&served, method, log.split(' ').next()))
