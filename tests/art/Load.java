@@ -2,7 +2,7 @@
 public class Load {
     static final Object LOCK = new Object();
     static volatile long sink;
-    static long end;
+    static long end, waited;
 
     static boolean hasTime() {
         return System.nanoTime() < end;
@@ -38,7 +38,8 @@ public class Load {
     }
 
     static void wantLock() {
-        synchronized (LOCK) { sink++; }
+        long start = System.nanoTime();
+        synchronized (LOCK) { waited += System.nanoTime() - start; }
     }
 
     static void lock() throws InterruptedException {
@@ -48,6 +49,7 @@ public class Load {
         victim.start();
         holder.join();
         victim.join();
+        System.out.println(waited);
     }
 
     public static void main(String[] arguments) throws InterruptedException {

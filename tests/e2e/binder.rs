@@ -2,25 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Guest, Wall, assert_near, wait_until};
-
-const CLIENTS: &str = "ui gallery backup store_user locker notifier";
-
-/// A guest in which servicemanager runs. `aidl` is `traced` or `plain`. Each client is a copy of one program.
-fn guest_with_programs(aidl: &str) -> Guest {
-    let guest = Guest::phone();
-    guest.push("$($ROOT/scripts/libbinder)/*");
-    guest.there(&format!("mv {aidl}_service demo_service; for name in {CLIENTS}; do ln {aidl}_client $name; done"));
-    guest.daemon("./servicemanager");
-    guest
-}
-
-/// Returns its pid.
-fn start_service(guest: &Guest, arguments: &str) -> String {
-    let pid = guest.daemon(&format!("sh -c 'exec ./demo_service {arguments} >served'"));
-    wait_until("the service answers", || guest.start_there("./ui put 1").wait().status == 0);
-    pid
-}
+use crate::support::{Guest, Wall, assert_near, guest_with_programs, logged, start_service, wait_until};
 
 /// `script` runs on the device for as long as the recording does.
 fn record(guest: &Guest, flags: &str, script: &str) -> String {
@@ -40,13 +22,6 @@ fn row(latency: &Value, method: &str) -> Value {
         .find(|it| it["name"] == name)
         .unwrap_or_else(|| panic!("{latency}"))
         .clone()
-}
-
-/// The start and end of each call of a method that a log has, in order. With `pid`, only of those from that process.
-fn logged(log: &str, method: &str, pid: Option<&str>) -> Vec<[f64; 2]> {
-    let lines = log.lines().map(|line| line.split(' ').collect::<Vec<_>>());
-    let wanted = lines.filter(|words| words[1] == method && pid.is_none_or(|pid| words[0] == pid));
-    wanted.map(|words| [words[2].parse().unwrap(), words[3].parse().unwrap()]).collect()
 }
 
 fn six_clients_on_a_pool_of_two(aidl: &str) {
@@ -168,7 +143,6 @@ fn a_wait_for_a_reply_goes_on_in_the_server_and_counts_once() {
 
     record(&guest, "--wall", "./ui hang 2 0 50");
     guest.run("report --follow-binder").says("needs both sides").says("demo_service");
-    guest.into_shell_user().refuses("record --binder true", 1, "--binder needs the driver's tracepoints");
 }
 
 #[test]
@@ -250,4 +224,25 @@ fn one_way_calls_end_in_a_server_that_polls_and_a_backlog_names_its_sender() {
         "{backlog}"
     );
     guest.run("report --summary").says("demo_service had a backlog of up to").says("demo.IWork.4 from");
+}
+
+#[test]
+fn shell_has_binder_calls_from_the_trace_buffer_and_aidls_sections_name_them() {
+    let guest = guest_with_programs("traced").into_shell_user();
+    start_service(&guest, "");
+    // Without stacks or the driver's probe, only the sections can name a method.
+    record(&guest, "--atrace aidl", "./ui hang 3 0 100; ./notifier notify 4 300 20; ./ui fetch 1 0 10; sleep 0.5");
+    let latency = guest.run("latency --json 'binder:demo_service:*'").json();
+    let of_method = |name: &str| latency["calls"].as_array().unwrap().iter().find(|it| it["method"] == name).unwrap();
+    assert_eq!(
+        [&of_method("hang")["count"], &of_method("notify")["count"], &of_method("fetch")["failed"]],
+        [3, 4, 1],
+        "{latency}"
+    );
+    assert!(of_method("hang")["served_ns"].as_f64() >= Some(0.3e9), "{latency}");
+    // A one-way call ends with its work, and not when the next one comes, 300 ms later.
+    let own: f64 =
+        logged(&guest.there("cat served").out, "notify", None).iter().map(|[entry, exit]| exit - entry).sum();
+    assert_near("the time served", of_method("notify")["total_ns"].as_f64().unwrap(), own, 0.3e9);
+    guest.assert_clean();
 }

@@ -90,7 +90,10 @@ fn shares_wakers_and_hangs_are_right_on_every_abi_as_root_and_as_shell() {
         // As on Android, shell may sample the kernel.
         guest.there("echo 1 >/proc/sys/kernel/perf_event_paranoid");
         let shell = guest.into_shell_user();
-        assert_shares(&shell, &shell.run(record).says("they need root").json());
+        assert_shares(
+            &shell,
+            &shell.run(record).says("wakers and blocked time are not recorded: tracefs is mounted, but").json(),
+        );
         shell.run("report").says("wakers are unknown").lacks("woken by");
     }
 }
@@ -124,7 +127,7 @@ fn an_apps_hang_is_seen_through_run_as() {
     let start = install_app(&shell, APP, 10100, "");
     shell.there(&format!("cat waits >/data/user/0/{APP}/{APP}"));
     hang(&shell, start.trim_end_matches(" chain 100000"));
-    shell.run(&format!("record --wall --app {APP} --duration 1")).says("run-as").says("they need root");
+    shell.run(&format!("record --wall --app {APP} --duration 1")).says("run-as").lacks("not recorded");
     assert_hang_is_seen(&shell);
 }
 

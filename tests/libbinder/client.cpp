@@ -1,6 +1,8 @@
 // client METHOD COUNT [GAP_MS [MS]]: calls METHOD COUNT times. `interrupted` is `hang`, with a signal every 30 ms.
+// `forward` is `relay`, with the sleeper of another process, which `client host 1` serves.
 //
 // For each call it prints `PID METHOD START END`, in nanoseconds on CLOCK_MONOTONIC.
+#include <binder/IPCThreadState.h>
 #include <binder/IServiceManager.h>
 #include <demo/BnSleeper.h>
 #include <demo/IStore.h>
@@ -33,6 +35,9 @@ __attribute__((noinline)) bool ask(const std::string& method, int ms) {
     if (method == "hang" || method == "interrupted") return work->hang(ms).isOk();
     if (method == "release") return work->release().isOk();
     if (method == "relay") return work->relay(sp<Sleeper>::make(), ms).isOk();
+    if (method == "forward") return work->relay(waitForService<demo::ISleeper>(String16("sleeper")), ms).isOk();
+    if (method == "host" && defaultServiceManager()->addService(String16("sleeper"), sp<Sleeper>::make()) == OK)
+        IPCThreadState::self()->joinThreadPool();
     // The client's buffer has 1 MiB.
     if (method == "fetch") return work->fetch(ms, 2 << 20, &bytes).isOk();
     if (method == "die") return work->die().isOk();

@@ -1,6 +1,7 @@
 //! The command lines of the commands that run on a device. The host reads them too, so that a wrong
 //! call fails before any device is touched; nothing here needs Linux.
 
+mod atrace;
 mod commands;
 pub mod csv;
 pub mod decimal;
@@ -15,6 +16,7 @@ pub mod shell;
 pub mod spelling;
 mod values;
 
+pub use atrace::{Atrace, CATEGORIES};
 pub use commands::{COMMANDS, Command, Doctor, List, Probe, Record, Selection, Stat, Top};
 pub use flags::Spelling;
 pub use parse::{Exit, normalize, parse, without_options};

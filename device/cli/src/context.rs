@@ -4,6 +4,7 @@ use std::fs::{File, OpenOptions, Permissions};
 use std::io::{Seek, SeekFrom};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 
+use dp_events::trace_buffer::use_relay;
 use dp_events::tracefs::Tracefs;
 use dp_events::{Error, Result, Supervision, inherited_file};
 
@@ -32,6 +33,7 @@ impl Context {
                 ("--out-fd", number) => context.output = number.parse().ok(),
                 // An app may not read tracefs, so shell has copied the part that it needs.
                 ("--tracefs", folder) => Tracefs::use_copy(folder),
+                ("--trace-fds", descriptors) => use_relay(descriptors),
                 _ => break,
             }
             words = rest;

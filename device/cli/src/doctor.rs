@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use dp_args::CpuList;
 use dp_args::message::printable;
+use dp_args::{Clock, CpuList};
 use dp_events::android::{is_android, property, root_remedy};
 use dp_events::probe::Registry;
 use dp_events::system::{identity, is_root, online_cpus, page_size, read_line};
+use dp_events::trace_buffer::{MARKERS, TraceBuffer};
 use dp_events::tracefs::Tracefs;
 use dp_events::{Processor, Result, Spec, fail, highest_precision, try_open};
 use dp_perfdata::Attr;
@@ -55,6 +56,17 @@ fn selinux() -> String {
     format!("{mode}, as {}", domain.trim_end_matches('\0'))
 }
 
+fn in_trace_buffer((system, name): (&str, &str)) -> Result<()> {
+    dp_events::traced((system, name))?;
+    TraceBuffer::check(&(system.to_owned(), name.to_owned()), Clock::default())
+}
+
+/// Root has a tracepoint's fields from a perf event, and shell from the trace buffer.
+fn with_fields(system: &str, name: &str) -> Result<()> {
+    require(!Tracefs::find()?.matching(system, name).is_empty(), "this kernel lacks their tracepoint")?;
+    if is_root() { Ok(()) } else { in_trace_buffer((system, name)) }
+}
+
 pub fn run() -> Result<()> {
     let system = identity();
     let remedy = root_remedy();
@@ -83,6 +95,9 @@ pub fn run() -> Result<()> {
             "tracefs",
             Tracefs::find().map_or_else(|error| format!("no: {error}"), |it| format!("yes, {}", it.root.display())),
         ),
+        ("trace sections", verdict(in_trace_buffer(MARKERS))),
+        ("wakers", verdict(with_fields("sched", "sched_waking"))),
+        ("binder calls", verdict(with_fields("binder", "binder_command"))),
         ("kprobes", probes(false)),
         ("uprobes", probes(true)),
         ("kernel symbols", verdict(kernel_text_start())),

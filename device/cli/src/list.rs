@@ -1,7 +1,7 @@
 //! `list`: the events that open here, found by opening them.
 
 use dp_args::message::printable;
-use dp_args::{List, note};
+use dp_args::{CATEGORIES, List, note};
 use dp_events::pmu::{self, SYSFS};
 use dp_events::system::{kernel_arch, online_cpus};
 use dp_events::tracefs::Tracefs;
@@ -27,7 +27,8 @@ const RAW: Family = Family { words: &["raw"], label: "Raw ARM event" };
 const PMU: Family = Family { words: &["pmu"], label: "Kernel PMU event" };
 const TRACEPOINT: Family = Family { words: &["tracepoint"], label: "Tracepoint event" };
 const METRIC: Family = Family { words: &["metric", "metrics", "metricgroup"], label: "Metric group" };
-const FAMILIES: [Family; 7] = [HARDWARE, SOFTWARE, CACHE, RAW, PMU, TRACEPOINT, METRIC];
+const CATEGORY: Family = Family { words: &["atrace", "category", "categories"], label: "Category of --atrace" };
+const FAMILIES: [Family; 8] = [HARDWARE, SOFTWARE, CACHE, RAW, PMU, TRACEPOINT, METRIC, CATEGORY];
 
 /// The output as it grows.
 struct Listing<'a> {
@@ -107,6 +108,16 @@ impl Listing<'_> {
         }
     }
 
+    /// They are no events, so a list of bare names has them only when asked.
+    fn add_categories(&mut self) {
+        for category in CATEGORIES {
+            let names = [category.name.to_owned()];
+            if self.is_wanted(CATEGORY, &names) && !(self.flags.raw_dump && self.patterns.is_empty()) {
+                self.show(&names, CATEGORY, category.meaning);
+            }
+        }
+    }
+
     fn add_tracepoints(&mut self) -> Result<()> {
         let tracefs = Tracefs::find()?;
         for tracepoint in tracefs.matching("*", "*") {
@@ -129,6 +140,7 @@ pub fn run(flags: &List) -> Result<()> {
     listing.add_named_events();
     listing.add_pmu_events();
     listing.add_metrics();
+    listing.add_categories();
     if let Err(error) = listing.add_tracepoints()
         && (listing.is_wanted(TRACEPOINT, &[]) || listing.text.is_empty())
     {

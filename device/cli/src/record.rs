@@ -75,6 +75,9 @@ fn warn_of_shortfalls(totals: &Totals, ring_size: u64) {
     if totals.lost > 0 {
         note!("warning: samples were lost; {remedy}");
     }
+    if totals.lost_from_trace > 0 {
+        note!("warning: the kernel's trace buffer lost events, so some sections or wakers are missing");
+    }
     if totals.thinned > 0 {
         note!(
             "warning: {} samples keep their time but not their stack, as the recorder could not keep up; {remedy}",

@@ -23,6 +23,9 @@ pub fn look_up(name: &str) -> Result<Vec<Spec>> {
         return Ok(vec![on_pmus(name, terms, &[pmu_called(pmu_name)?])?]);
     }
     if let Some((system, event)) = name.split_once(':') {
+        if system.trim().eq_ignore_ascii_case("ftrace") {
+            fail!(Usage, "{name} never fires in a perf event; for what is written to trace_marker, use --atrace none");
+        }
         let tracefs = Tracefs::find()?;
         let found = tracefs.matching(system.trim(), event.trim());
         if found.is_empty() {
@@ -31,6 +34,14 @@ pub fn look_up(name: &str) -> Result<Vec<Spec>> {
         return found.into_iter().map(|found| tracepoint(&tracefs, found)).collect();
     }
     Ok(vec![by_bare_name(name)?])
+}
+
+/// An event that is to be taken from the trace buffer. ftrace's own have no `id` file in some kernels.
+pub fn traced((system, name): (&str, &str)) -> Result<Spec> {
+    let tracepoint = (system.to_owned(), name.to_owned());
+    let Some(format) = Tracefs::find()?.format(&tracepoint)? else { fail!(Other, "tracefs does not describe {name}") };
+    let spec = Spec::new(&format!("{system}:{name}"), Attr::new(kind::TRACEPOINT, format.id));
+    Ok(Spec { tracepoint: Some(tracepoint), ..spec })
 }
 
 pub(crate) fn tracepoint(tracefs: &Tracefs, tracepoint: Tracepoint) -> Result<Spec> {

@@ -36,11 +36,12 @@ impl Cursor {
     }
 }
 
-/// Visits records, each with the index of its queue, until all that were waiting have gone or `budget`
-/// bytes have. Returns whether all have.
+/// Visits records, each with the index of its queue, until all that were waiting up to the time `until` have gone, or
+/// `budget` bytes have. Returns whether all have.
 pub fn drain<Q: Queue>(
     queues: &mut [Q],
     budget: usize,
+    until: u64,
     time_of: impl Fn(Raw<'_>) -> u64,
     mut visit: impl FnMut(usize, Raw<'_>),
 ) -> bool {
@@ -52,7 +53,7 @@ pub fn drain<Q: Queue>(
         cursor.look_ahead(queue, &time_of);
     }
     let mut spent = 0;
-    while let Some(index) = oldest(&cursors) {
+    while let Some(index) = oldest(&cursors).filter(|&index| cursors[index].time <= Some(until)) {
         if spent >= budget {
             return false;
         }
@@ -148,7 +149,7 @@ mod tests {
             let mut cpus: Vec<_> = (0..count).map(|index| Cpu { machine: &machine, index, record: vec![] }).collect();
             let mut times = Vec::new();
             while times.len() < LAST as usize {
-                drain(&mut cpus, budget, time_of, |_, raw| times.push(time_of(raw)));
+                drain(&mut cpus, budget, u64::MAX, time_of, |_, raw| times.push(time_of(raw)));
             }
             assert_eq!(times, (1..=LAST).collect::<Vec<_>>(), "seed {seed}");
         }

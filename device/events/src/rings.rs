@@ -17,7 +17,7 @@ use crate::merge::{self, Queue};
 use crate::open::{Place, open};
 use crate::ring::Ring;
 use crate::ring_size::{self, Layout, Wait};
-use crate::spec::Spec;
+use crate::spec::{Channel, Spec};
 use crate::sys::EventFd;
 use crate::system::page_size;
 
@@ -76,7 +76,8 @@ impl Rings {
     /// the stack copies of `specs` to them.
     pub(crate) fn new(specs: &mut [Spec], lanes: &[Lane], asked: Option<RingSize>, wait: Wait) -> Result<Self> {
         let cpus = present_cpus();
-        let needed = |wait| ring_size::needed(specs.iter().map(|spec| &spec.attr), wait);
+        let needed =
+            |wait| ring_size::needed(specs.iter().filter(|it| it.channel == Channel::Perf).map(|it| &it.attr), wait);
         let copies_stacks = specs.iter().any(|spec| spec.attr.samples(field::STACK_USER));
         let free = ring_size::free_memory();
         let affordable = ring_size::affordable(cpus.len(), free, asked.is_some());
@@ -172,12 +173,12 @@ impl Rings {
         self.0.iter().any(|it| it.ring.waiting() >= it.ring.size() / 2)
     }
 
-    /// Visits the waiting records in time order, but not much more than `budget` bytes of them.
+    /// Visits the waiting records in time order, up to the time `until`, but not much more than `budget` bytes of them.
     /// Returns whether those were all.
-    pub fn drain(&mut self, budget: usize, mut visit: impl FnMut(Lane, Raw<'_>)) -> bool {
+    pub fn drain(&mut self, budget: usize, until: u64, mut visit: impl FnMut(Lane, Raw<'_>)) -> bool {
         let sample_rings = self.0.iter().filter(|it| it.lane == Lane::Samples).count();
         let lane_of = |index| if index < sample_rings { Lane::Samples } else { Lane::Timing };
-        merge::drain(&mut self.0, budget, time_of, |index, raw| visit(lane_of(index), raw))
+        merge::drain(&mut self.0, budget, until, time_of, |index, raw| visit(lane_of(index), raw))
     }
 
     /// The earliest time from which the records just drained may lack switches, probes' hits or transactions.

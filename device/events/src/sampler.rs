@@ -12,7 +12,7 @@ use crate::fail;
 use crate::open::{Place, open, open_all};
 use crate::ring_size::Wait;
 use crate::rings::{Lane, Rings, dummy};
-use crate::spec::Spec;
+use crate::spec::{Channel, Spec};
 use crate::sys::{EventFd, have_hung_up};
 use crate::targets::{Instrument, Targets, Task};
 
@@ -89,7 +89,8 @@ impl Sampler {
     ) -> Result<Self> {
         let Some(first) = specs.first() else { fail!(Usage, "there is no event to sample") };
         let mut tracker = dummy(&first.attr);
-        let tracking = TRACKING | build_id_flag(&tracker);
+        // The first event says whether the mappings of data are wanted too.
+        let tracking = TRACKING | build_id_flag(&tracker) | first.attr.flags & flag::MMAP_DATA;
         tracker.attr.flags |= tracking;
 
         let mut listed: Vec<_> = specs.iter().map(|spec| Event { name: spec.name.clone(), attr: spec.attr }).collect();
@@ -98,7 +99,7 @@ impl Sampler {
         let lanes: &[Lane] = if switch_event.is_some() {
             tracker.attr.flags |= flag::CONTEXT_SWITCH;
             tracker.is_timing = true;
-            specs.iter_mut().for_each(|spec| spec.attr.flags &= !flag::CONTEXT_SWITCH);
+            specs.iter_mut().for_each(|spec| spec.attr.flags &= !(flag::CONTEXT_SWITCH | flag::MMAP_DATA));
             &[Lane::Samples, Lane::Timing]
         } else {
             specs[0].attr.flags |= tracking;
@@ -156,7 +157,9 @@ impl Sampler {
         let place = Place { tid, cpu: Some(cpu) };
         let belongs_here = |spec: &Spec| {
             let is_cpu_wide = spec.is_cpu_wide || self.is_system_wide;
-            is_cpu_wide == (scope == Scope::Cpu) && (spec.is_cpu_wide || self.cpus.contains(&cpu))
+            spec.channel == Channel::Perf
+                && is_cpu_wide == (scope == Scope::Cpu)
+                && (spec.is_cpu_wide || self.cpus.contains(&cpu))
         };
         let opened = open_all(self.specs.iter().enumerate().filter(|(_, spec)| belongs_here(spec)), flags, place)?;
         let is_tracked = opened.first().is_some_and(|&(index, _)| self.specs[index].attr.has(flag::MMAP));
@@ -245,7 +248,9 @@ impl Instrument for Sampler {
     }
 
     fn watches_cpus(&self) -> bool {
-        self.is_system_wide || !self.standby.is_empty() || self.specs.iter().any(|spec| spec.is_cpu_wide)
+        self.is_system_wide
+            || !self.standby.is_empty()
+            || self.specs.iter().any(|spec| spec.is_cpu_wide && spec.channel == Channel::Perf)
     }
 
     fn cpu_came_online(&mut self, cpu: u32) -> Result<()> {

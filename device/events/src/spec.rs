@@ -15,11 +15,22 @@ pub fn highest_precision() -> u8 {
     if matches!(kernel_arch(), Some(Arch::Arm | Arch::Arm64)) { 0 } else { 3 }
 }
 
+/// How an event's samples reach the recorder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Channel {
+    #[default]
+    Perf,
+    TraceBuffer,
+    /// It makes them itself.
+    Recorder,
+}
+
 /// An event as the kernel is asked for it.
 #[derive(Clone, Debug, Default)]
 pub struct Spec {
     pub name: String,
     pub attr: Attr,
+    pub channel: Channel,
     /// For an event of particular PMUs: the CPUs of each, and its own encoding there.
     pub per_pmu: Vec<(Vec<u32>, Attr)>,
     pub is_uncore: bool,

@@ -5,6 +5,7 @@ use dp_args::message::{json_string, printable, with_commas};
 
 use crate::unpaired::Cause;
 
+const MOST_IN_FULL: usize = 4;
 const BAR_WIDTH: u64 = 40;
 /// The probes' cost is a warning when it is this share of the median call, in percent.
 const LARGE_COST: u64 = 10;
@@ -63,10 +64,12 @@ pub struct SlowCall {
     pub fate: Fate,
 }
 
-/// All the calls of one function, or of one binder method.
+/// All the calls of one function or binder method, or all the sections of one kind.
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
     pub name: String,
+    /// It is of trace sections, and not of calls.
+    pub is_section: bool,
     pub count: u64,
     /// Entries and returns whose other half is missing.
     pub unpaired: Vec<Cause>,
@@ -109,8 +112,9 @@ impl Summary {
     }
 
     pub fn text(&self) -> String {
-        let calls = if self.count == 1 { "call" } else { "calls" };
-        let mut text = format!("{}: {} {calls}", printable(&self.name), with_commas(self.count));
+        let noun = if self.is_section { "section" } else { "call" };
+        let plural = if self.count == 1 { "" } else { "s" };
+        let mut text = format!("{}: {} {noun}{plural}", printable(&self.name), with_commas(self.count));
         if self.count != 0 {
             text += &format!(", {} in all\n", readable(self.total));
             for (name, duration) in self.percentiles.named() {
@@ -173,6 +177,30 @@ impl Summary {
         text
     }
 
+    /// Whether there are too many to read one by one, as there mostly are with sections.
+    pub fn need_table(summaries: &[Self]) -> bool {
+        summaries.len() > MOST_IN_FULL && summaries.iter().any(|summary| summary.is_section)
+    }
+
+    /// A line for each.
+    pub fn table(summaries: &[Self]) -> String {
+        let mut text = format!("{:>10}{:>10}{:>10}{:>10}{:>10}  name\n", "count", "total", "p50", "p99", "max");
+        for summary in summaries {
+            let Percentiles { p50, p99, max, .. } = summary.percentiles;
+            text += &format!("{:>10}", with_commas(summary.count));
+            for time in [summary.total, p50, p99, max] {
+                text += &format!("{:>10}", if summary.count == 0 { "-".into() } else { readable(time) });
+            }
+            text += &format!("  {}", printable(&summary.name));
+            for Unfinished { fate, cause, longest } in &summary.unfinished {
+                let what = if *fate == Fate::Open { "open" } else { "failed" };
+                text += &format!(" ({} {what}, up to {})", with_commas(cause.count), readable(*longest));
+            }
+            text.push('\n');
+        }
+        text
+    }
+
     /// `{"calls": [...]}`, on one line.
     pub fn json(summaries: &[Self]) -> String {
         let objects: Vec<_> = summaries.iter().map(Self::json_object).collect();
@@ -187,7 +215,8 @@ impl Summary {
         let name = json_string(&self.name);
         let mut text = format!(r#"{{"name": {name}, "count": {count}, "unpaired": {unpaired}, "total_ns": {total}"#);
         let (open, failed) = (self.count_of(Fate::Open), self.count_of(Fate::Failed));
-        text += &format!(r#", "kind": "function", "open": {open}, "failed": {failed}"#);
+        let kind = if self.is_section { "section" } else { "function" };
+        text += &format!(r#", "kind": "{kind}", "open": {open}, "failed": {failed}"#);
         for (name, duration) in self.percentiles.named() {
             text += &format!(r#", "{name}_ns": {}"#, or_null((*count != 0).then_some(duration)));
         }

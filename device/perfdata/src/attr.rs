@@ -72,6 +72,7 @@ pub const CPU_CLOCK: u64 = 0;
 pub const TASK_CLOCK: u64 = 1;
 pub const CONTEXT_SWITCHES: u64 = 3;
 pub const CPU_MIGRATIONS: u64 = 4;
+pub const MAJOR_FAULTS: u64 = 6;
 pub const DUMMY: u64 = 9;
 const PRECISION_SHIFT: u32 = 15;
 

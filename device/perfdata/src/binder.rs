@@ -8,6 +8,9 @@ use crate::tracing::{Field, Format};
 pub const DEAD_REPLY: u64 = 0x7205;
 pub const FAILED_REPLY: u64 = 0x7211;
 pub const FROZEN_REPLY: u64 = 0x7212;
+/// In `cmd` of `binder_command`: the thread is done with a transaction that it has received.
+pub const FREE_BUFFER: u64 = 0x4008_6303;
+
 /// The codes that an interface gives to its own methods. The others are the same for every object.
 pub const METHOD_CODES: RangeInclusive<u32> = 1..=0xff_ffff;
 /// The name under which `record --binder` stores the stacks of each method's first few callers.

@@ -48,6 +48,12 @@ impl Header {
         self.dialect.conventions()
     }
 
+    /// The indexes of the events that were taken from the kernel's trace buffer.
+    pub fn traced_events(&self) -> Vec<usize> {
+        let words = self.meta.get(features::meta::TRACED_EVENTS).into_iter().flat_map(|text| text.split(' '));
+        words.filter_map(|word| word.parse().ok()).collect()
+    }
+
     pub fn chain_style(&self) -> ChainStyle {
         if self.meta.contains_key(meta::UNWOUND) {
             return ChainStyle::UNWOUND;

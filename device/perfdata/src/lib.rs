@@ -18,6 +18,7 @@ pub mod record;
 mod sample;
 pub mod scheduling;
 pub mod stream;
+mod trace_page;
 pub mod tracing;
 mod writer;
 
@@ -33,4 +34,5 @@ pub use prefetch::{CACHE_LINE, prefetch, prefetch_address};
 pub use raw::{Raw, Records};
 pub use record::Record;
 pub use sample::{Sample, UserRegisters};
+pub use trace_page::{TraceEvent, TracePage};
 pub use writer::Writer;

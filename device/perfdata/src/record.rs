@@ -12,6 +12,8 @@ pub const PROT_JIT: u32 = 0x4000;
 /// droidperf's mark on the map of a memfd that holds an ELF file.
 pub const PROT_FILE: u32 = 0x8000;
 
+/// droidperf's mark on a map that is stored only because a sample's data address lies in it.
+pub const PROT_DATA: u32 = 0x1_0000;
 /// droidperf's mark in the `misc` of a COMM record, which the kernel sets only in samples.
 const NAMES_PROCESS: u16 = misc::EXACT_IP;
 
@@ -191,6 +193,7 @@ impl<'a> Mmap<'a> {
         const MAP_PRIVATE: u32 = 2;
         let (kind, misc) = match (self.pid, self.build_id) {
             (-1, _) => (kind::MMAP, misc::KERNEL),
+            _ if self.prot == PROT_DATA => (kind::MMAP2, misc::USER | misc::EXEC),
             (_, []) => (kind::MMAP2, misc::USER),
             _ => (kind::MMAP2, misc::USER | misc::MMAP_BUILD_ID),
         };

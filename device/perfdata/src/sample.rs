@@ -35,6 +35,8 @@ pub struct Sample<'a> {
     pub pid: i32,
     pub tid: i32,
     pub time: u64,
+    /// Of the data that the event was about. For a switch of `--wall`, of the futex that the thread waits on.
+    pub address: u64,
     pub cpu: Option<u32>,
     pub period: u64,
     /// The counters of a group that is read with each sample; see [`Sample::group_counts`].
@@ -59,14 +61,14 @@ impl<'a> Sample<'a> {
         let ip = word(field::IP)?.unwrap_or(0);
         let task = word(field::TID)?.unwrap_or(u64::MAX);
         let time = word(field::TIME)?.unwrap_or(0);
-        word(field::ADDR)?;
+        let address = word(field::ADDR)?.unwrap_or(0);
         let id = word(field::ID)?.or(identifier).unwrap_or(0);
         word(field::STREAM_ID)?;
         let cpu = word(field::CPU)?.map(|cpu| cpu as u32);
         let period = word(field::PERIOD)?.unwrap_or(if attr.has(flag::FREQ) { 1 } else { attr.sample_period });
         let pid = task as i32;
         let tid = (task >> 32) as i32;
-        let mut sample = Self { misc, id, ip, pid, tid, time, cpu, period, ..Self::default() };
+        let mut sample = Self { misc, id, ip, pid, tid, time, address, cpu, period, ..Self::default() };
         if attr.samples(field::READ) {
             let is_group = attr.read_format & read::GROUP != 0;
             let counters = if is_group { c.u64()? } else { 1 };
@@ -126,6 +128,7 @@ impl<'a> Sample<'a> {
                 (field::IP, self.ip),
                 (field::TID, raw::task_word(self.pid, self.tid)),
                 (field::TIME, self.time),
+                (field::ADDR, self.address),
                 (field::CPU, self.cpu.unwrap_or(0).into()),
                 (field::PERIOD, self.period),
             ];

@@ -9,10 +9,17 @@ pub const NOT_RUNNABLE: u64 = 0xff;
 
 /// The name under which `record --wall` stores the switches into an uninterruptible wait.
 pub const BLOCKED_SWITCHES: &str = "blocked-switches";
+/// Those under which `record --why` stores the switches of all tasks while a target waits for a CPU, the changes of
+/// frequency, the page faults that needed storage, and the paths of the files that blocked threads were found in.
+pub const CPU_SWITCHES: &str = "cpu-switches";
+pub const CPU_FREQUENCIES: &str = "cpu-frequencies";
+pub const STORAGE_FAULTS: &str = "storage-faults";
+pub const AWAITED_FILES: &str = "awaited-files";
 
 /// In `common_flags`: a hard interrupt, or an NMI.
 const IN_HARD_INTERRUPT: u64 = 0x08 | 0x40;
-pub const IN_SOFT_INTERRUPT: u64 = 0x10;
+const IN_SOFT_INTERRUPT: u64 = 0x10;
+pub const IN_INTERRUPT: u64 = IN_HARD_INTERRUPT | IN_SOFT_INTERRUPT;
 
 /// What the CPU was running when it woke a thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,5 +58,49 @@ impl WakeupFields {
             _ => Waking::Thread,
         };
         Some(Wakeup { woken_tid: self.pid.number(payload)? as i32, by })
+    }
+}
+
+/// A CPU has gone from the sample's thread to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Handover {
+    /// The thread that leaves could have run on.
+    pub is_preemption: bool,
+    /// As the kernel counts: below 100 is real-time, and 120 is a nice value of 0.
+    pub priority: i16,
+    pub next_tid: i32,
+    pub next_priority: i16,
+}
+
+/// Reads the payloads of `sched_switch`.
+#[derive(Clone, Debug)]
+pub struct SwitchFields {
+    pub comm: Field,
+    state: Field,
+    priority: Field,
+    next_tid: Field,
+    next_priority: Field,
+}
+
+impl SwitchFields {
+    pub fn of(format: &Format) -> Option<Self> {
+        let field = |name| format.field(name).cloned();
+        Some(Self {
+            comm: field("prev_comm")?,
+            state: field("prev_state")?,
+            priority: field("prev_prio")?,
+            next_tid: field("next_pid")?,
+            next_priority: field("next_prio")?,
+        })
+    }
+
+    #[inline]
+    pub fn read(&self, payload: &[u8]) -> Option<Handover> {
+        Some(Handover {
+            is_preemption: self.state.number(payload)? & NOT_RUNNABLE == 0,
+            priority: self.priority.number(payload)? as i16,
+            next_tid: self.next_tid.number(payload)? as i32,
+            next_priority: self.next_priority.number(payload)? as i16,
+        })
     }
 }

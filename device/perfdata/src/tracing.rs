@@ -84,7 +84,8 @@ impl Field {
     pub fn bytes<'a>(&self, payload: &'a [u8]) -> Option<&'a [u8]> {
         let from_start = payload.get(self.offset..)?;
         let base = match self.storage {
-            Storage::Array if self.size == 0 => return Some(from_start),
+            // Old kernels declare a marker's text as `char buf`.
+            Storage::Scalar | Storage::Array if self.size == 0 => return Some(from_start),
             Storage::Scalar | Storage::Array => return from_start.get(..self.size),
             Storage::Dynamic => payload,
             Storage::Relative => from_start.get(4..)?,

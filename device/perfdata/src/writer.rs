@@ -108,6 +108,7 @@ mod tests {
         let part = |field, size: usize| if attr.samples(field) { &noise[..size] } else { &[] };
         let registers = UserRegisters { is_32_bit: random.bool(), mask: REGISTERS, values: Words(&noise[..24]) };
         Sample {
+            address: 0,
             misc: misc::USER,
             id,
             ip: random.u64(..),

@@ -3,7 +3,7 @@
 use dp_args::{Clock, Frequency, Selection, note};
 use dp_events::system::kernel_setting;
 use dp_events::{Kind, Result, Spec, Targets, highest_precision};
-use dp_perfdata::attr::flag;
+use dp_perfdata::attr::{field, flag};
 
 use crate::options::Options;
 use crate::plan::Plan;
@@ -59,6 +59,9 @@ fn add_lists(plan: &mut Plan, lists: &[(String, Option<String>)], targets: &Targ
     let is_all_traced = specs.iter().all(Spec::is_probe_or_tracepoint);
     for mut spec in specs {
         restrict_modes(&mut spec, &options);
+        if options.names_data && !spec.attr.is_clock() {
+            spec.attr.sample_type |= field::ADDR;
+        }
         let rate = match (spec.terms.period, spec.terms.frequency, asked_rate) {
             (Some(period), ..) => Rate::Period(period),
             (_, Some(hertz), _) => Rate::Hertz(allowed_hertz(Frequency::Hertz(hertz))),

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use dp_args::Clock;
+use dp_events::trace_buffer::TraceBuffer;
 use dp_events::{Attached, Lane, Sampler, Targets, free_memory, read_clock, time_of};
 use dp_perfdata::attr::field;
 use dp_perfdata::record::{Trailer, encode_lost, kind, misc};
@@ -13,6 +14,8 @@ use crate::counters::Readings;
 use crate::coverage::Coverage;
 use crate::running::Running;
 use crate::stack_tops::StackTops;
+use crate::traced::Traced;
+use crate::why::FileWatch;
 
 const LARGEST_BACKLOG: u64 = 24 << 20;
 const LARGEST_BATCH: usize = 4 << 20;
@@ -46,6 +49,10 @@ pub struct Feed<'a> {
     backlog_limit: usize,
     stack_tops: StackTops,
     readings: Readings,
+    /// Each of these only where the plan has events for it.
+    pub traced: Option<Traced>,
+    pub trace_buffer: Option<TraceBuffer>,
+    pub file_watch: Option<FileWatch>,
     /// These go with the next batch.
     pub attached: Vec<Attached>,
     pub bystanders: Vec<i32>,
@@ -67,6 +74,9 @@ impl<'a> Feed<'a> {
             backlog_limit,
             stack_tops: StackTops::new(),
             readings: Readings::new(is_system_wide),
+            traced: None,
+            trace_buffer: None,
+            file_watch: None,
             attached: Vec::new(),
             bystanders: Vec::new(),
             parties: Vec::new(),
@@ -94,6 +104,11 @@ impl<'a> Feed<'a> {
         };
 
         let now = read_clock(self.clock);
+        // Records from after the buffer was read must wait for its events of that time.
+        let until = self.traced.as_mut().map_or(u64::MAX, |traced| {
+            traced.read(self.trace_buffer.as_mut(), now);
+            now
+        });
         let mut copier = Copier {
             events: &sampler.events,
             timing_id: Events::stored_id(sampler.switch_event.unwrap_or(0)),
@@ -112,12 +127,20 @@ impl<'a> Feed<'a> {
             attached: &mut self.attached,
         };
         let budget = LARGEST_BATCH.min(self.backlog_limit / 4);
-        let is_emptied = sampler.rings.drain(budget, |lane, raw| {
+        let is_emptied = sampler.rings.drain(budget, until, |lane, raw| {
+            if let Some(traced) = &mut self.traced {
+                traced.pass_on(time_of(raw), &self.period, &mut copier.out);
+                watch_threads(raw, copier.events, traced, self.file_watch.as_mut());
+            }
             if coverage.admits(raw) {
                 self.has_seen_exec |= raw.kind == kind::COMM && raw.misc & misc::EXEC != 0;
                 copier.add(lane, raw);
             }
         });
+        if let Some(traced) = self.traced.as_mut().filter(|_| is_emptied) {
+            traced.pass_on(now, &self.period, &mut copier.out);
+            self.file_watch.iter_mut().for_each(|watch| watch.look(traced));
+        }
         // What has a timing ring is never dropped here.
         let dropped_from = copier.dropped_in.as_ref().filter(|_| sampler.switch_event.is_none()).map(|time| time.start);
         let lost_from = sampler.rings.take_overflow().into_iter().chain(dropped_from).min();
@@ -134,6 +157,21 @@ impl<'a> Feed<'a> {
             wants_snapshot: is_emptied && std::mem::take(&mut self.wants_snapshot),
         });
         if is_emptied { Progress::Emptied } else { Progress::Partial }
+    }
+}
+
+/// Takes note of a thread that starts, or that blocks.
+#[inline]
+fn watch_threads(raw: Raw<'_>, events: &Events, traced: &mut Traced, file_watch: Option<&mut FileWatch>) {
+    if raw.kind == kind::FORK
+        && let Some(Record::Fork(task)) = events.parse(raw)
+    {
+        traced.learn_thread(task.pid, task.tid);
+    } else if let Some(watch) = file_watch
+        && raw.kind == kind::SAMPLE
+        && let Some(stamp) = events.stamp_of(raw).filter(|stamp| stamp.event == watch.blocked_event)
+    {
+        watch.note_blocked(stamp.tid);
     }
 }
 

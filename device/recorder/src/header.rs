@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use dp_args::Clock;
 use dp_events::system::{boot_id, identity, online_cpus};
 use dp_events::tracefs::Tracefs;
-use dp_events::{Result, read_clock};
+use dp_events::{Channel, Result, read_clock};
 use dp_perfdata::features::{self, FORMAT_VERSION, Sections, encode_text, meta};
 use dp_perfdata::{Event, Put};
 
@@ -58,7 +58,10 @@ fn meta_info(plan: &Plan, events: &[Event]) -> Vec<u8> {
         |event: &Event| format!("{},{},{}", event.name.replace(',', ";"), event.attr.kind, event.attr.config);
     let event_types: Vec<_> = events.iter().map(describe).collect();
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    let is_traced = |&index: &usize| plan.specs[index].channel == Channel::TraceBuffer;
+    let traced: Vec<_> = (0..events.len()).filter(is_traced).map(|index| index.to_string()).collect();
     let facts = [
+        (meta::TRACED_EVENTS, traced.join(" ")),
         (meta::FORMAT, FORMAT_VERSION.to_string()),
         (meta::UNWOUND, if plan.unwinds() { "true" } else { "" }.to_owned()),
         (meta::EVENT_TYPES, event_types.join("\n")),

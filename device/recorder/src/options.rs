@@ -2,9 +2,47 @@
 
 use std::time::Duration;
 
-use dp_args::{CallGraph, Clock, Frequency, Record, RingSize, Top};
+use dp_args::{Atrace, CallGraph, Clock, Frequency, Record, RingSize, Seconds, Top};
+use dp_symbols::pattern::glob_matches;
 
 use crate::timings::Timings;
+
+/// Which operation ends the recording.
+#[derive(Clone, Debug)]
+pub struct Stop {
+    /// One that takes more nanoseconds.
+    pub above: u64,
+    /// With wildcards. Empty allows all.
+    names: Vec<String>,
+    has_functions: bool,
+}
+
+impl Default for Stop {
+    fn default() -> Self {
+        Self::new(None, &[], &[])
+    }
+}
+
+impl Stop {
+    pub fn new(above: Option<Seconds>, names: &[String], functions: &[String]) -> Self {
+        let above = above.map_or(u64::MAX, |limit| limit.0.as_nanos() as u64);
+        Self {
+            above,
+            names: names.iter().map(|name| name.trim().to_owned()).collect(),
+            has_functions: !functions.is_empty(),
+        }
+    }
+
+    pub(crate) fn takes(&self, name: &str) -> bool {
+        let is_named = || self.names.iter().any(|pattern| pattern == name || glob_matches(pattern, name));
+        self.above != u64::MAX && (self.names.is_empty() || is_named())
+    }
+
+    /// Beside timed functions, sections count only if they are asked for by name.
+    pub(crate) fn takes_sections(&self) -> bool {
+        self.above != u64::MAX && !(self.has_functions && self.names.is_empty())
+    }
+}
 
 /// How the user asked for samples to be taken.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +63,12 @@ pub struct Options {
     /// Each thread's time off the CPU is recorded too.
     pub wall: bool,
     pub binder: bool,
+    /// The target's trace sections are recorded too.
+    pub atrace: Option<Atrace>,
+    /// So is all else that explains a slow operation, as far as it can be.
+    pub why: bool,
+    /// Data addresses are stored, with the mappings that they lie in.
+    pub names_data: bool,
     /// Only the last of the recording is kept.
     pub forgets: bool,
     pub ring: Option<RingSize>,
@@ -45,8 +89,7 @@ pub struct Options {
     pub latency: Vec<String>,
     /// What the host has found of those functions with `--symfs`.
     pub latency_symbols: Vec<String>,
-    /// A timed call that takes longer ends the recording.
-    pub stop_above: Option<Duration>,
+    pub stop: Stop,
     /// For `stat`: nothing is sampled or stored, and the timed calls are summed up here.
     pub timings: Option<Timings>,
 }
@@ -63,6 +106,9 @@ impl From<&Record> for Options {
             keeps_payloads: true,
             wall: flags.wall,
             binder: flags.binder,
+            atrace: flags.atrace,
+            why: flags.why,
+            names_data: flags.data,
             forgets: flags.is_flight_recorder(),
             insists_on_payloads: flags.raw_samples,
             ring: flags.mmap_pages,
@@ -71,7 +117,7 @@ impl From<&Record> for Options {
             excludes_self: flags.exclude_perf,
             latency: flags.latency.clone(),
             latency_symbols: flags.latency_symbol.clone(),
-            stop_above: flags.stop_above.map(|limit| limit.0),
+            stop: Stop::new(flags.stop_above, &flags.stop_in, &flags.latency),
             timings: None,
             // For the flight recorder, it limits what is kept.
             size_limit: if flags.is_flight_recorder() { None } else { flags.size_limit.map(|size| size.0) },

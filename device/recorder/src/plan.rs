@@ -2,15 +2,18 @@
 
 use dp_args::{CallGraph, note};
 use dp_events::probe::Transient;
-use dp_events::{Resolved, Result, Spec, Targets, resolve, try_open};
+use dp_events::trace_buffer::{Request, TraceBuffer};
+use dp_events::{Channel, Resolved, Result, Spec, Targets, resolve, try_open};
 use dp_perfdata::attr::{field, flag};
 use dp_perfdata::{Attr, Event};
 
 use crate::late_facts::LateFacts;
 use crate::options::Options;
-use crate::sampling::{Payload, Sampling};
+use crate::sampling::{Payload, Rate, Sampling};
 use crate::screen::Screen;
+use crate::traced::FieldTest;
 use crate::wall::Sleepers;
+use crate::why::FileWatch;
 
 /// The kernel allows no more.
 const LARGEST_STACK_COPY: u32 = 65528;
@@ -25,6 +28,13 @@ pub struct Plan {
     pub screens: Vec<Box<dyn Screen>>,
     /// Only with `--wall`.
     pub(crate) sleepers: Option<Sleepers>,
+    /// The events of `--wall` whose samples are wake-ups.
+    pub(crate) wakeup_events: Vec<usize>,
+    pub(crate) file_watch: Option<FileWatch>,
+    /// What the events that come from the trace buffer need of it.
+    pub(crate) trace_request: Request,
+    /// By the index of such an event.
+    pub(crate) trace_tests: Vec<(usize, FieldTest)>,
     /// The probes that were defined for `specs`. Dropping them takes them out of the kernel.
     pub probes: Vec<Transient>,
     /// What is sampled and how often, for people.
@@ -35,6 +45,10 @@ impl Plan {
     pub(crate) fn new(options: Options) -> Self {
         Self {
             specs: Vec::new(),
+            wakeup_events: Vec::new(),
+            file_watch: None,
+            trace_request: Request { clock: options.clock, ..Request::default() },
+            trace_tests: Vec::new(),
             options,
             facts: Vec::new(),
             late_facts: LateFacts::default(),
@@ -71,6 +85,28 @@ impl Plan {
         if self.options.adapts_stack_copies && has_default_copy && spec.probed.is_none() && !spec.is_timing {
             spec.deeper_stack = Some(LARGEST_STACK_COPY);
         }
+        self.specs.push(spec);
+        Ok(self.specs.len() - 1)
+    }
+
+    /// Adds a tracepoint that is taken from the trace buffer, if that is to be had. It sees every task.
+    pub(crate) fn add_traced(&mut self, spec: Spec, test: Option<FieldTest>) -> Result<usize> {
+        let tracepoint = spec.tracepoint.clone().unwrap_or_default();
+        TraceBuffer::check(&tracepoint, self.options.clock)?;
+        if !self.trace_request.tracepoints.contains(&tracepoint) {
+            self.trace_request.tracepoints.push(tracepoint);
+        }
+        let event =
+            self.add_unopened(Spec { channel: Channel::TraceBuffer, is_cpu_wide: true, filter: None, ..spec })?;
+        self.trace_tests.extend(test.map(|test| (event, test)));
+        Ok(event)
+    }
+
+    /// Adds an event that is no perf event. Its samples have a payload, and no stack.
+    pub(crate) fn add_unopened(&mut self, mut spec: Spec) -> Result<usize> {
+        let flags = flag::USE_CLOCKID | flag::EXCLUDE_KERNEL;
+        spec.attr = Attr { flags, clockid: self.options.clock.id(), ..Attr::new(spec.attr.kind, spec.attr.config) };
+        Sampling { rate: Rate::EVERY_EVENT, call_graph: None, payload: Payload::Required }.apply(&mut spec.attr)?;
         self.specs.push(spec);
         Ok(self.specs.len() - 1)
     }

@@ -2,10 +2,11 @@
 
 use dp_args::Selection;
 use dp_events::{Result, Targets};
+use dp_perfdata::attr::flag;
 
 use crate::options::Options;
 use crate::plan::Plan;
-use crate::{binder, chosen, counters, latency, wall};
+use crate::{binder, chosen, counters, latency, sections, wall, why};
 
 pub fn plan(selection: &Selection, targets: &Targets, options: Options) -> Result<Plan> {
     let selection = &wall::with_clock(selection, &options);
@@ -18,5 +19,10 @@ pub fn plan(selection: &Selection, targets: &Targets, options: Options) -> Resul
     wall::add_events(&mut plan, selection, targets)?;
     binder::add_events(&mut plan, targets)?;
     latency::add_events(&mut plan, targets)?;
+    sections::add_events(&mut plan, selection, targets)?;
+    why::add_events(&mut plan, targets)?;
+    if plan.options.names_data {
+        plan.specs[0].attr.flags |= flag::MMAP_DATA;
+    }
     Ok(plan)
 }

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use dp_args::Selection;
+use dp_args::{Selection, note};
+use dp_events::trace_buffer::TraceBuffer;
 use dp_events::{Attached, Error, Kind, Result, Sampler, Session, Supervision, Targets, procfs, read_clock};
 use dp_perfdata::features::meta;
 use dp_perfdata::{Event, Events};
@@ -14,6 +15,8 @@ use crate::options::Options;
 use crate::plan::{Plan, without_readings};
 use crate::planning::plan;
 use crate::sink::Sink;
+use crate::traced::Traced;
+use crate::why::note_holders;
 use crate::worker::{Recorded, Worker};
 
 /// The time between rounds doubles from the first of these to the second, and starts again with each
@@ -61,6 +64,13 @@ impl Recorder {
         let queue = Queue::default();
         let mut feed =
             Feed::new(&queue, self.plan.options.clock, self.plan.unwinds(), self.session.targets.is_system_wide);
+        feed.traced = Traced::new(&self.plan.specs, &self.plan.trace_tests);
+        feed.file_watch = self.plan.file_watch.take();
+        if !self.plan.trace_request.tracepoints.is_empty() {
+            let claimed = TraceBuffer::claim(&self.plan.trace_request);
+            feed.trace_buffer =
+                claimed.inspect_err(|problem| note!("warning: the trace buffer is not recorded: {problem}")).ok();
+        }
         if self.plan.options.delay.is_zero() {
             self.begin(&mut feed);
         }
@@ -89,9 +99,13 @@ impl Recorder {
         feed.period.end = read_clock(self.plan.options.clock);
         self.session.set_enabled(&mut self.sampler, false);
         self.sampler.set_cpus_enabled(false);
+        if self.plan.options.why {
+            self.session.processes().into_iter().for_each(|pid| note_holders(pid, &self.plan.late_facts));
+        }
         self.drain_the_rest(feed, queue);
         self.sampler.rings.flush_losses();
         self.drain_the_rest(feed, queue);
+        feed.trace_buffer = None;
     }
 
     /// Turns on the events on whole CPUs, and starts the recording's period. The targets' own events are on by now.
@@ -114,6 +128,11 @@ impl Recorder {
             feed.period.start = since;
             feed.attached = self.session.processes().into_iter().map(|pid| Attached { pid, since }).collect();
         }
+        if let Some(traced) = &mut feed.traced {
+            for pid in self.session.processes() {
+                procfs::threads(pid).into_iter().for_each(|tid| traced.learn_thread(pid, tid));
+            }
+        }
         if let Some(pending) = pending {
             let pids = (!targets.is_system_wide).then(|| targets.pids());
             feed.parties = pending.store_those_still_open(pids.as_deref(), &self.plan.late_facts);
@@ -134,6 +153,9 @@ impl Recorder {
         let mut due = Instant::now();
         while !self.session.is_over() && !queue.is_closed() {
             queue.take_too_shallow().into_iter().for_each(|event| self.sampler.deepen_stack_copies(event));
+            let woken_at = Instant::now();
+            // While files are watched, any wake-up may be for a thread that has blocked.
+            due = feed.file_watch.as_ref().map_or(due, |watch| due.min(watch.next_look));
             let has_errand = !feed.attached.is_empty() || feed.wants_snapshot;
             if has_errand || Instant::now() >= due || self.sampler.rings.needs_draining() {
                 if self.sampler.rings.is_reader_late() {
@@ -151,6 +173,10 @@ impl Recorder {
                         Progress::Partial => Duration::ZERO,
                         Progress::Postponed => POSTPONEMENT,
                     };
+                feed.file_watch.iter_mut().for_each(|watch| watch.rest_after(woken_at.elapsed()));
+            } else if feed.file_watch.is_some() {
+                // Or a thread that blocks all the time would wake us all the time.
+                std::thread::sleep(POSTPONEMENT);
             }
             self.session.sleep(&self.sampler.rings.descriptors(), Some(due));
             feed.attached.extend(self.session.follow(&mut self.sampler));

@@ -2,8 +2,8 @@
 //! process lives, and stored only if a record turns out to need it.
 
 use dp_events::procfs;
-use dp_perfdata::Record;
 use dp_perfdata::record::Comm;
+use dp_perfdata::{Record, Sample};
 use dp_symbols::{Machine, file_name};
 use rustc_hash::FxHashMap;
 
@@ -45,6 +45,16 @@ impl Running {
 
     pub fn add_all(&mut self, other: Self) {
         self.0.extend(other.0);
+    }
+
+    /// For a sample that has no addresses. Its process may be any on the system.
+    pub fn names_needed_before(&mut self, sample: &Sample<'_>, machine: &Machine) -> Vec<Record<'static>> {
+        let Sample { pid, tid, .. } = *sample;
+        match self.0.remove(&pid) {
+            Some(description) => description.records,
+            None if pid <= 0 || machine.knows_thread(tid) => Vec::new(),
+            None => process_name(pid).into_iter().chain(name_of(pid, tid)).collect(),
+        }
     }
 
     /// The records to store ahead of `record`, which was made at `time`.

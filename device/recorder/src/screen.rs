@@ -21,6 +21,12 @@ pub trait Screen: Send {
     /// Switches, probes' hits or transactions from this time may be lost. It comes ahead of that time's records.
     fn doubt(&mut self, _gap: &Range<u64>) {}
 
+    /// The trace buffer has lost events from this time on. None of its samples comes until they are whole again.
+    fn lose_trace(&mut self, _time: u64) {}
+
+    /// A process that was running has become a target.
+    fn attached(&mut self, _pid: i32) {}
+
     /// Every record from before this time has come.
     fn caught_up_to(&mut self, _time: u64) {}
 

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use dp_args::Clock;
 use dp_events::system::identity;
-use dp_events::{Attached, Result, procfs, read_clock, time_of};
+use dp_events::{Attached, Channel, Result, procfs, read_clock, time_of};
 use dp_perfdata::attr::{field, flag};
-use dp_perfdata::record::{self, Comm, Trailer, kind};
+use dp_perfdata::record::{self, Comm, Trailer, kind, misc};
+use dp_perfdata::scheduling::CPU_SWITCHES;
 use dp_perfdata::{Attr, ChainStyle, Events, Raw, Record, Records, Sample, Words};
 
 use crate::batch::{Batch, Closer, Queue};
@@ -16,13 +17,16 @@ use crate::running::{Running, process_name};
 use crate::screen::{Screen, Verdict};
 use crate::sink::{Flow, Sink};
 use crate::stacks::Stacks;
-use crate::wall::Sleepers;
+use crate::wall::{Sleepers, SystemCall};
+use crate::why::DataMaps;
 
 /// What a recording came to.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Totals {
     pub samples: u64,
     pub lost: u64,
+    /// The events that the trace buffer has lost, which are not among those.
+    pub lost_from_trace: u64,
     /// Samples that went without their user stack, because the recorder could not keep up.
     pub thinned: u64,
     pub throttles: u64,
@@ -41,6 +45,9 @@ pub struct Recorded<S> {
 struct Storage {
     attr: Attr,
     is_unwound: bool,
+    is_traced: bool,
+    /// Its samples only say who ran, so they need the names of their tasks and not their maps.
+    needs_only_names: bool,
 }
 
 impl Storage {
@@ -65,6 +72,8 @@ pub struct Worker<S> {
     stacks: Stacks,
     /// Only with `--wall`.
     sleepers: Option<Sleepers>,
+    /// Only with `-d`.
+    data_maps: Option<DataMaps>,
     samples_kernel: bool,
     /// The records of this round, as they are stored.
     out: Vec<u8>,
@@ -83,10 +92,15 @@ impl<S: Sink> Worker<S> {
         catalog.symfs = plan.options.symfs.clone();
         catalog.late_facts = plan.late_facts.clone();
         catalog.java.start(plan.options.clock);
-        let storage_of = |event| Storage { attr: plan.stored(event).attr, is_unwound: plan.unwinds_event(&event.attr) };
+        let storage_of = |(event, spec): (_, &dp_events::Spec)| Storage {
+            attr: plan.stored(event).attr,
+            is_unwound: plan.unwinds_event(&event.attr),
+            is_traced: spec.channel == Channel::TraceBuffer,
+            needs_only_names: spec.name == CPU_SWITCHES || spec.channel == Channel::TraceBuffer,
+        };
         Self {
             sink,
-            storage: sampled.list.iter().map(storage_of).collect(),
+            storage: sampled.list.iter().zip(&plan.specs).map(storage_of).collect(),
             sampled: Arc::new(sampled),
             screens: std::mem::take(&mut plan.screens),
             catalog,
@@ -95,6 +109,7 @@ impl<S: Sink> Worker<S> {
             running: Running::default(),
             stacks: Stacks::new(plan),
             sleepers: plan.sleepers.take(),
+            data_maps: plan.options.names_data.then(DataMaps::default),
             samples_kernel: plan.samples_kernel(),
             out: Vec::new(),
             room: plan.options.size_limit.unwrap_or(u64::MAX),
@@ -124,6 +139,9 @@ impl<S: Sink> Worker<S> {
         let sampled = self.sampled.clone();
         for &pid in batch.attached.iter().map(|attached| &attached.pid).chain(&batch.bystanders) {
             self.running.add(pid, read_clock(self.clock));
+        }
+        for screen in &mut self.screens {
+            batch.attached.iter().for_each(|attached| screen.attached(attached.pid));
         }
         if let Some(mut sleepers) = self.sleepers.take() {
             for &Attached { pid, since } in &batch.attached {
@@ -195,6 +213,7 @@ impl<S: Sink> Worker<S> {
         let flow = self.sink.round(&self.out, &mut self.catalog)?;
         self.room = self.room.saturating_sub(self.out.len() as u64);
         self.out.clear();
+        self.data_maps.iter_mut().for_each(DataMaps::end_round);
         Ok(if self.has_stopped { Flow::Stop } else { flow })
     }
 
@@ -207,12 +226,18 @@ impl<S: Sink> Worker<S> {
         if let Record::Sample(event, sample) = &record {
             self.stacks.probe_hits.note(*event, sample);
         }
-        if self.has_stopped || !self.passes_screens(&record, time) {
+        self.data_maps.iter_mut().for_each(|maps| maps.follow(&record));
+        let is_map_of_data = raw.kind == kind::MMAP2 && raw.misc & misc::EXEC != 0;
+        if self.has_stopped || is_map_of_data || !self.passes_screens(&record, time) {
             return;
         }
-        for earlier in self.running.needed_before(&record, time, &self.catalog.machine) {
-            self.emit(earlier, time);
-        }
+        let needed = match &record {
+            Record::Sample(event, sample) if self.storage[*event].needs_only_names => {
+                self.running.names_needed_before(sample, &self.catalog.machine)
+            }
+            _ => self.running.needed_before(&record, time, &self.catalog.machine),
+        };
+        needed.into_iter().for_each(|earlier| self.emit(earlier, time));
         match record {
             Record::Sample(event, sample) => return self.store_sample(event, sample, is_thinned),
             Record::Mmap(ref map) => {
@@ -228,6 +253,10 @@ impl<S: Sink> Worker<S> {
                 if let Some(name) = procfs::long_name(comm.pid, &comm.name) {
                     return self.emit(Record::Comm(Comm { name: name.into(), ..*comm }), time);
                 }
+            }
+            Record::Lost(count) if events.event_of(raw).is_some_and(|event| self.storage[event].is_traced) => {
+                self.totals.lost_from_trace += count;
+                self.screens.iter_mut().for_each(|screen| screen.lose_trace(time));
             }
             Record::Lost(count) => self.totals.lost += count,
             Record::Throttle => self.totals.throttles += 1,
@@ -274,6 +303,15 @@ impl<S: Sink> Worker<S> {
             procfs::code_maps(sample.pid).into_iter().for_each(|map| self.emit(Record::Mmap(map), sample.time));
         }
         let storage = &self.storage[event];
+        let mut address = sample.address;
+        if storage.attr.has(flag::CONTEXT_SWITCH) {
+            let call = sample.registers.as_ref().and_then(SystemCall::in_registers);
+            address = call.and_then(|call| call.futex_wait()).map_or(0, |wait| wait.address);
+        } else if address != 0
+            && let Some(map) = self.data_maps.as_mut().and_then(|maps| maps.needed_before(&sample))
+        {
+            map.encode(Trailer { time: sample.time, id: Events::stored_id(0) }, &mut self.out);
+        }
         let ip = self.stacks.own_address(&sample, &self.catalog);
         let chain = if storage.is_unwound {
             self.stacks.unwind(event, &sample, is_thinned, &mut self.catalog, &mut self.out)
@@ -281,7 +319,7 @@ impl<S: Sink> Worker<S> {
             self.catalog.map_java_code_in_chain(&sample, &mut self.out);
             self.stacks.mend(&sample, &self.catalog)
         };
-        let sample = Sample { ip, callchain: chain.unwrap_or(sample.callchain), ..sample };
+        let sample = Sample { ip, address, callchain: chain.unwrap_or(sample.callchain), ..sample };
         sample.encode(&storage.attr, &mut self.out);
         let location = self.catalog.note_hits(&sample);
         self.sink.sample(event, &sample, location, &mut self.catalog);

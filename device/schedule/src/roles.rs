@@ -1,9 +1,11 @@
 //! What each recorded event tells about threads, in the files of all three recorders.
 
-use dp_perfdata::attr::{field, flag, kind};
+use dp_perfdata::attr::{MAJOR_FAULTS, field, flag, kind};
 use dp_perfdata::binder::{self, TransactionFields, transaction_id};
 use dp_perfdata::features::meta;
-use dp_perfdata::scheduling::{BLOCKED_SWITCHES, WakeupFields};
+use dp_perfdata::scheduling::{
+    AWAITED_FILES, BLOCKED_SWITCHES, CPU_FREQUENCIES, CPU_SWITCHES, STORAGE_FAULTS, SwitchFields, WakeupFields,
+};
 use dp_perfdata::tracing::Field;
 use dp_perfdata::{Attr, Event, Header, Sample};
 
@@ -28,8 +30,20 @@ pub enum Role {
     BinderRelease(Field),
     /// The thread sends a call, as another event says too. This one has its stack.
     BinderCaller(Box<TransactionFields>),
+    /// The thread is done with the latest transaction that it has received.
+    BinderFree,
     /// Only the recorder sees these.
     ParcelProbe,
+    /// The thread writes to `trace_marker`. The field is the text.
+    Marker(Field),
+    /// The thread, which may be any on the system, leaves its CPU to another.
+    Handover(Box<SwitchFields>),
+    /// A CPU changes its frequency. The fields are that CPU, and the kilohertz.
+    Frequency(Box<[Field; 2]>),
+    /// The thread's page fault has ended, for which it has waited.
+    MajorFault,
+    /// The thread is blocked on the file whose path is the payload.
+    AwaitedFile,
 }
 
 impl Role {
@@ -54,7 +68,8 @@ fn samples_every_event(attr: &Attr) -> bool {
     !attr.has(flag::FREQ) && attr.sample_period == 1
 }
 
-fn role_of(event: &Event, header: &Header) -> Option<Role> {
+fn role_of(index: usize, header: &Header) -> Option<Role> {
+    let event = &header.events.list[index];
     let attr = &event.attr;
     if !samples_every_event(attr) {
         return None;
@@ -70,12 +85,24 @@ fn role_of(event: &Event, header: &Header) -> Option<Role> {
     if event.name == binder::PARCEL_PROBE {
         return Some(Role::ParcelProbe);
     }
+    if event.name == AWAITED_FILES {
+        return Some(Role::AwaitedFile);
+    }
+    if attr.kind == kind::SOFTWARE && attr.config == MAJOR_FAULTS && attr.samples(field::ADDR) {
+        return Some(Role::MajorFault);
+    }
     let format = header.format_of(attr);
     let payload = if attr.samples(field::RAW) { format } else { None };
     let field = |name| payload?.field(name).cloned();
     // Old simpleperf files have no formats.
     let name = format.map_or(event.name.as_str(), |format| &format.name);
     match name {
+        "print" => Some(Role::Marker(field("buf")?)),
+        "sched_switch" if event.name == CPU_SWITCHES => Some(Role::Handover(SwitchFields::of(payload?)?.into())),
+        "cpu_frequency" if event.name == CPU_FREQUENCIES => {
+            Some(Role::Frequency([field("cpu_id")?, field("state")?].into()))
+        }
+        "binder_command" if header.traced_events().contains(&index) => Some(Role::BinderFree),
         "sched_switch" | "sched:sched_switch" => Some(Role::Leaving(field("prev_state"))),
         "sched_waking" | "sched_wakeup" => Some(Role::Waking(WakeupFields::of(payload?)?)),
         "binder_transaction" if event.name == binder::CALLERS => {
@@ -102,7 +129,7 @@ impl Roles {
     pub fn of(header: &Header) -> Self {
         let events = &header.events.list;
         let mut roles = Self {
-            by_event: events.iter().map(|event| role_of(event, header)).collect(),
+            by_event: (0..events.len()).map(|index| role_of(index, header)).collect(),
             has_wall_clock: false,
             has_switch_records: events.iter().any(|event| event.attr.has(flag::CONTEXT_SWITCH)),
         };
@@ -146,16 +173,32 @@ impl Roles {
     pub fn has_binder(&self) -> bool {
         self.any(|role| matches!(role, Role::BinderSend(_)))
             && self.any(|role| matches!(role, Role::BinderReceive(_)))
-            && self.any(|role| matches!(role, Role::BinderRest(_)))
+            && self.any(|role| matches!(role, Role::BinderRest(_) | Role::BinderFree))
     }
 
-    /// The events that `--wall` and `--binder` added to a recording.
+    /// The event of the transactions that threads send.
+    pub fn binder_sends(&self) -> Option<usize> {
+        self.by_event.iter().position(|role| matches!(role, Some(Role::BinderSend(_))))
+    }
+
+    pub fn has_markers(&self) -> bool {
+        self.any(|role| matches!(role, Role::Marker(_)))
+    }
+
+    /// Whether waits can be tied to files.
+    pub fn has_files(&self) -> bool {
+        self.any(|role| matches!(role, Role::MajorFault | Role::AwaitedFile))
+    }
+
+    /// The events that `--wall`, `--binder`, `--atrace` and `--why` added to a recording.
     pub fn bookkeeping_events(&self, header: &Header) -> Vec<usize> {
         let is_wall = header.meta.contains_key(meta::WALL);
         let is_added = |&event: &usize| match self.get(event) {
             None | Some(Role::OnCpu) => false,
             Some(Role::Leaving(_)) => is_wall && header.events.list[event].attr.has(flag::CONTEXT_SWITCH),
             Some(Role::Blocking | Role::Waking(_)) => is_wall,
+            Some(Role::MajorFault) => header.events.list[event].name == STORAGE_FAULTS,
+            Some(Role::Marker(_) | Role::Handover(_) | Role::Frequency(_) | Role::AwaitedFile) => true,
             Some(_) => header.meta.contains_key(meta::BINDER),
         };
         (0..self.by_event.len()).filter(is_added).collect()

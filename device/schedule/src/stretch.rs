@@ -78,8 +78,14 @@ impl FromStr for State {
 /// What ended a wait. With the end of that wait, it is an edge from one thread's time to another's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Waker {
+    /// A device's, or one that the recording does not tell from that.
     Interrupt,
-    Thread { thread: ThreadId, stack: Option<StackId> },
+    /// The interrupt of a timer.
+    Timer,
+    Thread {
+        thread: ThreadId,
+        stack: Option<StackId>,
+    },
 }
 
 /// Work that a thread does for someone else, such as a binder call.

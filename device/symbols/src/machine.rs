@@ -231,6 +231,11 @@ impl Machine {
         }
     }
 
+    /// A record of the mapping that holds `address`.
+    pub fn map_at(&self, pid: i32, address: RuntimeAddress) -> Option<Mmap<'_>> {
+        Some(self.record_of(pid, self.space(pid)?.mapping_at(address)?))
+    }
+
     fn record_of(&self, pid: i32, mapping: &Mapping) -> Mmap<'_> {
         let binary = &self.binaries[mapping.binary];
         Mmap {

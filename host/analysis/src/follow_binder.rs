@@ -10,7 +10,7 @@ use std::ops::Range;
 use dp_profile::{Builder, Context, Moment, Origin, Profile, StackId, State, ThreadId, Waker, Weight};
 use rustc_hash::FxHashMap;
 
-use crate::select::TimeSet;
+use crate::select::{TimeSet, cut, innermost};
 
 /// Stands on a server's thread for the stacks that are shown under its clients.
 const HANDED_OVER: &str = "[shown under its binder client]";
@@ -38,47 +38,6 @@ struct History<'a> {
     handed_over: TimeSet,
 }
 
-/// Cuts spans that nest into those parts in which each is the innermost.
-fn innermost(mut spans: Vec<(Range<u64>, Duty)>) -> Vec<(Range<u64>, Duty)> {
-    spans.sort_by_key(|(times, _)| (times.start, Reverse(times.end)));
-    spans.push((u64::MAX..u64::MAX, Duty::Serving));
-    let mut parts = Vec::new();
-    let mut open = Vec::<(u64, Duty)>::new();
-    let mut now = 0;
-    for (times, duty) in spans {
-        while let Some(&(end, outer)) = open.last() {
-            let until = end.min(times.start);
-            if now < until {
-                parts.push((now..until, outer));
-                now = until;
-            }
-            if end > times.start {
-                break;
-            }
-            open.pop();
-        }
-        now = times.start;
-        open.push((times.end, duty));
-    }
-    parts
-}
-
-/// Cuts `times` into the parts that each of `items` covers, and the gaps between them. `items` are in time order.
-fn cut<T>(times: Range<u64>, items: &[T], times_of: impl Fn(&T) -> Range<u64>) -> Vec<(Range<u64>, Option<&T>)> {
-    let mut parts = Vec::new();
-    let mut now = times.start;
-    let first = items.partition_point(|item| times_of(item).end <= times.start);
-    for item in items[first..].iter().take_while(|item| times_of(item).start < times.end) {
-        let covered = times_of(item).start.max(now)..times_of(item).end.min(times.end).max(now);
-        parts.push((now..covered.start, None));
-        now = covered.end;
-        parts.push((covered, Some(item)));
-    }
-    parts.push((now..times.end, None));
-    parts.retain(|(part, _)| !part.is_empty());
-    parts
-}
-
 /// Part of a stretch, as it is shown.
 struct Piece {
     times: Range<u64>,
@@ -102,7 +61,7 @@ impl<'a> Following<'a> {
             return vec![(times, None)];
         }
         let duties = &self.histories[stretch.origin.thread.0 as usize].duties;
-        cut(times, duties, |it| it.0.clone()).into_iter().map(|(part, duty)| (part, duty.map(|it| it.1))).collect()
+        cut(times, duties, |it| it.0.clone()).map(|(part, duty)| (part, duty.map(|it| it.1))).collect()
     }
 
     fn find_handed_over(&mut self, stretches: &[Moment<'a>]) {
@@ -146,7 +105,7 @@ impl<'a> Following<'a> {
                 continue;
             };
             let work = cut(part, &self.histories[server.0 as usize].stretches, Moment::times);
-            for (part, work) in Vec::from_iter(work.into_iter().map(|(part, work)| (part, work.copied()))) {
+            for (part, work) in Vec::from_iter(work.map(|(part, work)| (part, work.copied()))) {
                 let Some(work) = work else {
                     pieces.push(own(part));
                     continue;

@@ -1,5 +1,5 @@
 //! All that is computed from a [`Profile`](dp_profile::Profile). A [`Selection`] narrows it, `sums` makes tables, trees
-//! and timelines of what is selected, and [`Quality`] says how far those can be trusted.
+//! and timelines of what is selected, `why` finds the causes of slow operations, and [`Quality`] says how far those can be trusted.
 
 mod follow_binder;
 mod quality;
@@ -7,8 +7,10 @@ mod select;
 #[cfg(test)]
 mod sketch;
 mod sums;
+mod why;
 
 pub use follow_binder::follow_binder;
 pub use quality::Quality;
 pub use select::*;
 pub use sums::*;
+pub use why::*;

@@ -15,19 +15,28 @@ const FUNCTION_SIZE: u64 = 16;
 
 /// A profile of `cpu-clock` that a test fills sample by sample.
 pub(crate) struct Sketch {
-    builder: Builder,
+    pub builder: Builder,
     machine: Machine,
     samples: u64,
+    /// Of the stretches that are added next.
+    pub cpu: Option<u16>,
 }
 
 impl Sketch {
+    /// Each of its five threads is a process.
     pub fn new() -> Self {
+        Self::with_threads(|tid| tid)
+    }
+
+    pub fn with_threads(pid_of: fn(i32) -> i32) -> Self {
         let symbol = |letter: u8| StoredSymbol {
             address: u64::from(letter) * FUNCTION_SIZE,
             size: FUNCTION_SIZE,
             name: char::from(letter).into(),
         };
-        let symbols = (b'a'..=b'z').map(symbol).collect();
+        let mut symbols: Vec<_> = (b'a'..=b'z').map(symbol).collect();
+        // `~` is a wait for a lock.
+        symbols.push(StoredSymbol { name: "mutex_lock".into(), ..symbol(b'~') });
         let attr = Attr { kind: 1, sample_type: field::TIME, ..Attr::default() };
         let mut header = Header::default();
         header.files.push(FileSymbols { kind: FileKind::Kernel, symbols, ..FileSymbols::default() });
@@ -41,11 +50,12 @@ impl Sketch {
         builder.note_stacks(Metric::FIRST_EVENT);
         builder.note_stacks(Metric::WallClock);
         for (name, tid) in ["one", "two", "three", "four", "five"].into_iter().zip(1..) {
-            let process = builder.add_process(Process { pid: tid, name: name.into() });
-            builder.add_thread(Thread { pid: tid, tid, comm: name.into(), process });
+            builder.add_process(Process { pid: tid, name: name.into() });
+            let pid = pid_of(tid);
+            builder.add_thread(Thread { pid, tid, comm: name.into(), process: ProcessId(pid as u32 - 1) });
             builder.intern_comm(name);
         }
-        Self { builder, machine, samples: 0 }
+        Self { builder, machine, samples: 0, cpu: None }
     }
 
     /// `stack` is outermost first. Its addresses vary within each function from sample to sample.
@@ -61,7 +71,7 @@ impl Sketch {
 
     pub fn stretch_in(&mut self, context: Context, thread: u32, stack: &str, times: Range<u64>) {
         let context = self.builder.intern_context(context);
-        let origin = Origin { metric: Metric::WallClock, context, ..self.origin(thread, stack) };
+        let origin = Origin { metric: Metric::WallClock, context, cpu: self.cpu, ..self.origin(thread, stack) };
         self.builder.add(origin, times.start, Weight { period: times.end - times.start, samples: 1 });
     }
 
@@ -82,6 +92,7 @@ impl Sketch {
             ending: Ending::Returned,
             request: Some(Request { client: Some(ProcessId(client)), sent_at }),
             service,
+            label: None,
         });
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use dp_analysis::{Criteria, Key, Quality, Selection, Sieve, Windows, follow_binder};
+use dp_analysis::{Criteria, Key, Quality, Selection, Sieve, Windows, critical_path, follow_binder};
 use dp_args::note;
 use dp_binaries::{AidlMethods, ProguardMapping, Search};
 use dp_perfdata::features::FileKind;
@@ -107,7 +107,11 @@ impl Places<'_> {
         criteria.check(reader.so_far())?;
         let profile = replay(reader, recording, true, None)?;
         warn_of_files(&profile);
-        Ok(if criteria.follows_binder { follow_binder(profile) } else { profile })
+        Ok(match criteria {
+            Criteria { follows_waits: true, .. } => critical_path(profile, criteria),
+            Criteria { follows_binder: true, .. } => follow_binder(profile),
+            _ => profile,
+        })
     }
 
     /// Reads the least that there is to read, and warns of nothing.

@@ -38,7 +38,8 @@ fn overview() -> String {
          --device-binary FILE  deploy this file instead of the built-in one\n  \
          --version             print the version, and the ABIs that are built in\n\n\
          Examples:\n  \
-         droidperf record -g --service surfaceflinger --duration 10\n  \
+         droidperf record --why --service surfaceflinger --duration 10\n  \
+         droidperf why\n  \
          droidperf report\n  \
          droidperf annotate"
     )

@@ -6,8 +6,8 @@ use dp_symbols::{Location, PackedLocation};
 use dp_unwind::End;
 
 use crate::model::{
-    Context, ContextId, Detail, Functions, Kind, KindId, Metric, Names, Operation, Origin, Process, ProcessId, Profile,
-    Span, Stacks, Tally, Thread, Weight,
+    Context, ContextId, Cpu, Detail, Functions, Kind, KindId, Metric, Names, Operation, Origin, Process, ProcessId,
+    Profile, Span, Stacks, Tally, TextId, Thread, Weight,
 };
 
 /// `perf record --off-cpu` ends its file with sums over the whole run, whose made-up times start here.
@@ -31,6 +31,11 @@ impl Builder {
             processes: Vec::new(),
             has_wall_clock: false,
             has_binder: false,
+            has_markers: false,
+            stray_markers: Default::default(),
+            trace_losses: 0,
+            cpus: Default::default(),
+            holders: Default::default(),
             bookkeeping: Vec::new(),
             caveats: Vec::new(),
             lost: 0,
@@ -41,6 +46,7 @@ impl Builder {
             events_with_stacks: vec![false; library.header.events.list.len()],
             stretches_have_stacks: false,
             comms: Default::default(),
+            texts: Default::default(),
             contexts: [Context::default()].into_iter().collect(),
             stacks: Stacks::default(),
             names: Names::default(),
@@ -79,6 +85,19 @@ impl Builder {
 
     pub fn add_caveat(&mut self, caveat: String) {
         self.profile.caveats.push(caveat);
+    }
+
+    pub fn add_holder(&mut self, waiter: ThreadId, holder: ThreadId) {
+        self.profile.holders.insert(waiter, holder);
+    }
+
+    pub fn cpu(&mut self, number: u32) -> &mut Cpu {
+        self.profile.cpus.entry(number).or_default()
+    }
+
+    pub fn intern_text(&mut self, text: &str) -> TextId {
+        let texts = &mut self.profile.texts;
+        TextId(texts.get_index_of(text).unwrap_or_else(|| texts.insert_full(text.into()).0) as u32)
     }
 
     pub fn intern_comm(&mut self, name: &str) -> CommId {

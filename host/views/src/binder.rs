@@ -1,6 +1,6 @@
 //! What reports say about binder calls: a table of methods and clients, and why calls were queued.
 
-use dp_analysis::{Backlog, Calls, FullPool, Load, Selection, backlogs, calls_by_name, full_pools};
+use dp_analysis::{Backlog, Calls, FullPool, Load, Selection, backlogs, calls_by_name, full_pools, saturating_sum};
 use dp_args::duration::readable;
 use dp_args::message::with_commas;
 use dp_profile::{ProcessId, Profile, percent};
@@ -31,7 +31,7 @@ fn by_names(profile: &Profile, loads: &[(Load, u64)]) -> Vec<(String, u64)> {
 }
 
 fn load_lines(profile: &Profile, loads: &[(Load, u64)]) -> Vec<String> {
-    let total = loads.iter().fold(0u64, |sum, &(_, amount)| sum.saturating_add(amount));
+    let total = saturating_sum(loads.iter().map(|&(_, amount)| amount));
     let shares = by_names(profile, loads).into_iter().map(|(text, amount)| (text, percent(amount, total)));
     let shown = shares.take(MOST_LOADS).filter(|&(_, share)| share >= LEAST_LOAD);
     shown.map(|(text, share)| format!("{share:>7.1}%  {text}")).collect()

@@ -10,6 +10,7 @@ pub mod text;
 pub mod timeline;
 pub mod tui;
 pub mod waits;
+pub mod why;
 
 /// The number of lines of the terminal, if there is one.
 pub fn terminal_height() -> Option<usize> {

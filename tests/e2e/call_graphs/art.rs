@@ -1,5 +1,7 @@
 //! Java, recorded from a live ART 10 on this machine. The program is tests/art/Load.java.
 
+use std::io::Write;
+
 use crate::support::{Desk, Wall, assert_near, leave_if_quick};
 
 /// Without it, this ART does not list its JIT code.
@@ -52,4 +54,37 @@ fn a_wait_for_a_monitor_says_so() {
     assert!(in_method > 1e9 && in_monitor > 0.95 * in_method, "{stacks:#?}");
     desk.run("report --summary").says("for monitors");
     assert!(Wall::report(&desk, "").threads.iter().any(|it| it["comm"] == "victim" && it["idle"] == false));
+}
+
+#[test]
+fn why_names_a_monitors_holder_and_what_it_did() {
+    let desk = desk_with_app();
+    // Wakers come from tracefs, which is mounted here for the recorder alone.
+    let with_tracefs = "unshare -m sh -c 'mount -t tracefs tracefs /sys/kernel/tracing 2>/dev/null; ls /sys/kernel/tracing/events >/dev/null && exec \"$@\"' sh";
+    if desk.attempt(&format!("{with_tracefs} true")).status != 0 {
+        return writeln!(std::io::stderr(), "\nNOT RUN: the test of a monitor's holder, which needs root and tracefs")
+            .unwrap();
+    }
+    desk.sh(&format!(
+        "{with_tracefs} droidperf --local record --wall -F 1000 art/dalvikvm {LISTED} -cp app.jar Load lock 2 >waited"
+    ));
+    desk.run("report --summary").says("for monitors that holder held");
+    let subject = desk.run("why --json --comms victim").json()["operations"][0].take();
+    let cause = &subject["causes"][0];
+    let stack = cause["stack"].to_string();
+    assert!(cause["comm"] == "holder" && cause["kind"] == "timer" && stack.contains("Load.holdLock"), "{subject}");
+    assert!(cause["via"][0]["wait"] == "lock" && cause["via"][0]["stack"][0] == "Load.wantLock", "{cause}");
+    // The truth is the program's own sum of its waits, which has its waits for a CPU too.
+    let total = subject["total_ns"].as_f64().unwrap();
+    let in_monitor = |it: &&serde_json::Value| {
+        it["via"][0]["stack"][0] == "Load.wantLock" || it["stack"].to_string().contains("wantLock")
+    };
+    let found: f64 =
+        subject["causes"].as_array().unwrap().iter().filter(in_monitor).map(|it| it["ns"].as_f64().unwrap()).sum();
+    assert_near(
+        "the wait",
+        found,
+        String::from_utf8(desk.read("waited")).unwrap().trim().parse().unwrap(),
+        0.1 * total,
+    );
 }

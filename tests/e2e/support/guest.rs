@@ -146,8 +146,7 @@ impl Guest {
 
     #[track_caller]
     pub fn assert_clean(&self) {
-        let leftovers =
-            "pidof droidperf; ls /data/local/tmp | grep 'droidperf.'; cat /sys/kernel/tracing/?probe_events";
+        let leftovers = "pidof droidperf; ls /data/local/tmp | grep 'droidperf.'; cd /sys/kernel/tracing; cat ?probe_events set_event; sed /0/d tracing_on";
         assert_eq!(self.there(leftovers).out, "");
     }
 }

@@ -1,5 +1,6 @@
 mod apps;
 mod guest;
+mod libbinder;
 mod output;
 mod terminal;
 mod wall;
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 
 pub use apps::install_app;
 pub use guest::Guest;
+pub use libbinder::{guest_with_programs, logged, start_service};
 pub use output::{Output, Report, Running};
 use serde_json::Value;
 pub use terminal::Terminal;

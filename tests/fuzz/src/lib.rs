@@ -7,7 +7,7 @@ mod unwinding;
 
 pub use java::{descriptor, dex};
 pub use recording::recording;
-pub use text::{syntax, tracepoint};
+pub use text::{markers, page, syntax, tracepoint};
 pub use unwinding::{binary, exidx, name};
 
 #[cfg(test)]
@@ -22,6 +22,8 @@ mod tests {
                 "recording" => super::recording,
                 "tracepoint" => super::tracepoint,
                 "syntax" => super::syntax,
+                "page" => super::page,
+                "markers" => super::markers,
                 "exidx" => super::exidx,
                 "binary" => super::binary,
                 "name" => super::name,

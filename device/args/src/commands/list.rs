@@ -14,7 +14,7 @@ pub struct List {
     /// print only the names, one a line
     #[argh(switch)]
     pub raw_dump: bool,
-    /// hw, sw, cache, raw, pmu, metric, tracepoint, part of a name, or a pattern with * and ?
+    /// hw, sw, cache, raw, pmu, metric, tracepoint, atrace, part of a name, or a pattern with * and ?
     #[argh(positional)]
     pub pattern: Vec<String>,
 }

@@ -6,6 +6,7 @@ use super::refusals;
 use super::rules::{MEASURING, refuse};
 use super::sampling::{SAMPLING, sampling_command};
 use super::selection::Selection;
+use crate::atrace::Atrace;
 use crate::flags::Spelling;
 use crate::parse::{Exit, parse};
 use crate::recording_values::{Clock, SwitchOutput, ZstdLevel};
@@ -16,13 +17,20 @@ sampling_command! {
     #[argh(
         example = "droidperf record /data/local/tmp/fib 35",
         example = "droidperf record -g --service surfaceflinger --duration 10",
+        example = "droidperf record --why --service cameraserver --duration 10",
         example = "droidperf record -e sched:sched_switch -aR sleep 1"
     )]
     Record {
         /// the file to write (default: perf.data); an existing one is kept as FILE.old
         #[argh(option, short = 'o', arg_name = "file")]
         pub output: Option<String>,
-        /// also record the binder calls to and from the target; needs root
+        /// record all that `droidperf why` can use: waits, binder calls, sections, files, and who had each CPU
+        #[argh(switch)]
+        pub why: bool,
+        /// turn on these categories of atrace, or none, and record the target's trace sections
+        #[argh(option, arg_name = "categories")]
+        pub atrace: Option<Atrace>,
+        /// also record the binder calls to and from the target
         #[argh(switch)]
         pub binder: bool,
         /// time each call of this function; without LIB, one of the kernel's
@@ -31,9 +39,15 @@ sampling_command! {
         /// a symbol that the host has found with --symfs
         #[argh(option, hidden_help)]
         pub latency_symbol: Vec<String>,
-        /// stop just after a --latency call that took longer, such as 50ms
+        /// stop just after a --latency call, or else a section, that took longer, such as 50ms
         #[argh(option, arg_name = "duration")]
         pub stop_above: Option<Seconds>,
+        /// with --stop-above: only for calls and sections of this name, which may hold wildcards
+        #[argh(option, long = "in", arg_name = "name")]
+        pub stop_in: Vec<String>,
+        /// store each sample's data address and, with --wall, the files that are waited for
+        #[argh(switch, short = 'd')]
+        pub data: bool,
         /// store raw stacks, and leave the unwinding to the host
         #[argh(switch)]
         pub no_unwind: bool,
@@ -103,13 +117,18 @@ impl Record {
             ("--switch-output", |next| next.parse::<SwitchOutput>().is_ok()),
         ],
         refused: refusals::RECORD,
-        rare: "--no-unwind --raw-samples --clockid --exclude-perf --overwrite --switch-output \
+        rare: "--in --data --no-unwind --raw-samples --clockid --exclude-perf --overwrite --switch-output \
                --add-counter --symfs --all-user --all-kernel --timestamp --recorder",
         ..Spelling::PLAIN
     };
 
     pub(super) fn read(words: &[String]) -> Result<(Self, Selection), Exit> {
-        let flags: Self = parse("record", words, Self::SPELLING)?;
+        let mut flags: Self = parse("record", words, Self::SPELLING)?;
+        if flags.why {
+            flags.wall = true;
+            flags.data = true;
+            flags.atrace = flags.atrace.or(Atrace::USUAL.parse().ok());
+        }
         flags.check()?;
         let selection = flags.selection(words)?;
         Ok((flags, selection))
@@ -143,7 +162,14 @@ impl Record {
                 self.no_callchain_joiner && !matches!(self.method(), Some(CallGraph::Dwarf { .. })),
                 "--no-callchain-joiner needs -g or --call-graph dwarf",
             ),
-            (self.stop_above.is_some() && self.latency.is_empty(), "--stop-above needs --latency"),
+            (
+                self.stop_above.is_some() && self.latency.is_empty() && self.atrace.is_none(),
+                "--stop-above needs --latency or --atrace",
+            ),
+            (
+                !self.stop_in.is_empty() && self.stop_above.is_none(),
+                "here --in needs --stop-above; to select by name afterwards, use `report --in`",
+            ),
             (
                 self.wall && (self.all_user || self.all_kernel),
                 "--wall accounts for all time; leave out --all-user and --all-kernel",

@@ -7,8 +7,8 @@ pub const RECORD: &[(&str, &str)] = &[
     ("-b --branch-any -j --branch-filter", BRANCHES),
     ("-G --cgroup --all-cgroups --namespaces", CGROUPS),
     (
-        "-d --data -W --weight --phys-data --data-page-size --code-page-size",
-        "samples hold no data addresses or latencies; sample a cache event, and `annotate` the hot function",
+        "-W --weight --phys-data --data-page-size --code-page-size",
+        "samples hold no physical addresses or latencies; sample a cache event, and `annotate` the hot function",
     ),
     ("-I --intr-regs --user-regs", "registers are not stored; a probe records those that it names, as in 'f x=%x0'"),
     (

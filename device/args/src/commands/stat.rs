@@ -6,6 +6,7 @@ use argh::{ArgsInfo, FromArgs};
 
 use super::rules::{MEASURING, refuse};
 use super::selection::{Selection, has_blank, measuring_command, split_commas};
+use crate::atrace::Atrace;
 use crate::flags::Spelling;
 use crate::parse::{Exit, parse};
 use crate::values::{CpuList, Seconds};
@@ -35,9 +36,15 @@ measuring_command! {
         /// look for the functions of --latency in the unstripped binaries of this folder
         #[argh(option, arg_name = "dir")]
         pub symfs: Vec<String>,
-        /// stop just after a --latency call that took longer, such as 50ms
+        /// in place of counts, turn on these categories of atrace, or none, and time the target's trace sections
+        #[argh(option, arg_name = "categories")]
+        pub atrace: Option<Atrace>,
+        /// stop just after a --latency call, or else a section, that took longer, such as 50ms
         #[argh(option, arg_name = "duration")]
         pub stop_above: Option<Seconds>,
+        /// with --stop-above: only for calls and sections of this name, which may hold wildcards
+        #[argh(option, long = "in", arg_name = "name")]
+        pub stop_in: Vec<String>,
         /// the same as -M topdown
         #[argh(switch)]
         topdown: bool,
@@ -119,7 +126,7 @@ impl Stat {
             ("Output", "--field-separator --csv --json --output"),
         ],
         rare: "--topdown --null --all-user --all-kernel --interval-count --timeout --pre --post --append --no-scale \
-               --big-num --no-big-num --symfs",
+               --big-num --no-big-num --symfs --in",
         refused: &[
             ("--per-socket --per-die --per-node --per-cache", "a phone is one chip; use --per-cluster"),
             ("--metric-only --td-level", "each metric stands beside its count; use --json and read metric-value"),
@@ -173,6 +180,11 @@ impl Stat {
         }
     }
 
+    /// Whether it times calls or sections, in place of counting events.
+    pub fn times_operations(&self) -> bool {
+        !self.latency.is_empty() || self.atrace.is_some()
+    }
+
     /// Whether the output is for people.
     pub fn is_text(&self) -> bool {
         !self.json && self.separator().is_none()
@@ -196,10 +208,17 @@ impl Stat {
             names_events || shapes_counts || shapes_runs || modes.contains(&true) || self.separator().is_some();
         refuse([
             (
-                !self.latency.is_empty() && is_for_counts,
-                "--latency counts no events, and takes only targets, --duration, -D, --stop-above, --symfs, --json and -o",
+                self.times_operations() && is_for_counts,
+                "--latency counts no events, nor does --atrace; they take only targets, --duration, -D, --stop-above, --symfs, --json and -o",
             ),
-            (self.stop_above.is_some() && self.latency.is_empty(), "--stop-above needs --latency"),
+            (
+                self.stop_above.is_some() && self.latency.is_empty() && self.atrace.is_none(),
+                "--stop-above needs --latency or --atrace",
+            ),
+            (
+                !self.stop_in.is_empty() && self.stop_above.is_none(),
+                "here --in needs --stop-above; to select by name afterwards, use `report --in`",
+            ),
             (!self.symfs.is_empty() && self.latency.is_empty(), "--symfs needs --latency"),
             (
                 modes.into_iter().filter(|&is_set| is_set).count() > 1,

@@ -6,6 +6,7 @@ use dp_args::Selection;
 use dp_args::protocol::{TRACEFS_SUFFIX, staged_path};
 use dp_events::android::{output_of, succeeds};
 use dp_events::system::own_path;
+use dp_events::trace_buffer::TRACEPOINTS;
 use dp_events::tracefs::Tracefs;
 use dp_events::{Targets, procfs, resolve};
 
@@ -25,8 +26,7 @@ fn copy_tracepoints(selection: &Selection) -> Option<String> {
     let tracefs = Tracefs::find().ok()?;
     let resolved = resolve(&selection.events, &Targets::find(selection).ok()?);
     let mut tracepoints: Vec<_> = resolved.into_iter().flat_map(|it| it.specs).filter_map(|it| it.tracepoint).collect();
-    // For --wall.
-    tracepoints.extend(["sched_switch", "sched_waking"].map(|name| ("sched".to_owned(), name.to_owned())));
+    tracepoints.extend(TRACEPOINTS.map(|(system, name)| (system.to_owned(), name.to_owned())));
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let folder = staged_path(now.as_nanos() as u64, TRACEFS_SUFFIX);
     tracefs.copy_to(folder.as_ref(), &tracepoints);

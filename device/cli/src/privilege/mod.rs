@@ -13,6 +13,7 @@ use dp_args::protocol::Message;
 use dp_args::{Command, Frequency, Recorder, RingSize, note};
 use dp_events::android::{AppType, app_type, is_android, root_remedy};
 use dp_events::system::{is_root, kernel_setting, page_size, restore_kptr_restrict};
+use dp_events::trace_buffer::{Relay, restore_after_kill};
 use dp_events::{Error, Result, fail, pass_to_children};
 use harden::{Limit, Unhardened, is_hardened};
 use route::Route;
@@ -39,6 +40,7 @@ pub fn run(job: &Job, words: &[String], session: Option<&str>) -> Result<u8> {
     let supervisor = Supervisor::start(session)?;
     if job.command().is_some() {
         restore_kptr_restrict();
+        restore_after_kill();
     }
     let mut words = words.to_vec();
     let mut route = Route::Plain;
@@ -139,7 +141,24 @@ fn needs_simpleperf(job: &Job) -> Result<bool> {
 }
 
 fn run_again(job: &Job, words: &[String], route: &Route, supervisor: Supervisor) -> Result<u8> {
-    let mut flags = vec!["--supervised".to_owned()];
+    let flags = vec!["--supervised".to_owned()];
+    let status = match (route, job.app()) {
+        (Route::App(_), Some(app)) if job.command().is_some() => {
+            let (relay, descriptors) =
+                Relay::new(app).map_err(|error| Error::cannot("make pipes for the app", error))?;
+            let flags = [flags, vec![format!("--trace-fds={descriptors}")]].concat();
+            relay.serve_during(|| supervise(job, words, flags, route, supervisor))
+        }
+        _ => supervise(job, words, flags, route, supervisor),
+    };
+    if job.command().is_some() {
+        restore_after_kill();
+    }
+    status
+}
+
+/// `flags` are those that come before the user's `words`.
+fn supervise(job: &Job, words: &[String], mut flags: Vec<String>, route: &Route, supervisor: Supervisor) -> Result<u8> {
     let mut output = None;
     if let (Route::App(_), Some(path)) = (route, job.output()) {
         let file = output.insert(match job.command() {

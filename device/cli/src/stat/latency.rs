@@ -1,4 +1,4 @@
-//! `stat --latency`: the sampling pipeline, with nothing at its end but a summary of the timed calls.
+//! `stat --latency` and `stat --atrace`: the sampling pipeline, with nothing at its end but a summary of the operations.
 
 use std::io::Write;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use dp_args::message::with_commas;
 use dp_args::{Selection, Stat, note};
 use dp_events::{Error, Result, Supervision};
-use dp_recorder::{Catalog, Flow, Options, Recorder, Sink, Summary, Timings};
+use dp_recorder::{Catalog, Flow, Options, Recorder, Sink, Stop, Summary, Timings};
 
 struct Nowhere;
 
@@ -21,7 +21,8 @@ pub fn options(flags: &Stat, timings: Timings) -> Options {
         latency: flags.latency.clone(),
         latency_symbols: flags.latency_symbol.clone(),
         symfs: flags.symfs.clone(),
-        stop_above: flags.stop_above.map(|limit| limit.0),
+        atrace: flags.atrace,
+        stop: Stop::new(flags.stop_above, &flags.stop_in, &flags.latency),
         delay: Duration::from_millis(flags.delay.into()),
         timings: Some(timings),
         ..Options::default()
@@ -36,6 +37,10 @@ pub fn run(flags: &Stat, selection: &Selection, supervision: Supervision, out: &
     let summaries = timings.take();
     let text = if flags.json {
         Summary::json(&summaries) + "\n"
+    } else if Summary::need_table(&summaries) {
+        Summary::table(&summaries)
+    } else if summaries.is_empty() {
+        "The target wrote no section; `droidperf list atrace` shows the categories\n".to_owned()
     } else {
         summaries.iter().map(|summary| format!("\n{}", summary.text())).collect()
     };

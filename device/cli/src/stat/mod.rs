@@ -28,7 +28,7 @@ use crate::record;
 
 /// Whether this user may count what was asked for.
 pub fn check(flags: &Stat, selection: &Selection) -> Result<()> {
-    if !flags.latency.is_empty() {
+    if flags.times_operations() {
         return record::check(selection, latency::options(flags, Timings::default()));
     }
     let targets = Targets::find(selection)?;
@@ -56,7 +56,7 @@ fn open_output(flags: &Stat, context: Context) -> Result<Box<dyn Write>> {
 }
 
 pub fn run(flags: &Stat, selection: &Selection, context: Context) -> Result<u8> {
-    if !flags.latency.is_empty() {
+    if flags.times_operations() {
         return latency::run(flags, selection, context.supervision(), &mut open_output(flags, context)?);
     }
     let targets = Targets::find(selection)?;

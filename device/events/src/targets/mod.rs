@@ -218,7 +218,8 @@ impl Targets {
         !self.watcher.is_empty()
     }
 
-    pub(crate) fn inherit_flag(&self) -> u64 {
+    /// 0 if new threads and children are left out.
+    pub fn inherit_flag(&self) -> u64 {
         self.inherit
     }
 

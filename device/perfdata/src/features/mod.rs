@@ -51,8 +51,16 @@ pub mod meta {
     pub const LOSSLESS: &str = "droidperf_lossless";
     /// Present in a `--wall` recording.
     pub const WALL: &str = "droidperf_wall";
-    /// Why `--wall` has no wake-ups though root recorded it.
+    /// Why `--wall` has no wake-ups.
     pub const WAKERS_PROBLEM: &str = "droidperf_wakers_problem";
+    /// Why there are no trace markers, though they were asked for.
+    pub const SECTIONS_PROBLEM: &str = "droidperf_sections_problem";
+    /// The indexes of the events that were taken from the kernel's trace buffer, with spaces between them.
+    pub const TRACED_EVENTS: &str = "droidperf_traced_events";
+    /// A line `CPU CAPACITY KHZ` for each CPU at the start of a `--why` recording, with 0 for what is unknown.
+    pub const CPU_SPEEDS: &str = "droidperf_cpu_speeds";
+    /// A line `WAITER HOLDER` of tids for each lock that was still waited for at the end of a `--why` recording.
+    pub const HOLDERS: &str = "droidperf_lock_holders";
     /// Present in a `--binder` recording.
     pub const BINDER: &str = "droidperf_binder";
     /// A line `NODE CODE INTERFACE` for each name that the header of a call's Parcel had.

@@ -8,7 +8,9 @@ use dp_perfdata::tracing::Field;
 pub struct BinderEvents {
     pub send: usize,
     pub receive: usize,
-    pub rest: usize,
+    pub rest: Option<usize>,
+    /// Without root, it stands in for `rest` and `release`.
+    pub free: Option<usize>,
     pub failure: usize,
     pub callers: Option<usize>,
     pub release: Option<Release>,

@@ -21,7 +21,7 @@ mod versions;
 
 use description::Descriptions;
 use dp_perfdata::features::Sections;
-use dp_perfdata::record::{Mmap, Trailer};
+use dp_perfdata::record::{Mmap, PROT_DATA, Trailer};
 use dp_perfdata::{ChainStyle, Events, Link, Record, Sample};
 use dp_symbols::{BinaryId, BinaryKind, Location, Machine, PROBE_TRAMPOLINE, RuntimeAddress};
 use dp_unwind::{End, LINK_REGISTER_MASK, Modules, Tables};
@@ -74,6 +74,9 @@ impl Catalog {
     }
 
     pub(crate) fn apply(&mut self, record: &Record<'_>) {
+        if matches!(record, Record::Mmap(map) if map.prot == PROT_DATA) {
+            return;
+        }
         if matches!(
             record,
             Record::Mmap(_) | Record::Comm(_) | Record::ProcessName(_) | Record::Fork(_) | Record::Exit(_)

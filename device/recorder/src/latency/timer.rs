@@ -7,34 +7,24 @@ use dp_args::note;
 use dp_events::procfs;
 use dp_latency::{Call, Fate, HAD_NOT_RETURNED, Hit, Pairing, SlowCall, Summary, Tally, Timed};
 use dp_perfdata::{Record, Sample};
-use dp_symbols::Machine;
 
-use crate::options::Options;
+use crate::options::{Options, Stop};
 use crate::screen::{Screen, Verdict};
-use crate::timings::Timings;
-
-const SLOWEST_KEPT: usize = 5;
+use crate::timings::{SLOWEST_KEPT, ThreadNames, Timings};
 
 /// What `stat` keeps of the calls, which is bounded.
 struct Sums {
     /// By function.
     tallies: Vec<Tally>,
-    /// It is told only of threads and their names.
-    threads: Machine,
+    threads: ThreadNames,
     results: Timings,
 }
 
 impl Sums {
     fn add(&mut self, Call { function, start, duration }: Call, sample: &Sample<'_>) {
-        let threads = &mut self.threads;
-        self.tallies[function].add(duration, || {
-            let from_proc = if threads.knows_thread(sample.tid) { None } else { procfs::comm(sample.tid) };
-            let comm = from_proc.unwrap_or_else(|| {
-                let name = threads.thread_name(sample.pid, sample.tid);
-                threads.name(name).to_owned()
-            });
-            SlowCall { tid: sample.tid, comm, start, duration, fate: Fate::Returned }
-        });
+        let Sample { pid, tid, .. } = *sample;
+        let describe = || SlowCall { tid, comm: self.threads.of(pid, tid), start, duration, fate: Fate::Returned };
+        self.tallies[function].add(duration, describe);
     }
 }
 
@@ -42,7 +32,7 @@ impl Sums {
 pub(super) struct Timer {
     functions: Vec<Timed>,
     pairing: Pairing,
-    stop_above: u64,
+    stop: Stop,
     /// No record from before this time is still to come.
     now: u64,
     /// The start of the call that has ended the recording.
@@ -56,14 +46,13 @@ impl Timer {
     pub fn new(functions: Vec<Timed>, options: &Options) -> Self {
         let sums = options.timings.clone().map(|results| Sums {
             tallies: functions.iter().map(|it| Tally::new(&it.name, it.cost, SLOWEST_KEPT)).collect(),
-            threads: Machine::default(),
+            threads: ThreadNames::default(),
             results,
         });
-        let stop_above = options.stop_above.map_or(u64::MAX, |limit| limit.as_nanos() as u64);
         Self {
             pairing: Pairing::new(&functions),
             functions,
-            stop_above,
+            stop: options.stop.clone(),
             now: 0,
             stopped_for: None,
             gaps: Vec::new(),
@@ -86,17 +75,19 @@ impl Screen for Timer {
         if let Some(sums) = &mut self.sums {
             match (hit, record) {
                 (Hit::Ended(call), Record::Sample(_, sample)) => sums.add(call, sample),
-                (_, Record::Comm(_) | Record::Fork(_) | Record::Exit(_)) => sums.threads.apply(record),
-                _ => {}
+                _ => sums.threads.follow(record),
             }
         }
         match hit {
-            Hit::Ended(call) if call.duration > self.stop_above => {
+            Hit::Ended(call)
+                if call.duration > self.stop.above && self.stop.takes(&self.functions[call.function].name) =>
+            {
                 note!("Stopping: a call of {} took {}", self.functions[call.function].name, readable(call.duration));
                 self.stopped_for = Some(call.start);
                 Verdict::Stop
             }
             Hit::Irrelevant => Verdict::Drop,
+            Hit::Other => Verdict::Keep,
             _ if self.sums.is_some() => Verdict::Drop,
             _ => Verdict::Keep,
         }
@@ -113,7 +104,7 @@ impl Screen for Timer {
     fn awaited_since(&self, starts: &mut Vec<u64>) {
         match self.stopped_for {
             Some(start) => starts.push(start),
-            None if self.stop_above != u64::MAX => starts.extend(self.pairing.open_since()),
+            None if self.stop.above != u64::MAX => starts.extend(self.pairing.open_since()),
             None => {}
         }
     }
@@ -122,7 +113,6 @@ impl Screen for Timer {
 impl Drop for Timer {
     fn drop(&mut self) {
         let Some(Sums { tallies, results, .. }) = self.sums.take() else { return };
-        let mut summaries = Vec::new();
         for (index, mut tally) in tallies.into_iter().enumerate() {
             let function = &self.functions[index];
             let mut unpaired = self.pairing.unpaired(index);
@@ -134,12 +124,11 @@ impl Drop for Timer {
                     tally.add_unfinished(SlowCall { tid, comm, start, duration, fate: Fate::Open }, HAD_NOT_RETURNED);
                 }
             }
-            summaries.push(Summary {
+            results.add(Summary {
                 unpaired: unpaired.causes(function),
                 notes: function.notes.clone(),
                 ..tally.summary()
             });
         }
-        results.set(summaries);
     }
 }

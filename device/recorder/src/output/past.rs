@@ -2,7 +2,7 @@
 
 use dp_events::procfs;
 use dp_perfdata::attr::flag;
-use dp_perfdata::record::{Direction, Switch, Trailer};
+use dp_perfdata::record::{Direction, PROT_DATA, Switch, Trailer};
 use dp_perfdata::scheduling::BLOCKED_SWITCHES;
 use dp_perfdata::{Event, Events, Raw, Record, Sample};
 use dp_symbols::Machine;
@@ -76,6 +76,7 @@ impl Past {
             Some(Record::Sample(event, sample)) => _ = self.absorb_sample(&events.list[event], sample.tid, raw),
             Some(Record::Switch(switch)) => self.absorb_switch(switch),
             Some(Record::Lost(_)) if events.event_of(raw) == switch_event(events) => self.doubt_all(),
+            Some(Record::Mmap(map)) if map.prot == PROT_DATA => {}
             Some(Record::Mmap(map)) if map.pid == -1 => self.kernel.extend_from_slice(raw.bytes),
             Some(record) => {
                 if let Record::Exit(task) = record {

@@ -3,18 +3,19 @@
 use std::ffi::CString;
 
 use dp_args::{Selection, note};
-use dp_events::system::is_root;
 use dp_events::{Kind, Result, Spec, Targets, fail};
 use dp_perfdata::Attr;
 use dp_perfdata::attr::{CONTEXT_SWITCHES, DUMMY, field, flag, kind};
 use dp_perfdata::features::meta;
-use dp_perfdata::scheduling::{BLOCKED_SWITCHES, IN_SOFT_INTERRUPT, UNINTERRUPTIBLE, WakeupFields};
+use dp_perfdata::scheduling::{BLOCKED_SWITCHES, IN_INTERRUPT, UNINTERRUPTIBLE, WakeupFields};
 
 use super::sleepers::Sleepers;
 use super::wakeups::TargetWakeups;
 use crate::options::Options;
 use crate::plan::Plan;
 use crate::sampling::Sampling;
+use crate::target_tasks::{TargetTasks, TargetsOnly};
+use crate::traced::FieldTest;
 use crate::tracepoints::{BARE, WITH_FIELDS, fields, tracepoint};
 
 /// Running time is shared out by the samples of a clock, so `--wall` needs one among the events.
@@ -41,12 +42,8 @@ fn add_wall(plan: &mut Plan, targets: &Targets) -> Result<()> {
     let blocked_event = add_blocked(plan, targets).ok();
     if let Err(problem) = add_wakeups(plan, targets) {
         let missing = if blocked_event.is_some() { "wakers" } else { "wakers and blocked time" };
-        if is_root() {
-            note!("note: {missing} are not recorded: {problem}");
-            plan.facts.push((meta::WAKERS_PROBLEM, problem.message));
-        } else {
-            note!("note: {missing} are not recorded: they need root, and tracefs");
-        }
+        note!("note: {missing} are not recorded: {problem}");
+        plan.facts.push((meta::WAKERS_PROBLEM, problem.message));
     }
     plan.sleepers = Some(Sleepers::new(switch_event, blocked_event, targets.lone_threads()));
     plan.facts.push((meta::WALL, "true".into()));
@@ -56,8 +53,11 @@ fn add_wall(plan: &mut Plan, targets: &Targets) -> Result<()> {
 
 /// The event that samples each thread as it leaves the CPU, and in whose name the switch records come.
 fn add_switches(plan: &mut Plan, targets: &Targets) -> Result<usize> {
-    let with_records =
-        |config, flags| Attr { flags: flag::CONTEXT_SWITCH | flags, ..Attr::new(kind::SOFTWARE, config) };
+    let with_records = |config, flags| Attr {
+        flags: flag::CONTEXT_SWITCH | flags,
+        sample_type: field::ADDR,
+        ..Attr::new(kind::SOFTWARE, config)
+    };
     let sampling = Sampling { call_graph: plan.options.call_graph, ..BARE };
     match plan.add(Spec::new("context-switches", with_records(CONTEXT_SWITCHES, 0)), sampling, targets) {
         Err(refusal) if refusal.kind == Kind::Denied => {
@@ -77,7 +77,16 @@ fn add_blocked(plan: &mut Plan, targets: &Targets) -> Result<usize> {
         is_timing: true,
         ..tracepoint("sched:sched_switch", plan, targets)?
     };
-    plan.add(spec, BARE, targets)
+    match plan.add(spec.clone(), BARE, targets) {
+        Err(refusal) if refusal.kind == Kind::Denied => {
+            let field = fields(&spec, |format| format.field("prev_state").cloned())?;
+            let event =
+                plan.add_traced(spec, Some(FieldTest { field, passes: |state| state & UNINTERRUPTIBLE != 0 }))?;
+            plan.screens.push(Box::new(TargetsOnly { event, targets: TargetTasks::new(targets) }));
+            Ok(event)
+        }
+        added => added,
+    }
 }
 
 fn add_wakeups(plan: &mut Plan, targets: &Targets) -> Result<()> {
@@ -90,15 +99,22 @@ fn add_wakeups(plan: &mut Plan, targets: &Targets) -> Result<()> {
         is_timing: true,
         ..spec.clone()
     };
-    let plain = on_cpus("outside-wakeups", format!("!(common_flags & {IN_SOFT_INTERRUPT})"));
-    let mut soft = on_cpus("outside-soft-wakeups", format!("common_flags & {IN_SOFT_INTERRUPT}"));
-    soft.attr.sample_type |= field::CALLCHAIN;
-    soft.attr.flags |= flag::EXCLUDE_CALLCHAIN_USER;
-    let with_stacks = plan.add(spec, Sampling { call_graph: plan.options.call_graph, ..WITH_FIELDS }, targets)?;
+    let plain = on_cpus("outside-wakeups", format!("!(common_flags & {IN_INTERRUPT})"));
+    let mut in_interrupts = on_cpus("interrupt-wakeups", format!("common_flags & {IN_INTERRUPT}"));
+    in_interrupts.attr.sample_type |= field::CALLCHAIN;
+    in_interrupts.attr.flags |= flag::EXCLUDE_CALLCHAIN_USER;
     let mut from_outside = Vec::new();
-    if !targets.is_system_wide {
-        from_outside.extend([plain, soft].into_iter().filter_map(|spec| plan.add(spec, WITH_FIELDS, targets).ok()));
-    }
-    plan.screens.push(Box::new(TargetWakeups::new(with_stacks, from_outside, fields)));
+    let main = match plan.add(spec.clone(), Sampling { call_graph: plan.options.call_graph, ..WITH_FIELDS }, targets) {
+        Err(refusal) if refusal.kind == Kind::Denied => plan.add_traced(spec, None)?,
+        added if targets.is_system_wide => added?,
+        added => {
+            let with_stacks = added?;
+            from_outside
+                .extend([plain, in_interrupts].into_iter().filter_map(|it| plan.add(it, WITH_FIELDS, targets).ok()));
+            with_stacks
+        }
+    };
+    plan.wakeup_events = [&[main], &from_outside[..]].concat();
+    plan.screens.push(Box::new(TargetWakeups::new(main, from_outside, fields)));
     Ok(())
 }

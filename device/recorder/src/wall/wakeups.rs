@@ -2,8 +2,9 @@
 //!
 //! A wake-up is sampled in the waker, which may be any thread or an interrupt. Copying the stack of every
 //! waker in the system would cost too much. So one event has the targets' wake-ups of one another, with
-//! stacks, and a second watches whole CPUs for the rest, without. A third has those in soft interrupts, with the
-//! kernel's stack, which tells whether the thread that ran there was the cause.
+//! stacks, and a second watches whole CPUs for the rest, without. A third has those in interrupts, with the
+//! kernel's stack, which tells whether a timer was the cause, or the thread that ran there. Without root, the trace
+//! buffer has them all, with no stacks.
 
 use dp_perfdata::scheduling::{WakeupFields, Waking};
 use dp_perfdata::{Record, Sample};

@@ -43,6 +43,13 @@ pub(super) fn findings(profile: &Profile, lost_share: f64) -> Vec<String> {
         let remedy = "record with a lower -F, or raise kernel.perf_event_max_sample_rate";
         findings.push(format!("the kernel paused sampling {times} times, so totals may be low; {remedy}"));
     }
+    if let Some(problem) = header.meta.get(meta::SECTIONS_PROBLEM) {
+        findings.push(format!("trace sections were not recorded: {problem}"));
+    }
+    if profile.trace_losses != 0 {
+        let times = with_commas(profile.trace_losses);
+        findings.push(format!("the kernel's trace buffer overflowed {times} times, so sections or wakers are missing; turn on fewer categories"));
+    }
     findings.extend_from_slice(&profile.caveats);
     findings
 }

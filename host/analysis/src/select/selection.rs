@@ -8,6 +8,7 @@ use dp_profile::{FunctionId, Metric, Moment, Operation, Origin, Profile, Tally, 
 
 use super::criteria::Criteria;
 use super::filter::Sieve;
+use super::operations::Named;
 use super::time_set::TimeSet;
 use super::windows::Windows;
 
@@ -35,6 +36,7 @@ impl<'a> Selection<'a> {
     /// The profile must have been read with what [`Criteria::widen`] asks for.
     pub fn new(profile: &'a Profile, criteria: Criteria) -> Result<Self> {
         criteria.check(profile)?;
+        Named::check(profile, &criteria.inside)?;
         Ok(Self::unchecked(profile, criteria))
     }
 
@@ -90,18 +92,22 @@ impl<'a> Selection<'a> {
         if !self.criteria.needs_times() || self.all_unfiltered_weights().next().is_some() {
             return None;
         }
-        let Some(limit) = self.criteria.slower_than else {
+        if !self.criteria.selects_operations() {
             let first = Value::Time(span.first);
             let last = Value::Time(span.last);
             return Some(format!(
                 "no sample lies in that time; they run from {first} to {last}, and +1.5,+2 counts from the first"
             ));
-        };
-        let slowest = self.profile.operations.iter().map(Operation::duration).max().unwrap_or(0);
-        Some(if slowest <= limit {
-            format!("no call took longer than {}; the slowest took {}", readable(limit), readable(slowest))
-        } else {
-            "no sample fell inside the slow calls; if they were waiting, record with --wall".into()
+        }
+        let named = Named::new(self.profile, &self.criteria.inside);
+        let slowest =
+            self.profile.operations.iter().filter(|it| named.has(it)).map(Operation::duration).max().unwrap_or(0);
+        Some(match self.criteria.slower_than {
+            Some(limit) if slowest <= limit => {
+                format!("no call took longer than {}; the slowest took {}", readable(limit), readable(slowest))
+            }
+            Some(_) => "no sample fell inside the slow calls; if they were waiting, record with --wall".into(),
+            None => "no sample fell inside those operations; if they were waiting, record with --wall".into(),
         })
     }
 
@@ -111,9 +117,11 @@ impl<'a> Selection<'a> {
     }
 
     /// An operation is selected by its thread, its start and its length. One from before the recording starts with it.
+    /// With `--in`, the length is that of the named one around it.
     pub fn has_operation(&self, operation: &Operation) -> bool {
         let thread = self.thread(operation.thread);
-        self.criteria.slower_than.is_none_or(|limit| operation.duration() > limit)
+        let is_slow = self.criteria.slower_than.is_none_or(|limit| operation.duration() > limit);
+        (is_slow || !self.criteria.inside.is_empty())
             && self.criteria.filter.allows_thread(thread)
             && self.windows.holds(thread.tid, self.recorded_times(operation).start)
     }
@@ -121,7 +129,7 @@ impl<'a> Selection<'a> {
     /// The one-way calls that were never delivered, selected by their sender and their wait.
     pub fn undelivered_calls(&self) -> impl Iterator<Item = &'a Undelivered> {
         self.profile.undelivered.iter().filter(|call| {
-            let is_in_time = match self.criteria.slower_than {
+            let is_in_time = match self.criteria.slower_than.filter(|_| self.criteria.inside.is_empty()) {
                 Some(limit) => call.waited > limit,
                 None => self.windows_of(call.sender).within(call.queued()).next().is_some(),
             };

@@ -1,9 +1,10 @@
 //! The times that are selected, which may differ from thread to thread.
 
-use dp_profile::{Profile, ThreadId};
+use dp_profile::{Operation, ProcessId, Profile, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::criteria::Criteria;
+use super::operations::Named;
 use super::time_set::TimeSet;
 
 /// When each thread's samples are selected.
@@ -23,17 +24,37 @@ impl Windows {
         if criteria.inverts_time {
             wanted = wanted.complement();
         }
-        let Some(limit) = criteria.slower_than else {
+        if !criteria.selects_operations() {
             return Self { by_tid: FxHashMap::default(), of_other_threads: wanted };
-        };
+        }
+        let named = Named::new(profile, &criteria.inside);
+        let is_slow = |operation: &&Operation| criteria.slower_than.is_none_or(|limit| operation.duration() > limit);
         let mut slow = FxHashMap::<i32, Vec<_>>::default();
-        for operation in profile.operations.iter().filter(|it| it.duration() > limit) {
+        let mut of_processes = FxHashMap::<ProcessId, Vec<_>>::default();
+        for operation in profile.operations.iter().filter(is_slow).filter(|operation| named.has(operation)) {
             let mut add = |thread: ThreadId, times| {
                 slow.entry(profile.thread(thread).tid).or_default().extend(wanted.within(times));
             };
-            add(operation.thread, operation.times.clone());
-            if let Some(service) = operation.awaited_service() {
+            // An instant has no length, and must still be found in its own window.
+            add(
+                operation.thread,
+                operation.times.start..operation.times.end.max(operation.times.start.saturating_add(1)),
+            );
+            // Along the critical path, the operation's own thread shows what the others did for it.
+            if criteria.follows_waits {
+                continue;
+            } else if let Some(service) = operation.awaited_service() {
                 add(service.thread, service.times.clone());
+            } else if profile.kind(operation.kind).is_async() {
+                let process = profile.thread(operation.thread).process;
+                of_processes.entry(process).or_default().extend(wanted.within(operation.times.clone()));
+            }
+        }
+        let of_processes: FxHashMap<_, _> =
+            of_processes.into_iter().map(|(id, ranges)| (id, TimeSet::union(ranges))).collect();
+        for thread in &profile.threads {
+            if let Some(times) = of_processes.get(&thread.process) {
+                slow.entry(thread.tid).or_default().extend(times.within(0..u64::MAX));
             }
         }
         let by_tid = slow.into_iter().map(|(tid, ranges)| (tid, TimeSet::union(ranges))).collect();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::latency::{heaviest_first, saturating_sum};
+use super::amounts::{heaviest_first, saturating_sum};
 use super::paths::{PathId, Paths};
 
 /// A branch holds at least one in this many parts of the time.
@@ -20,6 +20,23 @@ pub struct Branch {
 }
 
 impl Paths {
+    /// The deepest call that holds two thirds of the time of some paths. Failing any, the path with the most.
+    pub fn trunk(&self, times: &[(PathId, u64)]) -> PathId {
+        let total = saturating_sum(times.iter().map(|&(_, time)| time));
+        let sums = heaviest_first(times.iter().copied());
+        let mut open = BTreeMap::from_iter(sums.iter().copied());
+        while let Some((path, time)) = open.pop_last()
+            && let Some(step) = self.step(path)
+        {
+            if time >= total - total / 3 {
+                return path;
+            }
+            let callers = open.entry(step.callers).or_default();
+            *callers = callers.saturating_add(time);
+        }
+        sums.first().map_or(PathId::EMPTY, |&(path, _)| path)
+    }
+
     /// Splits the time of some paths among the deepest calls that hold a good part of it. Longest first.
     pub fn branches(&self, times: Vec<(PathId, u64)>) -> Vec<Branch> {
         let total = saturating_sum(times.iter().map(|&(_, time)| time));

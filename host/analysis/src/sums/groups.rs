@@ -1,6 +1,10 @@
 //! Sums samples by their path, and by the sort keys that do not depend on a function.
 
-use dp_profile::{CommId, ContextId, Firsts, Metric, Numbering, Origin, Profile, StackId, ThreadId, Value, Weight};
+use std::ops::Range;
+
+use dp_profile::{
+    CommId, ContextId, Firsts, KindId, Metric, Moment, Numbering, Origin, Profile, StackId, ThreadId, Value, Weight,
+};
 use dp_symbols::Location;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -8,7 +12,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::key::{Group, Key};
 use super::paths::{PathId, Paths};
 use super::timeline::Quanta;
-use crate::select::Selection;
+use crate::select::{Selection, cut, innermost};
 
 /// Wall-clock time is cut into no more quanta than this.
 const MAX_QUANTA: u64 = 100_000;
@@ -59,6 +63,22 @@ fn like_contexts(profile: &Profile, keys: &[Key]) -> Vec<ContextId> {
     chosen
 }
 
+/// By thread, the times in which each kind of operation is the innermost. Kinds of one name count as the first of them.
+fn innermost_operations(profile: &Profile) -> Vec<Vec<(Range<u64>, KindId)>> {
+    let mut firsts = FxHashMap::default();
+    let like_kinds: Vec<_> =
+        profile.kinds.iter().zip(0..).map(|(kind, id)| *firsts.entry(&kind.name).or_insert(KindId(id))).collect();
+    let mut spans = vec![Vec::new(); profile.threads.len()];
+    for operation in profile.operations.iter().filter(|operation| !profile.kind(operation.kind).is_async()) {
+        let kind = like_kinds[operation.kind.0 as usize];
+        spans[operation.thread.0 as usize].push((operation.times.clone(), kind));
+        if let Some(service) = operation.awaited_service() {
+            spans[service.thread.0 as usize].push((service.times.clone(), kind));
+        }
+    }
+    spans.into_iter().map(innermost).collect()
+}
+
 /// For each sampled place, a stack that ends at the first that the sort keys cannot tell from it.
 struct LikePlaces<'a> {
     profile: &'a Profile,
@@ -104,12 +124,13 @@ struct Summing<'a> {
 
 impl Summing<'_> {
     #[inline]
-    fn add(&mut self, origin: &Origin, time: u64, weight: Weight) {
+    fn add(&mut self, origin: &Origin, operation: Option<KindId>, time: u64, weight: Weight) {
         let group = Group {
             thread: self.threads[origin.thread.0 as usize],
             comm: if self.by_comm { origin.comm } else { CommId::default() },
             cpu: if self.by_cpu { origin.cpu } else { None },
             context: self.contexts[origin.context.0 as usize],
+            operation,
             time,
             place: self.places.as_mut().map(|places| places.of(origin.stack)),
         };
@@ -125,17 +146,24 @@ impl Summing<'_> {
         }
     }
 
-    /// A stretch of wall-clock time is shared among the quanta that it covers, and is a sample of the first.
-    fn add_by_time(&mut self, selection: &Selection<'_>, metric: Metric, quantum: u64) {
+    /// A stretch of wall-clock time is shared among the quanta and operations that it covers, and is a sample of the first.
+    fn add_moments(&mut self, selection: &Selection<'_>, metric: Metric, keys: &[Key], quantum: u64) {
         let least_quantum =
             if metric.is_wall_clock() { selection.span.map_or(0, |span| span.length() / MAX_QUANTA) } else { 0 };
-        let quanta = Quanta::over(&(0..u64::MAX), quantum.max(least_quantum));
+        let quantum = if keys.contains(&Key::Time) { quantum.max(least_quantum) } else { u64::MAX };
+        let quanta = Quanta::over(&(0..u64::MAX), quantum);
+        let operations = if keys.contains(&Key::Operation) { innermost_operations(selection) } else { Vec::new() };
         for moment in selection.moments_in_any_function(metric) {
             let mut samples = moment.samples.into();
-            quanta.share_out(&moment, |index, period| {
-                let start = quanta.times(index..index).start;
-                self.add(moment.origin, start, Weight { period, samples: std::mem::take(&mut samples) });
-            });
+            let spans = operations.get(moment.origin.thread.0 as usize).map_or(&[][..], Vec::as_slice);
+            for (times, span) in cut(moment.times(), spans, |(times, _)| times.clone()) {
+                let period = if metric.is_wall_clock() { times.end - times.start } else { moment.period };
+                quanta.share_out(&Moment { time: times.start, period, ..moment }, |index, period| {
+                    let start = quanta.times(index..index).start;
+                    let weight = Weight { period, samples: std::mem::take(&mut samples) };
+                    self.add(moment.origin, span.map(|&(_, kind)| kind), start, weight);
+                });
+            }
         }
     }
 }
@@ -156,11 +184,11 @@ impl Sums {
             keys_by_path: Firsts::default(),
             sums: Vec::new(),
         };
-        if keys.contains(&Key::Time) {
-            summing.add_by_time(selection, metric, quantum);
+        if keys.contains(&Key::Time) || keys.contains(&Key::Operation) {
+            summing.add_moments(selection, metric, keys, quantum);
         } else {
             for (origin, weight) in selection.weights_in_any_function(metric) {
-                summing.add(origin, 0, weight);
+                summing.add(origin, None, 0, weight);
             }
         }
         Self { groups: summing.groups.into_iter().collect(), by_path: summing.sums }

@@ -2,6 +2,8 @@
 
 use dp_profile::{Function, FunctionKind};
 
+use super::wait_kind::{BINDER_REPLIES, CONDITIONS, JOINS, LOCKS, MONITORS};
+
 /// What a wait is for, as far as names tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -13,66 +15,20 @@ pub enum Cause {
 }
 
 /// Parts of names, mangled or not.
-const HINDRANCES: [&str; 30] = [
-    "[binder to ",
-    "mutex_lock",
-    "mutex_timedlock",
-    "mutex4lock",
-    "MutexLock",
-    "lll_lock_wait",
-    "lock_contended",
-    "rwlock",
-    "rwsem",
-    "flock",
-    "ExclusiveLock",
-    "MonitorEnter",
-    "LockObject",
-    "ReentrantLock",
-    "Monitor4Lock",
-    "PIMutexTimedLock",
-    "WaitForGcToComplete",
-    "CountDownLatch.await",
-    "FutureTask.get",
-    "waitForResponse",
-    // Builds with link-time optimisation have no frame for the one above.
-    "IPCThreadState8transact",
-    "IPCThreadState::transact",
-    "BpBinder8transact",
-    "BpBinder::transact",
-    "BpHwBinder8transact",
-    "BinderProxy.transact",
+const HINDRANCES: [&[&str]; 5] = [
+    &LOCKS,
+    &MONITORS,
+    &BINDER_REPLIES,
+    &["[binder to ", "ReentrantLock", "WaitForGcToComplete", "CountDownLatch.await", "FutureTask.get"],
     // A fence, the render thread, and a free graphics buffer.
-    "sync_wait",
-    "Fence4wait",
-    "postAndWait",
-    "waitForFreeSlot",
+    &["sync_wait", "Fence4wait", "postAndWait", "waitForFreeSlot"],
 ];
-const WAITS_FOR_WORK: [&str; 25] = [
-    "cond_wait",
-    "cond_timedwait",
-    "cond_clockwait",
-    "Condvar",
-    "ConditionVariable",
-    "sem_wait",
-    "poll",
-    "select",
-    "accept",
-    "sigwait",
-    "sigtimedwait",
-    "pthread_join",
-    "pthread_clockjoin",
-    "wait4",
-    "waitpid",
-    "waitid",
-    "getAndExecuteCommand",
-    "joinThreadPool",
-    "Thread4Park",
-    "Object.wait",
-    "LockSupport.park",
-    "thread4park",
-    "rescuer_thread",
-    "smpboot_thread_fn",
-    "kthreadd",
+
+const WAITS_FOR_WORK: [&[&str]; 4] = [
+    &CONDITIONS,
+    &JOINS,
+    &["poll", "select", "accept", "sigwait", "sigtimedwait", "getAndExecuteCommand", "joinThreadPool"],
+    &["rescuer_thread", "smpboot_thread_fn", "kthreadd"],
 ];
 
 /// Further out, a name says what the thread is for, and not what it is doing now.
@@ -91,9 +47,13 @@ pub fn cause_of<'a>(functions: impl Iterator<Item = &'a Function>) -> Cause {
 
 /// A lock or a reply counts anywhere among `names`, and a wait for work only among the `innermost`.
 fn cause(names: &[&str], innermost: usize) -> Cause {
-    if names.iter().any(|name| HINDRANCES.iter().any(|part| name.contains(part))) {
+    if names.iter().any(|name| HINDRANCES.iter().copied().flatten().any(|part| name.contains(part))) {
         Cause::Hindrance
-    } else if names.iter().take(innermost).any(|name| WAITS_FOR_WORK.iter().any(|part| is_word_of(part, name))) {
+    } else if names
+        .iter()
+        .take(innermost)
+        .any(|name| WAITS_FOR_WORK.iter().copied().flatten().any(|part| is_word_of(part, name)))
+    {
         Cause::Work
     } else {
         Cause::Unknown

@@ -2,12 +2,12 @@
 
 use dp_profile::{ArtRole, Metric, Origin, State, ThreadId, Tier, Waker};
 
-use super::latency::heaviest_first;
+use super::amounts::heaviest_first;
+use super::wait_kind::MONITORS;
 use crate::select::Selection;
 
 /// Parts of names, mangled or not.
 const OF_COLLECTOR: [&str; 2] = ["3art2gc9collector", "art::gc::collector"];
-const OF_MONITOR: [&str; 4] = ["7Monitor4Lock", "Monitor::Lock", "7Monitor12MonitorEnter", "Monitor::MonitorEnter"];
 
 /// Periods of one metric. Of wall-clock time, only the running counts, but for the waits for monitors.
 #[derive(Debug, Default)]
@@ -36,7 +36,7 @@ impl JavaTimes {
         let mut waits = Vec::new();
         for (origin, weight) in selection.weights(metric) {
             let context = selection.context(origin.context);
-            if context.state == Some(State::Sleeping) && is_under(&OF_MONITOR, origin, selection) {
+            if context.state == Some(State::Sleeping) && is_under(&MONITORS, origin, selection) {
                 let holder = if let Some(Waker::Thread { thread, .. }) = context.waker { Some(thread) } else { None };
                 waits.push((holder, weight.period));
             }

@@ -11,7 +11,7 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
-use dp_profile::{CommId, Context, ContextId, Detail, FunctionId, Profile, StackId, ThreadId, Value};
+use dp_profile::{CommId, Context, ContextId, Detail, FunctionId, KindId, Profile, StackId, ThreadId, Value};
 
 /// Something that tells the rows of a table apart.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +36,10 @@ pub enum Key {
     Code,
     Interface,
     Method,
+    /// The innermost.
+    Operation,
+    /// That a wait was for, or that a data address lies in.
+    File,
     Time,
     /// A field of a tracepoint or probe.
     Field(Arc<str>),
@@ -49,6 +53,8 @@ pub struct Group {
     pub comm: CommId,
     pub cpu: Option<u16>,
     pub context: ContextId,
+    /// The first kind that has the name of the innermost operation.
+    pub operation: Option<KindId>,
     /// The start of the quantum.
     pub time: u64,
     /// A stack whose innermost frame is the sampled place.
@@ -73,7 +79,7 @@ impl FromStr for Key {
 }
 
 impl Key {
-    const NAMED: [(&str, Self); 18] = [
+    const NAMED: [(&str, Self); 20] = [
         ("comm", Self::Comm),
         ("pid", Self::Pid),
         ("tid", Self::Tid),
@@ -91,6 +97,8 @@ impl Key {
         ("code", Self::Code),
         ("interface", Self::Interface),
         ("method", Self::Method),
+        ("operation", Self::Operation),
+        ("file", Self::File),
         ("time", Self::Time),
     ];
 
@@ -114,7 +122,8 @@ impl Key {
             match key {
                 Self::Pid | Self::Tid | Self::Process => detail.thread_ids = true,
                 Self::Cpu => detail.cpus = true,
-                Self::Time => detail.times = true,
+                Self::Time | Self::Operation => detail.times = true,
+                Self::File => detail.files = true,
                 Self::Field(name) => detail.fields.push(name.to_string()),
                 _ => {}
             }
@@ -127,7 +136,8 @@ impl Key {
         match self {
             Self::Pid | Self::Tid | Self::Process => detail.thread_ids,
             Self::Cpu => detail.cpus,
-            Self::Time => detail.times,
+            Self::Time | Self::Operation => detail.times,
+            Self::File => detail.files,
             Self::Field(name) => detail.fields.iter().any(|field| **field == **name),
             _ => true,
         }
@@ -152,6 +162,7 @@ impl Key {
             Self::Symbol => function.symbol().map(|name| Value::Text(name.into())),
             Self::Tier => function.tier.map(|tier| Value::Text(tier.name().into())),
             Self::Time => Some(Value::Time(group.time)),
+            Self::Operation => group.operation.map(|kind| Value::Text(profile.kind(kind).name.as_str().into())),
             _ if self.is_of_place() => group.place.and_then(|stack| self.value_at_place(profile, stack)),
             _ => self.value_in_context(profile, profile.context(group.context)),
         };
@@ -181,6 +192,7 @@ impl Key {
             Self::Code => Value::Unsigned(method()?.target?.code.into()),
             Self::Interface => Value::Text(method()?.interface_label()?.into()),
             Self::Method => Value::Text(method()?.name_label()?.into()),
+            Self::File => Value::Text(profile.text(context.file?).into()),
             Self::Field(name) => {
                 let position = profile.detail.fields.iter().position(|field| **field == **name)?;
                 context.fields.get(position)?.clone()

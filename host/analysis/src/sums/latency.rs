@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 
 use dp_latency::{Fate, Percentiles, SlowCall, Summary, Tally};
-use dp_profile::{Ending, Kind, Operation, ProcessId, Undelivered};
+use dp_profile::{Ending, Kind, Operation, ProcessId, Subject, Undelivered};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
+use super::amounts::{heaviest_first, saturating_sum};
 use crate::select::Selection;
 
 /// An open call that has lasted no longer than this may just have been under way at the edge of the recording.
@@ -98,9 +99,9 @@ impl<'a> Calls<'a> {
         (open >= SHORTEST_HANG && open / 2 > returned).then_some(open)
     }
 
-    /// Calls that hang come first, then the functions that were asked for, then binder's methods by their time in all.
+    /// Calls that hang come first, then the functions that were asked for, then the others by their time in all.
     pub fn rank(&self) -> impl Ord + use<> {
-        (Reverse(self.hang()), self.kind.method().map(|_| Reverse(self.total())))
+        (Reverse(self.hang()), (self.kind.subject != Subject::Function).then(|| Reverse(self.total())))
     }
 
     /// Lists the `kept` slowest. The unpaired are those of the whole recording.
@@ -126,21 +127,12 @@ impl<'a> Calls<'a> {
         if !self.undelivered.is_empty() {
             kind.add_unpaired(self.undelivered.len() as u64, "were still queued when the recording ended");
         }
-        Summary { percentiles, unpaired: kind.unpaired, notes: kind.notes, ..tally.summary() }
+        Summary {
+            is_section: matches!(kind.subject, Subject::Section(_)),
+            percentiles,
+            unpaired: kind.unpaired,
+            notes: kind.notes,
+            ..tally.summary()
+        }
     }
-}
-
-pub(super) fn saturating_sum(numbers: impl Iterator<Item = u64>) -> u64 {
-    numbers.fold(0, u64::saturating_add)
-}
-
-/// Adds up the amounts of each key. Ties keep the order in which their keys first came.
-pub fn heaviest_first<K: Eq + std::hash::Hash>(amounts: impl Iterator<Item = (K, u64)>) -> Vec<(K, u64)> {
-    let mut sums = IndexMap::<K, u64, FxBuildHasher>::default();
-    for (key, amount) in amounts {
-        let sum = sums.entry(key).or_default();
-        *sum = sum.saturating_add(amount);
-    }
-    sums.sort_by(|_, a, _, b| b.cmp(a));
-    sums.into_iter().collect()
 }

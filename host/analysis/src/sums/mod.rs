@@ -1,5 +1,6 @@
 //! Sums over a [`Selection`](crate::Selection): stacks as paths of functions, tables of rows, and call trees.
 
+mod amounts;
 mod branches;
 mod bursts;
 mod diff;
@@ -22,14 +23,17 @@ mod table;
 mod tests;
 mod timeline;
 mod tree;
+mod wait_kind;
 mod waits;
 
+pub(crate) use amounts::Amounts;
+pub use amounts::{heaviest_first, saturating_sum};
 pub use branches::Branch;
 pub use diff::{Change, Comparison, Side, stable_name};
 pub use dp_latency::Summary as CallSummary;
 pub use java::JavaTimes;
 pub use key::{Group, Key};
-pub use latency::{Calls, calls_by_name, heaviest_first};
+pub use latency::{Calls, calls_by_name};
 pub use noise::{Measure, noise};
 pub use paths::{PathId, Paths, Step};
 pub use queues::{Backlog, FullPool, Load, backlogs, full_pools};
@@ -38,4 +42,5 @@ pub use spikes::{Spike, spikes};
 pub use table::{Query, Row, Table};
 pub use timeline::{Quanta, Strip, Timeline, extent};
 pub use tree::{Node, Order};
+pub use wait_kind::WaitKind;
 pub use waits::{Place, Stay, ThreadTimes, Waits, WokenBy};

@@ -193,7 +193,7 @@ impl<'a> Tracer<'a> {
         let sampled = profile.samples.origins().iter().chain(profile.stretches.origins()).map(|origin| origin.stack);
         let of_wakers = profile.contexts().filter_map(|context| match context.waker? {
             Waker::Thread { stack, .. } => stack,
-            Waker::Interrupt => None,
+            Waker::Interrupt | Waker::Timer => None,
         });
         let mut by_stack = vec![PathId::UNSET; profile.stack_count()];
         for stack in sampled.chain(of_wakers) {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use dp_profile::{KindId, Operation, ProcessId, ThreadId};
 use rustc_hash::FxHashMap;
 
-use super::latency::heaviest_first;
+use super::amounts::heaviest_first;
 use crate::select::{Selection, TimeSet};
 
 /// A pool is often full for a moment, as while a thread is being woken.

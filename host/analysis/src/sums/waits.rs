@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
-use dp_profile::{Metric, State, ThreadId, Waker, Weight, percent};
+use dp_profile::{Metric, State, TextId, ThreadId, Waker, Weight, percent};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::amounts::saturating_sum;
 use super::idle::{Cause, cause_of};
-use super::latency::saturating_sum;
 use super::paths::{PathId, Paths};
 use super::shape::Shape;
 use crate::select::Selection;
@@ -45,6 +45,10 @@ pub struct Stay {
     pub weight: Weight,
     /// The part of it that each waker ended.
     pub wakers: Sums<WokenBy, u64>,
+    /// The part of it in each of the sections that ART puts around a wait for a lock.
+    pub contentions: Sums<TextId, u64>,
+    /// The part of it that was for each file.
+    pub files: Sums<TextId, u64>,
 }
 
 impl Stay {
@@ -54,6 +58,8 @@ impl Stay {
             let sum = self.wakers.entry(waker.clone()).or_default();
             *sum = sum.saturating_add(time);
         }
+        other.contentions.iter().for_each(|(&name, &time)| add_to(self.contentions.entry(name).or_default(), time));
+        other.files.iter().for_each(|(&file, &time)| add_to(self.files.entry(file).or_default(), time));
     }
 }
 
@@ -137,7 +143,7 @@ impl Waits {
             self.threads[index].is_idle = true;
         }
         // Inside a slow call, every wait is part of the answer.
-        if selection.criteria().slower_than.is_some() {
+        if selection.criteria().selects_operations() {
             self.threads.iter_mut().for_each(|times| times.is_idle = false);
         }
         self.keep_threads_in_operations(selection);
@@ -146,7 +152,7 @@ impl Waits {
 
     fn keep_threads_in_operations(&mut self, selection: &Selection<'_>) {
         let mut inside = FxHashMap::<ThreadId, u64>::default();
-        for operation in &selection.operations {
+        for operation in selection.operations.iter().filter(|it| !selection.kind(it.kind).is_async()) {
             let windows = selection.windows_of(operation.thread);
             let time = inside.entry(operation.thread).or_default();
             *time = time.saturating_add(windows.length_within(selection.recorded_times(operation)));
@@ -228,9 +234,14 @@ fn sum_by_thread(selection: &Selection<'_>, paths: &Paths) -> Vec<ThreadTimes> {
         }
         let stay = times.stays.entry(Place { state: context.state, path }).or_default();
         stay.weight += weight;
+        context
+            .contention
+            .into_iter()
+            .for_each(|name| add_to(stay.contentions.entry(name).or_default(), weight.period));
+        context.file.into_iter().for_each(|file| add_to(stay.files.entry(file).or_default(), weight.period));
         let woken_by = match context.waker {
             None => continue,
-            Some(Waker::Interrupt) => WokenBy::Interrupt,
+            Some(Waker::Interrupt | Waker::Timer) => WokenBy::Interrupt,
             Some(Waker::Thread { thread, stack }) => WokenBy::Thread {
                 comm: selection.thread(thread).comm.clone(),
                 path: stack.map(|stack| paths.of(stack)),

@@ -2,19 +2,17 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use dp_analysis::{CallSummary as Summary, Calls, Criteria, Quality, Selection, calls_by_name};
+use dp_analysis::{CallSummary as Summary, Calls, Criteria, Named, Quality, Selection, calls_by_name};
 use dp_args::Spelling;
-use dp_args::duration::readable;
 use dp_args::message::printable;
 use dp_args::shell::shell_quote;
-use dp_args::spelling::suggestion;
-use dp_profile::{Detail, Kind, Profile};
-use dp_symbols::pattern::glob_matches;
+use dp_perfdata::features::meta;
+use dp_profile::{Detail, Profile, Subject};
 use dp_views::{binder, json};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::command::{Command, Setting};
-use crate::flags::{FILTER, PLACES, command};
+use crate::flags::{FILTER, PLACES, command, duration_flag, input_flag};
 use crate::terminal;
 use crate::usage::usage;
 
@@ -22,7 +20,7 @@ const SLOWEST_IN_TEXT: usize = 5;
 const SLOWEST_IN_JSON: usize = 10;
 
 command! {
-    /// Show how long the calls of `record --latency` and `--binder` took: percentiles, a histogram and the slowest.
+    /// Show how long the calls of `record --latency` and `--binder`, and the sections of `--atrace`, took: percentiles, a histogram and the slowest.
     #[argh(
         example = "droidperf record --wall --latency libui.so:android::Fence::wait -p surfaceflinger",
         example = "droidperf latency",
@@ -44,11 +42,6 @@ command! {
     }
 }
 
-fn chooses_samples(criteria: &Criteria) -> bool {
-    let Criteria { states, cpus, filter, weight, follows_binder, .. } = criteria;
-    !states.is_empty() || !cpus.is_empty() || !filter.dsos.is_empty() || weight.is_some() || *follows_binder
-}
-
 /// A length on the histogram's scale between the usual call and the worst, and at least twice the usual.
 fn limit_of_slow(usual: u64, worst: u64) -> Option<u64> {
     if worst / 4 < usual {
@@ -67,30 +60,41 @@ fn next_step(profile: &Profile, summaries: &[Summary], input: &Path) -> Option<S
     let worst = worst_of(summary);
     let limit = limit_of_slow(if summary.count == 0 { worst / 10 } else { summary.percentiles.p50 }, worst)?;
     let waits = if profile.has_wall_clock { "" } else { "; for their waits too, record with --wall" };
-    let limit = readable(limit).replace(".00 ", " ").replace(".0 ", " ").replace(' ', "");
-    let file = match input.to_string_lossy().as_ref() {
-        "perf.data" => String::new(),
-        other => format!(" -i {}", shell_quote(other)),
-    };
+    let (file, limit) = (input_flag(input), duration_flag(limit));
+    if summary.is_section {
+        let command = if profile.has_wall_clock { "why" } else { "report" };
+        let name = shell_quote(&summary.name);
+        return Some(format!(
+            "What the slow ones did: droidperf {command}{file} --in {name} --slower-than {limit}{waits}"
+        ));
+    }
     Some(format!("What the slow calls did: droidperf report{file} --slower-than {limit}{waits}"))
 }
 
-/// A binder method also answers to `binder:SERVER:CODE`.
-fn answers_to(pattern: &str, kind: &Kind, profile: &Profile) -> bool {
-    let by_code =
-        kind.method().and_then(|it| Some(format!("binder:{}:{}", profile.process(it.server).name, it.target?.code)));
-    let matches = |name: &str| name == pattern.trim() || glob_matches(pattern.trim(), name);
-    matches(&kind.name) || by_code.is_some_and(|name| matches(&name))
+fn why_no_operations(profile: &Profile) -> String {
+    match profile.library.header.meta.get(meta::SECTIONS_PROBLEM) {
+        Some(problem) => format!("trace sections were not recorded: {problem}"),
+        None if profile.has_markers => {
+            "the target wrote no section; `droidperf list atrace` shows the categories".into()
+        }
+        None if profile.has_binder => "no binder call to or from the target was recorded".into(),
+        None => "this recording has no timed calls; record with --latency FUNC, --binder or --atrace".into(),
+    }
 }
 
 fn chosen_calls<'a>(selection: &Selection<'a>, patterns: &[String]) -> Result<Vec<Calls<'a>>> {
-    for pattern in patterns {
-        let nearest = suggestion(pattern, selection.kinds.iter().map(|kind| kind.name.as_str()));
-        let is_known = selection.kinds.iter().any(|kind| answers_to(pattern, kind, selection));
-        ensure!(is_known, "no timed call is named '{pattern}'{nearest}");
-    }
+    Named::check(selection, patterns)?;
+    let named = Named::new(selection, patterns);
     let mut calls = calls_by_name(selection);
-    calls.retain(|it| patterns.is_empty() || patterns.iter().any(|pattern| answers_to(pattern, &it.kind, selection)));
+    calls.retain_mut(|calls| {
+        calls.operations.retain(|call| named.has(call));
+        calls.unfinished.retain(|call| named.has(call));
+        // There are too many kinds of section to list those of which none is selected.
+        let is_listed_anyway = !patterns.is_empty()
+            || !matches!(calls.kind.subject, Subject::Section(_))
+            || !calls.kind.unpaired.is_empty();
+        calls.all().next().is_some() || is_listed_anyway && named.has_all_of(&calls.kind)
+    });
     calls.sort_by_cached_key(Calls::rank);
     Ok(calls)
 }
@@ -104,6 +108,9 @@ impl Latency {
             binder::add_to_json(&mut value["calls"][index], selection, calls);
         }
         binder::add_queues_to_json(&mut value, selection);
+        let strays = selection.stray_markers;
+        value["stray_markers"] =
+            json!({"malformed": strays.malformed, "unbegun": strays.unbegun, "excess": strays.excess});
         value["quality"] = json::quality(&Quality::of_recording(selection));
         Ok(terminal::print_json(&value)?)
     }
@@ -114,11 +121,17 @@ impl Latency {
         for calls in calls {
             let mut summary = calls.summary(selection, self.slowest.unwrap_or(SLOWEST_IN_TEXT));
             summary.notes.extend(binder::split_line(selection, calls));
-            writeln!(printer.out, "{}", summary.text())?;
             summaries.push(summary);
+        }
+        if Summary::need_table(&summaries) && self.names.is_empty() && self.slowest.is_none() {
+            writeln!(printer.out, "{}", Summary::table(&summaries))?;
+            writeln!(printer.out, "A histogram and the slowest: droidperf latency{} NAME", input_flag(&self.input))?;
+        } else {
+            summaries.iter().try_for_each(|summary| writeln!(printer.out, "{}", summary.text()))?;
         }
         let mut lines = binder::queue_lines(selection);
         lines.extend(binder::naming_advice(calls.iter()).map(str::to_owned));
+        lines.extend(selection.stray_markers.findings());
         lines.extend(Quality::of_recording(selection).findings);
         lines.extend(next_step(selection, &summaries, &self.input));
         for line in lines {
@@ -130,7 +143,7 @@ impl Latency {
 
 impl Command for Latency {
     const NAME: &str = "latency";
-    const SUMMARY: &str = "show how long timed calls took, and which were the slowest";
+    const SUMMARY: &str = "show how long calls and sections took, and which were the slowest";
     const SPELLING: Spelling =
         Spelling { includes: &[&FILTER, &PLACES], aliases: &[("--stdio2", "--stdio")], ..Spelling::PLAIN };
 
@@ -138,7 +151,7 @@ impl Command for Latency {
         let mut criteria = self.criteria()?;
         if self.json && self.stdio {
             return Err(usage("choose one of --stdio and --json"));
-        } else if chooses_samples(&criteria) {
+        } else if criteria.chooses_samples() {
             return Err(usage(
                 "--state, --cpu, --dsos, --weight and --follow-binder choose samples, not calls; use them with report",
             ));
@@ -146,8 +159,7 @@ impl Command for Latency {
         let patterns = [self.names.clone(), std::mem::take(&mut criteria.filter.symbols)].concat();
         let detail = criteria.widen(Detail { thread_ids: true, ..Detail::FLAT });
         let profile = self.places().read(&self.input, detail, &Criteria::default())?;
-        ensure!(!profile.kinds.is_empty() || !profile.has_binder, "no binder call to or from the target was recorded");
-        ensure!(!profile.kinds.is_empty(), "this recording has no timed calls; record with --latency FUNC or --binder");
+        ensure!(!profile.kinds.is_empty(), "{}", why_no_operations(&profile));
         let selection = Selection::new(&profile, criteria)?;
         let calls = chosen_calls(&selection, &patterns)?;
         if self.json { self.print_json(&selection, &calls) } else { self.print_text(&selection, &calls) }

@@ -16,6 +16,7 @@ mod report;
 mod script;
 mod timeline;
 mod top;
+mod why;
 
 use crate::command::Entry;
 
@@ -23,6 +24,7 @@ use crate::command::Entry;
 pub const HOST_COMMANDS: &[Entry] = &[
     Entry::of::<deploy::Deploy>(),
     Entry::of::<pull::Pull>(),
+    Entry::of::<why::Why>(),
     Entry::of::<report::Report>(),
     Entry::of::<annotate::Annotate>(),
     Entry::of::<timeline::Timeline>(),

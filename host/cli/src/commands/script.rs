@@ -111,7 +111,7 @@ impl Command for Script {
         }
         let mut script = script::Script::new(&mut printer.out, style);
         let detail = Detail { stacks: !self.hide_call_graph, inlined: !self.no_inline, ..Detail::FLAT };
-        let profile = if criteria.follows_binder {
+        let profile = if criteria.moves_stacks() {
             // A client's stacks are known only once its server's are.
             let profile = self.places().read_recording(&recording, detail, &criteria)?;
             script.stretches(&select(&profile, criteria.clone())?)?;
@@ -130,7 +130,10 @@ impl Command for Script {
         printer.out.flush()?;
         // The pager ends before the warnings appear.
         drop(printer);
-        warn_of_findings(&Selection::new(&profile, Criteria { time: None, slower_than: None, ..criteria })?);
+        warn_of_findings(&Selection::new(
+            &profile,
+            Criteria { time: None, slower_than: None, inside: Vec::new(), ..criteria },
+        )?);
         profile.abandon();
         Ok(())
     }

@@ -70,7 +70,9 @@ impl Timeline {
                 events.push(timeline::json(selection, &timeline, &spikes(selection, metric)));
             }
         }
-        Ok(terminal::print_json(&json!({"events": events, "quality": json::quality(&Quality::of(selection))}))?)
+        Ok(terminal::print_json(
+            &json!({"events": events, "operations": timeline::operations_json(selection), "quality": json::quality(&Quality::of(selection))}),
+        )?)
     }
 
     fn print_text(&self, selection: &Selection<'_>) -> Result<()> {
@@ -78,7 +80,8 @@ impl Timeline {
         for metric in if selection.has_wall_clock { vec![Metric::WallClock] } else { selection.shown_metrics() } {
             match self.sum(selection, metric)? {
                 Some(timeline) => {
-                    printer.lines(&timeline::lines(selection, &timeline, &spikes(selection, metric), self.all))?
+                    printer.lines(&timeline::lines(selection, &timeline, &spikes(selection, metric), self.all))?;
+                    printer.lines(&timeline::operation_lines(selection, &timeline))?;
                 }
                 None => writeln!(printer.out, "No sample passes the filters")?,
             }

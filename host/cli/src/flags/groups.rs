@@ -14,7 +14,7 @@ pub const FILTER: Spelling = Spelling {
     aliases: &[("--pids", "--pid"), ("--tids", "--tid")],
     groups: &[(
         "Which samples",
-        "--time --state --slower-than --weight --follow-binder --comms --pid --tid --cpu --dsos --symbols",
+        "--time --state --in --slower-than --weight --critical-path --follow-binder --comms --pid --tid --cpu --dsos --symbols",
     )],
     rare: "--hide-unresolved",
     ..Spelling::PLAIN
@@ -120,7 +120,10 @@ macro_rules! command {
             /// only time spent running, runnable, sleeping or blocked, comma-separated
             #[argh(option, arg_name = "list")]
             state: Vec<String>,
-            /// only what happened inside timed calls that took longer, such as 10ms
+            /// only what happened inside calls or sections of this name, which may hold wildcards
+            #[argh(option, long = "in", arg_name = "name")]
+            inside: Vec<String>,
+            /// only what happened inside calls or sections that took longer, such as 10ms
             #[argh(option, arg_name = "duration", from_str_fn($crate::flags::duration))]
             slower_than: Option<u64>,
             /// take this field of a tracepoint or probe as the period
@@ -129,6 +132,9 @@ macro_rules! command {
             /// continue each wait for a binder reply into the stacks of the thread that served it
             #[argh(switch)]
             follow_binder: bool,
+            /// continue each wait into the stacks of the thread that it waited for, and so on
+            #[argh(switch)]
+            critical_path: bool,
         }}
         impl $name {
             pub fn criteria(&self) -> anyhow::Result<dp_analysis::Criteria> {
@@ -148,7 +154,9 @@ macro_rules! command {
                     cpus: self.cpu.clone().map_or(Vec::new(), |list| list.0),
                     slower_than: self.slower_than,
                     filter,
-                    follows_binder: self.follow_binder,
+                    inside: self.inside.clone(),
+                    follows_binder: self.follow_binder && !self.critical_path,
+                    follows_waits: self.critical_path,
                     weight: self.weight.as_deref().map(|name| name.trim().to_owned()),
                 })
             }

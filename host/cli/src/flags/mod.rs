@@ -5,4 +5,6 @@ mod values;
 
 pub(crate) use groups::command;
 pub use groups::{CODE, FILTER, PLACES, STACKS};
-pub use values::{duration, ids, percentage, prefix_pair, quantum, split_lists, states, symbols};
+pub use values::{
+    duration, duration_flag, ids, input_flag, percentage, prefix_pair, quantum, split_lists, states, symbols,
+};

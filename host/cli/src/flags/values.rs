@@ -1,6 +1,9 @@
 //! Values that the flags of several commands take.
 
+use std::path::Path;
+
 use anyhow::Result;
+use dp_args::shell::shell_quote;
 use dp_profile::State;
 
 use crate::usage::usage;
@@ -62,6 +65,21 @@ pub fn states(lists: &[String]) -> Result<Vec<State>> {
 /// In nanoseconds.
 pub fn duration(text: &str) -> Result<u64, String> {
     dp_args::duration::nanoseconds(text).ok_or_else(|| "expected a duration, such as 10ms or 2s".into())
+}
+
+/// A length as a flag takes it.
+pub fn duration_flag(nanoseconds: u64) -> String {
+    let units = [(1_000_000_000, "s"), (1_000_000, "ms"), (1_000, "us")];
+    let (unit, name) = units.into_iter().find(|(unit, _)| nanoseconds.is_multiple_of(*unit)).unwrap_or((1, "ns"));
+    format!("{}{name}", nanoseconds / unit)
+}
+
+/// What a further command needs to read the same recording, after a space.
+pub fn input_flag(input: &Path) -> String {
+    match input.to_string_lossy().as_ref() {
+        "perf.data" => String::new(),
+        other => format!(" -i {}", shell_quote(other)),
+    }
 }
 
 /// In nanoseconds.

@@ -112,5 +112,5 @@ impl TimedFunctions {
 }
 
 fn operation(function: usize, thread: ThreadId, times: Range<u64>, ending: Ending) -> Operation {
-    Operation { kind: KindId(function as u32), thread, times, ending, request: None, service: None }
+    Operation::new(KindId(function as u32), thread, times, ending)
 }

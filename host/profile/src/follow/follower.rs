@@ -1,17 +1,23 @@
 //! Hands each record to the kind of state that it changes, and passes the results on.
 
 use std::io;
+use std::num::NonZeroU64;
 
 use dp_perfdata::attr::{field, flag};
 use dp_perfdata::binder::CALLERS;
 use dp_perfdata::features::meta;
 use dp_perfdata::scheduling::Waking;
-use dp_perfdata::{Events, Raw, Record, Sample};
-use dp_schedule::{LossWatch, Role, Roles, Runner, Schedule, Seen, Stretch, Waker};
+use dp_perfdata::{Cursor, Events, Raw, Record, Sample};
+use dp_schedule::{LossWatch, Role, Roles, Runner, Schedule, Seen, State, Stretch, ThreadId, Waker};
+use dp_sections::Ending;
+use rustc_hash::FxHashMap;
 
 use super::binder::BinderCalls;
 use super::caveats::Caveats;
+use super::cpus;
+use super::files::AwaitedFiles;
 use super::frames::{Frames, stack_of};
+use super::sections::Sections;
 use super::tasks::Tasks;
 use crate::builder::Builder;
 use crate::input::{Order, Recording};
@@ -23,11 +29,17 @@ pub(crate) struct Follower {
     roles: Roles,
     schedule: Schedule,
     binder: Option<BinderCalls>,
+    sections: Option<Sections>,
+    files: Option<AwaitedFiles>,
+    /// By tid: the address that the thread last went to sleep on. Empty unless times are kept.
+    futexes: FxHashMap<i32, u64>,
     frames: Frames,
     caveats: Caveats,
     losses: LossWatch,
     /// The gaps were found beforehand, as they can be in a file.
     knows_gaps: bool,
+    /// The records have come to an end, so no stretch may be held back.
+    is_settled: bool,
     /// The time of the latest sample or switch.
     now: u64,
 }
@@ -38,11 +50,12 @@ impl Follower {
         let profile = &mut builder.profile;
         let header = &profile.library.header;
         let roles = Roles::of(header);
-        if !roles.has_wall_clock && !roles.has_binder() {
+        if !roles.has_wall_clock && !roles.has_binder() && !roles.has_markers() {
             return None;
         }
         profile.has_wall_clock = roles.has_wall_clock;
         profile.has_binder = roles.has_binder();
+        profile.has_markers = roles.has_markers();
         profile.detail.thread_ids = true;
         profile.bookkeeping = roles.bookkeeping_events(header).into_iter().map(|it| Metric::Event(it as u16)).collect();
         let has_stacks = header
@@ -51,13 +64,19 @@ impl Follower {
             .iter()
             .any(|it| it.name != CALLERS && it.attr.samples(field::CALLCHAIN | field::STACK_USER));
         profile.stretches_have_stacks = has_stacks && profile.detail.stacks;
+        let losses = LossWatch::new(header);
+        cpus::begin(profile);
         Some(Self {
+            sections: roles.has_markers().then(Sections::default),
+            files: (roles.has_files() && profile.detail.files).then(AwaitedFiles::default),
+            futexes: FxHashMap::default(),
             schedule: Schedule::new(roles.has_switch_records),
             binder: roles.has_binder().then(BinderCalls::default),
             frames: Frames::default(),
             caveats: Caveats::default(),
-            losses: LossWatch::new(header),
+            losses,
             knows_gaps: false,
+            is_settled: false,
             now: 0,
             roles,
         })
@@ -83,6 +102,11 @@ impl Follower {
         Ok(())
     }
 
+    #[inline]
+    pub fn is_loss_of_trace(&self, events: &Events, raw: Raw<'_>) -> bool {
+        self.losses.is_loss_of_trace(events, raw)
+    }
+
     /// Takes in any record but a sample.
     #[inline]
     pub fn record(
@@ -106,11 +130,22 @@ impl Follower {
         if self.roles.has_wall_clock {
             self.schedule.take_record(record, time, |pid, tid| tasks.runner(pid, tid, builder));
         }
+        let is_loss_of_trace = self.losses.is_loss_of_trace(events, raw);
+        builder.profile.trace_losses += u64::from(is_loss_of_trace);
+        if let Some(sections) = &mut self.sections {
+            match record {
+                Record::Exit(task) => sections.pairing.leave(task.tid, time),
+                Record::Comm(comm) if comm.is_exec => sections.pairing.leave(comm.tid, time),
+                _ if is_loss_of_trace => sections.pairing.end_all(time, Ending::Lost),
+                _ => {}
+            }
+        }
         let Some(binder) = &mut self.binder else { return };
+        let is_traced = || self.roles.binder_sends().is_some_and(|event| self.losses.is_traced(event));
         binder.sightings.note(record, time);
         match record {
             Record::Exit(task) => binder.exit(task.tid, time, tasks, builder),
-            Record::Lost(_) if self.losses.is_loss_of_times(events, raw) => {
+            Record::Lost(_) if self.losses.is_loss_of_times(events, raw) || is_loss_of_trace && is_traced() => {
                 for tid in binder.lose_track(tasks, builder) {
                     self.schedule.set_job(tid, time, None);
                 }
@@ -139,9 +174,33 @@ impl Follower {
             let waker = |waking| waker_of(waking, origin, sample, &mut self.frames, profile);
             self.schedule.take_sample(role, sample, runner, stack, waker);
         }
+        let seen = Seen { pid: sample.pid, tid: sample.tid, runner, time: sample.time };
+        match (role, &mut self.sections, &mut self.files) {
+            (Some(Role::Leaving(_)), ..) if builder.profile.detail.times => {
+                _ = self.futexes.insert(seen.tid, sample.address)
+            }
+            (Some(Role::Handover(fields)), ..) => _ = cpus::switch(fields, sample, origin.thread, &mut builder.profile),
+            (Some(Role::Frequency(fields)), ..) => _ = cpus::frequency(fields, sample, &mut builder.profile),
+            (Some(Role::AwaitedFile), _, Some(files)) => {
+                files.see(seen.tid, builder.intern_text(&Cursor(sample.raw).text()), seen.time)
+            }
+            (Some(Role::MajorFault), _, Some(files)) => {
+                files.end_fault(seen.tid, origin.stack, builder.context(origin.context).file, &builder.profile);
+            }
+            (Some(Role::Marker(field)), Some(sections), _) => {
+                let text = field.text(sample.raw).unwrap_or_default();
+                let aidl = sections.take(&text, seen, builder).filter(|section| section.is_server);
+                self.binder.iter_mut().zip(aidl).for_each(|(binder, section)| binder.note_section(seen.tid, section));
+            }
+            _ => {}
+        }
         if let Some(binder) = &mut self.binder {
-            let seen = Seen { pid: sample.pid, tid: sample.tid, runner, time: sample.time };
             binder.take_sample(role, seen, origin.stack, sample, tasks, builder);
+            if let (Some(Role::BinderSend(_)), Some(sections)) = (role, &self.sections)
+                && let Some(section) = sections.aidl_around(seen.tid).filter(|section| !section.is_server)
+            {
+                binder.note_section(seen.tid, section);
+            }
             let served = binder.served_by(sample.tid);
             self.schedule.set_job(sample.tid, sample.time, served.map(Served::as_job));
             if served.is_some() {
@@ -159,10 +218,18 @@ impl Follower {
         builder: &mut Builder,
         mut observe: impl FnMut(&mut Builder, &Origin, &Stretch) -> io::Result<()>,
     ) -> io::Result<()> {
-        for stretch in &self.schedule.ended {
-            self.caveats.note(stretch);
-            let served = stretch.job.map(Served::of_job);
-            let context = Context { state: stretch.state, waker: stretch.waker, served, ..Context::default() };
+        let mut ended = std::mem::take(&mut self.schedule.ended);
+        let mut with_files = Vec::new();
+        if let Some(files) = &mut self.files {
+            ended.drain(..).for_each(|stretch| files.take(stretch, &builder.profile));
+            if self.is_settled {
+                files.release_all();
+            }
+            with_files = std::mem::take(&mut files.settled);
+        }
+        for (stretch, file) in ended.drain(..).map(|stretch| (stretch, None)).chain(with_files) {
+            self.caveats.note(&stretch);
+            let context = Context { file, ..self.context_of(&stretch, builder) };
             let origin = Origin {
                 metric: Metric::WallClock,
                 thread: stretch.start.runner.thread,
@@ -174,15 +241,30 @@ impl Follower {
             };
             let weight = Weight { period: stretch.length, samples: (!stretch.borrows_stack).into() };
             builder.add(origin, stretch.start.time, weight);
-            observe(builder, &origin, stretch)?;
+            observe(builder, &origin, &stretch)?;
         }
-        self.schedule.ended.clear();
+        self.schedule.ended = ended;
         Ok(())
+    }
+
+    /// A sleep is counted as it ends, so its thread is still where it slept.
+    #[inline]
+    fn context_of(&mut self, stretch: &Stretch, builder: &mut Builder) -> Context {
+        let served = stretch.job.map(Served::of_job);
+        let mut context = Context { state: stretch.state, waker: stretch.waker, served, ..Context::default() };
+        if stretch.state == Some(State::Sleeping) {
+            let tid = stretch.start.tid;
+            context.futex = self.futexes.remove(&tid).and_then(NonZeroU64::new);
+            let section = self.sections.as_ref().and_then(|sections| sections.contention_around(tid));
+            context.contention = section.map(|name| builder.intern_text(name));
+        }
+        context
     }
 
     /// Accounts for every thread up to the latest record. More records may follow.
     pub fn settle(&mut self) {
         self.schedule.settle(self.now);
+        self.is_settled = true;
     }
 
     pub fn caveats(&self, profile: &Profile) -> Vec<String> {
@@ -203,6 +285,19 @@ impl Follower {
         if let Some(binder) = self.binder {
             binder.finish(self.now, tasks, builder);
         }
+        if let Some(sections) = self.sections {
+            sections.finish(self.now, builder);
+        }
+        let profile = &builder.profile;
+        let by_tid: FxHashMap<_, _> = profile.threads.iter().zip(0..).map(|(it, id)| (it.tid, ThreadId(id))).collect();
+        let thread = |tid: &str| by_tid.get(&tid.parse().ok()?).copied();
+        let text = profile.library.header.meta.get(meta::HOLDERS).cloned().unwrap_or_default();
+        for (waiter, holder) in text.lines().filter_map(|line| line.split_once(' ')) {
+            thread(waiter)
+                .zip(thread(holder))
+                .into_iter()
+                .for_each(|(waiter, holder)| builder.add_holder(waiter, holder));
+        }
     }
 }
 
@@ -214,7 +309,7 @@ fn waker_of(waking: Waking, origin: &Origin, sample: &Sample<'_>, frames: &mut F
         Waking::HardInterrupt => false,
     };
     if !is_by_thread || sample.tid == 0 {
-        return Waker::Interrupt;
+        return if frames.is_of_timer(origin.stack, profile) { Waker::Timer } else { Waker::Interrupt };
     }
     let has_user_frames = profile
         .event(origin.metric)

@@ -30,6 +30,7 @@ fn is_scheduler(name: &str) -> bool {
 pub(crate) struct Frames {
     trimmed: FxHashMap<StackId, StackId>,
     deliveries: FxHashMap<StackId, bool>,
+    timers: FxHashMap<StackId, bool>,
 }
 
 impl Frames {
@@ -44,14 +45,23 @@ impl Frames {
     /// it on its way out of the system call.
     pub fn delivers_own_packet(&mut self, stack: StackId, profile: &Profile) -> bool {
         *self.deliveries.entry(stack).or_insert_with(|| {
-            let stacks = &profile.stacks;
-            let locations = stacks.frames(stack).map(|frame| stacks.location(frame).unpack());
-            let mut names = locations.filter_map(|location| kernel_function(location, profile));
+            let mut names = kernel_functions(stack, profile);
             let is_sending = |name: &str| name.contains("_xmit") || name.contains("_output");
             names.any(|name| name.starts_with("process_backlog"))
                 && names.take_while(|name| !name.contains("irq_exit")).any(|name| is_sending(&name))
         })
     }
+
+    /// Whether a stack in an interrupt is that of a timer which a thread has set for itself.
+    pub fn is_of_timer(&mut self, stack: StackId, profile: &Profile) -> bool {
+        let is_timer = |name: Cow<'_, str>| ["hrtimer_wakeup", "process_timeout", "timerfd_tmrproc"].contains(&&*name);
+        *self.timers.entry(stack).or_insert_with(|| kernel_functions(stack, profile).any(is_timer))
+    }
+}
+
+/// Innermost first.
+fn kernel_functions(stack: StackId, profile: &Profile) -> impl Iterator<Item = Cow<'_, str>> {
+    profile.stacks.frames(stack).filter_map(|frame| kernel_function(profile.stacks.location(frame).unpack(), profile))
 }
 
 fn kernel_function(location: Location, profile: &Profile) -> Option<Cow<'_, str>> {

@@ -2,13 +2,17 @@
 //! no stack.
 //!
 //! Each kind of state is pure logic: `dp_schedule` (on or off the CPU, and who woke it), `binder` (whose call it
-//! serves) and `calls` (the probes of timed functions). `follower` feeds the first two by the events' roles.
+//! serves), `sections` (its trace markers), `files` (what it is blocked on) and `calls` (the probes of timed functions).
+//! `follower` feeds all but the last by the events' roles.
 
 mod binder;
 mod calls;
 mod caveats;
+mod cpus;
+mod files;
 mod follower;
 mod frames;
+mod sections;
 mod sightings;
 mod tasks;
 

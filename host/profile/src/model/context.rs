@@ -1,10 +1,12 @@
 //! What is known about a sample or a stretch beyond its thread and stack.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use dp_schedule::{Job, State, Waker};
 
 use super::operations::KindId;
+use super::texts::TextId;
 use super::thread::ProcessId;
 
 /// The binder call that a thread was serving.
@@ -58,6 +60,12 @@ pub struct Context {
     pub state: Option<State>,
     pub waker: Option<Waker>,
     pub served: Option<Served>,
+    /// The path of the file that a wait was for, or that a sample's data address lies in.
+    pub file: Option<TextId>,
+    /// The name of the section that ART has put around a wait for a lock.
+    pub contention: Option<TextId>,
+    /// The address that a wait was on, which tells one lock from another. It is kept only with times.
+    pub futex: Option<NonZeroU64>,
     /// The values of the fields that were asked for, in that order. Empty for an event that has none.
     pub fields: Box<[Value]>,
 }

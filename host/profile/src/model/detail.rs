@@ -10,6 +10,8 @@ pub struct Detail {
     pub stacks: bool,
     pub inlined: bool,
     pub cpus: bool,
+    /// The files that were waited for, and that data addresses lie in.
+    pub files: bool,
     /// Without it, threads are told apart only by their names.
     pub thread_ids: bool,
     /// Each sample's time. Without it, memory follows distinct stacks and not samples.
@@ -34,6 +36,7 @@ impl Detail {
             stacks,
             inlined: stacks,
             cpus: false,
+            files: false,
             thread_ids: true,
             times: false,
             demangles: true,

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::detail::Detail;
-use super::plumbing::{ArtRole, is_plumbing};
+use super::plumbing::{ArtRole, STANDARD_LIBRARIES, is_plumbing};
 
 /// A stack that holds one of these reaches the start of its thread.
 const ENTRY_POINTS: [&str; 20] = [
@@ -158,6 +158,14 @@ impl Function {
     /// Whether it only carries a binder call or a Looper's message between the kernel and the program's own code.
     pub fn is_plumbing(&self) -> bool {
         is_plumbing(file_name(&self.dso), &self.raw_name)
+    }
+
+    /// Whether the program's author wrote it, or a library's that is no part of the system.
+    pub fn is_own(&self) -> bool {
+        let is_of_system = self.in_kernel || self.in_c_library || self.art.is_some() || self.is_plumbing();
+        !is_of_system
+            && !matches!(self.kind, FunctionKind::Cut(_) | FunctionKind::Marker)
+            && !STANDARD_LIBRARIES.iter().any(|start| self.name().starts_with(start))
     }
 
     /// `pattern` may be mangled or not, with or without parameters, and may hold wildcards.

@@ -1,6 +1,7 @@
 //! What a [`Profile`] is made of.
 
 mod context;
+mod cpus;
 mod detail;
 mod functions;
 mod naming;
@@ -11,10 +12,12 @@ mod plumbing;
 mod profile;
 mod stacks;
 mod tally;
+mod texts;
 mod thread;
 mod weight;
 
 pub use context::{Context, ContextId, Served, Value};
+pub use cpus::{Cpu, CpuSwitch, Frequency};
 pub use detail::Detail;
 pub(crate) use functions::Functions;
 pub use functions::{Function, FunctionId, FunctionKind, Tier, method_name};
@@ -28,5 +31,7 @@ pub use profile::{Profile, Span};
 pub(crate) use stacks::Stacks;
 pub use stacks::{FrameId, StackNode};
 pub use tally::{Moment, Tally};
+pub(crate) use texts::ANONYMOUS_MEMORY;
+pub use texts::TextId;
 pub use thread::{Process, ProcessId, Thread};
 pub use weight::{Weight, percent};

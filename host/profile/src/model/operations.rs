@@ -1,10 +1,12 @@
-//! Operations are named spans of a thread's time: timed calls, and binder calls.
+//! Operations are named spans of a thread's time: timed calls, binder calls and trace sections.
 
 use std::ops::Range;
 
 use dp_latency::{Cause, Fate, HAD_NOT_RETURNED};
 use dp_schedule::ThreadId;
+use dp_sections::{Ending as SectionEnding, Form};
 
+use super::texts::TextId;
 use super::thread::ProcessId;
 
 /// An index into a profile's kinds of operation.
@@ -59,17 +61,18 @@ impl Method {
     }
 }
 
-/// What the operations of one kind are calls of.
+/// What the operations of one kind are.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Subject {
     Function,
     Binder(Method),
+    Section(Form),
 }
 
 /// What all the operations of one name have in common.
 #[derive(Clone, Debug)]
 pub struct Kind {
-    /// The function, or `binder:SERVER:INTERFACE.METHOD`.
+    /// The function, `binder:SERVER:INTERFACE.METHOD`, or a section's name with `*` for each number that varies.
     pub name: String,
     pub subject: Subject,
     /// Entries and returns whose other half is missing. They are no operations.
@@ -83,6 +86,11 @@ pub struct Kind {
 impl Kind {
     pub fn new(name: String, subject: Subject) -> Self {
         Self { name, subject, unpaired: Vec::new(), notes: Vec::new(), probe_cost: None }
+    }
+
+    /// Whether its operations are no one thread's.
+    pub fn is_async(&self) -> bool {
+        self.subject == Subject::Section(Form::Async)
     }
 
     /// Of a binder call.
@@ -106,6 +114,10 @@ pub enum Ending {
     StillOpen,
     /// It returned, but had begun before the recording.
     BegunEarlier,
+    /// It is a section that was still open when the recording ended.
+    Unended,
+    /// It is a section whose thread exited inside it.
+    ThreadExited,
     ServerDied,
     ServerFrozen,
     CallRefused,
@@ -117,7 +129,7 @@ impl Ending {
     pub fn fate(self) -> Fate {
         match self {
             Self::Returned => Fate::Returned,
-            Self::StillOpen | Self::BegunEarlier => Fate::Open,
+            Self::StillOpen | Self::BegunEarlier | Self::Unended => Fate::Open,
             _ => Fate::Failed,
         }
     }
@@ -128,6 +140,8 @@ impl Ending {
             Self::Returned => "returned",
             Self::StillOpen => HAD_NOT_RETURNED,
             Self::BegunEarlier => "began before the recording",
+            Self::Unended => SectionEnding::StillOpen.reason(),
+            Self::ThreadExited => SectionEnding::ThreadExited.reason(),
             Self::ServerDied => "lost their server, which died",
             Self::ServerFrozen => "went to a frozen process",
             Self::CallRefused => {
@@ -172,11 +186,12 @@ pub struct Service {
     pub times: Range<u64>,
 }
 
-/// One call. Those of a thread nest.
+/// One call or section. Those of a thread nest, but for asynchronous sections.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Operation {
     pub kind: KindId,
-    /// The caller. For a one-way binder call, which nobody waits for, the thread that served it.
+    /// The caller. For a one-way binder call, which nobody waits for, the thread that served it. For an asynchronous
+    /// section, the one that ended it.
     pub thread: ThreadId,
     /// In nanoseconds, on the recording's clock.
     pub times: Range<u64>,
@@ -185,9 +200,15 @@ pub struct Operation {
     pub request: Option<Request>,
     /// For a binder call that a thread has received.
     pub service: Option<Service>,
+    /// A section's own name, with its numbers.
+    pub label: Option<TextId>,
 }
 
 impl Operation {
+    pub fn new(kind: KindId, thread: ThreadId, times: Range<u64>, ending: Ending) -> Self {
+        Self { kind, thread, times, ending, request: None, service: None, label: None }
+    }
+
     pub fn duration(&self) -> u64 {
         self.times.end.saturating_sub(self.times.start)
     }

@@ -21,6 +21,27 @@ const JAVA_PREFIXES: [&str; 6] = [
     "android.os.Handler.handleCallback",
 ];
 
+/// The starts of the standard libraries' names. A Java, C++ or Rust thread waits in them as a C one does in libc.
+pub(super) const STANDARD_LIBRARIES: [&str; 16] = [
+    "java.",
+    "sun.",
+    "jdk.",
+    "std::",
+    "core::",
+    "android::Condition::",
+    "android::Mutex::",
+    // These are the C library's, in a program that has its own copy of that.
+    "_start",
+    "__gthread",
+    "__libc_",
+    "__GI_",
+    "__futex_",
+    "__lll_",
+    "pthread_",
+    "__pthread_",
+    "___pthread_",
+];
+
 /// `name` may be mangled.
 pub(super) fn is_plumbing(file: &str, name: &str) -> bool {
     let has_any = |parts: &[&str]| parts.iter().any(|part| name.contains(part));

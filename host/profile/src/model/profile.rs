@@ -1,14 +1,18 @@
 //! The model that every view shows.
 
+use std::collections::BTreeMap;
+
 use dp_binaries::{Library, Module};
 use dp_perfdata::{Damage, Event};
 use dp_schedule::{CommId, StackId, ThreadId, Waker};
+use dp_sections::Strays;
 use dp_symbols::BinaryId;
 use dp_unwind::End;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::context::{Context, ContextId};
+use super::cpus::Cpu;
 use super::detail::Detail;
 use super::functions::{Function, FunctionId, Functions, Tier};
 use super::naming::{Frame, Names};
@@ -17,6 +21,7 @@ use super::origin::{Metric, Origin};
 use super::plumbing::ArtRole;
 use super::stacks::{FrameId, StackNode, Stacks};
 use super::tally::Tally;
+use super::texts::{ANONYMOUS_MEMORY, TextId};
 use super::thread::{Process, ProcessId, Thread};
 
 /// The times of a recording's first and last sample, in nanoseconds on its clock.
@@ -52,6 +57,15 @@ pub struct Profile {
     pub has_wall_clock: bool,
     /// Binder transactions were recorded.
     pub has_binder: bool,
+    /// Trace markers were recorded.
+    pub has_markers: bool,
+    pub stray_markers: Strays,
+    /// How many times the kernel's trace buffer overflowed.
+    pub trace_losses: u64,
+    /// By number. Only `record --why` tells of them.
+    pub cpus: BTreeMap<u32, Cpu>,
+    /// By each thread that still waited for a lock when the recording ended: the lock's holder, where its memory told.
+    pub holders: BTreeMap<ThreadId, ThreadId>,
     /// The events that were recorded only to follow threads. Views leave them out unless asked.
     pub bookkeeping: Vec<Metric>,
     /// What the stretches cannot tell, one line each.
@@ -67,6 +81,7 @@ pub struct Profile {
     pub(crate) events_with_stacks: Vec<bool>,
     pub(crate) stretches_have_stacks: bool,
     pub(crate) comms: IndexSet<String, FxBuildHasher>,
+    pub(crate) texts: IndexSet<Box<str>, FxBuildHasher>,
     pub(crate) contexts: IndexSet<Context, FxBuildHasher>,
     pub(crate) stacks: Stacks,
     pub(crate) names: Names,
@@ -125,6 +140,30 @@ impl Profile {
         &self.threads[id.0 as usize]
     }
 
+    /// The last that had this id.
+    pub fn thread_with_tid(&self, tid: i32) -> Option<ThreadId> {
+        self.threads.iter().rposition(|thread| thread.tid == tid).map(|index| ThreadId(index as u32))
+    }
+
+    pub fn text(&self, id: TextId) -> &str {
+        &self.texts[id.0 as usize]
+    }
+
+    /// Whether a context's `file` stands for no file.
+    pub fn is_anonymous_memory(&self, file: TextId) -> bool {
+        self.text(file) == ANONYMOUS_MEMORY
+    }
+
+    /// Whether anything was recorded that makes operations.
+    pub fn can_have_operations(&self) -> bool {
+        self.has_binder || self.has_markers || !self.kinds.is_empty()
+    }
+
+    /// With its numbers, for a section.
+    pub fn label_of(&self, operation: &Operation) -> &str {
+        operation.label.map_or(&self.kind(operation.kind).name, |label| self.text(label))
+    }
+
     pub fn process(&self, id: ProcessId) -> &Process {
         &self.processes[id.0 as usize]
     }
@@ -141,7 +180,7 @@ impl Profile {
 
     pub fn waker_name(&self, waker: Waker) -> &str {
         match waker {
-            Waker::Interrupt => "[interrupt]",
+            Waker::Interrupt | Waker::Timer => "[interrupt]",
             Waker::Thread { thread, .. } => &self.thread(thread).comm,
         }
     }

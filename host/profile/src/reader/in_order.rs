@@ -70,7 +70,10 @@ impl Reader {
         if let Record::Sample(event, sample) = record {
             self.absorb_sample(*event, sample, observer.as_deref_mut())?;
         } else {
-            self.locator.apply(record, &mut self.builder)?;
+            // What the trace buffer has lost is no sample of the rings.
+            if !self.follower.as_ref().is_some_and(|follower| follower.is_loss_of_trace(&self.events, raw)) {
+                self.locator.apply(record, &mut self.builder)?;
+            }
             if let Some(follower) = &mut self.follower {
                 follower.record(&self.events, raw, record, &mut self.locator, &mut self.builder);
             }

@@ -3,11 +3,11 @@
 use std::io;
 
 use dp_binaries::{Library, Markers};
-use dp_perfdata::attr::field;
-use dp_perfdata::record::{Mmap, misc};
+use dp_perfdata::attr::{field, flag};
+use dp_perfdata::record::{Mmap, PROT_DATA, misc};
 use dp_perfdata::{Attr, Record, Sample};
 use dp_schedule::{Runner, StackId, ThreadId};
-use dp_symbols::{MAX_MAPPINGS, Machine, PackedLocation, apk};
+use dp_symbols::{MAX_MAPPINGS, Machine, PackedLocation, RuntimeAddress, apk};
 use dp_unwind::End;
 use rustc_hash::FxHashMap;
 
@@ -18,11 +18,13 @@ use super::recent::{Recent, Source};
 use super::threads::Lives;
 use crate::builder::Builder;
 use crate::follow::Tasks;
-use crate::model::{ContextId, Metric, Origin, ProcessId, Stacks};
+use crate::model::{ANONYMOUS_MEMORY, Context, ContextId, Metric, Origin, ProcessId, Stacks};
 
 /// The recorded machine as it stands at the latest record.
 pub(super) struct Locator {
     machine: Machine,
+    /// It has the mappings of data too. There is none unless files are wanted.
+    data: Option<Machine>,
     chains: Chains,
     recent_stacks: Recent<StackId>,
     lives: Lives,
@@ -44,6 +46,8 @@ impl Locator {
         profile.library.catch_up(&machine.binaries);
         Self {
             machine,
+            data: (profile.detail.files && profile.events().iter().any(|it| has_data_address(&it.attr)))
+                .then(Machine::default),
             chains: Chains::new(&profile.library.header),
             recent_stacks: Recent::default(),
             lives: Lives::default(),
@@ -72,7 +76,14 @@ impl Locator {
     /// Takes in any record but a sample.
     pub fn apply(&mut self, record: &Record<'_>, builder: &mut Builder) -> io::Result<()> {
         let profile = &mut builder.profile;
+        if let Some(data) = self.data.as_mut().filter(|_| !matches!(record, Record::Switch(_))) {
+            data.apply(record);
+            if data.is_overfull() {
+                self.data = None;
+            }
+        }
         match record {
+            Record::Mmap(map) if map.prot == PROT_DATA => {}
             Record::Mmap(map) => {
                 self.map(map.clone(), &mut profile.library)?;
                 self.lives.apply(record, &mut self.machine, builder);
@@ -162,7 +173,11 @@ impl Locator {
     /// sooner than it is looked up.
     #[inline(always)]
     pub fn likeness<'a>(&self, event: usize, sample: &Sample<'a>, builder: &Builder) -> Option<(Source, &'a [u8])> {
-        if !builder.profile.detail.stacks || sample.registers.is_some() || self.fields[event].has_keys() {
+        if !builder.profile.detail.stacks
+            || sample.registers.is_some()
+            || self.fields[event].has_keys()
+            || self.data.is_some()
+        {
             return None;
         }
         Some((Source::new(event as u16, cpu_of(sample, builder), sample), sample.callchain.0))
@@ -186,8 +201,15 @@ impl Locator {
             builder.note_stacks(metric);
         }
         let fields = &self.fields[event];
-        let context =
+        let mut context =
             if fields.has_keys() { builder.intern_context(fields.context(sample.raw)) } else { ContextId::NONE };
+        if let Some(data) = self.data.as_ref().filter(|_| has_data_address(attr))
+            && let Some(map) = data.map_at(sample.pid, RuntimeAddress(sample.address))
+        {
+            let is_file = map.path.starts_with('/') && !map.path.starts_with("//");
+            let file = Some(builder.intern_text(if is_file { &map.path } else { ANONYMOUS_MEMORY }));
+            context = builder.intern_context(Context { file, ..builder.context(context).clone() });
+        }
         let Runner { thread, comm } = self.runner(sample.pid, sample.tid, builder);
         let is_exact = sample.misc & misc::EXACT_IP != 0;
         Origin {
@@ -205,6 +227,11 @@ impl Locator {
 #[inline]
 fn cpu_of(sample: &Sample<'_>, builder: &Builder) -> Option<u16> {
     if builder.profile.detail.cpus { sample.cpu?.try_into().ok() } else { None }
+}
+
+/// The address of a switch is a futex's.
+fn has_data_address(attr: &Attr) -> bool {
+    attr.samples(field::ADDR) && !attr.has(flag::CONTEXT_SWITCH)
 }
 
 #[inline]

@@ -7,8 +7,9 @@ use dp_analysis::{PathId, Paths, Selection};
 use dp_perfdata::features::meta;
 use dp_profile::{FunctionId, Metric, Moment, ProcessId, Profile, State, Thread};
 use fxprof_processed_profile::{
-    CategoryColor, CategoryHandle, CpuDelta, Frame, FrameFlags, FrameHandle, FrameInfo, ProcessHandle,
-    SamplingInterval, StackHandle, ThreadHandle, Timestamp,
+    CategoryColor, CategoryHandle, CpuDelta, Frame, FrameFlags, FrameHandle, FrameInfo, MarkerFieldFlags,
+    MarkerFieldFormat, MarkerLocations, MarkerTiming, ProcessHandle, SamplingInterval, StackHandle, StaticSchemaMarker,
+    StaticSchemaMarkerField, StringHandle, ThreadHandle, Timestamp,
 };
 use rustc_hash::FxHashMap;
 
@@ -46,6 +47,41 @@ impl Weigher {
         let weight = self.owed + period as f64 / self.unit;
         self.owed = weight.fract();
         weight as i32
+    }
+}
+
+/// An operation, as the viewer's marker chart has it. Each kind is a row there.
+struct OperationMarker {
+    kind: StringHandle,
+    label: StringHandle,
+}
+
+impl StaticSchemaMarker for OperationMarker {
+    const UNIQUE_MARKER_TYPE_NAME: &'static str = "Operation";
+    const LOCATIONS: MarkerLocations = MarkerLocations::MARKER_CHART.union(MarkerLocations::MARKER_TABLE);
+    const CHART_LABEL: Option<&'static str> = Some("{marker.data.label}");
+    const TABLE_LABEL: Option<&'static str> = Self::CHART_LABEL;
+    const FIELDS: &'static [StaticSchemaMarkerField] = &[StaticSchemaMarkerField {
+        key: "label",
+        label: "Name",
+        format: MarkerFieldFormat::String,
+        flags: MarkerFieldFlags::SEARCHABLE,
+    }];
+
+    fn name(&self, _: &mut fxprof_processed_profile::Profile) -> StringHandle {
+        self.kind
+    }
+
+    fn category(&self, _: &mut fxprof_processed_profile::Profile) -> CategoryHandle {
+        CategoryHandle::OTHER
+    }
+
+    fn string_field_value(&self, _: u32) -> StringHandle {
+        self.label
+    }
+
+    fn number_field_value(&self, _: u32) -> f64 {
+        0.0
     }
 }
 
@@ -164,6 +200,15 @@ pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Resul
         let stack = builder.stack(track, path, state);
         let weight = weigher.weigh(period);
         builder.file.add_sample(track.handle, timestamp(end), stack, CpuDelta::from_nanos(cpu_time), weight);
+    }
+    for operation in selection.operations.iter().filter(|operation| selection.has_operation(operation)) {
+        let times = selection.recorded_times(operation);
+        let add_track = || builder.add_track(selection.thread(operation.thread), timestamp(times.start));
+        let thread = tracks.entry(operation.thread).or_insert_with(add_track).handle;
+        let [kind, label] = [&selection.kind(operation.kind).name, selection.label_of(operation)]
+            .map(|it| builder.file.intern_string(it));
+        let timing = MarkerTiming::Interval(timestamp(times.start), timestamp(times.end));
+        builder.file.add_marker(thread, timing, OperationMarker { kind, label });
     }
     // serde_json writes a few bytes at a time, which is slow through `dyn`.
     let mut out = BufWriter::with_capacity(1 << 16, out);

@@ -1,6 +1,6 @@
 //! A timeline for people: the strips, then the spikes with the flags that select them.
 
-use dp_analysis::{Quanta, Spike, Strip, Timeline};
+use dp_analysis::{Quanta, Spike, Strip, Timeline, saturating_sum};
 use dp_args::duration::readable;
 use dp_profile::{Metric, Profile, State, Value, percent};
 use unicode_width::UnicodeWidthChar;
@@ -121,7 +121,7 @@ pub fn lines(profile: &Profile, timeline: &Timeline, all_spikes: &[Spike], shows
     let spikes = if shows_all { all_spikes } else { &all_spikes[..all_spikes.len().min(MOST_SPIKES)] };
     let strips = shown_strips(profile, timeline, spikes, shows_all);
     let full = full_column(profile, timeline);
-    let all_activity = timeline.strips.iter().fold(0u64, |sum, strip| sum.saturating_add(strip.activity));
+    let all_activity = saturating_sum(timeline.strips.iter().map(|strip| strip.activity));
     let mut lines = vec![heading(profile, timeline), Styled::default()];
     for strip in &strips {
         let thread = profile.thread(strip.thread);

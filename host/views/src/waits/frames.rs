@@ -2,19 +2,13 @@
 
 use dp_profile::{Function, FunctionKind};
 
-/// Parts of the standard libraries, in which a Java or C++ thread waits as a C one does in libc.
-const LIBRARY_PREFIXES: [&str; 5] = ["java.", "sun.", "jdk.", "std::", "android::Condition::"];
-
 /// The innermost function that the program's author wrote. Failing that, the nearest to it.
 pub(super) fn own<'a>(functions: &[&'a Function]) -> Option<&'a Function> {
     let beyond_libc = || functions.iter().filter(|it| !it.in_kernel && !it.in_c_library && it.art.is_none());
-    let is_own =
-        |it: &&&Function| !it.is_plumbing() && !LIBRARY_PREFIXES.iter().any(|start| it.name().starts_with(start));
-    let is_telling = |it: &&&Function| !matches!(it.kind, FunctionKind::Cut(_)) && is_own(it);
     let outermost_plumbing =
         || beyond_libc().take_while(|it| it.is_plumbing()).find(|it| it.raw_name.contains("joinThreadPool"));
     outermost_plumbing()
-        .or_else(|| beyond_libc().find(is_telling))
+        .or_else(|| beyond_libc().find(|it| it.is_own()))
         .or_else(|| beyond_libc().next())
         .or(functions.first())
         .copied()
@@ -43,7 +37,7 @@ fn trim<'a>(mut functions: &[&'a Function]) -> Vec<&'a Function> {
 }
 
 /// Innermost first, like `functions`. Of the kernel's part, a wait keeps the function that it sleeps in, and a waker
-/// nothing. Under `--follow-binder`, each thread's part is trimmed by itself.
+/// nothing. Under `--follow-binder` and `--critical-path`, each thread's part is trimmed by itself.
 pub(super) fn telling<'a>(functions: &[&'a Function], is_of_waker: bool) -> Vec<&'a Function> {
     if functions.iter().all(|function| function.in_kernel) {
         return functions.to_vec();

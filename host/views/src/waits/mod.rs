@@ -4,7 +4,7 @@ mod frames;
 
 use std::cmp::Reverse;
 
-use dp_analysis::{PathId, Place, Stay, ThreadTimes, Waits, WokenBy};
+use dp_analysis::{PathId, Place, Stay, ThreadTimes, Waits, WokenBy, heaviest_first, saturating_sum};
 use dp_args::duration::readable;
 use dp_args::message::with_commas;
 use dp_profile::{Function, Profile, State, percent};
@@ -12,6 +12,7 @@ use dp_symbols::without_parameters;
 use serde_json::{Value, json};
 
 use crate::layout::{Styled, Tone, clipped, width_of};
+use crate::why::contention_line;
 
 /// Folding fewer would save no room.
 const FEWEST_FOLDED: usize = 3;
@@ -155,7 +156,7 @@ impl<'a> Page<'a> {
 
     fn section(&mut self, group: &Namesakes<'_>) {
         let thread = self.profile.thread(group.0[0].thread);
-        let total = group.0.iter().fold(0u64, |sum, times| sum.saturating_add(times.total()));
+        let total = saturating_sum(group.0.iter().map(|times| times.total()));
         let who = if group.0.len() == 1 { format!("tid {}", thread.tid) } else { format!("{} threads", group.0.len()) };
         self.line(Tone::Plain, "");
         self.line(Tone::Plain, &format!("# {} ({who}), {}", thread.comm, readable(total)));
@@ -169,7 +170,7 @@ impl<'a> Page<'a> {
             stays.iter().partition(|(place, _)| place.state == Some(State::Running));
         let running = running.iter().map(|(place, stay)| (place.path, stay.weight.period)).collect();
         let left = self.branches(running, total);
-        let rest = waiting.iter().fold(left, |sum, (_, stay)| sum.saturating_add(stay.weight.period));
+        let rest = saturating_sum(waiting.iter().map(|(_, stay)| stay.weight.period).chain([left]));
         if percent(rest, total) >= LEAST_SHARE {
             self.line(Tone::Faint, &format!("{:>7.1}%  in other stacks", percent(rest, total)));
         }
@@ -177,7 +178,7 @@ impl<'a> Page<'a> {
 
     /// Running is spread over many stacks, so it is shown by the calls that hold most of it. Returns the time left out.
     fn branches(&mut self, running: Vec<(PathId, u64)>, total: u64) -> u64 {
-        let time = running.iter().fold(0u64, |sum, &(_, time)| sum.saturating_add(time));
+        let time = saturating_sum(running.iter().map(|&(_, time)| time));
         if percent(time, total) < LEAST_SHARE {
             return time;
         }
@@ -203,6 +204,14 @@ impl<'a> Page<'a> {
         }
         self.lines.push(Styled::new(Tone::of(share), &format!("{share:>7.1}%")).with(Tone::Plain, &text));
         self.stack(place.path, STACK_INDENT, Tone::Plain);
+        let sections = stay
+            .contentions
+            .iter()
+            .filter_map(|(&name, &time)| Some((contention_line(self.profile.text(name))?, time)));
+        let files = stay.files.iter().map(|(&file, &time)| (format!("for {}", self.profile.text(file)), time));
+        for (text, time) in heaviest_first(sections.chain(files)).into_iter().take(MOST_WAKERS) {
+            self.line(Tone::Source, &format!("{:STACK_INDENT$}{text} ({:.0}%)", "", percent(time, stay.weight.period)));
+        }
         let mut wakers: Vec<_> = stay.wakers.iter().collect();
         wakers.sort_by_key(|&(_, &time)| Reverse(time));
         for (waker, &time) in wakers.into_iter().take(MOST_WAKERS) {

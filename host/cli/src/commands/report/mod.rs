@@ -140,7 +140,14 @@ impl Report {
             Form::Csv(_) | Form::Separated(_) => query.children,
             _ => query.children || style.graph.form != GraphForm::None,
         };
-        let detail = Detail { stacks, inlined: !self.no_inline, thread_ids: browses, times: browses, ..Detail::FLAT };
+        let detail = Detail {
+            stacks,
+            inlined: !self.no_inline,
+            files: true,
+            thread_ids: browses,
+            times: browses,
+            ..Detail::FLAT
+        };
         Key::widen(&query.keys, detail)
     }
 

@@ -68,6 +68,8 @@ pub(super) struct Duties {
     duties: FxHashMap<i32, Vec<Duty>>,
     /// By thread: its latest call, if that was one-way.
     posted: FxHashMap<i32, u32>,
+    /// By each thread that serves a one-way call: that, and what it has received since and not freed.
+    unfreed: FxHashMap<i32, Vec<u32>>,
 }
 
 impl Call {
@@ -106,6 +108,7 @@ impl Call {
             ending,
             request: Some(request),
             service,
+            label: None,
         })
     }
 }
@@ -137,8 +140,17 @@ impl Duties {
 
     pub fn receive(&mut self, receipt: Seen, id: u32) {
         if let Some(reply) = self.replies.remove(&id) {
+            self.unfreed.entry(receipt.tid).and_modify(|unfreed| unfreed.push(id));
             return self.take_reply(receipt, reply);
         }
+        // Only a thread that waits for a reply is given a call while it has one.
+        if let Some(&Duty::Serving { id: earlier, .. }) = self.duties.get(&receipt.tid).and_then(|it| it.last()) {
+            self.release(receipt.tid, earlier, receipt.time);
+        }
+        if self.calls.get(&id).is_some_and(|call| call.sent.is_one_way) {
+            self.unfreed.insert(receipt.tid, Vec::new());
+        }
+        self.unfreed.entry(receipt.tid).and_modify(|unfreed| unfreed.push(id));
         let served = self.calls.get_mut(&id).map(|call| {
             call.receipt = Some(receipt);
             call.served
@@ -193,7 +205,15 @@ impl Duties {
         if self.calls.get(&id).is_some_and(|call| call.sent.is_one_way && call.receipt.is_some()) {
             let is_other = |duty: &Duty| !matches!(duty, Duty::Serving { id: served, .. } if *served == id);
             self.duties.entry(tid).or_default().retain(is_other);
+            self.unfreed.remove(&tid);
             self.end(id, time, Ending::Returned);
+        }
+    }
+
+    /// The same, where the recording does not say which buffer it was. They are freed from the latest back.
+    pub fn release_latest(&mut self, tid: i32, time: u64) {
+        if let Some(id) = self.unfreed.get_mut(&tid).and_then(Vec::pop) {
+            self.release(tid, id, time);
         }
     }
 
@@ -214,6 +234,7 @@ impl Duties {
     }
 
     fn drop_duties(&mut self, tid: i32, time: u64, of_one_way: Ending) {
+        self.unfreed.remove(&tid);
         for duty in self.duties.remove(&tid).unwrap_or_default() {
             match duty {
                 Duty::Awaiting(id) => self.end(id, time, Ending::ClientExited),
@@ -231,6 +252,7 @@ impl Duties {
     pub fn forget_all(&mut self) -> Vec<i32> {
         self.outcomes.extend(self.calls.drain().map(|(_, call)| Outcome::Lost(call.served.kind)));
         self.replies.clear();
+        self.unfreed.clear();
         self.duties.drain().map(|(tid, _)| tid).collect()
     }
 
@@ -248,6 +270,12 @@ impl Duties {
             Duty::Serving { served, .. } => Some(served),
             Duty::Awaiting(_) => None,
         })?
+    }
+
+    /// The kind of the thread's latest call, if that is not over.
+    pub fn sent_last_by(&self, tid: i32) -> Option<KindId> {
+        let posted = self.posted.get(&tid).and_then(|id| self.calls.get(id));
+        posted.map(|call| call.served.kind).or_else(|| self.awaited_by(tid))
     }
 
     /// The kind of the call whose reply the thread waits for.

@@ -8,6 +8,7 @@ use dp_perfdata::Sample;
 use dp_perfdata::binder::{DEAD_REPLY, FAILED_REPLY, FROZEN_REPLY, Pending, Transaction};
 use dp_perfdata::features::meta;
 use dp_schedule::{Role, Seen, StackId};
+use dp_sections::AidlSection;
 use duties::{Call, Duties, Outcome};
 use naming::Witnesses;
 use rustc_hash::FxHashMap;
@@ -46,9 +47,11 @@ impl BinderCalls {
         self.kind(sent.to_pid, Some(target), tasks, builder)
     }
 
-    /// Takes in the calls that the driver listed just before the recording began.
+    /// Takes in the calls that the driver listed just before the recording began, unless that is done.
     fn begin(&mut self, tasks: &mut dyn Tasks, builder: &mut Builder) {
-        self.has_begun = true;
+        if std::mem::replace(&mut self.has_begun, true) {
+            return;
+        }
         let text = builder.profile.library.header.meta.get(meta::PENDING_CALLS).cloned().unwrap_or_default();
         let Some(listed_at) = text.lines().next().and_then(|line| line.parse::<u64>().ok()) else { return };
         let mut calls: Vec<_> = text.lines().filter_map(Pending::parse).collect();
@@ -80,9 +83,7 @@ impl BinderCalls {
         tasks: &mut dyn Tasks,
         builder: &mut Builder,
     ) -> Option<()> {
-        if !self.has_begun {
-            self.begin(tasks, builder);
-        }
+        self.begin(tasks, builder);
         self.sightings.note_sample(seen.pid, seen.time);
         let payload = sample.raw;
         match role {
@@ -97,6 +98,8 @@ impl BinderCalls {
             Some(Role::BinderReceive(id)) => self.duties.receive(seen, id.number(payload)? as u32),
             Some(Role::BinderRest(is_free)) if is_free.number(payload)? != 0 => self.duties.rest(seen.tid, seen.time),
             Some(Role::BinderRelease(id)) => self.duties.release(seen.tid, id.number(payload)? as u32, seen.time),
+            Some(Role::BinderFree) => self.duties.release_latest(seen.tid, seen.time),
+            Some(Role::Marker(_) | Role::Handover(_) | Role::Frequency(_) | Role::AwaitedFile) => {}
             Some(Role::BinderReturn(answer)) => {
                 if let answer @ (DEAD_REPLY | FAILED_REPLY | FROZEN_REPLY) = answer.number(payload)? {
                     self.duties.fail(seen.tid, seen.time, answer);
@@ -120,10 +123,15 @@ impl BinderCalls {
         self.duties.served_by(tid)
     }
 
+    /// A section of AIDL's is around the call that the thread has just sent, or has begun in the one that it serves.
+    pub fn note_section(&mut self, tid: i32, section: AidlSection<'_>) {
+        let kind =
+            if section.is_server { self.served_by(tid).map(|it| it.kind) } else { self.duties.sent_last_by(tid) };
+        kind.into_iter().for_each(|kind| self.witnesses.add_section(kind, section));
+    }
+
     pub fn exit(&mut self, tid: i32, time: u64, tasks: &mut dyn Tasks, builder: &mut Builder) {
-        if !self.has_begun {
-            self.begin(tasks, builder);
-        }
+        self.begin(tasks, builder);
         self.duties.leave(tid, time);
         self.pass_on(tasks, builder);
     }
@@ -165,6 +173,7 @@ impl BinderCalls {
                             thread: server.runner.thread,
                             times: served_since.unwrap_or(start)..server.time,
                         }),
+                        label: None,
                     });
                 }
             }
@@ -173,9 +182,7 @@ impl BinderCalls {
 
     /// Only now are the kinds named, since a process may get its name late.
     pub fn finish(mut self, end: u64, tasks: &mut dyn Tasks, builder: &mut Builder) {
-        if !self.has_begun {
-            self.begin(tasks, builder);
-        }
+        self.begin(tasks, builder);
         self.duties.end_all(end);
         self.pass_on(tasks, builder);
         let methods = naming::named_methods(builder.so_far(), &self.witnesses);

@@ -2,6 +2,7 @@
 
 use dp_perfdata::features::meta;
 use dp_schedule::StackId;
+use dp_sections::AidlSection;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stubs::{self, Testimony};
@@ -24,11 +25,13 @@ const BUILT_IN: [(&[u8; 4], &str); 10] = [
     (b"\0\xff\xff\xfe", "getInterfaceHash"),
 ];
 
-/// Stacks that threads had while they made or served each kind of call.
+/// Stacks that threads had, and sections that they were in, while they made or served each kind of call.
 #[derive(Debug, Default)]
 pub(crate) struct Witnesses {
     clients: FxHashMap<KindId, Vec<StackId>>,
     servers: FxHashMap<KindId, Vec<StackId>>,
+    /// Their interfaces have no packages.
+    sections: FxHashMap<KindId, Vec<Testimony>>,
 }
 
 fn add(stacks: &mut Vec<StackId>, stack: StackId) {
@@ -44,6 +47,21 @@ impl Witnesses {
 
     pub(super) fn add_server(&mut self, kind: KindId, stack: StackId) {
         add(self.servers.entry(kind).or_default(), stack);
+    }
+
+    pub(super) fn add_section(&mut self, kind: KindId, section: AidlSection<'_>) {
+        let known = self.sections.entry(kind).or_default();
+        if known.len() < MOST_STACKS
+            && !known.iter().any(|it| it.interface == section.interface && it.method == section.method)
+        {
+            known.push(Testimony { interface: section.interface.into(), method: section.method.into() });
+        }
+    }
+
+    /// A section of another interface is that of a call which was made on the way.
+    fn name_by_sections(&self, kind: KindId, interface: Option<&str>) -> Option<&str> {
+        let is_its_own = |said: &&Testimony| interface.is_none_or(|it| it.rsplit('.').next() == Some(&said.interface));
+        unanimous(self.sections.get(&kind)?.iter().filter(is_its_own).map(|said| said.method.as_str()))
     }
 
     /// A proxy has its method's name, while what a stub calls only mostly has.
@@ -135,11 +153,14 @@ pub(super) fn named_methods(profile: &Profile, witnesses: &Witnesses) -> Vec<(Ki
         // A function that several codes go through is a helper.
         claims.iter().all(|&(other_code, other_name)| other_code == code || other_name != name).then_some(name)
     };
-    for (_, method) in &mut methods {
+    for (id, method) in &mut methods {
         let Some(target) = method.target else { continue };
         let interface = interface_of(target);
         let by_files = || profile.detail.aidl.as_ref()?.name(interface?, target.code);
-        let name = built_in(target.code).or_else(|| name_by_frames(interface?, target.code)).or_else(by_files);
+        let name = built_in(target.code)
+            .or_else(|| witnesses.name_by_sections(*id, interface))
+            .or_else(|| name_by_frames(interface?, target.code))
+            .or_else(by_files);
         method.interface = interface.map(str::to_owned);
         method.name = name.map(str::to_owned);
     }

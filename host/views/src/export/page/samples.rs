@@ -69,7 +69,7 @@ fn round_unit(limit: u64) -> u64 {
 fn without_stack(waker: Waker) -> Waker {
     match waker {
         Waker::Thread { thread, .. } => Waker::Thread { thread, stack: None },
-        Waker::Interrupt => waker,
+        Waker::Interrupt | Waker::Timer => Waker::Interrupt,
     }
 }
 

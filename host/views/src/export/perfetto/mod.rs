@@ -1,5 +1,5 @@
 //! A trace for Perfetto. Samples become callstack samples, as its own profiler writes them. Those have no
-//! length, so wall-clock time becomes nested slices on each thread. Timed calls are slices too.
+//! length, so wall-clock time becomes nested slices on each thread. Operations are slices too.
 
 mod messages;
 mod samples;
@@ -18,5 +18,5 @@ pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Resul
     } else {
         samples::write(request, &mut trace)?;
     }
-    slices::write_calls(request.selection, &mut trace)
+    slices::write_operations(request.selection, &mut trace)
 }

@@ -1,10 +1,10 @@
-//! What lasts for a time: the functions on a thread's stack with its state below them, and timed calls.
+//! What lasts for a time: the functions on a thread's stack with its state below them, and operations.
 
 use std::io;
 
-use dp_analysis::{Paths, Selection, calls_by_name};
-use dp_profile::{Moment, Profile, State};
-use indexmap::IndexMap;
+use dp_analysis::{Paths, Selection};
+use dp_profile::{Moment, Profile, State, Subject};
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
 use super::messages::{
@@ -13,7 +13,10 @@ use super::messages::{
 use super::trace::{Trace, TrackId};
 use crate::export::request::{Request, STATES, state_index, state_of};
 
-/// The `iid` of a slice's name. The states come first, then the functions, then the timed calls.
+/// Perfetto drops slices that are deeper, and their ends would close outer ones.
+const DEEPEST: usize = 500;
+
+/// The `iid` of a slice's name. The states come first, then the functions, then the operations.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct NameId(u64);
 
@@ -26,7 +29,7 @@ impl NameId {
         Self((1 + STATES.len() + number) as u64)
     }
 
-    fn of_calls(profile: &Profile, number: usize) -> Self {
+    fn of_operations(profile: &Profile, number: usize) -> Self {
         Self::of_function(profile.functions().len() + number)
     }
 }
@@ -99,6 +102,8 @@ pub(super) fn write_wall_clock(request: &Request<'_>, trace: &mut Trace<'_>) -> 
             }
             names.push(NameId::of_function(number));
         }
+        // The outermost callers make way, so that the sampled function and the state stay.
+        names.truncate(DEEPEST);
         names.reverse();
 
         let track = trace.track_of(origin.thread)?;
@@ -109,22 +114,42 @@ pub(super) fn write_wall_clock(request: &Request<'_>, trace: &mut Trace<'_>) -> 
     threads.into_values().try_for_each(|mut open| open.end_all_but(0, trace))
 }
 
-/// Slices on one track must nest, so each name has a track of its own below each thread.
-pub(super) fn write_calls(selection: &Selection<'_>, trace: &mut Trace<'_>) -> io::Result<()> {
-    for (number, mut calls) in calls_by_name(selection).into_iter().enumerate() {
-        let name = NameId::of_calls(selection, number);
-        define(trace, name, calls.kind.name.clone())?;
-        calls.operations.append(&mut calls.unfinished);
-        calls.operations.sort_by_key(|call| (call.thread, call.times.start));
-        for of_thread in calls.operations.chunk_by(|a, b| a.thread == b.thread) {
-            let parent_uuid = trace.track_of(of_thread[0].thread)?.0;
-            let name_of_track = format!("Calls of {}", calls.kind.name);
-            let track = trace.add_track(TrackDescriptor { name: name_of_track, parent_uuid, ..Default::default() })?;
-            for call in of_thread {
-                begin(trace, track, selection.recorded_times(call).start, name)?;
-                end(trace, track, call.times.end)?;
-            }
+/// Slices on one track must nest. A thread's nested sections share one, each other name has its own below each thread,
+/// and what overlaps there goes to one more.
+pub(super) fn write_operations(selection: &Selection<'_>, trace: &mut Trace<'_>) -> io::Result<()> {
+    let mut names = IndexSet::<&str, FxBuildHasher>::default();
+    // By thread and title: each track, with the ends of its open slices.
+    let mut lanes = IndexMap::<_, Vec<(TrackId, Vec<u64>)>, FxBuildHasher>::default();
+    for operation in selection.profile.operations.iter().filter(|operation| selection.has_operation(operation)) {
+        let label = selection.label_of(operation);
+        let (number, is_new) = names.insert_full(label);
+        let name = NameId::of_operations(selection, number);
+        if is_new {
+            define(trace, name, label.into())?;
         }
+        let kind = selection.kind(operation.kind);
+        let title = match kind.subject {
+            Subject::Section(_) if kind.is_async() => kind.name.clone(),
+            Subject::Section(_) => "Sections".into(),
+            _ => format!("Calls of {}", kind.name),
+        };
+        let times = selection.recorded_times(operation);
+        let lanes = lanes.entry((operation.thread, title.clone())).or_default();
+        lanes.iter_mut().for_each(|(_, ends)| ends.retain(|&end| end > times.start));
+        let free =
+            lanes.iter().position(|(_, ends)| ends.len() < DEEPEST && ends.last().is_none_or(|&end| end >= times.end));
+        if free.is_none() {
+            let parent_uuid = trace.track_of(operation.thread)?.0;
+            lanes.push((
+                trace.add_track(TrackDescriptor { name: title, parent_uuid, ..Default::default() })?,
+                Vec::new(),
+            ));
+        }
+        let lane = free.unwrap_or(lanes.len() - 1);
+        let (track, ends) = &mut lanes[lane];
+        ends.push(times.end);
+        begin(trace, *track, times.start, name)?;
+        end(trace, *track, times.end)?;
     }
     Ok(())
 }

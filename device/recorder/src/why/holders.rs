@@ -1,0 +1,45 @@
+//! Who holds each lock that a thread is still waiting for. Such a wait has no waker, so only the lock's memory tells.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use dp_events::procfs;
+use dp_perfdata::Cursor;
+use dp_perfdata::features::meta;
+
+use crate::late_facts::LateFacts;
+use crate::wall::{FutexWait, SystemCall};
+
+/// The bits of a priority-inheriting futex that hold its owner.
+const OWNER_BITS: u32 = 0x3fff_ffff;
+/// In the low bits of both C libraries' mutexes.
+const CONTENDED: u32 = 2;
+
+/// bionic keeps the owner only of a recursive or error-checking mutex. See each library's pthread_mutex_t.
+fn owner(call: &SystemCall, memory: &File, is_bionic: bool) -> Option<u32> {
+    let wait = call.futex_wait()?;
+    let mut bytes = [0; 12];
+    memory.read_at(&mut bytes, wait.address).ok()?;
+    let mut c = Cursor(&bytes);
+    let [state, second, third] = [c.u32()?, c.u32()?, c.u32()?];
+    match wait {
+        FutexWait { inherits_priority: true, .. } => Some(state & OWNER_BITS),
+        _ if !is_bionic => (state == CONTENDED).then_some(third),
+        _ if state & 3 != CONTENDED => None,
+        _ if call.arch.word_size() == 4 => Some(state >> 16),
+        _ => Some(second),
+    }
+}
+
+/// Adds a line for each waiting thread of the process whose lock names another of its threads.
+pub fn note_holders(pid: i32, facts: &LateFacts) {
+    let Ok(memory) = File::open(format!("/proc/{pid}/mem")) else { return };
+    let is_bionic = procfs::code_maps(pid).iter().any(|map| map.path.ends_with("/libc.so"));
+    let threads = procfs::threads(pid);
+    for &tid in &threads {
+        let owner = SystemCall::of(tid).and_then(|call| owner(&call, &memory, is_bionic));
+        if let Some(owner) = owner.filter(|&owner| threads.contains(&(owner as i32))) {
+            facts.add_line(meta::HOLDERS, &format!("{tid} {owner}"));
+        }
+    }
+}

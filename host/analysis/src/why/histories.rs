@@ -1,0 +1,165 @@
+//! What each thread did, arranged so that any part of its time is found at once.
+
+use std::ops::Range;
+
+use dp_profile::{KindId, Moment, Operation, ProcessId, Profile, StackId, State, ThreadId, Waker};
+use dp_sections::Contention;
+use rustc_hash::FxHashMap;
+
+use crate::select::innermost;
+use crate::sums::WaitKind;
+
+/// One thread's time. Each list is in time order.
+#[derive(Default)]
+pub(super) struct History<'a> {
+    pub stretches: Vec<Moment<'a>>,
+    /// The binder call whose reply it waits for. `None` while it serves a call, perhaps inside one of its own.
+    pub calls: Vec<(Range<u64>, Option<&'a Operation>)>,
+    /// The outermost call that it serves.
+    pub services: Vec<(Range<u64>, KindId)>,
+}
+
+/// A thread has let go of a lock, and woken one that waited for it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Release {
+    pub time: u64,
+    pub thread: ThreadId,
+}
+
+/// The histories of all threads.
+pub(super) struct Histories<'a> {
+    pub profile: &'a Profile,
+    threads: Vec<History<'a>>,
+    /// By the lock's process and address.
+    releases: FxHashMap<(ProcessId, u64), Vec<Release>>,
+    /// The threads that served each process's binder calls.
+    pools: FxHashMap<ProcessId, Vec<ThreadId>>,
+    kinds: FxHashMap<StackId, WaitKind>,
+}
+
+impl<'a> Histories<'a> {
+    /// The profile must have been read with times.
+    pub fn new(profile: &'a Profile) -> Self {
+        let mut kinds = FxHashMap::default();
+        for origin in profile.stretches.origins() {
+            let functions = || profile.frames(origin.stack).map(|frame| profile.function(frame.function));
+            kinds.entry(origin.stack).or_insert_with(|| WaitKind::of(functions()));
+        }
+        let threads = profile.threads.iter().map(|_| History::default()).collect();
+        let mut histories =
+            Self { profile, threads, releases: FxHashMap::default(), pools: FxHashMap::default(), kinds };
+        profile.stretches.moments().for_each(|(_, stretch)| histories.add_stretch(stretch));
+        histories.releases.values_mut().for_each(|releases| releases.sort_by_key(|release| release.time));
+        histories.add_calls();
+        histories
+    }
+
+    fn add_stretch(&mut self, stretch: Moment<'a>) {
+        self.threads[stretch.origin.thread.0 as usize].stretches.push(stretch);
+        if let Some(Waker::Thread { thread, .. }) = self.profile.context(stretch.origin.context).waker
+            && let Some(lock) = self.lock_of(&stretch)
+        {
+            self.releases.entry(lock).or_default().push(Release { time: stretch.times().end, thread });
+        }
+    }
+
+    fn add_calls(&mut self) {
+        for operation in self.profile.operations.iter().filter(|operation| operation.request.is_some()) {
+            let Some(method) = self.profile.kind(operation.kind).method() else { continue };
+            if !method.is_one_way() {
+                self.threads[operation.thread.0 as usize].calls.push((operation.times.clone(), Some(operation)));
+            }
+            if let Some(service) = &operation.service {
+                let server = &mut self.threads[service.thread.0 as usize];
+                if server.services.is_empty() {
+                    self.pools.entry(method.server).or_default().push(service.thread);
+                }
+                server.calls.push((service.times.clone(), None));
+                server.services.push((service.times.clone(), operation.kind));
+            }
+        }
+        for history in &mut self.threads {
+            history.calls = innermost(std::mem::take(&mut history.calls));
+            history.services.sort_by_key(|(times, _)| times.start);
+            history.services.dedup_by(|inner, outer| inner.0.start < outer.0.end);
+        }
+    }
+
+    pub fn of(&self, thread: ThreadId) -> &History<'a> {
+        &self.threads[thread.0 as usize]
+    }
+
+    pub fn is_recorded(&self, thread: ThreadId) -> bool {
+        !self.of(thread).stretches.is_empty()
+    }
+
+    pub fn pool_of(&self, server: ProcessId) -> &[ThreadId] {
+        self.pools.get(&server).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn kind_of(&self, stretch: &Moment<'_>) -> WaitKind {
+        if self.profile.context(stretch.origin.context).contention.is_some() {
+            return WaitKind::Monitor;
+        }
+        self.kinds[&stretch.origin.stack]
+    }
+
+    fn lock_of(&self, stretch: &Moment<'_>) -> Option<(ProcessId, u64)> {
+        let address = self.profile.context(stretch.origin.context).futex.filter(|_| self.kind_of(stretch).is_lock())?;
+        Some((self.profile.thread(stretch.origin.thread).process, address.get()))
+    }
+
+    /// The releases of the lock that a stretch waits for, after `since` and within the stretch.
+    pub fn releases_during(&self, stretch: &Moment<'_>, since: u64) -> &[Release] {
+        let releases = self.lock_of(stretch).and_then(|lock| self.releases.get(&lock)).map_or(&[][..], Vec::as_slice);
+        let first = releases.partition_point(|release| release.time <= since);
+        let rest = &releases[first..];
+        &rest[..rest.partition_point(|release| release.time <= stretch.times().end)]
+    }
+
+    /// The wait that a thread was still in when the recording ended.
+    pub fn last_wait(&self, thread: ThreadId) -> Option<&Moment<'a>> {
+        let last = self.of(thread).stretches.last()?;
+        let context = self.profile.context(last.origin.context);
+        let is_wait = matches!(context.state, Some(State::Sleeping | State::Blocked)) && context.waker.is_none();
+        (is_wait && last.times().end >= self.profile.span?.last).then_some(last)
+    }
+
+    /// The holder of the lock that a thread was still waiting for, from the lock's memory or from ART's section.
+    pub fn holder_for(&self, thread: ThreadId) -> Option<ThreadId> {
+        let wait = self.last_wait(thread).filter(|wait| self.kind_of(wait).is_lock())?;
+        let by_section = || {
+            let section = self.profile.context(wait.origin.context).contention?;
+            self.profile.thread_with_tid(Contention::parse(self.profile.text(section))?.owner_tid?)
+        };
+        self.profile.holders.get(&thread).copied().or_else(by_section)
+    }
+
+    /// Whom a thread was still waiting for when the recording ended, where that is known.
+    fn awaited_at_end(&self, thread: ThreadId) -> Option<ThreadId> {
+        let end = self.last_wait(thread)?.times().end;
+        match self.of(thread).calls.last() {
+            Some((times, Some(call))) if times.end >= end => Some(call.service.as_ref()?.thread),
+            _ => self.holder_for(thread),
+        }
+    }
+
+    /// Each is threads that wait for the next, and the last for the first.
+    pub fn deadlocks(&self) -> Vec<Vec<ThreadId>> {
+        let mut is_visited = vec![false; self.threads.len()];
+        let mut cycles = Vec::new();
+        for start in (0..self.threads.len() as u32).map(ThreadId) {
+            let mut path = Vec::new();
+            let mut next = Some(start);
+            while let Some(thread) = next.filter(|thread| !std::mem::replace(&mut is_visited[thread.0 as usize], true))
+            {
+                path.push(thread);
+                next = self.awaited_at_end(thread);
+            }
+            if let Some(first) = path.iter().position(|&thread| Some(thread) == next) {
+                cycles.push(path.split_off(first));
+            }
+        }
+        cycles
+    }
+}

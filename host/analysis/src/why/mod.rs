@@ -1,0 +1,21 @@
+//! Why operations were slow.
+//!
+//! `subjects` picks the slow ones and the ordinary ones. `walk` goes through each, and replaces every wait by what the
+//! thread that it waited for did meanwhile, using the `histories` of the threads. `causes` sums the pieces up, with
+//! `cpus` telling who kept a thread from running. `critical_path` makes stacks of the same pieces.
+
+mod causes;
+mod chains;
+mod cpus;
+mod critical_path;
+mod histories;
+mod subjects;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+pub use causes::{Behind, Cause, Explainer, Explanation, Link};
+pub use cpus::Speed;
+pub use critical_path::critical_path;
+pub use subjects::{Basis, Subject, subjects};
+pub use walk::{CauseKind, Stuck};

@@ -1,0 +1,161 @@
+//! `why` for people. Unless all is asked for, it fits on one screen.
+
+use dp_analysis::{Basis, Cause, CauseKind, Explanation, Link, PathId, saturating_sum};
+use dp_args::duration::readable;
+use dp_args::message::with_commas;
+use dp_profile::percent;
+
+use super::Findings;
+use super::words::contention_line;
+use crate::layout::{Styled, Tone, width_of};
+
+/// No further cause is begun beyond these lines, for the first subject and for each later one.
+const LINES_OF_FIRST: usize = 13;
+const LINES_OF_OTHERS: usize = 3;
+/// In percent of the slow operations' time.
+const LEAST_SHARE: f64 = 3.0;
+/// CPUs count as slower than usual below this part of the usual speed.
+const SLOWER: f64 = 0.85;
+const INDENT: usize = 7;
+
+/// How much is shown.
+#[derive(Clone, Copy, Debug)]
+pub struct WhyStyle {
+    pub width: usize,
+    pub shows_all: bool,
+}
+
+struct Page<'a> {
+    findings: &'a Findings<'a>,
+    style: WhyStyle,
+    lines: Vec<Styled>,
+}
+
+fn heading(explanation: &Explanation) -> String {
+    let subject = &explanation.subject;
+    let (name, total) = (&subject.name, readable(explanation.total));
+    let (count, explained) = (with_commas(subject.count as u64), with_commas(subject.explained as u64));
+    let noun =
+        format!("{}{}", if subject.is_section { "section" } else { "call" }, if subject.count == 1 { "" } else { "s" });
+    let usual = subject.usual.map(|usual| format!("; the usual is {}", readable(usual))).unwrap_or_default();
+    let open = if subject.open == 0 { String::new() } else { format!(", and {} had not ended", subject.open) };
+    let those = if subject.explained == 1 { "That one".to_owned() } else { format!("Those {explained}") };
+    match subject.basis {
+        Basis::Over(limit) => {
+            let limit = readable(limit).replace(".00 ", " ").replace(".0 ", " ");
+            format!("{name}: {explained} of {count} {noun} took over {limit}{open}{usual}. {those} took {total}:")
+        }
+        Basis::All if subject.explained < subject.count || subject.count == 1 => {
+            format!("{name}: {explained} of {count} {noun}{open}{usual}. {those} took {total}:")
+        }
+        Basis::All => format!("{name}: none of {count} {noun} stands out{open}{usual}. All of them took {total}:"),
+        Basis::Spike => format!("A spike of {name}, which took {total}:"),
+        Basis::Range => format!("The {total} of {name}:"),
+    }
+}
+
+impl Page<'_> {
+    /// A long line goes on in the next, since its end is as important as its start.
+    fn line(&mut self, mut line: Styled, indent: usize, tone: Tone, text: &str) {
+        let mut used = line.plain().len();
+        for (index, word) in text.split(' ').enumerate() {
+            if index != 0 && used + 1 + width_of(word) > self.style.width {
+                self.lines.push(std::mem::replace(&mut line, Styled::new(Tone::Plain, &" ".repeat(indent + 3))));
+                used = indent + 3;
+            }
+            let space = if index == 0 { "" } else { " " };
+            line = line.with(tone, &format!("{space}{word}"));
+            used += space.len() + width_of(word);
+        }
+        self.lines.push(line);
+    }
+
+    fn indented(&mut self, indent: usize, tone: Tone, text: &str) {
+        self.line(Styled::new(Tone::Plain, &" ".repeat(indent)), indent, tone, text);
+    }
+
+    fn chain(&mut self, via: &[Link], lines: Vec<String>) {
+        for (depth, line) in lines.iter().enumerate() {
+            let indent = INDENT + 2 * depth.min(6);
+            self.indented(indent, Tone::Source, line);
+            let section = via.get(depth).and_then(|link| link.contention).map(|it| self.findings.profile.text(it));
+            if let Some(line) = section.and_then(contention_line) {
+                self.indented(indent + 2, Tone::Faint, &format!("(ART: {line})"));
+            }
+        }
+    }
+
+    fn deadlock(&mut self, cycle: &[Link]) {
+        let Some(first) = cycle.first() else { return };
+        self.indented(0, Tone::Hot, "Deadlock: when the recording ended, these waited in a cycle:");
+        self.chain(cycle, self.findings.chain(cycle, first.thread, PathId::EMPTY));
+        self.lines.push(Styled::default());
+    }
+
+    fn cause(&mut self, cause: &Cause, explanation: &Explanation) {
+        let share = percent(cause.time, explanation.total);
+        let home = cause.via.first().map_or(cause.thread, |link| link.thread);
+        let mut sentence = self.findings.sentence(cause, home);
+        if let Some(usual) = cause.usual {
+            let each = |time: u64| readable(time / explanation.subject.explained.max(1) as u64);
+            let usually = if usual == 0 { "none".into() } else { each(usual) };
+            sentence += &format!(" [{} of each; usually {usually}]", each(cause.time));
+        }
+        self.line(Styled::new(Tone::of(share), &format!("{share:>4.0}%  ")), INDENT, Tone::Plain, &sentence);
+        if cause.branches.len() > 1 {
+            let part = |it: &dp_analysis::Branch| {
+                format!("{:.0}%{}", percent(it.time, cause.time), self.findings.place(it.path, 1))
+            };
+            self.indented(
+                INDENT,
+                Tone::Faint,
+                &format!("of that, {}", Vec::from_iter(cause.branches.iter().map(part)).join(", ")),
+            );
+        }
+        // The sentence of any other kind has said where.
+        let end_path = if cause.kind == CauseKind::Runnable { cause.path } else { PathId::EMPTY };
+        self.chain(&cause.via, self.findings.chain(&cause.via, cause.thread, end_path));
+    }
+
+    fn speeds(&mut self, Explanation { speed, usual_speed, .. }: &Explanation) {
+        let slower = |own: Option<f64>, usual: Option<f64>| own.zip(usual).filter(|(own, usual)| *own < SLOWER * usual);
+        if let Some((own, usual)) = slower(speed.capacity(), usual_speed.capacity()) {
+            let text = format!("The slow ones ran on smaller cores, with a capacity of {own:.0} against {usual:.0}.");
+            self.indented(2, Tone::Plain, &text);
+        }
+        if let Some((own, usual)) = slower(speed.kilohertz(), usual_speed.kilohertz()) {
+            let text =
+                format!("The slow ones ran at a lower frequency, {:.2} GHz against {:.2}.", own / 1e6, usual / 1e6);
+            self.indented(2, Tone::Plain, &text);
+        }
+    }
+
+    fn explanation(&mut self, explanation: &Explanation, room: usize) {
+        self.indented(0, Tone::Plain, &heading(explanation));
+        let start = self.lines.len();
+        for (index, cause) in explanation.causes.iter().enumerate() {
+            let is_notable = percent(cause.time, explanation.total) >= LEAST_SHARE && self.lines.len() - start < room;
+            if index != 0 && !is_notable && !self.style.shows_all {
+                let rest = &explanation.causes[index..];
+                let share = percent(saturating_sum(rest.iter().map(|cause| cause.time)), explanation.total);
+                if share >= LEAST_SHARE {
+                    let text = format!("{share:>4.0}%  has {} smaller causes (--all shows them)", rest.len());
+                    self.lines.push(Styled::new(Tone::Faint, &text));
+                }
+                break;
+            }
+            self.cause(cause, explanation);
+        }
+        self.speeds(explanation);
+        self.lines.push(Styled::default());
+    }
+}
+
+pub fn lines(findings: &Findings<'_>, style: WhyStyle) -> Vec<Styled> {
+    let mut page = Page { findings, style, lines: Vec::new() };
+    findings.deadlocks.iter().for_each(|cycle| page.deadlock(cycle));
+    for (index, explanation) in findings.explanations.iter().enumerate() {
+        page.explanation(explanation, if index == 0 { LINES_OF_FIRST } else { LINES_OF_OTHERS });
+    }
+    page.lines
+}
