@@ -137,6 +137,10 @@ fn a_debuggable_app_is_awaited_and_recorded_through_run_as() {
     guest.attempt(&format!("adb shell run-as {APP} cat /sys/kernel/tracing/events/sched/sched_switch/id")).exits(1);
     let counts = guest.run(&format!("stat --json -e sched:sched_switch --app {APP} --duration 1")).says("run-as");
     assert!(counts.count("sched:sched_switch") > 0.0, "{counts}");
+    // Policy lets run-as pass on a file that is open for writing, and not one that is open for appending.
+    let append = format!("droidperf stat -e task-clock --app {APP} --duration 0.1 -o counts.txt --append");
+    let counts = guest.sh(&format!("{append} && {append} && cat counts.txt"));
+    assert_eq!(counts.out.matches("task-clock").count(), 2, "{counts}");
     guest.run(&format!("record -g -e sched:sched_switch --app {APP} --duration 1")).says("run-as");
     guest.run("report").says("sched:sched_switch").says("hot");
     guest.there("touch /properties/standin.aosp_su");

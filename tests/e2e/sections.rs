@@ -131,17 +131,17 @@ fn shell_and_an_app_name_a_locks_holder() {
     guest.run("record -F 200 --why /tmp/test/frames 100 locked");
     assert_holder();
 
-    install_app(&guest, "com.example.debug", 10123, "");
+    install_app(&guest, "com.example.debug", 10100, "");
     let app = "/data/user/0/com.example.debug/com.example.debug";
     guest.there(&format!("cp frames {app}; cp *.so /data/user/0/com.example.debug"));
     let before = guest.there(SETTINGS).out;
-    let pid = guest.daemon(&format!("zygote 10123 {app} 100000 locked"));
+    let pid = guest.daemon(&format!("zygote 10100 {app} 100000 locked"));
     guest.run("record -F 200 --wall --atrace gfx --app com.example.debug --duration 3").says("through run-as");
     assert_holder();
     guest.there(&format!("kill {pid}"));
 
     // libcutils compares the app's name with the whole of the command line's first word, as zygote sets that.
-    guest.daemon(&format!("zygote 10123 /bin/sh -c 'exec -a com.example.debug {app} 100000 app'"));
+    guest.daemon(&format!("zygote 10100 /bin/sh -c 'exec -a com.example.debug {app} 100000 app'"));
     guest.run("stat --atrace view --app com.example.debug --duration 2").says("frame#*");
     assert_eq!(guest.there(SETTINGS).out, before);
     guest.assert_clean();
