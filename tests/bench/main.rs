@@ -12,9 +12,10 @@ mod switches;
 mod synthetic;
 mod turnaround;
 mod views;
+mod why;
 
 fn main() {
-    let parts: [(&str, fn()); 10] = [
+    let parts: [(&str, fn()); 11] = [
         ("reports", reports::run),
         ("views", views::run),
         ("exports", exports::run),
@@ -24,6 +25,7 @@ fn main() {
         ("growth", growth::run),
         ("skid", skid::run),
         ("switches", switches::run),
+        ("why", why::run),
         ("turnaround", turnaround::run),
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
