@@ -27,6 +27,8 @@ pub struct Method {
     pub is_zygotes: bool,
     /// The unwind information of its image, at runtime addresses.
     pub tables: Arc<Tables>,
+    /// Its image, if that has full debug information. ART never packs such an image with others.
+    pub image_with_lines: Option<Arc<Elf>>,
     code: OnceLock<Vec<u8>>,
 }
 
@@ -48,6 +50,7 @@ impl Method {
                     is_thumb: function.is_thumb,
                     is_zygotes,
                     tables: tables.clone(),
+                    image_with_lines: elf.section(".debug_line").map(|_| elf.clone()),
                     code: OnceLock::new(),
                 });
             }

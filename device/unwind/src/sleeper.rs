@@ -2,7 +2,8 @@
 //!
 //! Most frames need no more. Where one needs the frame pointer or the link register, each value that the
 //! stack suggests is tried. A value is believed only if it leads to the thread's entry point, by calls
-//! that fit the functions they are said to have called.
+//! that fit the functions they are said to have called. One that leads into Java with no unwind information is believed
+//! too, since any further up would leave out the middle of the stack.
 
 use dp_symbols::{Arch, RuntimeAddress};
 
@@ -26,6 +27,8 @@ struct Search<'a> {
     copy: &'a StackCopy<'a>,
     code: Code<'a>,
     stack: Stack<'a>,
+    /// How the latest attempt ended.
+    end: End,
 }
 
 /// Fills `frames`, innermost first. If the stack cannot be completed, they are those that are certain.
@@ -43,12 +46,12 @@ pub fn unwind_sleeper(
     let start = copy.registers.stack_pointer().unwrap_or(0);
     let code = Code { arch, space: copy.space, modules, pac_mask: unwinder.pac_mask };
     let stack = Stack { start, bytes: copy.bytes, word_size: arch.word_size() };
-    let mut search = Search { unwinder, copy, code, stack };
+    let mut search = Search { unwinder, copy, code, stack, end };
     let Some(whole) = search.for_frame_pointer(frames).or_else(|| search.for_link(frames)) else {
         return if end == End::BadFrame { End::Asleep } else { end };
     };
     *frames = whole;
-    End::Root
+    search.end
 }
 
 impl Search<'_> {
@@ -62,8 +65,8 @@ impl Search<'_> {
         let skipped = registers.stack_pointer()?.checked_sub(self.stack.start)?;
         let bytes = self.copy.bytes.get(usize::try_from(skipped).ok()?..)?;
         let mut frames = Vec::new();
-        let end = self.unwinder.unwind(&StackCopy { registers, bytes, ..*self.copy }, self.code.modules, &mut frames);
-        let fits = end == End::Root && self.may_have_called(frames.get(doubted + 1)?, frames.get(doubted)?);
+        self.end = self.unwinder.unwind(&StackCopy { registers, bytes, ..*self.copy }, self.code.modules, &mut frames);
+        let fits = matches!(self.end, End::Root | End::UnknownJava) && self.may_have_called(frames.get(doubted + 1)?, frames.get(doubted)?);
         fits.then_some(frames)
     }
 

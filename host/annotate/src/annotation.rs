@@ -55,6 +55,10 @@ fn disassemble(profile: &Profile, subject: &Subject, syntax: Syntax) -> Result<(
     let Subject { start, size, .. } = *subject;
     let module = profile.module(subject.binary);
     ensure!(size <= MAX_FUNCTION_SIZE, "it is larger than the limit of 4 MiB");
+    if let Some(bytecode) = module.bytecode(start) {
+        // The architecture only chooses a model of skid, and the interpreter's samples have none.
+        return Ok((Arch::Arm64, Instruction::runs_of(bytecode, start)));
+    }
     let Some(code) = module.code(start, size, &profile.library.header) else { bail!(module.why_missing()) };
     let mut modes = Vec::new();
     if matches!(code.arch, Arch::Arm | Arch::Arm64)
@@ -97,7 +101,7 @@ impl Annotation {
         };
         let twins = module.twins(&[subject.start]).concat();
         let describe =
-            || Describer::new(module, selection.detail.demangles).describe(&instructions, subject.inlined.as_deref());
+            || Describer::new(selection.profile, subject.binary).describe(&instructions, subject.inlined.as_deref());
         let (lines, graph) = rayon::join(describe, || Graph::new(&instructions));
         let mut annotation = Self {
             name,
@@ -138,10 +142,12 @@ impl Annotation {
                 has_own_code[binary.index()].get_or_insert_with(|| selection.module(binary).has_same_code(own));
             if *is_own { self.index_at(frame.address()?) } else { None }
         };
+        let is_bytecode = own.bytecode(self.subject.start).is_some();
         // A thread waits deep in other code, so all of its time is charged to the calls that led there.
         let depth = if metric.is_wall_clock() { usize::MAX } else { 1 };
         for (origin, weight) in selection.weights_in_any_function(metric) {
-            let mut frames = selection.frames(origin.stack).take(depth).enumerate();
+            let interpreted = is_bytecode.then(|| (1, selection.code_frame(origin.stack)));
+            let mut frames = interpreted.into_iter().chain(selection.frames(origin.stack).take(depth).enumerate());
             let Some((level, index)) = frames.find_map(|(level, frame)| Some((level, index_of(frame)?))) else {
                 continue;
             };

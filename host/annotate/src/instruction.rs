@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use dp_binaries::Bytecode;
 use dp_symbols::{Arch, ElfAddress};
 
 /// How x86 instructions are written.
@@ -140,6 +141,24 @@ impl Instruction {
             is_conditional: false,
             target: None,
         }
+    }
+
+    /// A row for each run of a method's bytecode that is of one line. It is numbered in 16-bit units, as in dexdump.
+    pub(crate) fn runs_of(bytecode: &Bytecode, start: ElfAddress) -> Vec<Self> {
+        let size = bytecode.bytes.len();
+        let mut edges = Vec::from_iter(bytecode.lines.iter().map(|row| size.min(row.offset as usize)).chain([0, size]));
+        edges.sort_unstable();
+        edges.dedup();
+        let run = |edges: &[usize]| Self {
+            address: start.plus(edges[0] as u64),
+            bytes: bytecode.bytes[edges[0]..edges[1]].to_vec(),
+            mnemonic: "bytecode".into(),
+            operands: format!("{:04x} to {:04x}", edges[0] / 2, edges[1] / 2),
+            flow: Flow::Next,
+            is_conditional: false,
+            target: None,
+        };
+        edges.windows(2).map(run).collect()
     }
 
     pub fn text(&self) -> String {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use dp_binaries::{Module, SourceFile, demangle};
-use dp_symbols::{ElfAddress, without_parameters};
+use dp_profile::Profile;
+use dp_symbols::{BinaryId, ElfAddress, without_parameters};
 use rustc_hash::FxHashMap;
 
 use crate::flow::index_at;
@@ -37,26 +38,27 @@ pub(crate) fn shown_name(stored: &str, demangles: bool) -> String {
 
 /// Looks up the instructions of one function. Each name is demangled once.
 pub(crate) struct Describer<'a> {
+    profile: &'a Profile,
+    binary: BinaryId,
     module: &'a Module,
-    demangles: bool,
     names: FxHashMap<String, Arc<str>>,
     files: FxHashMap<&'a SourceFile, Arc<SourceFile>>,
 }
 
 impl<'a> Describer<'a> {
-    pub fn new(module: &'a Module, demangles: bool) -> Self {
-        Self { module, demangles, names: FxHashMap::default(), files: FxHashMap::default() }
+    pub fn new(profile: &'a Profile, binary: BinaryId) -> Self {
+        Self { profile, binary, module: profile.module(binary), names: FxHashMap::default(), files: FxHashMap::default() }
     }
 
     fn shown(&mut self, stored: &str) -> Arc<str> {
         if !self.names.contains_key(stored) {
-            self.names.insert(stored.to_owned(), shown_name(stored, self.demangles).into());
+            self.names.insert(stored.to_owned(), shown_name(stored, self.profile.detail.demangles).into());
         }
         self.names[stored].clone()
     }
 
     fn source(&mut self, address: ElfAddress, inlined: Option<&str>) -> Option<SourceLine> {
-        let place = self.module.line_at(address)?;
+        let place = self.profile.line_at(self.binary, address)?;
         let file = self.files.entry(place.file).or_insert_with(|| place.file.clone().into()).clone();
         Some(SourceLine { file, number: place.line, inlined: inlined.map(|name| self.shown(name)) })
     }

@@ -59,7 +59,7 @@ impl Subject {
     pub fn keep_above(selection: &Selection<'_>, subjects: &mut Vec<Self>, percent: f64) {
         let mut weights = FxHashMap::<(BinaryId, ElfAddress), Weight>::default();
         for (origin, weight) in selection.weights(Metric::FIRST_EVENT) {
-            let function = selection.function(selection.leaf(origin.stack).function);
+            let function = selection.function(selection.code_frame(origin.stack).function);
             *weights.entry((function.binary, function.start)).or_default() += weight;
         }
         let total = selection.total(Metric::FIRST_EVENT);

@@ -42,7 +42,7 @@ impl Module {
                     .into()
             }
             BinaryKind::Anonymous { .. } => "the code was generated at run time, and is in no file".into(),
-            _ if self.is_java => "it is Java bytecode".into(),
+            _ if self.is_java => "it is Java bytecode, and the recording has no lines for it".into(),
             _ if was_refused => format!("the file found is not the one that ran; {}", self.remedy("the right one")),
             _ if self.files.debug.is_some() => {
                 format!("only its debug file was found; {}", self.remedy("the file itself"))

@@ -4,6 +4,7 @@
 //! with the [`Files`] that a [`Search`] finds, and reads their DWARF (`debug`) when asked.
 
 mod aidl;
+mod bytecode;
 mod cache;
 mod debug;
 mod demangle;
@@ -22,6 +23,7 @@ mod stored;
 mod twins;
 
 pub use aidl::AidlMethods;
+pub use bytecode::Bytecode;
 pub use cache::Cache;
 pub use debug::{DebugInfo, SourceFile, SourcePlace};
 pub use demangle::demangle;

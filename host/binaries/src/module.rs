@@ -13,6 +13,7 @@ use dp_symbols::{
 };
 use dp_unwind::{End, Tables};
 
+use super::bytecode::{Bytecode, Bytecodes};
 use super::debug::{DebugInfo, SourcePlace};
 use super::files::Files;
 use super::kernel::{self, Anchor, KallsymsReader};
@@ -56,6 +57,7 @@ pub struct Module {
     pub(super) slide: Option<u64>,
     /// The names in the recording. They are tried first, so that the files' own need not be read.
     pub(super) stored_names: SymbolTable,
+    bytecodes: Bytecodes,
     /// The names from kallsyms or a perf map.
     listed_names: Option<ListedNames>,
     /// Why the recorder could not read it.
@@ -129,6 +131,7 @@ impl Module {
             layout: stored.layout(binary).or_else(|| layout_from_files(binary, &files)),
             slide,
             stored_names: stored.table(binary, slide.unwrap_or(0)),
+            bytecodes: Bytecodes::new(&stored.symbols),
             listed_names: listed_names(binary, stored, slide.unwrap_or(0), origins),
             problem: problem.cloned().unwrap_or_default(),
             had_symtab: stored.note.map(|note| note.has_symtab),
@@ -207,7 +210,12 @@ impl Module {
 
     /// The source line of the code at `address`. Only the line table of its unit is read for it.
     pub fn line_at(&self, address: ElfAddress) -> Option<SourcePlace<'_>> {
-        self.debug_info()?.line_at(address)
+        self.bytecodes.line_at(address).or_else(|| self.debug_info()?.line_at(address))
+    }
+
+    /// That of the interpreted method at `start`, if the recording has its lines.
+    pub fn bytecode(&self, start: ElfAddress) -> Option<&Bytecode> {
+        self.bytecodes.starting_at(start)
     }
 
     /// The stored names of the functions that were inlined at `address`, innermost first. No line table is read.

@@ -88,3 +88,61 @@ fn why_names_a_monitors_holder_and_what_it_did() {
         0.1 * total,
     );
 }
+
+/// The line of Load.java that holds `text`, counted from where `method` is declared.
+fn line_of(method: &str, text: &str) -> String {
+    let lines = include_str!("../../art/Load.java").lines().zip(1..);
+    let (_, number) = lines.skip_while(|(line, _)| !line.contains(method)).find(|(line, _)| line.contains(text)).unwrap();
+    format!("Load.java:{number}")
+}
+
+#[test]
+fn methods_have_their_lines_however_they_run() {
+    let desk = desk_with_app();
+    let assert_lines = |options: &str| {
+        desk.run(&format!("--local record -g -e cpu-clock:u -F 1000 art/dalvikvm {options} -cp app.jar Load split 1"));
+        let report = desk.report("--no-children --sort srcline");
+        let [three, one] = ["void three", "void one"].map(|it| report.samples(&[("srcline", &line_of(it, "for ("))]));
+        assert!(three > 2 * one && one > 50, "{options}: {}", report.0);
+        desk.run("annotate Load.three --prefix $ROOT/tests/art").says(&line_of("void three", "for ("));
+    };
+    assert_lines("-Xint");
+    desk.run("annotate").says("Load.three").says("bytecode");
+    desk.run("export -o page.html").lacks("cannot annotate");
+    desk.sh("droidperf --local top -g -b -n 1 -e cpu-clock:u art/dalvikvm -Xint -cp app.jar Load split 3").says("Load.three");
+    assert_lines("-Xcompiler-option --generate-debug-info");
+    // This one keeps a compact dex file in the .vdex.
+    desk.sh("art/dex2oat app.jar --compiler-filter=quicken --compact-dex-level=fast; grep -rq cdex001 oat");
+    assert_lines("-Xint");
+    desk.sh("art/dex2oat app.jar --generate-debug-info");
+    assert_lines("");
+}
+
+#[test]
+fn a_chain_of_100_methods_is_whole_however_they_run() {
+    let desk = desk_with_app();
+    // A method with an exception handler is not inlined.
+    let step = |n| format!("static void f{n}() {{ try {{ f{}(); }} finally {{ sink += {n}; }} }}", n + 1);
+    let tower = format!(
+        "public class Tower {{ static volatile long sink; static long end; {}
+         static void f100() {{ for (int i = 0; i < 200000; i++) sink += i; }}
+         public static void main(String[] a) {{ for (end = System.nanoTime() + 4000000000L; System.nanoTime() < end;) f0(); }} }}",
+        String::from_iter((0..100).map(step))
+    );
+    desk.write("Tower.java", tower);
+    desk.sh("art/javac-to-jar tower.jar Tower.java");
+    let chain = String::from_iter((0..=100).map(|n| format!(";Tower.f{n}")));
+    let assert_whole = |options: &str| {
+        desk.run(&format!("--local record -g -e cpu-clock:u -F 250 art/dalvikvm {options} -cp tower.jar Tower"));
+        let stacks = desk.stacks("");
+        let weight = |part: &str| stacks.iter().filter(|(stack, _)| stack.contains(part)).map(|it| it.1).sum::<f64>();
+        let share = weight(&format!("Tower.main{chain}")) / weight("Tower.f100");
+        println!("{options}: {:.1}% whole", 100.0 * share);
+        assert!(share >= 0.95, "{options}: {share} of {stacks:#?}");
+    };
+    assert_whole("-Xint");
+    assert_whole(LISTED);
+    assert_whole(&format!("{LISTED} -Xcompiler-option --debuggable"));
+    desk.sh("art/dex2oat tower.jar --generate-mini-debug-info");
+    assert_whole("");
+}

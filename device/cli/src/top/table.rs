@@ -145,6 +145,10 @@ impl Sink for Table<'_> {
     fn sample(&mut self, event: usize, sample: &Sample<'_>, location: Location, catalog: &mut Catalog) {
         let mut stack = vec![location];
         stack.extend(catalog.callers_of(sample));
+        // The interpreter's time is that of the method which it runs.
+        if stack.get(1).is_some_and(|&caller| catalog.is_bytecode(caller)) {
+            stack.remove(0);
+        }
         // A wait is shown by the program's own function, since it always ends in the scheduler.
         if self.waits.as_ref().is_some_and(|waits| !waits.is_running(event)) {
             let is_own = |location: &Location| {

@@ -6,7 +6,7 @@ mod symbols;
 use std::collections::BTreeMap;
 
 pub use binaries::{BinaryNote, CodeImage};
-pub use symbols::{FileKind, FileSymbols, StoredSymbol};
+pub use symbols::{FileKind, FileSymbols, LineStart, StoredBytecode, StoredSymbol};
 
 use crate::record::{self, misc};
 use crate::{Attr, Cursor, Event, Events, Put, Raw};

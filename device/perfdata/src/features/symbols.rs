@@ -5,6 +5,7 @@ use crate::{Cursor, Put};
 
 /// Far from simpleperf's own numbers. It skips fields that it does not know.
 const IDENTITY_FIELD: u64 = 100;
+const BYTECODE_FIELD: u64 = 101;
 
 /// What holds the code, which decides what its symbols' addresses mean. The numbers are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,6 +34,58 @@ pub struct StoredSymbol {
     pub name: String,
 }
 
+/// Where a line of source starts in a method's bytecode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LineStart {
+    /// In bytes.
+    pub offset: u32,
+    pub line: u32,
+}
+
+/// An interpreted method that a sample hit, and its lines.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct StoredBytecode {
+    pub address: u64,
+    pub bytes: Vec<u8>,
+    /// With the folders of its package.
+    pub source_file: String,
+    /// By offset.
+    pub lines: Vec<LineStart>,
+}
+
+impl StoredBytecode {
+    fn parse(message: &[u8]) -> Self {
+        let mut code = Self::default();
+        for field in fields(message) {
+            match field {
+                (1, Value::Number(address)) => code.address = address,
+                (2, Value::Bytes(bytes)) => code.bytes = bytes.to_vec(),
+                (3, Value::Bytes(path)) => code.source_file = String::from_utf8_lossy(path).into_owned(),
+                (4, Value::Bytes(pairs)) => {
+                    let mut c = Cursor(pairs);
+                    code.lines.extend(std::iter::from_fn(|| Some(LineStart { offset: c.u32()?, line: c.u32()? })));
+                }
+                _ => {}
+            }
+        }
+        code
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let mut pairs = Vec::new();
+        for start in &self.lines {
+            pairs.put_u32(start.offset);
+            pairs.put_u32(start.line);
+        }
+        let mut message = Vec::new();
+        put_number(&mut message, 1, self.address);
+        put_bytes(&mut message, 2, &self.bytes);
+        put_bytes(&mut message, 3, self.source_file.as_bytes());
+        put_bytes(&mut message, 4, &pairs);
+        message
+    }
+}
+
 /// The symbols that were hit in one file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FileSymbols {
@@ -45,6 +98,8 @@ pub struct FileSymbols {
     pub symbols: Vec<StoredSymbol>,
     /// droidperf's addition: that of the [`BinaryNote`](super::BinaryNote) of the same path that this belongs to.
     pub identity: Option<Vec<u8>>,
+    /// droidperf's addition: those of a dex file's symbols that have lines.
+    pub bytecode: Vec<StoredBytecode>,
 }
 
 impl FileSymbols {
@@ -57,7 +112,7 @@ impl FileSymbols {
             .map(|_| Some(StoredSymbol { address: c.u64()?, size: c.u32()?.into(), name: c.text().into_owned() }))
             .collect::<Option<_>>()?;
         let min_offset = c.u64().filter(|&offset| kind != FileKind::Dex && offset != u64::MAX);
-        Some(Self { path, kind, min_address, min_offset, symbols, identity: None })
+        Some(Self { path, kind, min_address, min_offset, symbols, ..Self::default() })
     }
 
     pub(crate) fn parse_file2(entry: &[u8]) -> Self {
@@ -69,6 +124,7 @@ impl FileSymbols {
                 (3, Value::Number(address)) => file.min_address = address,
                 (4, Value::Bytes(message)) => file.symbols.push(parse_symbol(message)),
                 (IDENTITY_FIELD, Value::Bytes(identity)) => file.identity = Some(identity.to_vec()),
+                (BYTECODE_FIELD, Value::Bytes(message)) => file.bytecode.push(StoredBytecode::parse(message)),
                 (6 | 7, Value::Bytes(message)) => {
                     file.min_offset = match fields(message).next() {
                         Some((1, Value::Number(offset))) => Some(offset).filter(|&offset| offset != u64::MAX),
@@ -105,6 +161,9 @@ impl FileSymbols {
         }
         if let Some(identity) = &self.identity {
             put_bytes(&mut entry, IDENTITY_FIELD, identity);
+        }
+        for code in &self.bytecode {
+            put_bytes(&mut entry, BYTECODE_FIELD, &code.encode());
         }
         out.put_counted(&entry);
     }

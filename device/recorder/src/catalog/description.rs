@@ -144,6 +144,7 @@ impl Description {
             min_offset: Some(min_offset),
             symbols,
             identity: Some(self.note.identity.clone()),
+            bytecode: Vec::new(),
         }
     }
 }

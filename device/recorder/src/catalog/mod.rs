@@ -191,6 +191,10 @@ impl Catalog {
         self.files.forget_overwritten();
     }
 
+    pub fn is_bytecode(&self, location: Location) -> bool {
+        matches!(self.java.origin_of(location.binary), Some(crate::java::Origin::Dex(_)))
+    }
+
     pub fn name_of(&self, location: Location, perf_maps: &mut PerfMaps) -> Option<String> {
         if let Some(origin) = self.java.origin_of(location.binary) {
             return origin.name_at(location.position);

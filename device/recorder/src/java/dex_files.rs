@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use dp_art::{DEX_HEADER_SIZE, Dex, Entry, Memory, dex_extent};
-use dp_perfdata::features::StoredSymbol;
+use dp_perfdata::features::{FileKind, FileSymbols, StoredBytecode, StoredSymbol};
 use dp_perfdata::record::Mmap;
 use dp_symbols::{Bytes, Mapping, apk};
 use rustc_hash::FxHashMap;
@@ -32,6 +32,14 @@ pub struct LoadedDex {
     pub container: Arc<Container>,
     /// Where the first address lies in the container.
     pub offset: u64,
+}
+
+#[derive(Clone)]
+struct HitMethod {
+    symbol: StoredSymbol,
+    code: Option<StoredBytecode>,
+    /// How many more have the same bytecode. Its lines could then be those of any.
+    others: u32,
 }
 
 /// The containers on disk, by path and inode. Most are the same in every process.
@@ -118,31 +126,33 @@ impl Container {
     }
 
     /// The methods that hold any of `offsets`, which are sorted.
-    pub fn methods_at(&self, offsets: &[u64]) -> Vec<StoredSymbol> {
-        let Some(bytes) = self.content().filter(|bytes| self.is_intact(bytes)) else { return Vec::new() };
-        // For each first offset that a method holds: the method, and how many others have the same bytecode.
-        let mut found: Vec<Option<(StoredSymbol, u32)>> = vec![None; offsets.len()];
+    pub fn methods_at(&self, offsets: &[u64]) -> FileSymbols {
+        let mut file = FileSymbols { path: self.path.clone(), kind: FileKind::Dex, ..FileSymbols::default() };
+        let Some(bytes) = self.content().filter(|bytes| self.is_intact(bytes)) else { return file };
+        // By the first offset that each holds.
+        let mut found: Vec<Option<HitMethod>> = vec![None; offsets.len()];
         for dex in locked(&self.header_offsets).iter().filter_map(|&offset| Dex::parse(bytes, offset)) {
             dex.for_each_method(&mut |method| {
                 let first = offsets.partition_point(|&offset| offset < method.bytecode.start);
                 if !offsets.get(first).is_some_and(|offset| method.bytecode.contains(offset)) {
                     return;
                 }
-                if let Some((_, others)) = &mut found[first] {
-                    *others += 1;
+                if let Some(hit) = &mut found[first] {
+                    hit.others += 1;
                 } else if let Some(name) = dex.name_of(&method) {
                     let size = method.bytecode.end - method.bytecode.start;
-                    found[first] = Some((StoredSymbol { address: method.bytecode.start, size, name }, 0));
+                    let symbol = StoredSymbol { address: method.bytecode.start, size, name };
+                    found[first] = Some(HitMethod { symbol, code: dex.with_lines(&method), others: 0 });
                 }
             });
         }
-        let mut symbols = Vec::new();
-        for (mut symbol, others) in found.into_iter().flatten() {
-            if others != 0 {
-                symbol.name += &format!(" [or {others} more with the same bytecode]");
+        for HitMethod { mut symbol, code, others } in found.into_iter().flatten() {
+            match others {
+                0 => file.bytecode.extend(code),
+                _ => symbol.name += &format!(" [or {others} more with the same bytecode]"),
             }
-            symbols.push(symbol);
+            file.symbols.push(symbol);
         }
-        symbols
+        file
     }
 }

@@ -50,12 +50,12 @@ impl Origin {
     pub fn name_at(&self, position: Position) -> Option<String> {
         match (self, position) {
             (Self::Jit(method), _) => Some(method.name.clone()),
-            (Self::Dex(dex), Position::InFile(offset)) => dex.container.methods_at(&[offset.0]).pop().map(|it| it.name),
+            (Self::Dex(dex), Position::InFile(offset)) => dex.container.methods_at(&[offset.0]).symbols.pop().map(|it| it.name),
             (Self::Dex(_), Position::InMemory(_)) => None,
         }
     }
 
-    /// Adds the names at `positions`, and a compiled method's instructions.
+    /// Adds the names at `positions`, with their instructions and lines.
     pub fn describe(&self, positions: &[Position], sections: &mut Sections) {
         let mut file = FileSymbols { path: self.path(), ..FileSymbols::default() };
         match self {
@@ -69,6 +69,10 @@ impl Origin {
                         CodeImage { name: self.path(), address: method.start.0, bytes: code.to_vec(), instruction_set };
                     image.encode(sections.entry(features::IMAGES).or_default());
                 }
+                if let Some(elf) = &method.image_with_lines {
+                    let image = CodeImage { name: self.path(), bytes: elf.bytes().to_vec(), ..CodeImage::default() };
+                    image.encode(sections.entry(features::IMAGES).or_default());
+                }
             }
             Self::Dex(dex) => {
                 let mut offsets = Vec::new();
@@ -78,8 +82,7 @@ impl Origin {
                     }
                 }
                 offsets.sort_unstable();
-                file.kind = FileKind::Dex;
-                file.symbols = dex.container.methods_at(&offsets);
+                file = dex.container.methods_at(&offsets);
             }
         }
         file.encode(sections.entry(features::FILE2).or_default());

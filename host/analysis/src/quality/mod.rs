@@ -94,6 +94,7 @@ impl Quality {
         quality.findings.extend(unnamed.findings(profile, samples));
         quality.findings.extend(twins::findings(profile, &by_function));
         quality.findings.extend(cuts.findings(profile, samples));
+        quality.findings.extend(names::finding_on_inlined_java(profile, &by_function, samples));
         quality.findings.extend(unnamed.finding_on_java(profile, samples));
         quality
     }

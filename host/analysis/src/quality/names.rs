@@ -10,6 +10,8 @@ use super::shares::largest;
 
 /// A smaller share in ART, in percent, is the usual background of a native service.
 const JAVA_MATTERS: f64 = 5.0;
+/// With this share, in percent, a compiled method may well stand for those that were inlined into it.
+const LEADS: f64 = 80.0;
 
 pub(super) const JIT_NOT_LISTED: &str = "this ART does not list its JIT code; run `setprop dalvik.vm.minidebuginfo true` and \
     start the app again, or give dalvikvm `-Xcompiler-option --generate-mini-debug-info`";
@@ -21,6 +23,19 @@ pub(super) fn lists_no_jit_code(profile: &Profile) -> bool {
     let is_of_root = profile.library.header.conventions().notes_binaries
         && profile.functions().iter().any(|function| function.in_kernel && function.kind == FunctionKind::Symbol);
     (is_of_root || has(Tier::Interpreted)) && !has(Tier::Jit)
+}
+
+/// `by_function` has the samples of each function.
+pub(super) fn finding_on_inlined_java(profile: &Profile, by_function: &[u64], samples: u64) -> Option<String> {
+    let (function, &own) = profile.functions().iter().zip(by_function).max_by_key(|&(_, own)| own)?;
+    let share = percent(own, samples);
+    (share >= LEADS && matches!(function.tier, Some(Tier::Jit | Tier::AheadOfTime))).then(|| {
+        format!(
+            "{share:.0}% in {} includes the methods that ART inlined into it, which have no frames; it inlines \
+             none in a debuggable app, nor with dex2oat's --inline-max-code-units=0",
+            function.label()
+        )
+    })
 }
 
 /// The number of samples with no name of their own.

@@ -98,7 +98,7 @@ impl<'a> LikePlaces<'a> {
     }
 
     fn of(&mut self, stack: StackId) -> StackId {
-        *self.by_location.entry(self.profile.leaf(stack).location).or_insert_with(|| {
+        *self.by_location.entry(self.profile.code_frame(stack).location).or_insert_with(|| {
             let values = self.keys.iter().map(|key| key.value_at_place(self.profile, stack)).collect();
             *self.by_values.entry(values).or_insert(stack)
         })

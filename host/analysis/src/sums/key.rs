@@ -171,9 +171,9 @@ impl Key {
 
     /// `None` also for a key that does not look at the place.
     pub(super) fn value_at_place(&self, profile: &Profile, stack: StackId) -> Option<Value> {
-        let frame = profile.leaf(stack);
+        let frame = profile.code_frame(stack);
         let address = frame.address()?;
-        let line = || profile.module(frame.location.binary).line_at(address);
+        let line = || profile.line_at(frame.location.binary, address);
         match self {
             Self::SourceLine => line().map(|it| Value::Text(format!("{}:{}", it.file.name(), it.line).into())),
             Self::SourceFile => line().map(|it| Value::Text(it.file.name().into())),

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use dp_binaries::{Library, Module};
+use dp_binaries::{Library, Module, SourcePlace};
 use dp_perfdata::{Damage, Event};
 use dp_schedule::{CommId, StackId, ThreadId, Waker};
 use dp_sections::Strays;
-use dp_symbols::BinaryId;
+use dp_symbols::{BinaryId, ElfAddress};
 use dp_unwind::End;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
@@ -14,7 +14,7 @@ use rustc_hash::FxBuildHasher;
 use super::context::{Context, ContextId};
 use super::cpus::Cpu;
 use super::detail::Detail;
-use super::functions::{Function, FunctionId, Functions, Tier};
+use super::functions::{Function, FunctionId, Functions, Tier, method_name};
 use super::naming::{Frame, Names};
 use super::operations::{Kind, KindId, Operation, Undelivered};
 use super::origin::{Metric, Origin};
@@ -219,6 +219,18 @@ impl Profile {
         self.library.module(binary)
     }
 
+    /// The source line of the code at `address`, from before R8 if a mapping was given.
+    pub fn line_at(&self, binary: BinaryId, address: ElfAddress) -> Option<SourcePlace<'_>> {
+        let module = self.module(binary);
+        let place = module.line_at(address)?;
+        if let Some(mapping) = &self.detail.proguard
+            && let Some(symbol) = module.symbol_at(address)
+        {
+            return mapping.restore_line(method_name(&symbol.name), place);
+        }
+        Some(place)
+    }
+
     /// One more than the greatest id of a stack.
     pub fn stack_count(&self) -> usize {
         self.stacks.count()
@@ -276,6 +288,17 @@ impl Profile {
         self.leaf(stack)
     }
 
+    /// The frame whose code was running: the innermost or, under the interpreter, that of a method whose lines are known.
+    #[inline]
+    pub fn code_frame(&self, stack: StackId) -> Frame<'_> {
+        if !self.has_java() {
+            return self.leaf(stack);
+        }
+        let frame = self.running_frame(stack);
+        let function = self.function(frame.function);
+        if self.module(function.binary).bytecode(function.start).is_some() { frame } else { self.leaf(stack) }
+    }
+
     /// The innermost frame outside the kernel and the C library, in whose same few functions all waits end.
     /// Failing that, the innermost outside the kernel, or the innermost of all.
     pub fn own_frame(&self, stack: StackId) -> Frame<'_> {
@@ -287,6 +310,8 @@ impl Profile {
     /// The frame that a sample or a stretch is credited to when functions are chosen for their code.
     #[inline]
     pub fn credited_frame(&self, origin: &Origin) -> Frame<'_> {
-        if origin.metric.is_wall_clock() { self.own_frame(origin.stack) } else { self.leaf(origin.stack) }
+        let frame = self.code_frame(origin.stack);
+        let is_java = self.function(frame.function).is_java;
+        if origin.metric.is_wall_clock() && !is_java { self.own_frame(origin.stack) } else { frame }
     }
 }

@@ -60,7 +60,7 @@ impl FrameFields {
             out.push(b')');
         }
         if self.source_line {
-            match frame.address().and_then(|address| profile.module(frame.location.binary).line_at(address)) {
+            match frame.address().and_then(|address| profile.line_at(frame.location.binary, address)) {
                 Some(place) => write!(out, "\n  {}:{}", printable(place.file.name()), place.line)?,
                 None => write!(out, "\n  ??:0")?,
             }

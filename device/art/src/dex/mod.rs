@@ -4,18 +4,23 @@
 //! section count from that section, which several files share. From version 41, several plain files share
 //! one container, and offsets count from its start.
 
+mod lines;
+
 use std::ops::Range;
 
 use dp_perfdata::Cursor;
+use dp_perfdata::features::StoredBytecode;
 use dp_perfdata::tracing::integer;
+use lines::{leb128, line_starts};
 
 /// Enough for every version's header.
 pub const DEX_HEADER_SIZE: usize = 0x78;
 /// A file has at most 65,536 fields and as many methods.
 const MAX_MEMBERS: u32 = 1 << 17;
 const MAX_NAME_LENGTH: usize = 4096;
-/// The size of a class's definition, and where it has the offsets of its members and of its static fields' values.
+/// The size of a class's definition, and where it has its source file, its members and its static fields' values.
 const CLASS_SIZE: u64 = 32;
+const SOURCE_FILE: u64 = 16;
 const CLASS_DATA: u64 = 24;
 const STATIC_VALUES: u64 = 28;
 
@@ -31,6 +36,10 @@ mod header {
     pub const DATA_OFFSET: u64 = 0x6c;
     pub const CONTAINER_SIZE: u64 = 0x70;
     pub const OFFSET_IN_CONTAINER: u64 = 0x74;
+    /// Only in a compact file.
+    pub const DEBUG_OFFSETS: u64 = 0x74;
+    pub const DEBUG_OFFSETS_TABLE: u64 = 0x78;
+    pub const DEBUG_BASE: u64 = 0x7c;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,18 +66,6 @@ fn word_at(bytes: &[u8], offset: u64) -> Option<u64> {
     at(bytes, offset)?.u32().map(u64::from)
 }
 
-fn leb128(bytes: &mut Cursor<'_>) -> Option<u32> {
-    let mut value = 0;
-    for shift in [0, 7, 14, 21, 28] {
-        let byte = bytes.u8()?;
-        value |= u32::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Some(value);
-        }
-    }
-    None
-}
-
 /// All that belongs to the dex file whose `header` lies at `start`.
 pub fn dex_extent(header: &[u8], start: u64) -> Option<Range<u64>> {
     let field = |offset| word_at(header, offset);
@@ -90,6 +87,8 @@ pub struct DexMethod {
     /// Its instructions, by their offsets in the enclosing file.
     pub bytecode: Range<u64>,
     index: u32,
+    /// The index of a string.
+    source_file: u32,
 }
 
 /// A static field with a constant value.
@@ -134,9 +133,7 @@ impl<'a> Dex<'a> {
     pub fn for_each_method(&self, visit: &mut dyn FnMut(DexMethod)) {
         let mut budget = MAX_MEMBERS;
         for class in self.classes() {
-            if let Some(offset @ 1..) = word_at(class.0, CLASS_DATA) {
-                self.visit_class(offset as u32, &mut budget, visit);
-            }
+            self.visit_class(class.0, &mut budget, visit);
         }
     }
 
@@ -183,8 +180,9 @@ impl<'a> Dex<'a> {
         Some(())
     }
 
-    fn visit_class(&self, offset: u32, budget: &mut u32, visit: &mut dyn FnMut(DexMethod)) -> Option<()> {
-        let mut members = self.data(offset)?;
+    fn visit_class(&self, class: &[u8], budget: &mut u32, visit: &mut dyn FnMut(DexMethod)) -> Option<()> {
+        let source_file = word_at(class, SOURCE_FILE)? as u32;
+        let mut members = self.data(word_at(class, CLASS_DATA).filter(|&offset| offset != 0)? as u32)?;
         let fields = leb128(&mut members)?.checked_add(leb128(&mut members)?)?;
         let direct_methods = leb128(&mut members)?;
         let virtual_methods = leb128(&mut members)?;
@@ -202,7 +200,7 @@ impl<'a> Dex<'a> {
                 // Abstract and native methods have no code.
                 let code_item = leb128(&mut members)?;
                 if code_item != 0 {
-                    visit(DexMethod { bytecode: self.bytecode(code_item)?, index });
+                    visit(DexMethod { bytecode: self.bytecode(code_item)?, index, source_file });
                 }
             }
         }
@@ -241,6 +239,38 @@ impl<'a> Dex<'a> {
         let _prototype = fields.u16()?;
         let name = self.string(fields.u32()?)?;
         Some(format!("{}.{name}", self.class_name(class.into())?))
+    }
+
+    /// A compact file keeps these offsets in blocks of 16 methods: a mask of those that have one, then their steps.
+    /// See ART's compact_offset_table.cc.
+    fn debug_info_offset(&self, method: &DexMethod) -> Option<u32> {
+        if self.format != Format::Compact {
+            return at(self.file, method.bytecode.start.checked_sub(8)?)?.u32();
+        }
+        let field = |offset| word_at(self.header, offset);
+        let blocks = self.data_start + field(header::DEBUG_OFFSETS)?;
+        let entry = blocks + field(header::DEBUG_OFFSETS_TABLE)? + 4 * u64::from(method.index / 16);
+        let mut block = at(self.file, blocks + word_at(self.file, entry)?)?;
+        let up_to_method = block.u16()?.swap_bytes() << (15 - method.index % 16);
+        if up_to_method >> 15 == 0 {
+            return None;
+        }
+        let mut offset = field(header::DEBUG_BASE)? as u32;
+        for _ in 0..up_to_method.count_ones() {
+            offset = offset.checked_add(leb128(&mut block)?)?;
+        }
+        Some(offset)
+    }
+
+    /// `None` if the file has no lines for it.
+    pub fn with_lines(&self, method: &DexMethod) -> Option<StoredBytecode> {
+        let bytes = at(self.file, method.bytecode.start)?.0.get(..(method.bytecode.end - method.bytecode.start) as usize)?;
+        let program = self.data(self.debug_info_offset(method).filter(|&offset| offset != 0)?)?;
+        let lines = line_starts(program, bytes.len() as u32).filter(|lines| !lines.is_empty())?;
+        let class = self.class_name(self.item(header::METHODS, 8, method.index)?.u16()?.into())?;
+        let package = &class[..class.rfind('.').map_or(0, |dot| dot + 1)];
+        let source_file = package.replace('.', "/") + &self.string(method.source_file)?;
+        Some(StoredBytecode { address: method.bytecode.start, bytes: bytes.to_vec(), source_file, lines })
     }
 
     fn class_name(&self, type_index: u32) -> Option<String> {
