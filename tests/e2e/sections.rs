@@ -182,4 +182,17 @@ fn the_buffer_is_left_as_it_was_after_a_kill_and_is_not_taken_from_another_trace
     guest.there(&format!("({atrace}); touch end"));
     recording.wait().exits(0).says("another tracer has taken");
     assert_eq!(guest.there(SETTINGS).out, theirs);
+
+    // It has stopped, and is yet to read its markers.
+    guest.there("./frames 5; echo 0 >/sys/kernel/tracing/tracing_on");
+    guest.run("record -F 200 --why true").says("another tracer is using");
+
+    // One that wants no sections does not turn ours off.
+    guest.there("rm end; echo local >/sys/kernel/tracing/trace_clock; setprop debug.atrace.tags.enableflags 0");
+    let recording =
+        guest.start("droidperf record -F 200 --atrace view sh -c 'until [ -e /tmp/test/end ]; do sleep 0.2; done'");
+    wait_until("it records", || guest.there("cat /sys/kernel/tracing/tracing_on").out == "1\n");
+    guest.there("echo boot >/sys/kernel/tracing/trace_clock; touch end");
+    recording.wait().exits(0);
+    assert_eq!(guest.there("getprop debug.atrace.tags.enableflags").out, "0\n");
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use dp_analysis::{Criteria, Key, Quality, Selection, Sieve, Windows, critical_path, follow_binder};
 use dp_args::note;
 use dp_binaries::{AidlMethods, ProguardMapping, Search};
-use dp_perfdata::features::FileKind;
+use dp_perfdata::features::{FileKind, meta};
 use dp_perfdata::{Header, Sample};
 use dp_profile::{Builder, Detail, Observer, Origin, Profile, Reader, Recording, why_no_field, why_no_weight};
 use dp_symbols::{Bytes, kallsyms};
@@ -97,8 +97,10 @@ impl Places<'_> {
         })?;
         // Only its stack says which method the interpreter was running.
         let has_bytecode = recording.header.files.iter().any(|file| file.kind == FileKind::Dex);
+        // A view that has times can say who had a thread's CPU.
+        let cpus = detail.cpus || detail.times && recording.header.meta.contains_key(meta::CPU_SPEEDS);
         let detail =
-            Detail { stacks: detail.stacks || has_bytecode, inlined: detail.inlined && detail.stacks, ..detail };
+            Detail { cpus, stacks: detail.stacks || has_bytecode, inlined: detail.inlined && detail.stacks, ..detail };
         self.read_recording(&recording, detail, criteria)
     }
 

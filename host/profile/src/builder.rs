@@ -33,7 +33,7 @@ impl Builder {
             has_binder: false,
             has_markers: false,
             stray_markers: Default::default(),
-            trace_losses: 0,
+            trace_losses: Vec::new(),
             cpus: Default::default(),
             holders: Default::default(),
             bookkeeping: Vec::new(),

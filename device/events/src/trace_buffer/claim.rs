@@ -9,7 +9,7 @@ use dp_args::{Clock, note};
 use dp_perfdata::{Put, TracePage};
 use nix::libc::O_NONBLOCK;
 
-use super::journal::{Journal, TAGS, enable_file, setting};
+use super::journal::{Journal, TAGS, enable_file, setting, tags_text};
 use super::users::is_in_use;
 use super::{MARKERS, long_size};
 use crate::android::{is_android, property};
@@ -76,7 +76,7 @@ fn turn_on_sections(request: &Request, root: &Path, journal: &mut Journal) -> Re
     }
     let old_tags = old(TAGS);
     let old_tags = old_tags.strip_prefix("0x").map_or_else(|| old_tags.parse(), |hex| u64::from_str_radix(hex, 16));
-    journal.set(TAGS, &format!("{:#x}", old_tags.unwrap_or(0) | request.tags))?;
+    journal.set(TAGS, &tags_text(old_tags.unwrap_or(0) | request.tags))?;
     if property("ro.build.version.sdk")
         .and_then(|sdk| sdk.parse().ok())
         .is_some_and(|sdk: u32| sdk < FIRST_SDK_THAT_NOTICES)

@@ -1,12 +1,12 @@
 //! The settings of the trace buffer that a run has changed, kept in a file so that the next run can put them back.
 
 use std::fs::{self, File, Permissions};
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use dp_args::note;
-use nix::libc::O_NOFOLLOW;
+use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 
 use super::TRACEPOINTS;
 use crate::android::{is_android, property, set_property};
@@ -20,6 +20,13 @@ pub(super) const TAGS: &str = "debug.atrace.tags.enableflags";
 pub(super) const FILES: [&str; 4] = ["trace_clock", "buffer_size_kb", "options/overwrite", "tracing_on"];
 /// atrace and Perfetto set these when they start, to other values than ours.
 const TELLTALES: [&str; 2] = ["trace_clock", "buffer_size_kb"];
+const LONGEST_JOURNAL: u64 = 64 << 10;
+const IS_TAKEN: &str = "another droidperf is using the kernel's trace buffer";
+
+/// atrace writes no leading zeros, so these tell our tags from the same ones of its own.
+pub(super) fn tags_text(tags: u64) -> String {
+    format!("{tags:#018x}")
+}
 
 fn path() -> &'static str {
     if is_android() { "/data/local/tmp/droidperf.trace" } else { "/run/droidperf.trace" }
@@ -70,18 +77,22 @@ impl Journal {
     /// Fails if a living run has it. `None` if there is none, unless it is to be made.
     fn open(root: &Path, makes_it: bool) -> Result<Option<Self>> {
         let mut options = File::options();
-        let mut file = match options.read(true).append(true).create(makes_it).custom_flags(O_NOFOLLOW).open(path()) {
+        options.read(true).append(true).create_new(makes_it).custom_flags(O_NOFOLLOW | O_NONBLOCK);
+        let file = match options.open(path()) {
             Ok(file) => file,
             Err(_) if !makes_it => return Ok(None),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => fail!(Other, "{IS_TAKEN}"),
             Err(error) => return Err(Error::cannot(&format!("write {}", path()), error)),
         };
         // Its last holder removes it before letting go.
         if file.try_lock().is_err() || file.metadata().is_ok_and(|it| it.nlink() != 1) {
-            fail!(Other, "another droidperf is using the kernel's trace buffer");
+            fail!(Other, "{IS_TAKEN}");
         }
-        let _ = file.set_permissions(Permissions::from_mode(if is_android() { 0o666 } else { 0o600 }));
+        if makes_it {
+            let _ = file.set_permissions(Permissions::from_mode(if is_android() { 0o666 } else { 0o600 }));
+        }
         let mut text = String::new();
-        let _ = file.read_to_string(&mut text);
+        let _ = (&file).take(LONGEST_JOURNAL).read_to_string(&mut text);
         Ok(Some(Self { root: root.to_owned(), file, text }))
     }
 
@@ -129,8 +140,15 @@ impl Journal {
         self.text.starts_with(&boot_id()) && self.changes().all(holds)
     }
 
-    fn restore(&self) {
-        let mut changes: Vec<_> = self.changes().rev().filter(|words| words.len() == 2).collect();
+    fn has_our_tags(&self) -> bool {
+        let is_padded = |tags: String| tags.len() == tags_text(0).len() && tags.starts_with("0x0");
+        self.text.starts_with(&boot_id()) && property(TAGS).is_some_and(is_padded)
+    }
+
+    /// Puts back the settings whose names start with `prefix`. Returns whether there are any.
+    fn restore(&self, prefix: &str) -> bool {
+        let is_wanted = |words: &Vec<&str>| words.len() == 2 && words[0].starts_with(prefix);
+        let mut changes: Vec<_> = self.changes().rev().filter(is_wanted).collect();
         // Processes read the list of apps only when the tags change.
         if let Some(tags) = changes.iter().position(|words| words[0] == TAGS) {
             let tags = changes.remove(tags);
@@ -142,19 +160,21 @@ impl Journal {
                 note!("warning: {error}, to restore it to '{}'", words[1]);
             }
         }
-        if !changes.is_empty() {
-            // This empties the buffer.
-            let _ = File::create(self.root.join("trace"));
-        }
+        !changes.is_empty()
     }
 }
 
 impl Drop for Journal {
     fn drop(&mut self) {
-        if self.is_current() {
-            self.restore();
+        if !self.is_current() {
+            // A new user that wants no sections would leave ours on until the next boot.
+            if self.has_our_tags() {
+                self.restore(PROPERTIES);
+            }
+        } else if self.restore("") {
+            // This empties the buffer.
+            let _ = File::create(self.root.join("trace"));
         }
-        let _ = self.file.set_len(0);
         let _ = fs::remove_file(path());
     }
 }

@@ -30,11 +30,11 @@ pub(super) fn is_in_use(root: &Path) -> bool {
     // Shell may read only the second.
     let has_events_on = !read("set_event").is_empty() || read("events/sched/sched_switch/enable").starts_with('1');
     let has_tracer = !matches!(&*read("current_tracer"), "" | "nop");
+    let has_tags = !read(TAGS).trim_start_matches(['0', 'x']).is_empty();
     if read("tracing_on") != "1" {
         // A trace may have been paused, to be read later.
-        return (has_events_on || has_tracer) && has_had_events(root);
+        return (has_events_on || has_tracer || has_tags) && has_had_events(root);
     }
-    let has_tags = !read(TAGS).trim_start_matches(['0', 'x']).is_empty();
     let was_never_set_up = read_line(root.join("buffer_size_kb")).is_some_and(|size| size.contains("expanded"));
     has_events_on || has_tracer || has_tags || !was_never_set_up && has_had_events(root) || has_reader()
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use std::time::Duration;
 
 use dp_events::procfs;
 use dp_perfdata::Cursor;
@@ -14,6 +15,7 @@ use crate::wall::{FutexWait, SystemCall};
 const OWNER_BITS: u32 = 0x3fff_ffff;
 /// In the low bits of both C libraries' mutexes.
 const CONTENDED: u32 = 2;
+const BETWEEN_READINGS: Duration = Duration::from_millis(5);
 
 /// bionic keeps the owner only of a recursive or error-checking mutex. See each library's pthread_mutex_t.
 fn owner(call: &SystemCall, memory: &File, is_bionic: bool) -> Option<u32> {
@@ -31,15 +33,38 @@ fn owner(call: &SystemCall, memory: &File, is_bionic: bool) -> Option<u32> {
     }
 }
 
-/// Adds a line for each waiting thread of the process whose lock names another of its threads.
-pub fn note_holders(pid: i32, facts: &LateFacts) {
-    let Ok(memory) = File::open(format!("/proc/{pid}/mem")) else { return };
+/// A thread that waits for a lock which names another of its process's threads.
+#[derive(PartialEq, Eq)]
+struct Waiter {
+    tid: i32,
+    holder: i32,
+    /// How often it has gone to sleep.
+    sleeps: Option<i32>,
+}
+
+fn waiters(pid: i32) -> Vec<Waiter> {
+    let Ok(memory) = File::open(format!("/proc/{pid}/mem")) else { return Vec::new() };
     let is_bionic = procfs::code_maps(pid).iter().any(|map| map.path.ends_with("/libc.so"));
     let threads = procfs::threads(pid);
+    let mut waiters = Vec::new();
     for &tid in &threads {
         let owner = SystemCall::of(tid).and_then(|call| owner(&call, &memory, is_bionic));
-        if let Some(owner) = owner.filter(|&owner| threads.contains(&(owner as i32))) {
-            facts.add_line(meta::HOLDERS, &format!("{tid} {owner}"));
+        if let Some(holder) = owner.map(|owner| owner as i32).filter(|owner| threads.contains(owner)) {
+            waiters.push(Waiter { tid, holder, sleeps: procfs::status_number(tid, "voluntary_ctxt_switches") });
         }
+    }
+    waiters
+}
+
+/// The threads are read one by one while they run, so a busy lock can look like a cycle. A waiter counts only if a
+/// second reading finds it in the same sleep.
+pub fn note_holders(pid: i32, facts: &LateFacts) {
+    let first = waiters(pid);
+    if first.is_empty() {
+        return;
+    }
+    std::thread::sleep(BETWEEN_READINGS);
+    for Waiter { tid, holder, .. } in waiters(pid).iter().filter(|waiter| first.contains(waiter)) {
+        facts.add_line(meta::HOLDERS, &format!("{tid} {holder}"));
     }
 }

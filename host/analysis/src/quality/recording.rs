@@ -46,8 +46,8 @@ pub(super) fn findings(profile: &Profile, lost_share: f64) -> Vec<String> {
     if let Some(problem) = header.meta.get(meta::SECTIONS_PROBLEM) {
         findings.push(format!("trace sections were not recorded: {problem}"));
     }
-    if profile.trace_losses != 0 {
-        let times = with_commas(profile.trace_losses);
+    if !profile.trace_losses.is_empty() {
+        let times = with_commas(profile.trace_losses.len() as u64);
         findings.push(format!("the kernel's trace buffer overflowed {times} times, so sections or wakers are missing; turn on fewer categories"));
     }
     findings.extend_from_slice(&profile.caveats);

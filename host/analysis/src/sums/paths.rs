@@ -1,6 +1,6 @@
 //! Stacks of addresses as the paths of functions that a person reads, in a tree of shared prefixes.
 
-use dp_profile::{FrameId, FunctionId, Numbering, Profile, StackId, Waker};
+use dp_profile::{FrameId, FunctionId, FunctionKind, Numbering, Profile, StackId, Waker};
 use dp_unwind::End;
 
 use super::key::Key;
@@ -108,8 +108,7 @@ impl Paths {
         let merges_methods =
             keys.contains(&Key::Symbol) && !keys.contains(&Key::Tier) && selection.criteria().filter.dsos.is_empty();
         let shown_as = if merges_methods { merged_methods(selection) } else { unmerged_methods(selection) };
-        let keeps_leaves = selection.library.header.conventions().credits_interpreter;
-        Tracer { keeps_leaves, ..Tracer::new(selection, shape, shown_as) }.trace_all()
+        Tracer::new(selection, shape, shown_as).trace_all()
     }
 
     pub fn new(profile: &Profile, shape: Shape) -> Self {
@@ -130,6 +129,11 @@ impl Paths {
     #[inline]
     pub fn step(&self, path: PathId) -> Option<Step> {
         self.tree.step(path)
+    }
+
+    /// The function whose Self a path's samples are: the one that they fell in, and not what was inlined there.
+    pub fn host_of(&self, profile: &Profile, path: PathId) -> Option<FunctionId> {
+        self.steps(path).map(|step| step.function).find(|&id| profile.function(id).kind != FunctionKind::Inlined)
     }
 
     /// Innermost first. The outermost step of a stack that is cut is a marker that says why.
@@ -154,7 +158,8 @@ struct Tracer<'a> {
 impl<'a> Tracer<'a> {
     fn new(profile: &'a Profile, shape: Shape, shown_as: Vec<FunctionId>) -> Self {
         let shape = shape.for_profile(profile);
-        Self { profile, shape, shown_as, keeps_leaves: false, tree: PathTree::default(), frames: Vec::new() }
+        let keeps_leaves = shape.keeps_leaves(profile);
+        Self { profile, shape, shown_as, keeps_leaves, tree: PathTree::default(), frames: Vec::new() }
     }
 
     fn trace_all(mut self) -> Paths {
@@ -217,7 +222,7 @@ impl<'a> Tracer<'a> {
     /// The path of a sample that has `stack`.
     #[inline]
     fn end_path(&mut self, path: WithoutArt<PathId>, stack: StackId) -> PathId {
-        if !self.keeps_leaves || self.shape.shows_art_frames || self.profile.node(stack).is_none() {
+        if !self.keeps_leaves || self.profile.node(stack).is_none() {
             return path.shown;
         }
         let leaf = self.profile.leaf(stack);

@@ -81,6 +81,24 @@ impl Shape {
         FunctionId::of_cut(end)
     }
 
+    /// Whether a sample in ART's plumbing keeps that frame, so that it is the plumbing's own.
+    pub(super) fn keeps_leaves(self, profile: &Profile) -> bool {
+        !self.for_profile(profile).shows_art_frames && profile.library.header.conventions().credits_interpreter
+    }
+
+    /// As [`Shape::frames`], for a format in which the innermost frame gets the sample as its Self.
+    pub fn credited_frames(self, profile: &Profile, stack: StackId, frames: &mut Vec<FrameId>) -> Option<FunctionId> {
+        let cut = self.frames(profile, stack, frames);
+        let function_of = |frame: FrameId| profile.frame(frame).function;
+        if let Some(leaf) = profile.frame_ids(stack).next().filter(|_| self.keeps_leaves(profile))
+            && profile.function(function_of(leaf)).art.is_some()
+            && frames.first().copied().map(function_of) != Some(function_of(leaf))
+        {
+            frames.insert(0, leaf);
+        }
+        cut
+    }
+
     fn hide_art(profile: &Profile, frames: &mut Vec<FrameId>) {
         // Here a path is an index into `links`, each of which is a frame and the path of its callers.
         let mut links = Vec::new();

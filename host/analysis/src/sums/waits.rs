@@ -123,7 +123,8 @@ impl Waits {
             let unexplained = saturating_sum(times.unexplained.values().copied());
             let certain = known.saturating_sub(times.waiting_for_work).saturating_sub(unexplained);
             let hundredths_of_a_second = (certain + unexplained / DISCOUNT_OF_UNEXPLAINED) / 10_000_000;
-            (times.is_idle, Reverse(hundredths_of_a_second), Reverse(times.in_state(Some(State::Running))))
+            let is_recorder = selection.process(selection.thread(times.thread).process).is_recorder();
+            (times.is_idle, is_recorder, Reverse(hundredths_of_a_second), Reverse(times.in_state(Some(State::Running))))
         });
         Some(waits)
     }
@@ -139,7 +140,11 @@ impl Waits {
                 pools.entry(path).or_default().push(index);
             }
         }
-        for index in pools.into_values().filter(|pool| pool.len() >= SMALLEST_POOL).flatten() {
+        // Nobody has said that such a thread matters, so in a recording of the whole system it is a daemon's.
+        let words = selection.library.header.cmdline.get(2..).unwrap_or_default();
+        let command = dp_args::Command::parse("record", words).and_then(Result::ok);
+        let is_system_wide = command.is_some_and(|command| command.selection().is_some_and(|it| it.all_cpus));
+        for index in pools.into_values().filter(|pool| is_system_wide || pool.len() >= SMALLEST_POOL).flatten() {
             self.threads[index].is_idle = true;
         }
         // Inside a slow call, every wait is part of the answer.

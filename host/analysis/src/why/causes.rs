@@ -41,6 +41,14 @@ pub enum Behind {
     Process(ProcessId),
 }
 
+/// One stretch of time in which a cause was at work.
+#[derive(Clone, Debug)]
+pub struct Episode {
+    pub times: Range<u64>,
+    /// From the operation's own thread, through those that waited, to the one that was the cause.
+    pub threads: Vec<ThreadId>,
+}
+
 /// A thread at the end of a chain of waits, and what it did.
 #[derive(Clone, Debug)]
 pub struct Cause {
@@ -59,9 +67,13 @@ pub struct Cause {
     pub branches: Vec<Branch>,
     /// Each with its time, longest first.
     pub behind: Vec<(Behind, u64)>,
+    /// The part of a wait for a CPU in which that was idle.
+    pub idle: u64,
     pub files: Vec<(TextId, u64)>,
     /// From the operation's own thread on.
     pub via: Vec<Link>,
+    /// By their start. Empty unless the explainer [keeps them](Explainer::keeps_episodes).
+    pub episodes: Vec<Episode>,
 }
 
 impl Cause {
@@ -109,6 +121,8 @@ struct Sum {
     rivals: Amounts<Occupant>,
     methods: Amounts<KindId>,
     files: Amounts<TextId>,
+    idle: u64,
+    episodes: Vec<(Range<u64>, ChainId, ThreadId)>,
 }
 
 /// Gives pieces their identities.
@@ -184,6 +198,7 @@ pub struct Explainer<'a> {
     occupancy: Occupancy<'a>,
     /// The paths of the causes and their links.
     pub paths: Paths,
+    pub keeps_episodes: bool,
 }
 
 impl<'a> Explainer<'a> {
@@ -192,6 +207,7 @@ impl<'a> Explainer<'a> {
             histories: Histories::new(profile),
             occupancy: Occupancy::new(profile),
             paths: Paths::new(profile, shape),
+            keeps_episodes: false,
         }
     }
 
@@ -257,6 +273,13 @@ impl<'a> Explainer<'a> {
         let time = length(&piece.times);
         sum.time = sum.time.saturating_add(time);
         sum.ends.add((piece.chain, piece.thread), time);
+        match sum.episodes.last_mut() {
+            Some((times, chain, thread)) if (times.end, *chain, *thread) == (piece.times.start, piece.chain, piece.thread) => {
+                times.end = piece.times.end;
+            }
+            _ if self.keeps_episodes => sum.episodes.push((piece.times.clone(), piece.chain, piece.thread)),
+            _ => {}
+        }
         if !matches!(piece.kind, CauseKind::Running | CauseKind::Runnable) {
             sum.waits.add(piece.wait, time);
         }
@@ -271,7 +294,8 @@ impl<'a> Explainer<'a> {
         let Some(stretch) = &piece.stretch else { return };
         sum.stacks.add(stretch.origin.stack, time);
         if piece.kind == CauseKind::Runnable {
-            self.occupancy.during(stretch, piece.times.clone(), |rival, time| sum.rivals.add(rival, time));
+            let idle = self.occupancy.during(stretch, piece.times.clone(), |rival, time| sum.rivals.add(rival, time));
+            sum.idle = sum.idle.saturating_add(idle);
         } else if let (CauseKind::Storage, Some(file)) =
             (piece.kind, self.histories.profile.context(stretch.origin.context).file)
         {
@@ -319,6 +343,13 @@ impl<'a> Explainer<'a> {
             let (thread, wait, contention) = (link.last.thread, link.last.wait, link.last.contention);
             via.insert(0, Link { thread, wait, path, contention, skips: link.skips });
         }
+        let mut episodes = Vec::new();
+        for (times, chain, thread) in sum.episodes {
+            let mut threads = Vec::from_iter([thread].into_iter().chain(chains.links(chain).map(|link| link.last.thread)));
+            threads.reverse();
+            episodes.push(Episode { times, threads });
+        }
+        episodes.sort_by_key(|episode| episode.times.start);
         let Identity { kind, stuck, .. } = identity;
         let waits = sum.waits.heaviest_first();
         Cause {
@@ -331,8 +362,10 @@ impl<'a> Explainer<'a> {
             path,
             branches,
             behind,
+            idle: sum.idle,
             files: sum.files.heaviest_first(),
             via,
+            episodes,
         }
     }
 }

@@ -66,28 +66,34 @@ impl<'a> Occupancy<'a> {
     }
 
     /// Shows `visit` who had the CPU in `times` of a runnable stretch, and for how long. That is the CPU which the thread
-    /// got in the end or, while that was idle, the one that it had last.
-    pub fn during(&self, stretch: &Moment<'_>, times: Range<u64>, mut visit: impl FnMut(Occupant, u64)) {
+    /// got in the end or, while that was idle, the one that it had last. Returns for how long both were seen to be idle.
+    pub fn during(&self, stretch: &Moment<'_>, times: Range<u64>, mut visit: impl FnMut(Occupant, u64)) -> u64 {
         let (profile, waiter, whole) = (self.profile, stretch.origin.thread, stretch.times());
         let arrivals = self.arrivals.get(&profile.thread(waiter).tid).map_or(&[][..], Vec::as_slice);
         let arrival =
             arrivals[arrivals.partition_point(|it| it.time < whole.start)..].first().filter(|it| it.time <= whole.end);
         let cpu = |number: Option<u32>| profile.cpus.get(&number?);
         let last_cpu = cpu(stretch.origin.cpu.map(u32::from));
-        let Some(first_cpu) = cpu(arrival.map(|it| it.cpu)).or(last_cpu) else { return };
+        let Some(first_cpu) = cpu(arrival.map(|it| it.cpu)).or(last_cpu).filter(|_| !profile.may_lack_trace(stretch.times())) else { return 0 };
         let mut charge = |times: Range<u64>, switch: &CpuSwitch| {
             let thread = switch.thread.filter(|&thread| thread != waiter)?;
             let waiters_priority = arrival.map(|arrival| arrival.priority);
             visit(Occupant { thread, priority: switch.priority, waiters_priority }, times.end - times.start);
             Some(())
         };
+        let mut idle = 0;
         for (times, switch) in turns(profile, first_cpu, times, &whole) {
             if charge(times.clone(), switch).is_none() {
+                let mut length = times.end - times.start;
                 for (times, switch) in last_cpu.map(|cpu| turns(profile, cpu, times, &whole)).unwrap_or_default() {
-                    charge(times, switch);
+                    if charge(times.clone(), switch).is_some() {
+                        length -= times.end - times.start;
+                    }
                 }
+                idle += length;
             }
         }
+        idle
     }
 }
 

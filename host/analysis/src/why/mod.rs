@@ -14,7 +14,7 @@ mod subjects;
 mod tests;
 mod walk;
 
-pub use causes::{Behind, Cause, Explainer, Explanation, Link};
+pub use causes::{Behind, Cause, Episode, Explainer, Explanation, Link};
 pub use cpus::Speed;
 pub use critical_path::critical_path;
 pub use subjects::{Basis, Subject, subjects};

@@ -36,6 +36,8 @@ pub enum Basis {
 pub struct Subject {
     pub name: String,
     pub is_section: bool,
+    /// They belong to no one thread, and are walked on the one that ended them.
+    pub is_async: bool,
     pub basis: Basis,
     /// How many there are, and how many of those are explained.
     pub count: usize,
@@ -63,10 +65,11 @@ fn start_of_tail(lengths: &[u64], usual: u64) -> Option<u64> {
 }
 
 impl Subject {
-    fn of_time(name: String, basis: Basis, slow: Vec<(ThreadId, Range<u64>)>) -> Self {
+    pub(crate) fn of_time(name: String, basis: Basis, slow: Vec<(ThreadId, Range<u64>)>) -> Self {
         Self {
             name,
             is_section: false,
+            is_async: false,
             basis,
             count: 1,
             explained: 1,
@@ -99,6 +102,7 @@ impl Subject {
         (!slow.is_empty()).then(|| Self {
             name: calls.kind.name.clone(),
             is_section: matches!(calls.kind.subject, Of::Section(_)),
+            is_async: calls.kind.is_async(),
             basis: limit.map_or(Basis::All, Basis::Over),
             count: lengths.len(),
             explained: slow.len(),

@@ -213,6 +213,8 @@ impl<'h, 'a> Walk<'h, 'a> {
             return self.end(piece, CauseKind::Memory);
         } else if piece.wait == WaitKind::Storage {
             return self.end(piece, CauseKind::Storage);
+        } else if piece.wait.is_lock() && histories.profile.may_lack_trace(stretch.times()) {
+            return self.end(piece, CauseKind::Unknown);
         }
         // Each release ends one holder's turn. So a convoy is charged to all of them, and not to the last.
         for release in histories.releases_during(stretch, piece.times.start) {

@@ -79,7 +79,7 @@ impl Command for Export {
         }
         let mut output = path.map(|path| Output::apart_from(path, &[&self.input])).transpose()?;
 
-        let detail = Detail { inlined: !self.no_inline, times: format.needs_times, ..Detail::STACKS };
+        let detail = Detail { inlined: !self.no_inline, ..format.detail() };
         let profile = self.places().read(&self.input, detail, &criteria)?;
         let selection = &select(&profile, criteria)?;
         let metric = choose_metric(selection, self.event.as_deref(), format)?;

@@ -1,7 +1,7 @@
 use std::io::Write;
 
 use anyhow::{Result, ensure};
-use dp_analysis::{Basis, Behind, CauseKind, Criteria, Explainer, Explanation, Quality, Selection, Shape, subjects};
+use dp_analysis::{Basis, Behind, CauseKind, Criteria, Explanation, Quality};
 use dp_args::Spelling;
 use dp_args::message::printable;
 use dp_args::shell::{shell_line, shell_quote};
@@ -119,15 +119,9 @@ impl Command for Why {
         let profile = self.places().read(&self.input, detail, &Criteria::default())?;
         ensure!(profile.has_wall_clock, "why needs each thread's waits; record with --why");
 
-        let whole = Selection::all(&profile);
-        let explainer = Explainer::new(&profile, Shape { folds_recursion: true, ..Shape::default() });
-        let explanations: Vec<_> =
-            subjects(&whole, &names, &criteria)?.into_iter().map(|it| explainer.explain(it)).collect();
-        let deadlocks = explainer.deadlocks();
-        let findings =
-            Findings { profile: &profile, paths: &explainer.paths, deadlocks: &deadlocks, explanations: &explanations };
+        let findings = Findings::new(&profile, &names, &criteria, false)?;
         let quality = Quality::of_recording(&profile);
-        let advice = advice(&profile, &explanations);
+        let advice = advice(&profile, &findings.explanations);
         if self.json {
             let mut value = why::json(&findings);
             value["advice"] = advice.into();
@@ -137,7 +131,7 @@ impl Command for Why {
         let mut printer = terminal::printer();
         let style = WhyStyle { width: printer.width.unwrap_or(WIDTH_IN_A_PIPE), shows_all: self.all };
         printer.lines(&why::lines(&findings, style))?;
-        let next_step = explanations.first().and_then(|first| self.next_step(first));
+        let next_step = findings.explanations.first().and_then(|first| self.next_step(first));
         for line in quality.findings.into_iter().chain(advice).chain(next_step) {
             writeln!(printer.out, "{}", printable(&line))?;
         }

@@ -131,7 +131,7 @@ impl Follower {
             self.schedule.take_record(record, time, |pid, tid| tasks.runner(pid, tid, builder));
         }
         let is_loss_of_trace = self.losses.is_loss_of_trace(events, raw);
-        builder.profile.trace_losses += u64::from(is_loss_of_trace);
+        builder.profile.trace_losses.extend(is_loss_of_trace.then_some(time));
         if let Some(sections) = &mut self.sections {
             match record {
                 Record::Exit(task) => sections.pairing.leave(task.tid, time),

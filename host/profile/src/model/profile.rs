@@ -1,6 +1,7 @@
 //! The model that every view shows.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use dp_binaries::{Library, Module, SourcePlace};
 use dp_perfdata::{Damage, Event};
@@ -60,8 +61,8 @@ pub struct Profile {
     /// Trace markers were recorded.
     pub has_markers: bool,
     pub stray_markers: Strays,
-    /// How many times the kernel's trace buffer overflowed.
-    pub trace_losses: u64,
+    /// When each loss of events from the kernel's trace buffer began, in order.
+    pub trace_losses: Vec<u64>,
     /// By number. Only `record --why` tells of them.
     pub cpus: BTreeMap<u32, Cpu>,
     /// By each thread that still waited for a lock when the recording ended: the lock's holder, where its memory told.
@@ -152,6 +153,13 @@ impl Profile {
     /// Whether a context's `file` stands for no file.
     pub fn is_anonymous_memory(&self, file: TextId) -> bool {
         self.text(file) == ANONYMOUS_MEMORY
+    }
+
+    /// Whether events of the trace buffer may be missing in `times`. A loss ends when the buffer is next read.
+    pub fn may_lack_trace(&self, times: Range<u64>) -> bool {
+        const LONGEST_BETWEEN_READS: u64 = 1_000_000_000;
+        let latest = self.trace_losses[..self.trace_losses.partition_point(|&time| time < times.end)].last();
+        latest.is_some_and(|&time| time.saturating_add(LONGEST_BETWEEN_READS) > times.start)
     }
 
     /// Whether anything was recorded that makes operations.

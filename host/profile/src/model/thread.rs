@@ -12,6 +12,12 @@ pub struct Process {
     pub name: String,
 }
 
+impl Process {
+    pub fn is_recorder(&self) -> bool {
+        self.name.starts_with("droidperf")
+    }
+}
+
 /// A thread, from its start to its exit.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Thread {

@@ -16,6 +16,8 @@ use rustc_hash::FxHashMap;
 use super::request::{Request, state_of};
 
 const USUAL_INTERVAL: u64 = 1_000_000;
+/// About this many samples at most come of cutting long stretches up.
+const MOST_PARTS: u64 = 200_000;
 const MICROSECOND: f64 = 1000.0;
 const STATE_COLOURS: [CategoryColor; State::ALL.len()] =
     [CategoryColor::Green, CategoryColor::Yellow, CategoryColor::LightBlue, CategoryColor::Red];
@@ -33,6 +35,17 @@ fn interval(selection: &Selection<'_>, metric: Metric) -> u64 {
     }
     let middle = gaps.len() / 2;
     if gaps.is_empty() { USUAL_INTERVAL } else { *gaps.select_nth_unstable(middle).1 }
+}
+
+/// The viewer selects samples by their times alone, so a long stretch must be many.
+fn parts(moment: Moment<'_>, longest: u64) -> impl Iterator<Item = Moment<'_>> {
+    (0..moment.duration().div_ceil(longest).max(1)).map(move |index| match moment.duration() {
+        0 => moment,
+        length => {
+            let before = index * longest;
+            Moment { time: moment.time.saturating_add(before), period: longest.min(length - before), ..moment }
+        }
+    })
 }
 
 /// The format's weights are whole numbers. What rounding takes from one sample goes to the next.
@@ -181,7 +194,8 @@ pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Resul
 
     let mut builder = Builder::new(request, interval);
     let mut tracks = FxHashMap::default();
-    for Moment { origin, time, period, .. } in selection.moments(request.metric) {
+    let longest = USUAL_INTERVAL.max(total.period / MOST_PARTS);
+    for Moment { origin, time, period, .. } in selection.moments(request.metric).flat_map(|it| parts(it, longest)) {
         let thread = selection.thread(origin.thread);
         let track = tracks.entry(origin.thread).or_insert_with(|| builder.add_track(thread, timestamp(time)));
         let state = state_of(selection, origin);

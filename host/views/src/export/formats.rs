@@ -4,6 +4,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
 
+use dp_profile::Detail;
+
 use super::request::Request;
 use super::{firefox, folded, page, perfetto, pprof, svg};
 
@@ -14,7 +16,7 @@ pub struct Format {
     /// A file whose name ends in one of these gets this format.
     endings: &'static [&'static str],
     /// It shows each sample at its time, so the profile must have been read with times.
-    pub needs_times: bool,
+    needs_times: bool,
     pub is_binary: bool,
     /// It holds every event, and the chosen one is only shown first.
     pub holds_all_events: bool,
@@ -49,6 +51,11 @@ impl Format {
 
     const fn binary(self) -> Self {
         Self { is_binary: true, ..self }
+    }
+
+    /// What the profile must have been read with.
+    pub fn detail(self) -> Detail {
+        Detail { times: self.needs_times, cpus: self.name == "perfetto", files: self.name == "html", ..Detail::STACKS }
     }
 
     /// The format that a file's name asks for.

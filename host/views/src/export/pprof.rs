@@ -1,10 +1,9 @@
-//! pprof's profile.proto, gzipped. Names are final, so each function has one location and no address.
+//! pprof's profile.proto, gzipped. Names and lines are final, so pprof needs no binary.
 
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 
-use dp_analysis::{PathId, Paths};
-use dp_profile::{Context, FunctionId, Weight};
+use dp_profile::{Context, FrameId, FunctionId, StackId, Weight};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use indexmap::{IndexMap, IndexSet};
@@ -63,6 +62,10 @@ struct Mapping {
     file: u64,
     #[prost(bool, tag = "7")]
     has_functions: bool,
+    #[prost(bool, tag = "8")]
+    has_files: bool,
+    #[prost(bool, tag = "9")]
+    has_lines: bool,
 }
 
 #[derive(Message)]
@@ -71,6 +74,9 @@ struct Location {
     id: u64,
     #[prost(uint64, tag = "2")]
     mapping: u64,
+    #[prost(uint64, tag = "3")]
+    address: u64,
+    /// Inlined calls first.
     #[prost(message, repeated, tag = "4")]
     lines: Vec<Line>,
 }
@@ -79,6 +85,8 @@ struct Location {
 struct Line {
     #[prost(uint64, tag = "1")]
     function: u64,
+    #[prost(uint32, tag = "2")]
+    line: u32,
 }
 
 #[derive(Message)]
@@ -89,6 +97,8 @@ struct Function {
     name: u64,
     #[prost(uint64, tag = "3")]
     system_name: u64,
+    #[prost(uint64, tag = "4")]
+    file: u64,
 }
 
 /// The message's table of strings.
@@ -108,9 +118,19 @@ impl<'a> Strings<'a> {
     }
 }
 
+/// What a location stands for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Site {
+    Frame(FrameId),
+    /// The marker at the end of a stack that is cut.
+    Cut(FunctionId),
+}
+
+type Numbered<T> = IndexSet<T, FxBuildHasher>;
+
 /// Ids start at 1.
-fn id_of(function: FunctionId) -> u64 {
-    u64::from(function.0) + 1
+fn id_in<T: Eq + std::hash::Hash>(table: &mut Numbered<T>, item: T) -> u64 {
+    table.insert_full(item).0 as u64 + 1
 }
 
 /// What `pprof -tagfocus` can choose by.
@@ -137,29 +157,29 @@ fn labels<'a>(
     labels
 }
 
-/// Returns by function whether a sample has it.
-fn write_samples<'a>(request: &Request<'a>, strings: &mut Strings<'a>, out: &mut impl Write) -> io::Result<Vec<bool>> {
+/// Returns the locations that they have.
+fn write_samples<'a>(request: &Request<'a>, strings: &mut Strings<'a>, out: &mut impl Write) -> io::Result<Numbered<Site>> {
     let selection = request.selection;
-    let paths = Paths::new(selection, request.shape);
     let mut label_sets = IndexSet::<_, FxBuildHasher>::default();
     let mut known_sets = FxHashMap::default();
-    let mut sums = IndexMap::<(usize, PathId), Weight, FxBuildHasher>::default();
+    let mut sums = IndexMap::<(usize, StackId), Weight, FxBuildHasher>::default();
     for (origin, weight) in selection.weights(request.metric) {
         let set = *known_sets.entry((origin.comm, origin.context)).or_insert_with(|| {
             let comm = selection.comm(origin.comm);
             label_sets.insert_full(labels(selection, comm, selection.context(origin.context), strings)).0
         });
-        *sums.entry((set, paths.of(origin.stack))).or_default() += weight;
+        *sums.entry((set, origin.stack)).or_default() += weight;
     }
 
-    let mut is_used = vec![false; selection.functions().len()];
+    let mut sites = Numbered::default();
+    let mut frames = Vec::new();
     let mut sample = Sample::default();
     let mut bytes = Vec::new();
-    for ((set, path), weight) in sums {
+    for ((set, stack), weight) in sums {
         sample.clear();
-        for step in paths.steps(path) {
-            is_used[step.function.0 as usize] = true;
-            sample.locations.push(id_of(step.function));
+        let cut = request.shape.credited_frames(selection, stack, &mut frames);
+        for site in frames.iter().copied().map(Site::Frame).chain(cut.map(Site::Cut)) {
+            sample.locations.push(id_in(&mut sites, site));
         }
         sample.values.extend([weight.samples, weight.period]);
         sample.labels.extend(&label_sets[set]);
@@ -167,7 +187,7 @@ fn write_samples<'a>(request: &Request<'a>, strings: &mut Strings<'a>, out: &mut
         prost::encoding::message::encode(SAMPLES_TAG, &sample, &mut bytes);
         out.write_all(&bytes)?;
     }
-    Ok(is_used)
+    Ok(sites)
 }
 
 fn describe_event<'a>(request: &Request<'a>, strings: &mut Strings<'a>) -> Profile {
@@ -189,23 +209,44 @@ fn describe_event<'a>(request: &Request<'a>, strings: &mut Strings<'a>) -> Profi
     }
 }
 
+fn describe_sites<'a>(profile: &'a dp_profile::Profile, sites: Numbered<Site>, strings: &mut Strings<'a>, message: &mut Profile) {
+    let mut binaries = Numbered::default();
+    // Each with a source file.
+    let mut functions = Numbered::default();
+    for (id, site) in (1..).zip(sites) {
+        let (host, inlined, address) = match site {
+            Site::Frame(frame) => {
+                let frame = profile.frame(frame);
+                (frame.function, frame.inlined, frame.address().map(|address| (frame.location.binary, address)))
+            }
+            Site::Cut(marker) => (marker, &[][..], None),
+        };
+        // The line table tells only of the innermost.
+        let mut place = address.and_then(|(binary, address)| profile.line_at(binary, address));
+        let mut lines = Vec::new();
+        for &function in inlined.iter().chain([&host]) {
+            let (file, line) = place.take().map_or((0, 0), |place| (strings.index(&*place.file.path), place.line));
+            lines.push(Line { function: id_in(&mut functions, (function, file)), line });
+        }
+        let mapping = id_in(&mut binaries, strings.index(&*profile.function(host).dso));
+        message.locations.push(Location { id, mapping, address: address.map_or(0, |(_, address)| address.0), lines });
+    }
+    for (id, (function, file)) in (1..).zip(functions) {
+        let function = profile.function(function);
+        let (name, system_name) = (strings.index(function.label()), strings.index(&*function.raw_name));
+        message.functions.push(Function { id, name, system_name, file });
+    }
+    let mapping = |(id, file)| Mapping { id, file, has_functions: true, has_files: true, has_lines: true };
+    message.mappings = (1..).zip(binaries).map(mapping).collect();
+}
+
 pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Result<()> {
     // Higher levels take several times as long as all the rest, for a fifth less.
     let mut gzip = BufWriter::with_capacity(1 << 16, GzEncoder::new(out, Compression::fast()));
     let mut strings = Strings::new();
     let mut message = describe_event(request, &mut strings);
-    let is_used = write_samples(request, &mut strings, &mut gzip)?;
-
-    let mut files = IndexSet::<_, FxBuildHasher>::default();
-    for number in (0..is_used.len()).filter(|&number| is_used[number]) {
-        let function = &request.selection.functions()[number];
-        let id = id_of(FunctionId(number as u32));
-        let mapping = files.insert_full(strings.index(&*function.dso)).0 as u64 + 1;
-        message.locations.push(Location { id, mapping, lines: vec![Line { function: id }] });
-        let name = strings.index(function.name());
-        message.functions.push(Function { id, name, system_name: strings.index(&*function.raw_name) });
-    }
-    message.mappings = (1..).zip(files).map(|(id, file)| Mapping { id, file, has_functions: true }).collect();
+    let sites = write_samples(request, &mut strings, &mut gzip)?;
+    describe_sites(request.selection.profile, sites, &mut strings, &mut message);
     message.strings = strings.0.into_iter().map(Cow::into_owned).collect();
     gzip.write_all(&message.encode_to_vec())?;
     gzip.into_inner().map_err(io::IntoInnerError::into_error)?.finish().map(drop)

@@ -10,9 +10,10 @@ use dp_profile::{FunctionId, FunctionKind};
 use dp_symbols::{BinaryKind, file_name};
 use ratatui::Frame;
 
+use super::causes::CausesPane;
 use super::code::{Code, Disassembly};
 use super::menu::menu;
-use super::overlay::{CODE_KEYS, Outcome, Overlay, Question, RELATIVES_KEYS, REPORT_KEYS, TIME_KEYS, WAITS_KEYS};
+use super::overlay::{CAUSES_KEYS, CODE_KEYS, Outcome, Overlay, Question, RELATIVES_KEYS, REPORT_KEYS, TIME_KEYS, WAITS_KEYS};
 use super::relatives::Relatives;
 use super::report::{NO_FUNCTION, NO_STACKS, Report};
 use super::screen::Screen;
@@ -26,6 +27,7 @@ const LINES_FOR_STRIP: u16 = 16;
 
 /// What opens over the report.
 enum View {
+    Causes(CausesPane),
     Code(Box<Code>),
     Relatives(Relatives),
     Waits(WaitsPane),
@@ -149,7 +151,7 @@ impl Browser {
                     code.restyle(selection, &mut self.disassembly);
                 }
                 (View::Relatives(relatives), Some(report)) => relatives.update(selection, &report.table, &report.query),
-                (View::Relatives(_), None) => {}
+                (View::Relatives(_), None) | (View::Causes(_), _) => {}
                 (View::Waits(waits), _) => waits.outdate(),
             }
         }
@@ -188,19 +190,29 @@ impl Browser {
                 self.select_time(letter, selection)?
             }
             (KeyCode::Char('/'), None | Some(View::Code(_))) => self.overlay = Some(Overlay::prompt(Question::Search)),
-            (_, None) => self.press_in_report(key, selection)?,
-            (KeyCode::Char('q'), Some(View::Waits(_))) => {
-                self.views.clear();
-                self.report = None;
+            (KeyCode::Char('y'), None | Some(View::Waits(_))) => {
+                ensure!(self.strip.is_some(), "this needs a recording; use `droidperf report`");
+                self.views.push(View::Causes(CausesPane::new(selection, &self.zoom.outermost)?));
             }
-            (KeyCode::Enter | KeyCode::Esc | KeyCode::Char('w'), Some(View::Waits(_))) => _ = self.views.pop(),
-            (_, Some(View::Waits(waits))) => waits.press(key),
+            (_, None) => self.press_in_report(key, selection)?,
+            (_, Some(View::Waits(_))) => self.press_in_waits(key, selection)?,
             (KeyCode::Char('q') | KeyCode::Esc | KeyCode::Left, Some(view)) => {
                 let stays = if let View::Code(code) = view { code.retrace() } else { false };
                 if !stays {
                     self.views.pop();
                 }
             }
+            (KeyCode::Enter, Some(View::Causes(causes))) => {
+                self.zoom.go_to(causes.lead()?.focus.clone(), selection)?;
+                self.views.clear();
+            }
+            (KeyCode::Char('a'), Some(View::Causes(causes))) => {
+                let lead = causes.lead()?;
+                let function = lead.function.context("this cause has no stack")?;
+                self.zoom.go_to(lead.focus.clone(), selection)?;
+                self.annotate_function(selection, function)?;
+            }
+            (_, Some(View::Causes(causes))) => causes.press(key),
             (KeyCode::Enter | KeyCode::Right, Some(View::Code(_))) => self.follow(selection)?,
             (KeyCode::Char(letter @ ('n' | 'N')), Some(View::Code(code))) => {
                 code.search(&self.search, letter == 'n')?
@@ -220,9 +232,32 @@ impl Browser {
         Ok(())
     }
 
+    fn press_in_waits(&mut self, key: KeyCode, selection: &mut Selection<'_>) -> Result<()> {
+        let (Some(View::Waits(waits)), Some(report)) = (self.views.last_mut(), &mut self.report) else { return Ok(()) };
+        match key {
+            KeyCode::Char('q') => {
+                self.views.clear();
+                self.report = None;
+            }
+            KeyCode::Enter => {
+                waits.threads().map_or(Ok(()), |focus| self.zoom.go_to(focus, selection))?;
+                self.views.pop();
+            }
+            KeyCode::Char('f') => {
+                self.zoom.go_to(waits.waker(selection)?, selection)?;
+                *waits = WaitsPane::default();
+            }
+            KeyCode::Esc if self.zoom.is_in_thread(&selection.criteria().filter) => _ = self.zoom.press(key, report, selection)?,
+            KeyCode::Esc | KeyCode::Char('w') => _ = self.views.pop(),
+            _ => waits.press(key),
+        }
+        Ok(())
+    }
+
     fn help(&self) -> Overlay {
         let keys = match self.views.last() {
             None => REPORT_KEYS,
+            Some(View::Causes(_)) => CAUSES_KEYS,
             Some(View::Code(_)) => CODE_KEYS,
             Some(View::Waits(_)) => WAITS_KEYS,
             Some(View::Relatives(_)) => RELATIVES_KEYS,
@@ -328,6 +363,7 @@ impl Browser {
             has_colour: self.has_colour,
         };
         match (self.views.last_mut(), &mut self.report) {
+            (Some(View::Causes(causes)), _) => causes.draw(frame, screen),
             (Some(View::Code(code)), _) => code.draw(frame, selection, self.disassembly.style, screen),
             (Some(View::Relatives(relatives)), _) => relatives.draw(frame, selection, &self.names, screen),
             (None, Some(report)) => report.draw(frame, selection, &self.names, headline, screen),

@@ -1,6 +1,7 @@
 //! The interactive browser: a report, and above it a stack of annotations and lists of callers.
 
 mod browser;
+mod causes;
 mod code;
 mod entries;
 mod menu;

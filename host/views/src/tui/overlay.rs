@@ -18,6 +18,7 @@ z        zoom to the function's subtree, and out
 t, d     zoom to the thread or library, and out
 /        filter
 Tab      next event
+w, y     where the time went, why the slow ones were slow
 v        what is lost, unnamed or cut, and why
 <, >     scroll sideways, with whole names
 q        quit";
@@ -28,9 +29,18 @@ a        annotate
 q        go back one step";
 
 pub const WAITS_KEYS: &str = "\
-Enter, w the table of functions, where w leads back
+Enter    the functions of this thread
+f        follow the wait to the thread that ended it
+Esc      zoom out
+w        the table of functions, where w leads back
+y        why the slow operations were slow
 i        show or fold the idle threads
 q        quit";
+
+pub const CAUSES_KEYS: &str = "\
+Enter    the stacks of this cause, where Esc zooms out
+a        annotate its function
+q        go back one step";
 
 pub const CODE_KEYS: &str = "\
 Enter    follow a branch, enter a call, return

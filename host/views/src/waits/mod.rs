@@ -3,11 +3,12 @@
 mod frames;
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use dp_analysis::{PathId, Place, Stay, ThreadTimes, Waits, WokenBy, heaviest_first, saturating_sum};
 use dp_args::duration::readable;
 use dp_args::message::with_commas;
-use dp_profile::{Function, Profile, State, percent};
+use dp_profile::{Function, Profile, State, ThreadId, percent};
 use dp_symbols::without_parameters;
 use serde_json::{Value, json};
 
@@ -34,11 +35,21 @@ pub struct WaitsStyle {
     pub shows_all_threads: bool,
 }
 
+/// What a line is about.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Topic {
+    pub threads: Vec<ThreadId>,
+    /// The name of the thread that ended most of the wait.
+    pub waker: Option<String>,
+}
+
 struct Page<'a> {
     profile: &'a Profile,
     waits: &'a Waits,
     style: WaitsStyle,
     lines: Vec<Styled>,
+    /// By the line from which each holds.
+    topics: BTreeMap<usize, Topic>,
 }
 
 /// The threads of one process that have one name.
@@ -58,19 +69,31 @@ impl Namesakes<'_> {
 }
 
 pub fn lines(profile: &Profile, waits: &Waits, style: WaitsStyle) -> Vec<Styled> {
+    lines_and_topics(profile, waits, style).0
+}
+
+/// Each topic is under the line from which it holds.
+pub(crate) fn lines_and_topics(profile: &Profile, waits: &Waits, style: WaitsStyle) -> (Vec<Styled>, BTreeMap<usize, Topic>) {
     let busy_count = waits.threads.iter().filter(|times| !times.is_idle).count();
     let is_folded = !style.shows_all_threads && busy_count != 0 && waits.threads.len() - busy_count >= FEWEST_FOLDED;
     let (shown, folded) = waits.threads.split_at(if is_folded { busy_count } else { waits.threads.len() });
-    let mut page = Page { profile, waits, style, lines: Vec::new() };
+    let mut page = Page { profile, waits, style, lines: Vec::new(), topics: BTreeMap::new() };
     page.table(shown);
     page.folded(folded);
     page.sections(shown);
-    page.lines
+    (page.lines, page.topics)
 }
 
 impl<'a> Page<'a> {
     fn line(&mut self, tone: Tone, text: &str) {
         self.lines.push(Styled::new(tone, text));
+    }
+
+    /// The lines that follow are about these threads, and about `stay` if there is one.
+    fn turn_to(&mut self, threads: &[&ThreadTimes], stay: Option<&Stay>) {
+        let main_waker = stay.and_then(|stay| stay.wakers.iter().max_by_key(|&(_, &time)| time));
+        let waker = if let Some((WokenBy::Thread { comm, .. }, _)) = main_waker { Some(comm.clone()) } else { None };
+        self.topics.insert(self.lines.len(), Topic { threads: threads.iter().map(|times| times.thread).collect(), waker });
     }
 
     fn limit(&self, usual: usize) -> usize {
@@ -86,6 +109,7 @@ impl<'a> Page<'a> {
         self.line(Tone::Plain, "# Threads by state, in wall-clock time");
         self.line(Tone::Plain, &format!("#    total{titles}      tid  thread"));
         for times in threads.iter().take(self.limit(MOST_THREADS)) {
+            self.turn_to(&[times], times.stays.values().find(|stay| !stay.wakers.is_empty()));
             let total = times.total();
             let mut line = Styled::new(Tone::Plain, &format!("{:>10}", readable(total)));
             for &state in &states {
@@ -95,6 +119,7 @@ impl<'a> Page<'a> {
             let thread = self.profile.thread(times.thread);
             self.lines.push(line.with(Tone::Plain, &format!("{:>9}  {}", thread.tid, thread.comm)));
         }
+        self.turn_to(&[], None);
         match threads.len() {
             0 => self.line(Tone::Plain, "  No time is selected"),
             count if count > self.limit(MOST_THREADS) => {
@@ -159,13 +184,16 @@ impl<'a> Page<'a> {
         let total = saturating_sum(group.0.iter().map(|times| times.total()));
         let who = if group.0.len() == 1 { format!("tid {}", thread.tid) } else { format!("{} threads", group.0.len()) };
         self.line(Tone::Plain, "");
+        self.turn_to(&group.0, None);
         self.line(Tone::Plain, &format!("# {} ({who}), {}", thread.comm, readable(total)));
         let mut stays = group.stays();
         let is_large = |(_, stay): &&(Place, Stay)| percent(stay.weight.period, total) >= LEAST_SHARE;
         let shown = stays.iter().take(MOST_PLACES).take_while(is_large).count().max(1).min(stays.len());
         for (place, stay) in stays.drain(..shown) {
+            self.turn_to(&group.0, Some(&stay));
             self.stay(place, &stay, percent(stay.weight.period, total));
         }
+        self.turn_to(&group.0, None);
         let (running, waiting): (Vec<_>, Vec<_>) =
             stays.iter().partition(|(place, _)| place.state == Some(State::Running));
         let running = running.iter().map(|(place, stay)| (place.path, stay.weight.period)).collect();

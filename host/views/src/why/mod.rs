@@ -4,17 +4,31 @@ mod json;
 mod text;
 mod words;
 
-use dp_analysis::{Explanation, Link, Paths};
+use anyhow::Result;
+use dp_analysis::{Criteria, Explainer, Explanation, Link, Paths, Selection, Shape, subjects};
 use dp_profile::Profile;
 pub use json::json;
 pub use text::{WhyStyle, lines};
+pub(crate) use text::lines_and_causes;
 pub use words::contention_line;
+pub(crate) use words::heading;
 
 /// All that `why` has found.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub struct Findings<'a> {
     pub profile: &'a Profile,
-    pub paths: &'a Paths,
-    pub deadlocks: &'a [Vec<Link>],
-    pub explanations: &'a [Explanation],
+    pub paths: Paths,
+    pub deadlocks: Vec<Vec<Link>>,
+    pub explanations: Vec<Explanation>,
+}
+
+impl<'a> Findings<'a> {
+    /// `names` and `criteria` choose the operations. With `keeps_episodes`, each cause says when it was at work.
+    pub fn new(profile: &'a Profile, names: &[String], criteria: &Criteria, keeps_episodes: bool) -> Result<Self> {
+        let subjects = subjects(&Selection::all(profile), names, criteria)?;
+        let mut explainer = Explainer::new(profile, Shape { folds_recursion: true, ..Shape::default() });
+        explainer.keeps_episodes = keeps_episodes;
+        let explanations = subjects.into_iter().map(|subject| explainer.explain(subject)).collect();
+        Ok(Self { profile, deadlocks: explainer.deadlocks(), explanations, paths: explainer.paths })
+    }
 }

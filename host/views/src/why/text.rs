@@ -1,12 +1,12 @@
 //! `why` for people. Unless all is asked for, it fits on one screen.
 
-use dp_analysis::{Basis, Cause, CauseKind, Explanation, Link, PathId, saturating_sum};
-use dp_args::duration::readable;
-use dp_args::message::with_commas;
+use std::ops::Range;
+
+use dp_analysis::{Cause, Explanation, Link, PathId, saturating_sum};
 use dp_profile::percent;
 
 use super::Findings;
-use super::words::contention_line;
+use super::words::{contention_line, heading};
 use crate::layout::{Styled, Tone, width_of};
 
 /// No further cause is begun beyond these lines, for the first subject and for each later one.
@@ -25,36 +25,20 @@ pub struct WhyStyle {
     pub shows_all: bool,
 }
 
+/// The lines that tell of one cause.
+pub(crate) struct CauseLines<'a> {
+    pub lines: Range<usize>,
+    pub cause: &'a Cause,
+}
+
 struct Page<'a> {
     findings: &'a Findings<'a>,
     style: WhyStyle,
     lines: Vec<Styled>,
+    places: Vec<CauseLines<'a>>,
 }
 
-fn heading(explanation: &Explanation) -> String {
-    let subject = &explanation.subject;
-    let (name, total) = (&subject.name, readable(explanation.total));
-    let (count, explained) = (with_commas(subject.count as u64), with_commas(subject.explained as u64));
-    let noun =
-        format!("{}{}", if subject.is_section { "section" } else { "call" }, if subject.count == 1 { "" } else { "s" });
-    let usual = subject.usual.map(|usual| format!("; the usual is {}", readable(usual))).unwrap_or_default();
-    let open = if subject.open == 0 { String::new() } else { format!(", and {} had not ended", subject.open) };
-    let those = if subject.explained == 1 { "That one".to_owned() } else { format!("Those {explained}") };
-    match subject.basis {
-        Basis::Over(limit) => {
-            let limit = readable(limit).replace(".00 ", " ").replace(".0 ", " ");
-            format!("{name}: {explained} of {count} {noun} took over {limit}{open}{usual}. {those} took {total}:")
-        }
-        Basis::All if subject.explained < subject.count || subject.count == 1 => {
-            format!("{name}: {explained} of {count} {noun}{open}{usual}. {those} took {total}:")
-        }
-        Basis::All => format!("{name}: none of {count} {noun} stands out{open}{usual}. All of them took {total}:"),
-        Basis::Spike => format!("A spike of {name}, which took {total}:"),
-        Basis::Range => format!("The {total} of {name}:"),
-    }
-}
-
-impl Page<'_> {
+impl<'a> Page<'a> {
     /// A long line goes on in the next, since its end is as important as its start.
     fn line(&mut self, mut line: Styled, indent: usize, tone: Tone, text: &str) {
         let mut used = line.plain().len();
@@ -94,13 +78,7 @@ impl Page<'_> {
 
     fn cause(&mut self, cause: &Cause, explanation: &Explanation) {
         let share = percent(cause.time, explanation.total);
-        let home = cause.via.first().map_or(cause.thread, |link| link.thread);
-        let mut sentence = self.findings.sentence(cause, home);
-        if let Some(usual) = cause.usual {
-            let each = |time: u64| readable(time / explanation.subject.explained.max(1) as u64);
-            let usually = if usual == 0 { "none".into() } else { each(usual) };
-            sentence += &format!(" [{} of each; usually {usually}]", each(cause.time));
-        }
+        let sentence = self.findings.headline(cause, explanation);
         self.line(Styled::new(Tone::of(share), &format!("{share:>4.0}%  ")), INDENT, Tone::Plain, &sentence);
         if cause.branches.len() > 1 {
             let part = |it: &dp_analysis::Branch| {
@@ -112,9 +90,7 @@ impl Page<'_> {
                 &format!("of that, {}", Vec::from_iter(cause.branches.iter().map(part)).join(", ")),
             );
         }
-        // The sentence of any other kind has said where.
-        let end_path = if cause.kind == CauseKind::Runnable { cause.path } else { PathId::EMPTY };
-        self.chain(&cause.via, self.findings.chain(&cause.via, cause.thread, end_path));
+        self.chain(&cause.via, self.findings.chain_of(cause));
     }
 
     fn speeds(&mut self, Explanation { speed, usual_speed, .. }: &Explanation) {
@@ -130,7 +106,7 @@ impl Page<'_> {
         }
     }
 
-    fn explanation(&mut self, explanation: &Explanation, room: usize) {
+    fn explanation(&mut self, explanation: &'a Explanation, room: usize) {
         self.indented(0, Tone::Plain, &heading(explanation));
         let start = self.lines.len();
         for (index, cause) in explanation.causes.iter().enumerate() {
@@ -139,12 +115,14 @@ impl Page<'_> {
                 let rest = &explanation.causes[index..];
                 let share = percent(saturating_sum(rest.iter().map(|cause| cause.time)), explanation.total);
                 if share >= LEAST_SHARE {
-                    let text = format!("{share:>4.0}%  has {} smaller causes (--all shows them)", rest.len());
+                    let text = format!("{share:>4.0}%  in {} smaller causes (--all shows them)", rest.len());
                     self.lines.push(Styled::new(Tone::Faint, &text));
                 }
                 break;
             }
+            let first = self.lines.len();
             self.cause(cause, explanation);
+            self.places.push(CauseLines { lines: first..self.lines.len(), cause });
         }
         self.speeds(explanation);
         self.lines.push(Styled::default());
@@ -152,10 +130,17 @@ impl Page<'_> {
 }
 
 pub fn lines(findings: &Findings<'_>, style: WhyStyle) -> Vec<Styled> {
-    let mut page = Page { findings, style, lines: Vec::new() };
+    lines_and_causes(findings, style).0
+}
+
+pub(crate) fn lines_and_causes<'a>(findings: &'a Findings<'a>, style: WhyStyle) -> (Vec<Styled>, Vec<CauseLines<'a>>) {
+    let mut page = Page { findings, style, lines: Vec::new(), places: Vec::new() };
     findings.deadlocks.iter().for_each(|cycle| page.deadlock(cycle));
     for (index, explanation) in findings.explanations.iter().enumerate() {
         page.explanation(explanation, if index == 0 { LINES_OF_FIRST } else { LINES_OF_OTHERS });
     }
-    page.lines
+    if page.places.iter().any(|it| !it.cause.via.is_empty()) {
+        page.indented(0, Tone::Faint, "Under a cause is its chain of waiting threads, from the slow one on. f < g is f, called by g.");
+    }
+    (page.lines, page.places)
 }

@@ -1,6 +1,8 @@
 //! A cause and its chain, as sentences.
 
-use dp_analysis::{Behind, Cause, CauseKind, Link, PathId, Stuck, WaitKind};
+use dp_analysis::{Basis, Behind, Cause, CauseKind, Explanation, Link, PathId, Stuck, WaitKind};
+use dp_args::duration::readable;
+use dp_args::message::with_commas;
 use dp_profile::{FunctionKind, ThreadId, percent};
 use dp_sections::Contention;
 use dp_symbols::without_parameters;
@@ -9,7 +11,7 @@ use super::Findings;
 
 /// A rival or a file with a smaller share of its cause, in percent, is not named as the only one.
 const MOSTLY: f64 = 80.0;
-/// With a smaller share than this, in percent, a rival did not keep the thread waiting.
+/// With a smaller share of its cause than this, in percent, a wait for memory is not named.
 const SLIGHT: f64 = 10.0;
 
 /// What ART's section around a wait says of the lock. `None` if it knew nothing.
@@ -23,6 +25,30 @@ pub fn contention_line(section: &str) -> Option<String> {
     line.extend(contention.owner_place.map(|place| format!(" in {place}")));
     line.extend(contention.waiter_place.map(|place| format!(", wanted in {place}")));
     Some(line)
+}
+
+pub(crate) fn heading(explanation: &Explanation) -> String {
+    let subject = &explanation.subject;
+    let (name, total) = (&subject.name, readable(explanation.total));
+    let (count, explained) = (with_commas(subject.count as u64), with_commas(subject.explained as u64));
+    let noun =
+        format!("{}{}", if subject.is_section { "section" } else { "call" }, if subject.count == 1 { "" } else { "s" });
+    let usual = subject.usual.map(|usual| format!("; the usual is {}", readable(usual))).unwrap_or_default();
+    let open = if subject.open == 0 { String::new() } else { format!(" ({} of those had not ended)", subject.open) };
+    let those = if subject.explained == 1 { "That one".to_owned() } else { format!("Those {explained}") };
+    let total = if subject.is_async { format!("{total}, of which only the thread that ended each is followed") } else { total };
+    match subject.basis {
+        Basis::Over(limit) => {
+            let limit = readable(limit).replace(".00 ", " ").replace(".0 ", " ");
+            format!("{name}: {explained} of {count} {noun} took over {limit}{open}{usual}. {those} took {total}:")
+        }
+        Basis::All if subject.explained < subject.count || subject.count == 1 => {
+            format!("{name}: {explained} of {count} {noun}{open}{usual}. {those} took {total}:")
+        }
+        Basis::All => format!("{name}: none of {count} {noun} stands out{open}{usual}. All of them took {total}:"),
+        Basis::Spike => format!("A spike of {name}, which took {total}:"),
+        Basis::Range => format!("The {total} of {name}:"),
+    }
 }
 
 fn priority_words(priority: i16) -> String {
@@ -85,16 +111,17 @@ impl Findings<'_> {
     }
 
     fn rival_words(&self, cause: &Cause) -> String {
-        let Some(&(Behind::Rival { thread, priority, waiters_priority }, time)) = cause.behind.first() else {
-            let is_known = self.profile.cpus.values().any(|cpu| !cpu.switches.is_empty());
-            return if is_known { "was being woken, on an idle CPU" } else { "was ready to run, but had no CPU" }
-                .into();
-        };
-        let share = percent(time, cause.time);
-        if share < SLIGHT && cause.behind.len() < 3 {
+        if percent(cause.idle, cause.time) >= MOSTLY {
             return "was ready to run, but its CPU was idle: it was slow to wake, or a cgroup held it back".into();
         }
+        let Some(&(Behind::Rival { thread, priority, waiters_priority }, time)) = cause.behind.first() else {
+            return "was ready to run, but had no CPU".into();
+        };
+        let share = percent(time, cause.time);
         let rival = self.profile.thread(thread);
+        if self.profile.process(rival.process).is_recorder() && share >= 50.0 {
+            return "was ready to run, but the recorder had its CPU, as it will not when nothing is recorded".into();
+        }
         let mut words = match rival.process == self.profile.thread(cause.thread).process {
             true => format!("was ready to run, but its own process's {} (tid {}) had its CPU", rival.comm, rival.tid),
             false => format!(
@@ -108,7 +135,7 @@ impl Findings<'_> {
         }
         match waiters_priority {
             Some(own) if own == priority => words + &format!(", both at {}", priority_words(own)),
-            Some(own) => words + &format!(", at {} against {}", priority_words(priority), priority_words(own)),
+            Some(own) => words + &format!(", at {} against the waiter's {}", priority_words(priority), priority_words(own)),
             None => words + &format!(", at {}", priority_words(priority)),
         }
     }
@@ -140,8 +167,23 @@ impl Findings<'_> {
         }
     }
 
-    /// What the thread at the end of the chain did. `home` is the operation's own thread.
-    pub(super) fn sentence(&self, cause: &Cause, home: ThreadId) -> String {
+    /// The cause, and what it takes in one slow operation and in an ordinary one.
+    pub(crate) fn headline(&self, cause: &Cause, explanation: &Explanation) -> String {
+        let Some(usual) = cause.usual else { return self.sentence(cause) };
+        let each = |time: u64| readable(time / explanation.subject.explained.max(1) as u64);
+        let usually = if usual == 0 { "none".into() } else { each(usual) };
+        format!("{} [{} per slow one; usually {usually}]", self.sentence(cause), each(cause.time))
+    }
+
+    /// A line for each of `cause.via`, and then one for its own thread.
+    pub(crate) fn chain_of(&self, cause: &Cause) -> Vec<String> {
+        // The sentence of any other kind has said where.
+        self.chain(&cause.via, cause.thread, if cause.kind == CauseKind::Runnable { cause.path } else { PathId::EMPTY })
+    }
+
+    /// What the thread at the end of the chain did.
+    pub fn sentence(&self, cause: &Cause) -> String {
+        let home = cause.via.first().map_or(cause.thread, |link| link.thread);
         let waited = wait_words(cause.wait());
         let deed = match (cause.kind, cause.wait()) {
             (CauseKind::Running, _) => "computed".into(),
@@ -175,7 +217,7 @@ impl Findings<'_> {
     }
 
     /// A line for each wait of a chain, and one for its `end`. Each says how it is tied to the line before.
-    pub(super) fn chain(&self, via: &[Link], end: ThreadId, end_path: PathId) -> Vec<String> {
+    pub(crate) fn chain(&self, via: &[Link], end: ThreadId, end_path: PathId) -> Vec<String> {
         let Some(home) = via.first().map(|link| link.thread) else { return Vec::new() };
         let tie = |wait: WaitKind| match wait {
             WaitKind::Lock | WaitKind::Monitor => "held by",
@@ -194,8 +236,8 @@ impl Findings<'_> {
             lead = Some(tie(link.wait));
         }
         let place = self.place(end_path, 2);
-        let comma = if place.is_empty() { "" } else { "," };
-        lines.extend(lead.map(|lead| format!("{lead} {}{comma}{place}", self.who(end, home))));
+        let place = if place.is_empty() { ", as above".into() } else { format!(",{place}") };
+        lines.extend(lead.map(|lead| format!("{lead} {}{place}", self.who(end, home))));
         lines
     }
 }

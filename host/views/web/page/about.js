@@ -6,7 +6,7 @@ import { element, part } from "./dom.js";
 /** @type {[string, string][]} */
 const KEYS = [
   ["1 to 6", "Choose a tab"],
-  ["/", "Search"],
+  ["/", "Search. Enter goes to the next match, and Escape leaves the box"],
   ["t", "Go to the timeline. Left and Right move the selection, Shift resizes it, and Escape clears it"],
   ["g", "Go to the flame graph. Arrows move, Enter zooms in, and Escape zooms out"],
   ["Tab", "Go to the next control"],

@@ -1,15 +1,31 @@
 // The few sentences that say what the selection holds.
 
 /** @import { Scene } from "./selection.js" */
-import { lookAt, lookInside, percentile, selectedCalls } from "./calls.js";
+import { formatLength, lookAt, lookInside, percentile, returned, selectedCalls } from "./calls.js";
 import { STATES } from "./data.js";
 import { button, element } from "./dom.js";
-import { formatAmount, formatCount, formatDuration, formatShare, formatThread, percent, SECOND } from "./format.js";
+import { formatAmount, formatCount, formatDuration, formatThread, percent, SECOND } from "./format.js";
 import { functionLink } from "./functions.js";
-import { heaviestPath, pathsThrough, ranked } from "./sums.js";
+import { select } from "./selection.js";
+import { heaviestPath, ranked } from "./sums.js";
+import { changeView } from "./view.js";
 
 /** How many of a path's innermost functions are named. */
 const PATH_STEPS = 5;
+/** The filters that can leave a selection empty, and what to call them. */
+const FILTER_NAMES = {
+  state: "the state",
+  client: "the client",
+  method: "the method",
+  slower: "the slow calls",
+  cause: "the cause",
+  range: "the time",
+};
+
+/** @param {Scene} scene */
+function isNarrowedInTime({ view }) {
+  return view.range !== "" || view.slower !== "" || view.cause !== "";
+}
 
 /**
  * @param {Scene} scene
@@ -39,53 +55,64 @@ function pathSentence(scene) {
 
 /** @param {Scene} scene */
 function slowestCallSentence(scene) {
-  const { calls } = scene.selection;
-  if (!calls || scene.view.range !== "" || scene.view.slower !== "") return null;
-  const sorted = selectedCalls(scene, calls);
-  const slowest = sorted.at(-1);
-  if (slowest === undefined) return null;
+  if (isNarrowedInTime(scene)) return null;
+  const kinds = scene.recording.calls.map((calls) => ({ calls, sorted: selectedCalls(scene, calls) }));
+  const longest = (/** @type {(typeof kinds)[number]} */ { calls, sorted }) =>
+    calls.duration[sorted[sorted.length - 1]];
+  const [worst] = kinds.filter(({ sorted }) => sorted.length > 0).sort((a, b) => longest(b) - longest(a));
+  if (!worst) return null;
+  const { calls, sorted } = worst;
+  const slowest = sorted[sorted.length - 1];
+  const timed = returned(calls, sorted);
+  const median = timed.length > 0 ? `; the median took ${formatDuration(percentile(calls, timed, 50))}` : "";
   const thread = formatThread(scene.recording.threads[calls.thread[slowest]]);
   return element("p", {}, [
     `The slowest of ${formatCount(sorted.length)} calls of ${calls.name} took `,
-    element("b", {}, [formatDuration(calls.duration[slowest])]),
-    ` on ${thread}; the median took ${formatDuration(percentile(calls, sorted, 50))}. `,
+    element("b", {}, [formatLength(calls, slowest)]),
+    ` on ${thread}${median}. `,
     button("why-slow", ["See where its time went"], () => lookInside(scene, calls, slowest), { class: "primary" }),
   ]);
 }
 
 /** @param {Scene} scene */
-function spikeList({ recording, selection, view }) {
+function spikeList(scene) {
+  const { recording, selection, view } = scene;
   const spikes = selection.event.spikes.filter(({ tid }) => ["", "all", `tid-${tid}`].includes(view.thread));
-  if (spikes.length === 0 || view.range !== "" || view.slower !== "") return null;
+  if (spikes.length === 0 || isNarrowedInTime(scene)) return null;
   const items = spikes.map((spike, index) => {
     const when = `${formatDuration(spike.to - spike.from)} at ${(spike.from / SECOND).toFixed(2)} s`;
-    const select = () => lookAt(spike.tid, spike, recording.duration);
-    return element("li", {}, [button(`spike${index}`, [when], select, { class: "link" }), ` ${spike.story}`]);
+    const look = () => lookAt(spike.tid, spike, recording.duration);
+    return element("li", {}, [button(`spike${index}`, [when], look, { class: "link" }), ` ${spike.story}`]);
   });
   return element("div", { id: "spikes" }, [element("b", {}, ["Spikes"]), element("ol", {}, items)]);
 }
 
-/** @param {Scene} scene */
-export function answer(scene) {
-  const { event, total } = scene.selection;
-  if (total[0] > 0) {
-    const whereToLook = slowestCallSentence(scene) ?? spikeList(scene);
-    return [element("p", {}, [totalSentence(scene), ...pathSentence(scene)]), whereToLook];
-  }
-  const hasWallClock = scene.recording.events.some(({ isWallClock }) => isWallClock);
-  const remedy = hasWallClock ? "The event wall-clock shows waits." : "To see waits, record with --wall.";
-  const cause = event.isWallClock ? "" : ` A thread that waits is not sampled. ${remedy}`;
-  return [element("p", {}, [`The selection holds no samples of ${event.name}.${cause}`]), slowestCallSentence(scene)];
-}
-
 /**
- * How much of the selection has a function that the search finds on its stack.
+ * Why a selection holds nothing, and the way out.
  * @param {Scene} scene
  */
-export function searchResult(scene) {
-  const { matches, selection } = scene;
-  if (!matches) return "";
-  const paths = pathsThrough(scene, (fn) => matches[fn]);
-  const weight = selection.self.reduce((sum, own, node) => (paths[node] ? sum + own : sum), 0);
-  return `${formatShare(weight, selection.total[0])} match`;
+function emptinessSentence({ recording, view, selection }) {
+  const { event, hasThread } = selection;
+  const opening = `The selection holds no samples of ${event.name}`;
+  const hasWallClock = recording.events.some(({ isWallClock }) => isWallClock);
+  const remedy = hasWallClock ? "The event wall-clock shows waits." : "To see waits, record with --wall.";
+  const waits = event.isWallClock ? "" : ` A thread that waits is not sampled. ${remedy}`;
+  if (!event.thread.some((thread) => hasThread[thread])) {
+    const absence = event.isWallClock
+      ? " It was not recorded, or not exported: name it with -p, or record with -a."
+      : waits;
+    return [`${opening}, since this thread has none.${absence}`];
+  }
+  const culprit = Object.entries(FILTER_NAMES).find(([key]) => select(recording, { ...view, [key]: "" }).count > 0);
+  if (!culprit) return [`${opening} that pass all its filters.${waits}`];
+  const [key, name] = culprit;
+  const remove = button("widen", ["Remove that filter"], () => changeView({ [key]: "" }), { class: "primary" });
+  return [`${opening}, because of ${name} that you chose.${waits} `, remove];
+}
+
+/** @param {Scene} scene */
+export function answer(scene) {
+  const hasSamples = scene.selection.total[0] > 0;
+  const sentence = hasSamples ? [totalSentence(scene), ...pathSentence(scene)] : emptinessSentence(scene);
+  return [element("p", {}, sentence), slowestCallSentence(scene), spikeList(scene)];
 }

@@ -5,8 +5,23 @@
 import { choice, element, hint, numberHeading, table } from "./dom.js";
 import { formatAmount } from "./format.js";
 import { shareCell } from "./functions.js";
-import { sumBy } from "./sums.js";
+import { mainHost, sumBy } from "./sums.js";
 import { changeView } from "./view.js";
+
+/**
+ * The same, where each source line has the sum of the instructions under it.
+ * @param {Listing} listing
+ * @param {number[]} figures By row.
+ */
+function withSourceLines({ instructions }, figures) {
+  const all = [...figures];
+  let sum = 0;
+  for (let row = all.length - 1; row >= 0; row--) {
+    if (instructions[row] === 0) all[row] = sum;
+    sum = instructions[row] === 0 ? 0 : sum + figures[row];
+  }
+  return all;
+}
 
 /**
  * @param {Scene} scene
@@ -22,10 +37,12 @@ function listingTable(scene, listing, weights) {
   const blameOfAll = listing.blame[recording.events.indexOf(selection.event)];
   const blame = selection.isWhole ? blameOfAll : null;
   const texts = listing.text.split("\n");
+  const sampled = withSourceLines(listing, weights);
+  const blamed = blame && withSourceLines(listing, blame.shares);
   const rows = listing.instructions.map((instruction, index) => {
     const row = element("tr", { class: instruction === 0 ? "source" : "" }, [
-      shareCell(weights[index], whole),
-      blame && shareCell(blame.shares[index], 100),
+      shareCell(sampled[index], whole),
+      blamed && shareCell(blamed[index], 100),
       element("td", { class: "text" }, [texts[index]]),
     ]);
     if (heaviest > 0 && weights[index] === heaviest) row.classList.add("hottest");
@@ -59,7 +76,8 @@ export function codeView(scene) {
   const { listings, functions, whyNoListing } = scene.recording;
   const weights = weightsOfRows(scene);
   const totals = weights.map((rows) => rows.reduce((sum, weight) => sum + weight, 0));
-  const subject = scene.view.fn === "" ? listings[totals.indexOf(Math.max(...totals))]?.fn : Number(scene.view.fn);
+  const subject =
+    scene.view.fn === "" ? listings[totals.indexOf(Math.max(...totals))]?.fn : mainHost(scene, Number(scene.view.fn));
   const shown = listings.findIndex(({ fn }) => fn === subject);
   const options = listings.map(({ fn }) => ({ value: String(fn), text: functions[fn].shortName }));
   const chooser = choice("listing", "Function", options, String(subject), (fn) => changeView({ fn }));

@@ -6,9 +6,11 @@
  * @property {string} shortName Without parameters.
  * @property {string} dso
  * @property {"user" | "user libc" | "java" | "kernel" | "marker"} kind A marker is no code: it stands for missing frames.
+ * @property {boolean} isInlined Its Self is that of the function which it was inlined into.
  *
  * @typedef {object} Thread
  * @property {string} name
+ * @property {string} process
  * @property {number} pid
  * @property {number} tid
  * @property {boolean} isIdle It only waits for work.
@@ -40,15 +42,33 @@
  * @property {Float64Array} state An index into STATES. Empty but for wall-clock, as is the next.
  * @property {Float64Array} waker An index into the wakers, of which the first is nobody.
  * @property {Float64Array} instruction Its number in the listings, or 0.
+ * @property {Float64Array} job An index into the jobs, of which the first is none. Empty without binder calls.
  *
  * @typedef {EventFacts & Samples} PerfEvent
  *
- * @typedef {object} Calls The timed calls of one name, ordered by thread, then by start.
- * @property {string} name
- * @property {string[]} notes
+ * @typedef {{name: string, isAsync: boolean, notes: string[]}} CallFacts
+ *
+ * @typedef {object} CallColumns The operations of one name, ordered by thread, then by start.
  * @property {Float64Array} thread
  * @property {Float64Array} start
  * @property {Float64Array} duration
+ * @property {Float64Array} length The part of that which lies in the recording.
+ * @property {Float64Array} fate An index into FATES.
+ * @property {Float64Array} server One more than the thread that served a binder call, or 0.
+ * @property {Float64Array} queued From its start until that thread had it.
+ * @property {Float64Array} served
+ *
+ * @typedef {CallFacts & CallColumns} Calls
+ *
+ * @typedef {object} CauseFacts What a thread at the end of a chain of waits did.
+ * @property {number} share In percent of the slow operations' time.
+ * @property {string} text
+ * @property {{text: string, tid: number}[]} chain
+ * @property {number[][]} routes Each is threads, from an operation's own to the one that was the cause.
+ *
+ * @typedef {CauseFacts & {route: Float64Array, start: Float64Array, length: Float64Array}} Cause With its episodes.
+ *
+ * @typedef {{name: string, heading: string, causes: Cause[]}} Explanation
  *
  * @typedef {object} Listing A function's code.
  * @property {number} fn
@@ -63,19 +83,24 @@
  * @property {number} duration
  * @property {number} tick What a stored time is multiplied by.
  * @property {Thread[]} threads
- * @property {string[]} wakers
+ * @property {{name: string, tid: number | null}[]} wakers
+ * @property {{client: string, method: string}[]} jobs The binder calls that were being served.
+ * @property {string[]} alerts Deadlocks, full pools and backlogs.
  * @property {Listing[]} listings
  * @property {Record<number, string>} whyNoListing By function.
  *
  * @typedef {object} Stored The parts of the description that are stored in another form.
  * @property {string} functions A line for each, with tabs between its fields.
  * @property {EventFacts[]} events The page opens on the first.
- * @property {{name: string, notes: string[]}[]} calls
+ * @property {CallFacts[]} calls The one that costs most comes first.
+ * @property {{name: string, heading: string, causes: CauseFacts[]}[]} explanations
  *
- * @typedef {Description & {functions: Fn[], tree: Tree, events: PerfEvent[], calls: Calls[]}} Recording
+ * @typedef {{functions: Fn[], tree: Tree, events: PerfEvent[], calls: Calls[], explanations: Explanation[]}} Unpacked
+ * @typedef {Description & Unpacked} Recording
  */
 
 export const STATES = ["running", "runnable", "sleeping", "blocked", "unknown"];
+export const FATES = ["returned", "open", "failed"];
 
 /** Reads LEB128 numbers, and columns of them that start with their length. */
 class Unpacker {
@@ -159,20 +184,38 @@ function unpackEvent(unpacker, facts, tick) {
   const state = unpacker.column();
   const waker = unpacker.column();
   const instruction = unpacker.column();
-  return { ...facts, thread, period, time, node, state, waker, instruction };
+  const job = unpacker.column();
+  return { ...facts, thread, period, time, node, state, waker, instruction, job };
 }
 
 /**
  * @param {Unpacker} unpacker
- * @param {{name: string, notes: string[]}} facts
+ * @param {CallFacts} facts
  * @param {number} tick
  * @returns {Calls}
  */
 function unpackCalls(unpacker, facts, tick) {
   const thread = unpacker.column();
   const duration = unpacker.column();
+  const length = unpacker.column();
   const start = toTimes(unpacker.column(), tick, null);
-  return { ...facts, thread, duration, start };
+  const fate = unpacker.column();
+  const server = unpacker.column();
+  const queued = unpacker.column();
+  const served = unpacker.column();
+  return { ...facts, thread, duration, length, start, fate, server, queued, served };
+}
+
+/**
+ * @param {Unpacker} unpacker
+ * @param {CauseFacts} facts
+ * @param {number} tick
+ * @returns {Cause}
+ */
+function unpackCause(unpacker, facts, tick) {
+  const route = unpacker.column();
+  const length = unpacker.column(tick);
+  return { ...facts, route, length, start: toTimes(unpacker.column(), tick, length) };
 }
 
 /**
@@ -180,8 +223,8 @@ function unpackCalls(unpacker, facts, tick) {
  * @returns {Fn}
  */
 function parseFunction(line) {
-  const [name, shortName, dso, kind] = line.split("\t");
-  return { name, shortName, dso, kind: /** @type {Fn["kind"]} */ (kind) };
+  const [name, shortName, dso, kind, inlined] = line.split("\t");
+  return { name, shortName, dso, kind: /** @type {Fn["kind"]} */ (kind), isInlined: Boolean(inlined) };
 }
 
 /**
@@ -201,5 +244,8 @@ export async function unpackRecording(base64) {
   const tree = unpackTree(unpacker);
   const events = description.events.map((facts) => unpackEvent(unpacker, facts, description.tick));
   const calls = description.calls.map((facts) => unpackCalls(unpacker, facts, description.tick));
-  return { ...description, functions, tree, events, calls };
+  const explanations = description.explanations.map((explanation) => {
+    return { ...explanation, causes: explanation.causes.map((it) => unpackCause(unpacker, it, description.tick)) };
+  });
+  return { ...description, functions, tree, events, calls, explanations };
 }

@@ -11,17 +11,15 @@ import { changeView } from "./view.js";
 function threadOptions({ recording, view, selection }) {
   const { threads } = recording;
   const idleCount =
-    selection.event.isWallClock && view.slower === "" ? threads.filter(({ isIdle }) => isIdle).length : 0;
+    selection.event.isWallClock && view.slower === "" && view.cause === ""
+      ? threads.filter(({ isIdle }) => isIdle).length
+      : 0;
   const options = [{ value: "", text: "All" }];
   if (idleCount > 0 && idleCount < threads.length) {
     options[0].text = `All but ${idleCount} that only wait for work`;
   }
   if (options[0].text !== "All" || view.thread === "all") options.push({ value: "all", text: "All" });
-  /** @type {Map<number, string>} */
-  const processes = new Map();
-  for (const { pid, tid, name } of threads) {
-    if (pid === tid || !processes.has(pid)) processes.set(pid, name);
-  }
+  const processes = new Map(threads.map(({ pid, process }) => [pid, process]));
   if (processes.size > 1 && processes.size < threads.length) {
     for (const [pid, name] of processes) options.push({ value: `pid-${pid}`, text: `Process ${name} (${pid})` });
   }
@@ -54,16 +52,26 @@ function timeControls({ recording, view }) {
 }
 
 /** @param {Scene} scene */
-export function filters(scene) {
+export function menus(scene) {
   const { recording, view, selection } = scene;
   const events = recording.events.map(({ name }) => ({ value: name, text: name }));
   const states = [{ value: "", text: "All" }, ...STATES.map((state) => ({ value: state, text: state }))];
-  const slowCalls = `In ${selection.calls?.name} calls of ${formatDuration(Number(view.slower))} or more`;
   return [
     choice("event", "Event", events, selection.event.name, (event) => changeView({ event })),
-    choice("thread", "Thread", threadOptions(scene), view.thread, (thread) => changeView({ thread })),
+    choice("thread", "Thread", threadOptions(scene), view.thread, (thread) => changeView({ thread, fn: "" })),
     selection.event.isWallClock && choice("state", "State", states, view.state, (state) => changeView({ state })),
+  ];
+}
+
+/** @param {Scene} scene */
+export function chips(scene) {
+  const { view, selection } = scene;
+  const slowCalls = `In ${selection.calls?.name} calls of ${formatDuration(Number(view.slower))} or more`;
+  return [
     ...timeControls(scene),
     view.slower !== "" && chip("clear-slower", slowCalls, () => changeView({ slower: "" })),
+    view.cause !== "" && chip("clear-cause", "During the chosen cause", () => changeView({ cause: "", thread: "" })),
+    view.client !== "" && chip("clear-client", `Serving ${view.client}`, () => changeView({ client: "" })),
+    view.method !== "" && chip("clear-method", `Serving ${view.method}`, () => changeView({ method: "" })),
   ];
 }

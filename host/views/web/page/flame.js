@@ -2,6 +2,7 @@
 
 /** @import { Box } from "./boxes.js" */
 /** @import { Scene } from "./selection.js" */
+import { gathered } from "./boxes.js";
 import { STATES } from "./data.js";
 import { element, hint, part } from "./dom.js";
 import { formatAmount, formatShare, percent } from "./format.js";
@@ -49,7 +50,10 @@ function placeAll(zoomPath, narrowest) {
   for (let index = zoomPath.length - 1; index < placed.length; index++) {
     const parent = placed[index];
     let left = parent.left;
-    for (const box of parent.box.children().sort((a, b) => b.weight - a.weight || a.fn - b.fn)) {
+    const children = parent.box.children().sort((a, b) => b.weight - a.weight || a.fn - b.fn);
+    const firstNarrow = children.findIndex((box) => percent(box.weight, whole) < narrowest);
+    if (firstNarrow >= 0) children.push(gathered(children.splice(firstNarrow)));
+    for (const box of children) {
       const width = percent(box.weight, whole);
       if (width < narrowest) break;
       placed.push({ box, parent, level: parent.level + 1, left, width });
@@ -85,26 +89,33 @@ function describeBox({ recording, selection }, box) {
     if (weight > 0) parts.push(`${percent(weight, box.weight).toFixed(0)}% ${STATES[state]}`);
   });
   const fn = recording.functions[box.fn];
-  return [...parts, fn ? `${fn.name}  ${fn.dso}` : "all"].join(" · ");
+  return [...parts, fn ? `${fn.name}  ${fn.dso}` : (box.label ?? "all")].join(" · ");
 }
 
 /**
  * @param {Scene} scene
  * @param {Placed} placed
  * @param {boolean} hasLabel
+ * @param {boolean} isLast Nothing is drawn below it, so it stands for what the search finds there.
  */
-function boxElement({ recording, selection, matches }, { box, level, left, width }, hasLabel) {
+function boxElement({ recording, selection, matches }, { box, level, left, width }, hasLabel, isLast) {
   const fn = recording.functions[box.fn];
   const made = element("div", { class: `box ${fn?.kind ?? "marker"} shade-${Math.max(box.fn, 0) % 3}` });
-  made.textContent = hasLabel ? (fn?.shortName ?? "all") : "";
+  made.textContent = hasLabel ? (fn?.shortName ?? box.label ?? "all") : "";
   made.style.cssText = `top:${level * ROW_HEIGHT}px;left:${left}%;width:${width}%`;
-  if (matches?.[box.fn]) made.classList.add("match");
+  if (matches && (matches[box.fn] || (isLast && box.holds(matches)))) made.classList.add("match");
   else if (selection.event.isWallClock) made.style.background = stateStripes(box.byState());
   return made;
 }
 
 /** @param {Placed} placed */
 function zoomTo(placed) {
+  if (placed.box.label && placed.parent) {
+    // The panel lists a function's callees, and the table all functions.
+    if (placed.parent.parent) zoomTo(placed.parent);
+    else changeView({ tab: "functions", zoom: "" });
+    return;
+  }
   const steps = [];
   for (let step = placed; step.parent; step = step.parent) steps.unshift(step.box.fn);
   changeView({ zoom: steps.join("."), fn: placed.parent ? String(placed.box.fn) : "" });
@@ -141,7 +152,8 @@ export function flameGraph(scene, root, explanation) {
   const pixel = 100 / part("view").clientWidth;
   const zoomPath = placeZoomPath(root, scene.view.zoom);
   const all = placeAll(zoomPath, NARROWEST_PIXELS * pixel);
-  const boxes = all.map((placed) => boxElement(scene, placed, placed.width >= LABEL_PIXELS * pixel));
+  const parents = new Set(all.map(({ parent }) => parent));
+  const boxes = all.map((it) => boxElement(scene, it, it.width >= LABEL_PIXELS * pixel, !parents.has(it)));
   for (const outer of boxes.slice(0, zoomPath.length - 1)) outer.classList.add("outer");
 
   const label = "Flame graph. Arrow keys move, Enter zooms, and Escape zooms out";

@@ -47,9 +47,10 @@ export function formatShare(part, whole) {
   return `${percent(part, whole).toFixed(2)}%`;
 }
 
-/** @param {Thread} thread */
-export function formatThread(thread) {
-  return `${thread.name} (${thread.tid})`;
+/** @param {Pick<Thread, "name" | "tid">} thread */
+export function formatThread({ name, tid }) {
+  // A name that reads from right to left would take the number with it, unless it is isolated.
+  return /^[ -~]*$/.test(name) ? `${name} (${tid})` : `\u2068${name}\u2069 (${tid})`;
 }
 
 /** @param {string} path */

@@ -1,10 +1,11 @@
 // Draws the timeline's lanes: how much of the event each thread had in each short stretch of time.
 
-/** @import { Calls, PerfEvent } from "./data.js" */
+/** @import { Calls, Cause, PerfEvent } from "./data.js" */
 /** @import { Scene } from "./selection.js" */
 /** @import { Span } from "./span.js" */
 import { STATES } from "./data.js";
 import { element } from "./dom.js";
+import { threadsWithMatches } from "./search.js";
 import { overlap } from "./span.js";
 import { pathsThrough, ranked } from "./sums.js";
 
@@ -22,10 +23,12 @@ const LAYER_COLOURS = [...STATES, "match"].map((name) => `--${name}-strong`);
  */
 
 /**
- * The threads that get a lane, busiest first. Sleep does not make a thread busy.
+ * The threads that get a lane, busiest first. Sleep does not make a thread busy. A chosen cause's chain comes first,
+ * in its order, and then the threads in which the search finds something.
  * @param {Scene} scene
  */
-function busiestThreads({ recording, selection }) {
+function busiestThreads(scene) {
+  const { recording, selection } = scene;
   const { thread, period, state } = selection.event;
   const sleeping = STATES.indexOf("sleeping");
   const sums = new Float64Array(recording.threads.length);
@@ -33,10 +36,14 @@ function busiestThreads({ recording, selection }) {
     sums[thread[sample]] += state[sample] === sleeping ? Number.MIN_VALUE : period[sample];
   }
   const all = ranked(sums).map(({ key }) => key);
-  const chosen = all.filter((key) => selection.hasThread[key]).slice(0, MAX_LANES);
+  const found = threadsWithMatches(scene);
+  const first = [...(selection.cause?.routes.flat() ?? []), ...all.filter((key) => found.has(key))];
+  const chosen = all.filter((key) => selection.hasThread[key]);
   // A chosen thread always has a lane, and lanes stay in their places while others are chosen.
-  const others = all.filter((key) => !selection.hasThread[key]).slice(0, MAX_LANES - chosen.length);
-  return [...chosen, ...others].sort((a, b) => sums[b] - sums[a]);
+  const shown = new Set(
+    [...new Set([...(chosen.length === 1 ? chosen : []), ...first, ...chosen, ...all])].slice(0, MAX_LANES),
+  );
+  return [...new Set([...first, ...all])].filter((key) => shown.has(key));
 }
 
 /**
@@ -138,7 +145,7 @@ export function drawCalls(calls, shown) {
   const binOf = (/** @type {number} */ time) => Math.floor((MOST_BINS * (time - shown.from)) / (shown.to - shown.from));
   const longest = new Float64Array(MOST_BINS);
   calls.start.forEach((start, call) => {
-    const last = Math.min(binOf(start + calls.duration[call]), MOST_BINS - 1);
+    const last = Math.min(binOf(start + calls.length[call]), MOST_BINS - 1);
     for (let bin = Math.max(binOf(start), 0); bin <= last; bin++) {
       longest[bin] = Math.max(longest[bin], calls.duration[call]);
     }
@@ -147,6 +154,31 @@ export function drawCalls(calls, shown) {
   context.fillStyle = colourOf("--accent");
   longest.forEach((duration, bin) => {
     if (duration > 0) context.fillRect(bin, CANVAS_HEIGHT, 1, -Math.max(3, (CANVAS_HEIGHT * duration) / peak));
+  });
+  return canvas;
+}
+
+/**
+ * Marks when a thread was in a cause's chain: with a line while it waited, and with a bar while it was the cause. A
+ * stroke through the lane joins it to the next.
+ * @param {Cause} cause
+ * @param {number} thread
+ * @param {Span} shown
+ */
+export function drawChain({ routes, route, start, length }, thread, shown) {
+  const { canvas, context } = blankCanvas(4 * MOST_BINS);
+  const scale = canvas.width / (shown.to - shown.from);
+  canvas.className = "chain";
+  context.fillStyle = colourOf("--text");
+  start.forEach((from, episode) => {
+    const threads = routes[route[episode]];
+    if (!threads.includes(thread)) return;
+    const left = (from - shown.from) * scale;
+    const thickness = CANVAS_HEIGHT * (threads.at(-1) === thread ? 0.4 : 0.1);
+    context.fillRect(left, (CANVAS_HEIGHT - thickness) / 2, Math.max(1, length[episode] * scale), thickness);
+    const top = threads[0] === thread ? CANVAS_HEIGHT / 2 : 0;
+    const bottom = threads.at(-1) === thread ? CANVAS_HEIGHT / 2 : CANVAS_HEIGHT;
+    context.fillRect(left, top, 2, bottom - top);
   });
   return canvas;
 }

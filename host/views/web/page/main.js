@@ -4,17 +4,19 @@
 /** @import { Child } from "./dom.js" */
 /** @import { Scene } from "./selection.js" */
 import { aboutView } from "./about.js";
-import { answer, searchResult } from "./answer.js";
+import { answer } from "./answer.js";
 import { bottomUp, topDown } from "./boxes.js";
 import { latencyView } from "./calls.js";
+import { causeList } from "./causes.js";
 import { codeView } from "./code.js";
 import { unpackRecording } from "./data.js";
 import { details } from "./details.js";
 import { button, fill, keepingFocus, part } from "./dom.js";
-import { filters } from "./filters.js";
+import { chips, menus } from "./filters.js";
 import { flameGraph } from "./flame.js";
 import { functionTable } from "./functions.js";
-import { findFunctions, select, selectionKey } from "./selection.js";
+import { findFunctions, goToNextMatch, searchResult } from "./search.js";
+import { select, selectionKey } from "./selection.js";
 import { timeline } from "./timeline.js";
 import { changeView, currentView, onViewChange } from "./view.js";
 
@@ -51,10 +53,19 @@ function drawScene(scene, before) {
   document.documentElement.dataset.theme = view.theme;
   if (searchBox.value !== view.search) searchBox.value = view.search;
 
-  fill(part("filters"), filters(scene));
+  part("application").dataset.panel = view.panel;
+  part("panel").ariaExpanded = String(view.panel === "");
+  const scrolled = document.querySelector(".scroller")?.scrollTop ?? 0;
+
+  // A menu that is made anew forgets what is being typed into it.
+  const menu = document.activeElement;
+  const isInMenu = menu instanceof HTMLSelectElement && menu.dataset.key === "thread" && menu.value === view.thread;
+  if (!isInMenu || hasChanged("event") || hasChanged("state")) fill(part("menus"), menus(scene));
+  fill(part("chips"), chips(scene));
+  if (hasNewSelection) fill(part("causes"), causeList(scene));
   if (hasNewSelection || hasChanged("window") || hasChanged("search") || hasChanged("theme")) timeline(scene);
   if (hasNewSelection) fill(part("answer"), answer(scene));
-  part("found").textContent = searchResult(scene);
+  fill(part("found"), searchResult(scene));
   const tabButtons = TABS.map(({ key, title }) => {
     return button(`tab-${key}`, [title], () => showTab(key), { "aria-current": key === tab.key });
   });
@@ -62,11 +73,13 @@ function drawScene(scene, before) {
   fill(part("details"), details(scene));
   fill(part("view"), tab.draw(scene));
 
-  if (hasChanged("tab") || (tab.key === "code" && hasChanged("fn"))) {
+  if (hasChanged("tab") || (tab.key === "code" && (hasChanged("fn") || hasChanged("thread") || hasChanged("cause")))) {
     part("view").scrollTop = 0;
     document.querySelector("#listing .hottest")?.scrollIntoView({ block: "center" });
   } else if (hasChanged("zoom")) {
     document.querySelector("#flames .cursor")?.scrollIntoView({ block: "nearest" });
+  } else {
+    document.querySelector(".scroller")?.scrollTo(0, scrolled);
   }
 }
 
@@ -111,6 +124,13 @@ function start(recording) {
   addEventListener("resize", draw);
   addEventListener("keydown", handleShortcut);
   searchBox.addEventListener("input", () => changeView({ search: searchBox.value }));
+  searchBox.addEventListener("keydown", (press) => {
+    if (press.key === "Enter" && shown) goToNextMatch(shown);
+    if (press.key !== "Escape") return;
+    press.preventDefault();
+    searchBox.blur();
+  });
+  part("panel").addEventListener("click", () => changeView({ panel: currentView().panel === "" ? "closed" : "" }));
   part("theme").addEventListener("click", toggleTheme);
   prefersDark.addEventListener("change", () => {
     shown = null;

@@ -1,15 +1,16 @@
 // Applies the view's filters to the samples, once, for every part of the page.
 
-/** @import { Calls, PerfEvent, Recording } from "./data.js" */
+/** @import { Calls, Cause, PerfEvent, Recording } from "./data.js" */
 /** @import { Span } from "./span.js" */
 /** @import { View } from "./view.js" */
 import { STATES } from "./data.js";
-import { firstEndingAfter, overlap, parseSpan } from "./span.js";
+import { firstEndingAfter, merged, overlap, parseSpan } from "./span.js";
 
 /**
  * @typedef {object} Selection
  * @property {PerfEvent} event
  * @property {Calls | undefined} calls
+ * @property {Cause | undefined} cause
  * @property {Span} span
  * @property {boolean[]} hasThread
  * @property {boolean} isWhole No filter leaves a sample out.
@@ -34,33 +35,65 @@ import { firstEndingAfter, overlap, parseSpan } from "./span.js";
  */
 function chosenThreads(recording, view, event) {
   // Inside a slow call, every wait is part of the answer.
-  const hidesIdle = event.isWallClock && view.slower === "" && recording.threads.some((thread) => !thread.isIdle);
+  const isInCalls = view.slower !== "" || view.cause !== "";
+  const hidesIdle = event.isWallClock && !isInCalls && recording.threads.some((thread) => !thread.isIdle);
   return recording.threads.map((thread) => {
     if (view.thread === "") return !(hidesIdle && thread.isIdle);
     return ["all", `tid-${thread.tid}`, `pid-${thread.pid}`].includes(view.thread);
   });
 }
 
+/** @typedef {Span & {thread: number}} Turn A time of one thread. */
+
 /**
- * By thread: the times inside `span` at which it was in a call that took at least `least`.
+ * The calls that took at least `least`, each on its own thread and on the one that served it.
+ * @param {Recording} recording
  * @param {Calls} calls
  * @param {number} least
- * @param {Span} span
  */
-function timesInSlowCalls(calls, least, span) {
-  /** @type {Span[][]} */
-  const byThread = [];
-  for (let call = 0; call < calls.start.length; call++) {
-    const from = Math.max(span.from, calls.start[call]);
-    const to = Math.min(span.to, calls.start[call] + calls.duration[call]);
-    if (calls.duration[call] < least || from > to) continue;
-    byThread[calls.thread[call]] ??= [];
-    const spans = byThread[calls.thread[call]];
-    const last = spans.at(-1);
-    if (last && from <= last.to) last.to = Math.max(last.to, to);
-    else spans.push({ from, to });
+function turnsInSlowCalls({ threads }, calls, least) {
+  /** @type {Turn[]} */
+  const turns = [];
+  calls.start.forEach((from, call) => {
+    if (calls.duration[call] < least) return;
+    const to = from + calls.length[call];
+    const { pid } = threads[calls.thread[call]];
+    const own = calls.isAsync
+      ? threads.flatMap((it, thread) => (it.pid === pid ? [thread] : []))
+      : [calls.thread[call]];
+    for (const thread of own) turns.push({ thread, from, to });
+    const received = from + calls.queued[call];
+    if (calls.server[call] > 0) {
+      turns.push({ thread: calls.server[call] - 1, from: received, to: received + calls.served[call] });
+    }
+  });
+  return turns;
+}
+
+/**
+ * @param {Cause} cause
+ * @returns {Turn[]}
+ */
+function turnsOfCause({ routes, route, start, length }) {
+  return Array.from(start, (from, index) => {
+    return { thread: routes[route[index]].at(-1) ?? 0, from, to: from + length[index] };
+  });
+}
+
+/**
+ * By thread: the selected times. Chosen threads that have no turn, such as a lock's holder, get those of the others.
+ * @param {Turn[]} turns
+ * @param {boolean[]} hasThread
+ * @param {Span} bounds
+ */
+function timesByThread(turns, hasThread, bounds) {
+  if (!turns.some(({ thread }) => hasThread[thread])) {
+    const all = merged(turns, bounds);
+    return hasThread.map(() => all);
   }
-  return byThread;
+  const byThread = hasThread.map(() => /** @type {Span[]} */ ([]));
+  for (const turn of turns) byThread[turn.thread].push(turn);
+  return byThread.map((spans) => merged(spans, bounds));
 }
 
 /**
@@ -99,8 +132,15 @@ export function select(recording, view) {
   const calls = recording.calls.find(({ name }) => name === view.call) ?? recording.calls[0];
   const range = parseSpan(view.range);
   const spans = [range ?? { from: -Infinity, to: Infinity }];
-  const slowTimes = calls && view.slower !== "" ? timesInSlowCalls(calls, Number(view.slower), spans[0]) : null;
+  const [explanation, place] = view.cause.split(".").map((number) => Number.parseInt(number, 10));
+  const cause = recording.explanations[explanation]?.causes[place];
+  const inCalls = calls && view.slower !== "" ? turnsInSlowCalls(recording, calls, Number(view.slower)) : null;
+  const turns = cause ? turnsOfCause(cause) : inCalls;
   const hasThread = chosenThreads(recording, view, event);
+  const slowTimes = turns && timesByThread(turns, hasThread, spans[0]);
+  const hasJob = recording.jobs.map(({ client, method }) => {
+    return ["", client].includes(view.client) && ["", method].includes(view.method);
+  });
   const state = event.isWallClock ? STATES.indexOf(view.state) : -1;
 
   const weight = new Float64Array(event.time.length);
@@ -110,7 +150,8 @@ export function select(recording, view) {
   for (let sample = 0; sample < weight.length; sample++) {
     const thread = event.thread[sample];
     if (!hasThread[thread] || (state >= 0 && event.state[sample] !== state)) continue;
-    weight[sample] = weightInside(event, sample, slowTimes ? (slowTimes[thread] ?? []) : spans);
+    if (!hasJob[event.job[sample] ?? 0]) continue;
+    weight[sample] = weightInside(event, sample, slowTimes ? slowTimes[thread] : spans);
     if (weight[sample] > 0) count++;
     self[event.node[sample]] += weight[sample];
     if (event.isWallClock) selfByState[event.state[sample]][event.node[sample]] += weight[sample];
@@ -118,9 +159,10 @@ export function select(recording, view) {
   return {
     event,
     calls,
+    cause,
     span: range ?? { from: 0, to: recording.duration },
     hasThread,
-    isWhole: !range && !slowTimes && state < 0 && !hasThread.includes(false),
+    isWhole: !range && !slowTimes && state < 0 && !hasThread.includes(false) && !hasJob.includes(false),
     count,
     weight,
     self,
@@ -134,15 +176,6 @@ export function select(recording, view) {
  * Two views with the same key have the same selection.
  * @param {View} view
  */
-export function selectionKey(view) {
-  return JSON.stringify([view.event, view.thread, view.state, view.range, view.call, view.slower]);
-}
-
-/**
- * @param {Recording} recording
- * @param {string} search
- */
-export function findFunctions(recording, search) {
-  const text = search.trim().toLowerCase();
-  return text === "" ? null : recording.functions.map(({ name }) => name.toLowerCase().includes(text));
+export function selectionKey({ event, thread, state, range, call, slower, cause, client, method }) {
+  return JSON.stringify([event, thread, state, range, call, slower, cause, client, method]);
 }

@@ -52,3 +52,21 @@ export function firstEndingAfter(spans, time) {
   }
   return low;
 }
+
+/**
+ * The same times, in order and apart, and no further than `bounds`.
+ * @param {Span[]} spans
+ * @param {Span} bounds
+ */
+export function merged(spans, bounds) {
+  /** @type {Span[]} */
+  const result = [];
+  for (const span of [...spans].sort((a, b) => a.from - b.from)) {
+    const from = Math.max(bounds.from, span.from);
+    const to = Math.min(bounds.to, span.to);
+    const last = result.at(-1);
+    if (last && from <= last.to) last.to = Math.max(last.to, to);
+    else if (from <= to) result.push({ from, to });
+  }
+  return result;
+}

@@ -39,6 +39,17 @@ export function ranked(sums) {
 }
 
 /**
+ * The node whose Self the samples of `node` are: that of the function which they fell in, and not of what was inlined there.
+ * @param {Scene} scene
+ * @param {number} node
+ */
+export function hostOf({ recording }, node) {
+  let host = node;
+  while (recording.functions[recording.tree.fn[host]]?.isInlined) host = recording.tree.parent[host];
+  return host;
+}
+
+/**
  * Self and total, by function.
  * @param {Scene} scene
  */
@@ -47,10 +58,24 @@ export function functionSums(scene) {
   const self = new Float64Array(scene.recording.functions.length);
   const total = new OutermostSums(scene);
   for (let node = 1; node < fn.length; node++) {
-    self[fn[node]] += scene.selection.self[node];
+    if (scene.selection.self[node] > 0) self[fn[hostOf(scene, node)]] += scene.selection.self[node];
     total.add(fn[node], node);
   }
   return { self, total: total.sums };
+}
+
+/**
+ * The function whose code holds most of an inlined one. Any other holds its own.
+ * @param {Scene} scene
+ * @param {number} subject
+ */
+export function mainHost(scene, subject) {
+  const { fn } = scene.recording.tree;
+  const sums = new Float64Array(scene.recording.functions.length);
+  for (let node = 1; node < fn.length; node++) {
+    if (fn[node] === subject) sums[fn[hostOf(scene, node)]] += scene.selection.total[node];
+  }
+  return ranked(sums)[0]?.key ?? subject;
 }
 
 /**

@@ -3,9 +3,10 @@
 /** @import { Child } from "./dom.js" */
 /** @import { Scene } from "./selection.js" */
 /** @import { Span } from "./span.js" */
-import { button, element, part } from "./dom.js";
+import { lookInside } from "./calls.js";
+import { button, element, hint, part } from "./dom.js";
 import { formatThread, percent, SECOND } from "./format.js";
-import { drawCalls, drawLane, peakOf, sumLanes } from "./lanes.js";
+import { drawCalls, drawChain, drawLane, peakOf, sumLanes } from "./lanes.js";
 import { parseSpan, spanText } from "./span.js";
 import { changeView } from "./view.js";
 
@@ -56,16 +57,21 @@ function laneRows(scene, shown) {
   const threadRows = lanes.map((lane) => {
     const thread = recording.threads[lane.thread];
     const isChosen = view.thread === `tid-${thread.tid}`;
-    const toggle = () => changeView({ thread: isChosen ? "" : `tid-${thread.tid}` });
+    const toggle = () => changeView({ thread: isChosen ? "" : `tid-${thread.tid}`, fn: "" });
     const attributes = { class: "link", title: formatThread(thread), "aria-pressed": isChosen, tabindex: -1 };
     const label = button(`lane-${lane.thread}`, [formatThread(thread)], toggle, attributes);
-    return laneRow(selection.hasThread[lane.thread] ? "thread" : "thread left-out", label, [drawLane(lane, peak)]);
+    const { cause } = selection;
+    const chain = cause?.routes.some((route) => route.includes(lane.thread)) && drawChain(cause, lane.thread, shown);
+    const kind = selection.hasThread[lane.thread] ? "thread" : "thread left-out";
+    return laneRow(kind, label, [drawLane(lane, peak), chain ?? null]);
   });
+  const withoutLane = new Set(selection.event.thread).size - lanes.length;
   return [
     laneRow("axis", "Drag to select a time", axis(shown)),
     selection.calls ? laneRow("calls", `Calls of ${selection.calls.name}`, [drawCalls(selection.calls, shown)]) : null,
-    lanes.length > 1 && laneRow("all", "All threads", [drawLane(all, peakOf(all))]),
+    lanes.length > 1 && !selection.cause && laneRow("all", "All threads", [drawLane(all, peakOf(all))]),
     ...threadRows,
+    withoutLane > 0 && hint(`${withoutLane} more threads. Choose one in the menu, or search for its function.`),
   ];
 }
 
@@ -82,11 +88,27 @@ function markSelection(lanes, shown, span) {
 }
 
 /**
+ * Looks inside the longest call that was under way in `span`. Returns whether there is one.
+ * @param {Scene} scene
+ * @param {Span} span
+ */
+function lookInsideCallAt(scene, span) {
+  const { calls } = scene.selection;
+  if (!calls) return false;
+  const isNear = (/** @type {number} */ call) =>
+    calls.start[call] <= span.to && calls.start[call] + calls.length[call] >= span.from;
+  const [longest] = [...calls.start.keys()].filter(isNear).sort((a, b) => calls.duration[b] - calls.duration[a]);
+  if (longest !== undefined) lookInside(scene, calls, longest);
+  return longest !== undefined;
+}
+
+/**
+ * @param {Scene} scene
  * @param {HTMLElement} lanes
- * @param {Span} shown
  * @param {PointerEvent} press
  */
-function dragSelection(lanes, shown, press) {
+function dragSelection(scene, lanes, press) {
+  const shown = shownSpan(scene);
   const track = press.target instanceof Element && press.target.closest(".track");
   if (!track || press.button !== 0) return;
   const { left, width } = track.getBoundingClientRect();
@@ -101,6 +123,13 @@ function dragSelection(lanes, shown, press) {
   lanes.onpointermove = (move) => markSelection(lanes, shown, spanTo(move.clientX));
   lanes.onpointerup = (release) => {
     const span = spanTo(release.clientX);
+    lanes.onpointermove = null;
+    lanes.onpointerup = null;
+    const near = {
+      from: timeAt(press.clientX - SHORTEST_DRAG_PIXELS),
+      to: timeAt(press.clientX + SHORTEST_DRAG_PIXELS),
+    };
+    if (!span && track.closest(".calls") && lookInsideCallAt(scene, near)) return;
     changeView({ range: span ? spanText(span) : "" });
   };
 }
@@ -131,7 +160,7 @@ export function timeline(scene) {
   const attributes = { id: "lanes", "data-key": "lanes", tabindex: 0, role: "application", "aria-label": label };
   const lanes = element("div", attributes, laneRows(scene, shown));
   markSelection(lanes, shown, range);
-  lanes.addEventListener("pointerdown", (press) => dragSelection(lanes, shown, press));
+  lanes.addEventListener("pointerdown", (press) => dragSelection(scene, lanes, press));
   lanes.addEventListener("keydown", (press) => {
     if (press.key === "Escape") {
       changeView({ range: "", window: "" });
@@ -140,5 +169,14 @@ export function timeline(scene) {
       changeView({ range: spanText(movedSelection(range, shown, press)) });
     }
   });
-  part("timeline").replaceChildren(lanes);
+  const frame = part("timeline");
+  const place = scene.selection.cause ? 0 : frame.scrollTop;
+  frame.replaceChildren(lanes);
+  frame.scrollTop = place;
+  const chosen = lanes.querySelector('[aria-pressed="true"]')?.closest(".lane");
+  if (chosen instanceof HTMLElement) {
+    // The axis stays at the top, and covers one lane's height.
+    const lowest = chosen.offsetTop + chosen.offsetHeight - frame.clientHeight;
+    frame.scrollTop = Math.max(lowest, Math.min(place, chosen.offsetTop - chosen.offsetHeight));
+  }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use dp_analysis::Quality;
-use dp_profile::Weight;
+use dp_profile::{FunctionId, percent};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
@@ -36,12 +36,14 @@ const MODULES: &[&str] = &web_files![
     "span.js",
     "selection.js",
     "sums.js",
+    "search.js",
     "boxes.js",
     "flame.js",
     "functions.js",
     "details.js",
     "code.js",
     "calls.js",
+    "causes.js",
     "lanes.js",
     "timeline.js",
     "filters.js",
@@ -82,22 +84,14 @@ fn write_header(request: &Request<'_>, quality: &Quality, caveats: &[String], ou
 }
 
 /// Bug trackers often show an attachment without running its script. The script takes this away.
-fn write_summary(request: &Request<'_>, out: &mut dyn Write) -> io::Result<()> {
+fn write_summary(request: &Request<'_>, hottest: &[(FunctionId, u64)], out: &mut dyn Write) -> io::Result<()> {
     let selection = request.selection;
-    let mut by_function = vec![Weight::default(); selection.functions().len()];
-    for (origin, weight) in selection.weights(request.metric) {
-        by_function[selection.leaf(origin.stack).function.0 as usize] += weight;
-    }
-    let mut hottest: Vec<_> = by_function.into_iter().zip(selection.functions()).collect();
-    hottest.retain(|(weight, _)| weight.samples != 0);
-    hottest.sort_by_key(|&(weight, _)| std::cmp::Reverse(weight));
-
     let metric = escape(request.event_name());
     writeln!(out, r#"<div id="plain"><p>If this stays, save the page and open it in a browser that runs its script."#)?;
     writeln!(out, "<h2>The hottest functions in {metric}</h2><pre>")?;
     let total = selection.total(request.metric);
-    for (weight, function) in hottest.into_iter().take(SUMMARY_ROWS) {
-        writeln!(out, "{:6.2}%  {}", weight.share_of(total), escape(function.label()))?;
+    for &(function, period) in hottest.iter().take(SUMMARY_ROWS) {
+        writeln!(out, "{:6.2}%  {}", percent(period, total.period), escape(selection.function(function).label()))?;
     }
     writeln!(out, "</pre></div>")
 }
@@ -109,7 +103,7 @@ pub fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Result<()> {
     let packed = BASE64_STANDARD.encode(gzip.finish()?);
 
     write_header(request, &quality, &payload.caveats, out)?;
-    write_summary(request, out)?;
+    write_summary(request, &payload.hottest, out)?;
     out.write_all(include_bytes!("../../../web/page/frame.html"))?;
     writeln!(out, r#"<script id="recording" type="text/plain">{packed}</script>"#)?;
     write_script(out)?;

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use dp_analysis::Selection;
+use dp_analysis::{Selection, heaviest_first};
 use dp_annotate::{Annotation, Heat, Skid, Sources, Subject, Syntax};
-use dp_profile::{Function, FunctionId, Metric, Origin, Profile};
+use dp_profile::{Function, FunctionId, FunctionKind, Metric, Origin, Profile, State};
+use indexmap::IndexSet;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use super::tree::{Label, Tree};
@@ -14,6 +15,8 @@ use crate::layout::{Listing, ListingRow, ListingStyle};
 
 /// For each event that has any.
 const MAX_LISTINGS: usize = 10;
+/// As many as have a lane.
+const MAX_THREADS: usize = 40;
 /// The page stays small even if the hot functions are huge.
 const MAX_INSTRUCTIONS: usize = 40_000;
 
@@ -42,25 +45,33 @@ pub(super) struct Attempt {
     outcome: anyhow::Result<Annotation>,
 }
 
-/// Those of the first event that is sampled, then those of wall-clock time, each with the hottest first.
-pub(super) fn annotate_hottest(selection: &Selection<'_>, metrics: &[Metric], syntax: Syntax) -> Vec<Attempt> {
+/// The function in which each of the busiest threads spent the most.
+fn leading_functions(selection: &Selection<'_>, metric: Metric) -> Vec<FunctionId> {
+    let is_at_work = |origin: &Origin| selection.context(origin.context).state != Some(State::Sleeping);
+    let at_work = selection.weights(metric).filter(|(origin, _)| is_at_work(origin));
+    let threads = heaviest_first(at_work.map(|(origin, weight)| (origin.thread, weight.period)));
+    let mut unled: FxHashSet<_> = threads.into_iter().take(MAX_THREADS).map(|(thread, _)| thread).collect();
+    let place = |origin: &Origin| (origin.thread, selection.credited_frame(origin).function);
+    let places = heaviest_first(selection.weights(metric).map(|(origin, weight)| (place(origin), weight.period)));
+    places.into_iter().filter(|((thread, _), _)| unled.remove(thread)).map(|((_, function), _)| function).collect()
+}
+
+/// The hottest of the first event that is sampled and of wall-clock time, `of_causes`, and each busy thread's leading one.
+pub(super) fn annotate_hottest(selection: &Selection<'_>, metrics: &[Metric], of_causes: Vec<FunctionId>, syntax: Syntax) -> Vec<Attempt> {
     let sampled = metrics.iter().copied().find(|&metric| !metric.is_wall_clock());
-    let mut hottest = Vec::<&Function>::new();
-    for metric in [sampled, selection.has_wall_clock.then_some(Metric::WallClock)].into_iter().flatten() {
-        for function in Subject::hottest(selection, metric).into_iter().take(MAX_LISTINGS) {
-            if !hottest.iter().any(|&known| std::ptr::eq(known, function)) {
-                hottest.push(function);
-            }
-        }
+    let metrics = [sampled, selection.has_wall_clock.then_some(Metric::WallClock)].into_iter().flatten();
+    let id_of = |function: &Function| Some(FunctionId(selection.functions().iter().position(|it| std::ptr::eq(it, function))? as u32));
+    let mut wanted = IndexSet::<FunctionId>::default();
+    for metric in metrics.clone() {
+        wanted.extend(Subject::hottest(selection, metric).into_iter().take(MAX_LISTINGS).filter_map(id_of));
     }
-    let attempt = |function: &Function| {
-        let place = selection.functions().iter().position(|other| std::ptr::eq(other, function))?;
-        Some(Attempt {
-            function: FunctionId(place as u32),
-            outcome: Annotation::new(selection, function.into(), syntax),
-        })
-    };
-    hottest.into_par_iter().filter_map(attempt).collect()
+    wanted.extend(of_causes);
+    if selection.threads.len() > 1 {
+        wanted.extend(metrics.flat_map(|metric| leading_functions(selection, metric)));
+    }
+    wanted.retain(|&id| selection.function(id).kind == FunctionKind::Symbol);
+    let attempt = |function| Attempt { function, outcome: Annotation::new(selection, selection.function(function).into(), syntax) };
+    Vec::from_iter(wanted).into_par_iter().map(attempt).collect()
 }
 
 impl Listings {

@@ -3,6 +3,7 @@
 //! `tree`, `samples` and `listings` number what the page shows, `payload` packs it as `web/page/data.js`
 //! expects, and `document` wraps it in HTML.
 
+mod causes;
 mod columns;
 mod document;
 mod facts;

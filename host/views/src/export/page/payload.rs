@@ -1,19 +1,22 @@
 //! All that the page's script works from: a description in JSON, then the columns of the tree, of each
-//! event and of each kind of timed call. The types are written out in `web/page/data.js`.
+//! event, of each kind of operation and of each cause. The types are written out in `web/page/data.js`.
 
-use dp_analysis::{Calls, Key, Paths, Selection, Spike, Waits, calls_by_name, spikes};
+use dp_analysis::{Calls, Key, Paths, Selection, Spike, Waits, calls_by_name, heaviest_first, spikes};
+use dp_args::duration::readable;
 use dp_args::message::printable;
-use dp_profile::{Function, FunctionKind, Metric, Profile, ThreadId, Waker};
+use dp_profile::{Function, FunctionId, FunctionKind, Metric, Origin, Profile, Served, ThreadId, Waker, Weight};
 use dp_symbols::without_parameters;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
+use super::causes;
 use super::columns::append_text;
 use super::facts::facts;
 use super::listings::{Listings, annotate_hottest};
 use super::samples::{Clock, Code, Packer};
 use super::tree::{Label, Tree};
+use crate::binder::queue_lines;
 use crate::export::request::{Request, is_filtered};
 use crate::timeline::spike_story;
 
@@ -25,6 +28,8 @@ pub(super) struct Payload {
     pub bytes: Vec<u8>,
     /// Each way in which it holds less than the recording.
     pub caveats: Vec<String>,
+    /// Each function's Self in the first event, most first.
+    pub hottest: Vec<(FunctionId, u64)>,
 }
 
 fn kind_of(function: &Function) -> &'static str {
@@ -37,14 +42,14 @@ fn kind_of(function: &Function) -> &'static str {
     }
 }
 
-/// One line for each, of the four fields of an `Fn` in data.js. As one text they cost far less than as objects.
+/// One line for each, of the fields of an `Fn` in data.js. As one text they cost far less than as objects.
 fn describe_functions(profile: &Profile, tree: &Tree) -> String {
     let line = |&label: &Label| {
         let Label::Function(id) = label else { return format!("{LEFT_OUT}\t{LEFT_OUT}\t\tmarker") };
         let function = profile.function(id);
         let name = printable(function.label());
         let mark = if function.kind == FunctionKind::Inlined { " (inlined)" } else { "" };
-        format!("{name}{mark}\t{}\t{}\t{}", without_parameters(&name), printable(&function.dso), kind_of(function))
+        format!("{name}{mark}\t{}\t{}\t{}\t{mark}", without_parameters(&name), printable(&function.dso), kind_of(function))
     };
     let labels: Vec<_> = tree.labels.iter().collect();
     labels.into_par_iter().map(line).collect::<Vec<_>>().join("\n")
@@ -56,20 +61,31 @@ fn describe_threads(request: &Request<'_>, packer: &Packer<'_>) -> Value {
     let idle: FxHashSet<_> = times.iter().filter(|it| it.is_idle).map(|it| it.thread).collect();
     let describe = |&id: &ThreadId| {
         let thread = selection.thread(id);
-        json!({"name": thread.comm, "pid": thread.pid, "tid": thread.tid, "isIdle": idle.contains(&id)})
+        let process = printable(&selection.process(thread.process).name);
+        json!({"name": printable(&thread.comm), "process": process, "pid": thread.pid, "tid": thread.tid, "isIdle": idle.contains(&id)})
     };
     packer.threads.iter().map(describe).collect()
 }
 
-/// A thread is named as in the page's menu, so that the user can go to it.
-fn describe_waker(profile: &Profile, waker: Option<Waker>) -> String {
-    match waker {
-        Some(waker @ Waker::Thread { thread, .. }) => {
-            format!("{} ({})", profile.waker_name(waker), profile.thread(thread).tid)
-        }
-        Some(waker) => profile.waker_name(waker).into(),
-        None => String::new(),
-    }
+fn describe_waker(profile: &Profile, waker: Option<Waker>) -> Value {
+    let tid = if let Some(Waker::Thread { thread, .. }) = waker { Some(profile.thread(thread).tid) } else { None };
+    json!({"name": printable(waker.map_or("", |waker| profile.waker_name(waker))), "tid": tid})
+}
+
+fn describe_job(profile: &Profile, job: Option<Served>) -> Value {
+    let client = job.map_or("", |job| job.client.map_or("[unknown]", |client| &profile.process(client).name));
+    let method = job.and_then(|job| profile.kind(job.kind).method()).map(|method| method.label()).unwrap_or_default();
+    json!({"client": printable(client), "method": printable(&method)})
+}
+
+fn describe_calls(profile: &Profile, calls: &Calls<'_>) -> Value {
+    let kind = &calls.kind;
+    let mut notes = Vec::from_iter(crate::binder::split_line(profile, calls));
+    notes.extend(kind.probe_cost.map(|cost| format!("The probes add about {} to each call.", readable(cost))));
+    notes.extend(kind.unpaired.iter().map(|cause| format!("{} were not timed: they {}.", cause.count, cause.reason)));
+    notes.extend_from_slice(&kind.notes);
+    let notes: Vec<_> = notes.iter().map(|note| printable(note)).collect();
+    json!({"name": printable(&kind.name), "isAsync": kind.is_async(), "notes": notes})
 }
 
 fn describe_spike(profile: &Profile, spike: &Spike, clock: Clock) -> Value {
@@ -126,15 +142,6 @@ fn describe(
 ) -> Value {
     let selection = request.selection;
     let clock = packer.clock;
-    let describe_calls = |Calls { kind, unfinished, .. }: &Calls<'_>| {
-        let unpaired =
-            kind.unpaired.iter().map(|cause| format!("{} were not timed: they {}.", cause.count, cause.reason));
-        let left_out = unfinished.iter().map(|call| call.duration()).max().map(|longest| {
-            let (count, longest) = (unfinished.len(), dp_args::duration::readable(longest));
-            format!("{count} are open or failed, the longest after {longest}. Only droidperf latency lists those.")
-        });
-        json!({"name": kind.name, "notes": left_out.into_iter().chain(unpaired).chain(kind.notes.iter().cloned()).collect::<Vec<_>>()})
-    };
     let describe_events = || metrics.iter().map(|&metric| describe_event(selection, metric, packer)).collect::<Value>();
     let (listings, (functions, described_events)) = rayon::join(
         || code.listings.describe(selection, metrics, request.sources),
@@ -147,9 +154,10 @@ fn describe(
         "tick": clock.tick,
         "threads": describe_threads(request, packer),
         "wakers": packer.wakers.iter().map(|&waker| describe_waker(selection, waker)).collect::<Value>(),
+        "jobs": packer.jobs.iter().map(|&job| describe_job(selection, job)).collect::<Value>(),
         "whyNoListing": code.listings.failures,
         "events": described_events,
-        "calls": calls.iter().map(describe_calls).collect::<Value>(),
+        "calls": calls.iter().map(|calls| describe_calls(selection, calls)).collect::<Value>(),
     });
     // `json!` would copy these, and they are most of the page.
     description["functions"] = functions.into();
@@ -165,28 +173,39 @@ impl Payload {
             let paths = Paths::for_keys(selection, request.shape, &[Key::Symbol]);
             (Tree::new(selection, &paths, &metrics), paths)
         };
-        let annotate = || annotate_hottest(selection, &metrics, request.syntax);
-        let ((tree, paths), attempts) = rayon::join(build_tree, annotate);
+        let explain_and_annotate = || {
+            let findings = causes::find(selection);
+            let of_causes = findings.as_ref().map(causes::functions).unwrap_or_default();
+            (annotate_hottest(selection, &metrics, of_causes, request.syntax), findings)
+        };
+        let ((tree, paths), (attempts, findings)) = rayon::join(build_tree, explain_and_annotate);
         let listings = Listings::new(attempts, &tree);
         let code = Code { paths: &paths, tree: &tree, listings: &listings };
 
         let mut calls = calls_by_name(selection);
-        calls.iter_mut().for_each(|calls| calls.operations.sort_by_key(|call| selection.thread(call.thread).tid));
+        calls.sort_by_cached_key(Calls::rank);
         let mut packer = Packer::new(selection, Clock::new(selection, &metrics, &calls));
         for &metric in &metrics {
             packer.pack_event(metric, code);
         }
         for calls in &calls {
-            packer.pack_calls(&calls.operations);
+            packer.pack_calls(calls);
         }
+        let explanations = findings.as_ref().map_or(json!([]), |findings| causes::describe(findings, &mut packer));
+        let mut alerts = findings.as_ref().map(causes::deadlock_lines).unwrap_or_default();
+        alerts.extend(queue_lines(selection));
+        let mut description = describe(request, &metrics, &calls, code, &packer);
+        description["explanations"] = explanations;
+        description["alerts"] = alerts.iter().map(|line| printable(line)).collect();
 
         let caveats = caveats(selection, &tree);
         let mut bytes = Vec::new();
-        append_text(&describe(request, &metrics, &calls, code, &packer).to_string(), &mut bytes);
+        append_text(&description.to_string(), &mut bytes);
         tree.append_to(&mut bytes);
         bytes.extend(packer.bytes);
         // Freeing the listings takes a while.
         rayon::spawn(move || drop(listings));
-        Self { bytes, caveats }
+        let own = |(origin, weight): (&Origin, Weight)| Some((paths.host_of(selection, paths.of(origin.stack))?, weight.period));
+        Self { bytes, caveats, hottest: heaviest_first(selection.weights(request.metric).filter_map(own)) }
     }
 }

@@ -1,7 +1,8 @@
 //! Samples and timed calls as columns, with the threads and wakers that they name.
 
-use dp_analysis::{Calls, Paths, Selection};
-use dp_profile::{Metric, Moment, Operation, ThreadId, Waker};
+use dp_analysis::{Calls, Episode, Paths, Selection};
+use dp_latency::Fate;
+use dp_profile::{Metric, Moment, Operation, Served, ThreadId, Waker};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
@@ -43,8 +44,8 @@ impl Clock {
         } else if let Some(span) = selection.span {
             reach(span.first, span.length());
         }
-        let operations = || calls.iter().flat_map(|calls| &calls.operations);
-        operations().for_each(|call| reach(call.times.start, call.duration()));
+        let operations = || calls.iter().flat_map(Calls::all);
+        operations().map(|call| selection.recorded_times(call)).for_each(|it| reach(it.start, it.end - it.start));
 
         let samples: u64 = selection.all_weights().map(|(_, weight)| weight.samples).sum();
         let count = samples + operations().count() as u64;
@@ -80,6 +81,8 @@ pub(super) struct Packer<'a> {
     pub threads: IndexSet<ThreadId, FxBuildHasher>,
     /// Without their stacks. The first is nobody.
     pub wakers: IndexSet<Option<Waker>, FxBuildHasher>,
+    /// The binder calls that were being served. The first is none.
+    pub jobs: IndexSet<Option<Served>, FxBuildHasher>,
     pub bytes: Vec<u8>,
 }
 
@@ -93,7 +96,7 @@ pub(super) struct Code<'a> {
 
 impl<'a> Packer<'a> {
     pub fn new(selection: &'a Selection<'a>, clock: Clock) -> Self {
-        Self { selection, clock, threads: IndexSet::default(), wakers: [None].into_iter().collect(), bytes: Vec::new() }
+        Self { selection, clock, threads: IndexSet::default(), wakers: [None].into_iter().collect(), jobs: [None].into_iter().collect(), bytes: Vec::new() }
     }
 
     fn by_thread(&mut self, metric: Metric) -> Vec<Vec<Moment<'a>>> {
@@ -119,7 +122,7 @@ impl<'a> Packer<'a> {
     pub fn pack_event(&mut self, metric: Metric, code: Code<'_>) {
         let selection = self.selection;
         let unit = self.unit_of(metric);
-        let [mut threads, mut periods, mut nodes, mut states, mut wakers, mut instructions]: [Column; 6] =
+        let [mut threads, mut periods, mut nodes, mut states, mut wakers, mut instructions, mut jobs]: [Column; 7] =
             Default::default();
         let mut times = TimeColumn::default();
         for (thread, moments) in (0..).zip(self.by_thread(metric)) {
@@ -138,28 +141,62 @@ impl<'a> Packer<'a> {
                     periods.push(period.saturating_add(unit / 2) / unit);
                     times.push(start, start);
                 }
+                if selection.has_binder {
+                    jobs.push(self.jobs.insert_full(selection.context(origin.context).served).0 as u64);
+                }
                 nodes.push(code.tree.node_of(code.paths.of(origin.stack)).into());
                 instructions.push(code.listings.instruction_of(selection, origin).unwrap_or(0) as u64);
             }
         }
-        for column in [threads, periods, times.distances, nodes, states, wakers, instructions] {
+        for column in [threads, periods, times.distances, nodes, states, wakers, instructions, jobs] {
             column.append_to(&mut self.bytes);
         }
     }
 
     /// In the order of `unpackCalls` in data.js.
-    pub fn pack_calls(&mut self, calls: &[&Operation]) {
-        let mut threads = Column::default();
-        let mut durations = Column::default();
+    pub fn pack_calls(&mut self, calls: &Calls<'_>) {
+        let [mut threads, mut durations, mut lengths, mut fates, mut servers, mut queued, mut served]: [Column; 7] = Default::default();
         let mut starts = TimeColumn::default();
+        let mut calls = Vec::from_iter(calls.all());
+        calls.sort_by_key(|call: &&Operation| (self.selection.thread(call.thread).tid, call.times.start));
         for call in calls {
-            let start = self.clock.ticks(call.times.start);
+            let times = self.selection.recorded_times(call);
+            let start = self.clock.ticks(times.start);
             threads.push(self.threads.insert_full(call.thread).0 as u64);
             durations.push(call.duration());
+            lengths.push(times.end - times.start);
             starts.push(start, start);
+            fates.push(match call.ending.fate() {
+                Fate::Returned => 0,
+                Fate::Open => 1,
+                Fate::Failed => 2,
+            });
+            let service = call.awaited_service();
+            let service_times = service.map_or(0..0, |service| service.times.start.max(times.start)..service.times.end);
+            servers.push(service.map_or(0, |service| self.threads.insert_full(service.thread).0 as u64 + 1));
+            queued.push(service_times.start.saturating_sub(times.start));
+            served.push(service_times.end.saturating_sub(service_times.start));
         }
-        for column in [threads, durations, starts.distances] {
+        for column in [threads, durations, lengths, starts.distances, fates, servers, queued, served] {
             column.append_to(&mut self.bytes);
         }
+    }
+
+    /// In the order of `unpackCause` in data.js. Returns the distinct chains of threads.
+    pub fn pack_episodes(&mut self, episodes: &[Episode]) -> Vec<Vec<usize>> {
+        let mut routes = IndexSet::<_, FxBuildHasher>::default();
+        let [mut numbers, mut lengths]: [Column; 2] = Default::default();
+        let mut starts = TimeColumn::default();
+        for Episode { times, threads } in episodes {
+            let route = Vec::from_iter(threads.iter().map(|&thread| self.threads.insert_full(thread).0));
+            let (start, end) = (self.clock.ticks(times.start), self.clock.ticks(times.end));
+            numbers.push(routes.insert_full(route).0 as u64);
+            lengths.push(end - start);
+            starts.push(start, end);
+        }
+        for column in [numbers, lengths, starts.distances] {
+            column.append_to(&mut self.bytes);
+        }
+        Vec::from_iter(routes)
     }
 }

@@ -2,7 +2,7 @@
 //! the callers that it shares with common ones, and the function that was sampled, so Self stays exact.
 
 use dp_analysis::{PathId, Paths, Selection};
-use dp_profile::{FunctionId, Metric};
+use dp_profile::{FunctionId, Metric, Profile};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -82,7 +82,7 @@ impl Draft {
     }
 
     /// The paths whose share exceeds `threshold` stay whole.
-    fn new(paths: &Paths, shares: &Shares, threshold: f64) -> Self {
+    fn new(profile: &Profile, paths: &Paths, shares: &Shares, threshold: f64) -> Self {
         let mut draft = Self {
             parents: vec![ROOT],
             labels: vec![Label::LeftOut],
@@ -105,7 +105,7 @@ impl Draft {
                 draft.nodes[path.index()] = draft.add(anchor, label);
             } else if shares.own[path.index()] > 0.0 {
                 let gap = draft.merge(anchor, Label::LeftOut);
-                draft.nodes[path.index()] = draft.merge(gap, label);
+                draft.nodes[path.index()] = draft.merge(gap, paths.host_of(profile, path).map_or(label, Label::Function));
                 draft.shortened_share += shares.own[path.index()];
             }
         }
@@ -134,7 +134,7 @@ impl Tree {
             whole_paths /= 2;
         }
         let draft = loop {
-            let draft = Draft::new(paths, &shares, shares.threshold(whole_paths));
+            let draft = Draft::new(selection, paths, &shares, shares.threshold(whole_paths));
             if draft.parents.len() <= MAX_NODES || whole_paths == 0 {
                 break draft;
             }

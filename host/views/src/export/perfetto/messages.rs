@@ -55,6 +55,8 @@ pub struct Timebase {
 /// One sample, at its packet's time.
 #[derive(Message)]
 pub struct PerfSample {
+    #[prost(uint32, optional, tag = "1")]
+    pub cpu: Option<u32>,
     #[prost(int32, required, tag = "2")]
     pub pid: i32,
     #[prost(int32, required, tag = "3")]

@@ -84,6 +84,7 @@ pub(super) fn write(request: &Request<'_>, trace: &mut Trace<'_>) -> io::Result<
         let in_kernel = definitions.paths.step(path).is_some_and(|step| selection.function(step.function).in_kernel);
         count = count.saturating_add(moment.period);
         let sample = PerfSample {
+            cpu: moment.origin.cpu.map(u32::from),
             pid: thread.pid,
             tid: thread.tid,
             callstack_iid: callstack_iid(path),
