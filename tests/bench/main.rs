@@ -1,6 +1,7 @@
 //! droidperf beside its peers. `scripts/bench` runs this; docs/performance.md has the method.
 
 mod exports;
+mod gate;
 mod growth;
 mod measure;
 mod recorder;
@@ -15,7 +16,7 @@ mod views;
 mod why;
 
 fn main() {
-    let parts: [(&str, fn()); 11] = [
+    let parts: [(&str, fn()); 12] = [
         ("reports", reports::run),
         ("views", views::run),
         ("exports", exports::run),
@@ -26,6 +27,7 @@ fn main() {
         ("skid", skid::run),
         ("switches", switches::run),
         ("why", why::run),
+        ("gate", gate::run),
         ("turnaround", turnaround::run),
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();

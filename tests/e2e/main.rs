@@ -1,6 +1,7 @@
 //! Drives `target/release/droidperf` as a user would. `scripts/test` installs what these need.
 
 mod advice;
+mod agreement;
 mod annotating;
 mod bad_files;
 mod bad_input;
@@ -14,6 +15,7 @@ mod endings;
 mod exports;
 mod faults;
 mod fields;
+mod gate;
 mod habits;
 mod hidden_code;
 mod installing;

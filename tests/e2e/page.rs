@@ -1,7 +1,8 @@
 //! The HTML page and the SVG in Chromium. The clicks and what they must show are in tests/browser/page.js.
 
+use crate::agreement::assert_views_agree;
 use crate::exports::ask_perfetto;
-use crate::support::{Desk, Guest, leave_if_quick};
+use crate::support::{Desk, Guest, Terminal, leave_if_quick};
 
 const HOSTILE: &str = r#"<img src=x onerror="document.title='owned'"></script>&amp;"#;
 
@@ -65,4 +66,27 @@ fn the_page_leads_from_the_slowest_call_to_the_lock_and_its_holder() {
     use_page(&guest, "slowCall");
     let slices = ask_perfetto(&guest, "select count(*) from slice where name = 'request' and depth = 0");
     assert_eq!(slices, 100);
+}
+
+#[test]
+fn both_browsers_and_the_terminal_lead_from_a_cause_to_its_threads_and_code() {
+    let guest = Guest::phone();
+    guest.compile("gallery.c", "-g -o gallery");
+    guest.push("gallery");
+    guest.run("record -F 500 --why /tmp/test/gallery");
+    guest.run("export -o page.html");
+    guest.sh("node $ROOT/tests/browser/causes.js gallery; node $ROOT/tests/browser/causes.js firefox");
+    assert_views_agree(&guest, "perf.data");
+
+    let terminal = Terminal::open(&guest, "droidperf report --in request --slower-than 100ms");
+    terminal.shows("woken by refresher");
+    assert!(!terminal.press("Down Down f").shows("refresh_cache").contains("find_thumbnail"));
+    terminal.press("Down Down f").shows("rebuild_index");
+    terminal.press("Escape").shows("find_thumbnail");
+    terminal.press("y").shows("indexer computed in rebuild_index");
+    terminal.press("a").shows("gallery.c");
+    assert!(!terminal.press("q Enter").shows("of event 'wall-clock'").contains("refresher"));
+    terminal.press("Escape w").shows("Where each thread's time went");
+    terminal.press("Down Down Enter").shows("of event 'wall-clock'");
+    terminal.press("q").assert_restored();
 }

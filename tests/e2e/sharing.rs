@@ -15,8 +15,8 @@ fn diff_tells_a_slower_function_from_noise() {
         rows.map(|row| row["symbol"].to_string()).collect::<Vec<_>>().join(" ")
     };
     assert_eq!((changed("b"), changed("slower")), (String::new(), "\"changed\"".to_owned()));
-    desk.run("diff --fail-above 5 a b");
-    desk.attempt("droidperf diff --fail-above 5 a slower").exits(1).says("changed");
+    desk.attempt("droidperf diff --fail-above 5 a b").exits(3).says("record -r");
+    desk.attempt("droidperf diff --fail-above 5 a slowest").exits(1).says("changed");
 
     for (recordings, hue) in [("a slowest", "hsl(5,"), ("slowest a", "hsl(215,")] {
         desk.run(&format!("diff {recordings} -o change.svg"));

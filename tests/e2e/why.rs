@@ -179,6 +179,13 @@ fn binder_calls_are_followed_into_a_full_pool_a_nested_call_and_out_of_the_recor
     let cause = &subject["causes"][0];
     assert!(cause["kind"] == "queued" && cause["behind"] == "binder:demo_service:demo.IWork.hang", "{subject}");
     assert_near("the time queued", time(cause), queued, 0.1 * queued);
+    // Here the clients are not recorded.
+    let line = format!("cd /tmp/test; ({hold_pool}) >/dev/null; ./ui cheap 1; touch end");
+    let recording = guest.start(&format!("droidperf record -F 200 --why -p {pid} sh -c 'touch /tmp/test/begun; until [ -e /tmp/test/end ]; do sleep 0.2; done'"));
+    wait_until("it records", || guest.there("ls").out.contains("begun"));
+    guest.there(&line);
+    recording.wait().exits(0);
+    guest.sh("droidperf export -o page.html; node $ROOT/tests/browser/causes.js pool");
 
     // The service calls a third process, which sleeps. At first, only the client is recorded.
     guest.daemon("./locker host 1");

@@ -8,6 +8,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifndef REQUESTS
+#define REQUESTS 100
+#define PAUSE 40000
+#endif
 #define APART __attribute__((noipa))
 #define COMPUTE(milliseconds) \
     for (long long end = now() + (milliseconds)*1000000LL; now() < end;) \
@@ -37,7 +41,7 @@ APART void refresh_cache(void) {
     pthread_mutex_lock(&cache);
     sem_post(&is_wanted);
     sem_wait(&is_rebuilt);
-    usleep(40000);
+    usleep(PAUSE);
     pthread_mutex_unlock(&cache);
 }
 
@@ -59,7 +63,7 @@ int main(void) {
     pthread_t thread;
     pthread_create(&thread, NULL, indexer, NULL);
     pthread_create(&thread, NULL, refresher, NULL);
-    for (int number = 1; number <= 100; number++) {
+    for (int number = 1; number <= REQUESTS; number++) {
         if (number % 20 == 0) sem_post(&is_stale);
         usleep(10000);
         dprintf(marker, "B|%d|request", getpid());

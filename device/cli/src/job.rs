@@ -65,6 +65,9 @@ impl Job {
                 Err(Exit::Usage(format!("{name} runs on the host; fetch a recording there with `droidperf pull FILE`")))
             }
             _ => match Command::parse(name, rest) {
+                Some(Ok(Command::Record(flags, _))) if flags.repeat.is_some() => {
+                    Err(Exit::Usage("record -r runs on the host; here, record each run into a file of its own".into()))
+                }
                 Some(command) => command.map(|command| Self::User(command.into())),
                 None => {
                     let nearest = suggestion(name, COMMANDS.map(|(known, _)| known));

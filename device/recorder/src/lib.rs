@@ -9,6 +9,7 @@ mod batch;
 mod binder;
 mod catalog;
 mod chosen;
+mod conditions;
 mod counters;
 mod coverage;
 mod deep;

@@ -67,6 +67,8 @@ pub struct Options {
     pub atrace: Option<Atrace>,
     /// So is all else that explains a slow operation, as far as it can be.
     pub why: bool,
+    /// It is one of several runs, which will be compared.
+    pub is_one_run: bool,
     /// Data addresses are stored, with the mappings that they lie in.
     pub names_data: bool,
     /// Only the last of the recording is kept.
@@ -108,6 +110,7 @@ impl From<&Record> for Options {
             binder: flags.binder,
             atrace: flags.atrace,
             why: flags.why,
+            is_one_run: flags.one_run,
             names_data: flags.data,
             forgets: flags.is_flight_recorder(),
             insists_on_payloads: flags.raw_samples,

@@ -3,10 +3,11 @@
 use dp_args::Selection;
 use dp_events::{Result, Targets};
 use dp_perfdata::attr::flag;
+use dp_perfdata::features::meta;
 
 use crate::options::Options;
 use crate::plan::Plan;
-use crate::{binder, chosen, counters, latency, sections, wall, why};
+use crate::{binder, chosen, conditions, counters, latency, sections, wall, why};
 
 pub fn plan(selection: &Selection, targets: &Targets, options: Options) -> Result<Plan> {
     let selection = &wall::with_clock(selection, &options);
@@ -21,6 +22,9 @@ pub fn plan(selection: &Selection, targets: &Targets, options: Options) -> Resul
     latency::add_events(&mut plan, targets)?;
     sections::add_events(&mut plan, selection, targets)?;
     why::add_events(&mut plan, targets)?;
+    if plan.options.is_one_run {
+        plan.facts.push((meta::CONDITIONS, conditions::describe(targets)));
+    }
     if plan.options.names_data {
         plan.specs[0].attr.flags |= flag::MMAP_DATA;
     }

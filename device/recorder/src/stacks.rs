@@ -191,7 +191,8 @@ impl Stacks {
         let mut registers = Registers::new(if is_32_bit { kernel.narrowed() } else { kernel }, pc);
         registers.set_stack_pointer(stack_pointer);
         // A right guess would be thrown away at the first JIT method that has no mapping yet.
-        let words = sample.stack.chunks_exact(registers.arch.word_size().into()).filter_map(|word| integer(word, false));
+        let words =
+            sample.stack.chunks_exact(registers.arch.word_size().into()).filter_map(|word| integer(word, false));
         catalog.map_java_code(sample, &mut words.map(|word| Place::Instruction(RuntimeAddress(word))), out);
         let end = self.walk_through_java(unwind_sleeper, sample, registers, catalog, out);
         self.encode(sample, if catalog.chain_style.has_marks { end } else { End::Root });

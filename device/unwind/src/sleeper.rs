@@ -66,7 +66,8 @@ impl Search<'_> {
         let bytes = self.copy.bytes.get(usize::try_from(skipped).ok()?..)?;
         let mut frames = Vec::new();
         self.end = self.unwinder.unwind(&StackCopy { registers, bytes, ..*self.copy }, self.code.modules, &mut frames);
-        let fits = matches!(self.end, End::Root | End::UnknownJava) && self.may_have_called(frames.get(doubted + 1)?, frames.get(doubted)?);
+        let fits = matches!(self.end, End::Root | End::UnknownJava)
+            && self.may_have_called(frames.get(doubted + 1)?, frames.get(doubted)?);
         fits.then_some(frames)
     }
 

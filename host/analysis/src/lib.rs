@@ -1,6 +1,7 @@
 //! All that is computed from a [`Profile`](dp_profile::Profile). A [`Selection`] narrows it, `sums` makes tables, trees
 //! and timelines of what is selected, `why` finds the causes of slow operations, and [`Quality`] says how far those can be trusted.
 
+mod compare;
 mod follow_binder;
 mod quality;
 mod select;
@@ -9,6 +10,7 @@ mod sketch;
 mod sums;
 mod why;
 
+pub use compare::*;
 pub use follow_binder::follow_binder;
 pub use quality::Quality;
 pub use select::*;

@@ -124,7 +124,12 @@ impl ProguardMapping {
             let misfit = || format!("line {number} is not of the form `ORIGINAL -> OBFUSCATED`");
             let (left, right) = line.split_once("->").ok_or_else(misfit)?;
             match right.strip_suffix(':') {
-                Some(obfuscated) => classes.push(ClassLines { obfuscated: obfuscated.trim(), name: left.trim(), file_name: None, lines: Vec::new() }),
+                Some(obfuscated) => classes.push(ClassLines {
+                    obfuscated: obfuscated.trim(),
+                    name: left.trim(),
+                    file_name: None,
+                    lines: Vec::new(),
+                }),
                 None => classes.last_mut().ok_or_else(misfit)?.lines.extend(MethodLine::parse(left, right.trim())),
             }
         }
@@ -212,7 +217,9 @@ com.shop.Main -> com.shop.Main:
         mapping.add(MAPPING).unwrap();
         let file = SourceFile { path: "SourceFile".into(), md5: None };
         let line = |name, line| {
-            mapping.restore_line(name, SourcePlace { file: &file, line }).map(|it| format!("{}:{}", it.file.path, it.line))
+            mapping
+                .restore_line(name, SourcePlace { file: &file, line })
+                .map(|it| format!("{}:{}", it.file.path, it.line))
         };
         assert_eq!(line("a.b.a", 3).unwrap(), "com/shop/Cart.kt:22");
         assert_eq!(line("a.b.a", 5).unwrap(), "com/shop/Cart.kt:24");

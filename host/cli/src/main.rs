@@ -4,6 +4,7 @@ mod abis;
 mod command;
 mod commands;
 mod flags;
+mod folder_of_runs;
 mod foreign;
 mod heap;
 mod live;
@@ -24,7 +25,7 @@ use commands::{HOST_COMMANDS, measure};
 use dp_args::spelling::suggestion;
 use dp_args::{Command, note};
 use target::Choice;
-use usage::{Early, usage};
+use usage::{Early, Status, usage};
 
 fn overview() -> String {
     let commands: String = summaries(HOST_COMMANDS).map(|(name, summary)| format!("  {name:14}{summary}\n")).collect();
@@ -73,6 +74,9 @@ fn run(words: &[String]) -> Result<u8> {
 }
 
 fn conclude(error: &anyhow::Error) -> u8 {
+    if let Some(&Status(status)) = error.downcast_ref() {
+        return status;
+    }
     let is_unread = error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe);
     match error.downcast_ref() {
         _ if is_unread => 0,

@@ -1,4 +1,4 @@
-//! Command lines that ask for no work.
+//! Endings that are no failures: help, wrong calls and verdicts.
 
 use std::fmt;
 
@@ -16,6 +16,18 @@ impl fmt::Display for Early {
 }
 
 impl std::error::Error for Early {}
+
+/// An exit status whose reason has been given already.
+#[derive(Debug)]
+pub struct Status(pub u8);
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "status {}", self.0)
+    }
+}
+
+impl std::error::Error for Status {}
 
 /// An error that ends the program with status 2.
 pub fn usage(message: impl Into<String>) -> anyhow::Error {

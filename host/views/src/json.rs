@@ -130,13 +130,22 @@ pub fn comparison(metric: &str, comparison: &Comparison, method: Option<Method>)
         }
         row["before"] = weight(change.before);
         row["after"] = weight(change.after);
-        row["percent"] = json!(change.percent);
-        row["noise"] = json!(change.noise.round());
+        // What is infinite becomes null.
+        row["percent"] = json!(change.interval.percent);
+        row["low"] = json!(change.interval.low);
+        row["high"] = json!(change.interval.high);
+        row["noise"] = json!(change.interval.noise.round());
         row["significant"] = json!(change.is_significant);
         if let Some(method) = method {
-            row["computed"] = json!(method.compute(comparison, change));
+            row["computed"] = json!(method.compute(comparison.total.as_ref(), change));
         }
         row
     };
-    json!({"name": metric, "rows": comparison.changes.iter().map(row).collect::<Value>()})
+    json!({
+        "name": metric,
+        "rows": comparison.changes.iter().map(row).collect::<Value>(),
+        "total": comparison.total.as_ref().map(row),
+        "evened": comparison.is_evened,
+        "common_percent": comparison.common_change,
+    })
 }

@@ -92,7 +92,8 @@ fn why_names_a_monitors_holder_and_what_it_did() {
 /// The line of Load.java that holds `text`, counted from where `method` is declared.
 fn line_of(method: &str, text: &str) -> String {
     let lines = include_str!("../../art/Load.java").lines().zip(1..);
-    let (_, number) = lines.skip_while(|(line, _)| !line.contains(method)).find(|(line, _)| line.contains(text)).unwrap();
+    let (_, number) =
+        lines.skip_while(|(line, _)| !line.contains(method)).find(|(line, _)| line.contains(text)).unwrap();
     format!("Load.java:{number}")
 }
 
@@ -109,7 +110,8 @@ fn methods_have_their_lines_however_they_run() {
     assert_lines("-Xint");
     desk.run("annotate").says("Load.three").says("bytecode");
     desk.run("export -o page.html").lacks("cannot annotate");
-    desk.sh("droidperf --local top -g -b -n 1 -e cpu-clock:u art/dalvikvm -Xint -cp app.jar Load split 3").says("Load.three");
+    desk.sh("droidperf --local top -g -b -n 1 -e cpu-clock:u art/dalvikvm -Xint -cp app.jar Load split 3")
+        .says("Load.three");
     assert_lines("-Xcompiler-option --generate-debug-info");
     // This one keeps a compact dex file in the .vdex.
     desk.sh("art/dex2oat app.jar --compiler-filter=quicken --compact-dex-level=fast; grep -rq cdex001 oat");

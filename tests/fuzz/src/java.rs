@@ -30,5 +30,6 @@ pub fn dex(input: &[u8]) {
     dex.for_each_method(&mut |method| {
         assert!(method.bytecode.end <= input.len() as u64);
         dex.name_of(&method);
+        dex.with_lines(&method);
     });
 }

@@ -24,6 +24,15 @@ sampling_command! {
         /// the file to write (default: perf.data); an existing one is kept as FILE.old
         #[argh(option, short = 'o', arg_name = "file")]
         pub output: Option<String>,
+        /// record the workload this many times, into the folder that -o names, for diff
+        #[argh(option, short = 'r', arg_name = "runs")]
+        pub repeat: Option<u32>,
+        /// with -r: add to the runs that the folder has
+        #[argh(switch)]
+        pub append: bool,
+        /// this is one of the host's runs, so store the machine's state
+        #[argh(switch, hidden_help)]
+        pub one_run: bool,
         /// record all that `droidperf why` can use: waits, binder calls, sections, files, and who had each CPU
         #[argh(switch)]
         pub why: bool,
@@ -117,7 +126,7 @@ impl Record {
             ("--switch-output", |next| next.parse::<SwitchOutput>().is_ok()),
         ],
         refused: refusals::RECORD,
-        rare: "--in --data --no-unwind --raw-samples --clockid --exclude-perf --overwrite --switch-output \
+        rare: "--append --in --data --no-unwind --raw-samples --clockid --exclude-perf --overwrite --switch-output \
                --add-counter --symfs --all-user --all-kernel --timestamp --recorder",
         ..Spelling::PLAIN
     };
@@ -131,6 +140,8 @@ impl Record {
         }
         flags.check()?;
         let selection = flags.selection(words)?;
+        let has_end = !selection.workload.is_empty() || selection.duration.is_some();
+        refuse([(flags.repeat.is_some() && !has_end, "-r needs a workload or --duration")])?;
         Ok((flags, selection))
     }
 
@@ -174,6 +185,16 @@ impl Record {
                 self.wall && (self.all_user || self.all_kernel),
                 "--wall accounts for all time; leave out --all-user and --all-kernel",
             ),
+            (self.repeat == Some(0), "-r must be at least 1"),
+            (
+                self.repeat.is_some() && self.output.is_none(),
+                "-r repeats the workload, and needs -o with a folder for the runs",
+            ),
+            (
+                self.repeat.is_some() && self.makes_snapshots(),
+                "-r compares whole runs; leave out --last, --overwrite and --switch-output",
+            ),
+            (self.append && self.repeat.is_none(), "--append needs -r"),
             (self.all_user && self.all_kernel, "choose one of --all-user and --all-kernel"),
             (matches!(self.output(), "-" | ""), "-o needs the name of a file; record cannot write to a pipe"),
         ])

@@ -29,7 +29,7 @@ pub const RECORD: &[(&str, &str)] = &[
         "the build ids, names and kernel code that were hit are always stored, and no others",
     ),
     (
-        "-r --realtime --user-buffer-size --aio --threads --affinity --mmap-flush --no-buffering",
+        "--realtime --user-buffer-size --aio --threads --affinity --mmap-flush --no-buffering",
         "the recorder sets its own priority and buffers; if samples are lost, raise -m",
     ),
     ("--strict-freq --cpu-percent", "a rate above the kernel's limit is lowered with a warning; choose it with -F"),

@@ -264,7 +264,8 @@ impl<'a> Dex<'a> {
 
     /// `None` if the file has no lines for it.
     pub fn with_lines(&self, method: &DexMethod) -> Option<StoredBytecode> {
-        let bytes = at(self.file, method.bytecode.start)?.0.get(..(method.bytecode.end - method.bytecode.start) as usize)?;
+        let bytes =
+            at(self.file, method.bytecode.start)?.0.get(..(method.bytecode.end - method.bytecode.start) as usize)?;
         let program = self.data(self.debug_info_offset(method).filter(|&offset| offset != 0)?)?;
         let lines = line_starts(program, bytes.len() as u32).filter(|lines| !lines.is_empty())?;
         let class = self.class_name(self.item(header::METHODS, 8, method.index)?.u16()?.into())?;

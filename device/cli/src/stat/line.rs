@@ -105,6 +105,9 @@ impl Line<'_> {
         if self.names_cores {
             fields.push(text("core-name", core_name(&self.row.scope).unwrap_or_default()));
         }
+        if is_json && self.has_spread {
+            fields.push(number("runs", self.cell.counted_runs().to_string()));
+        }
         if is_json && !self.column.refused_by.is_empty() {
             fields.push(text("missing-cpus", CpuList(self.column.refused_by.clone()).to_string()));
         }

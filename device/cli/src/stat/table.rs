@@ -83,6 +83,10 @@ impl Cell {
         (sum.running > 0).then(|| sum.estimate() as f64 / self.values.len() as f64)
     }
 
+    pub fn counted_runs(&self) -> usize {
+        self.values.len()
+    }
+
     pub fn spread(&self) -> f64 {
         spread(&self.values)
     }

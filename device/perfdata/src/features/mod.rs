@@ -59,6 +59,8 @@ pub mod meta {
     pub const TRACED_EVENTS: &str = "droidperf_traced_events";
     /// A line `CPU CAPACITY KHZ` for each CPU at the start of a `--why` recording, with 0 for what is unknown.
     pub const CPU_SPEEDS: &str = "droidperf_cpu_speeds";
+    /// At the start of a run of `record -r`: a line `CPU CAPACITY TOP_KHZ` for each CPU, and one of millidegrees.
+    pub const CONDITIONS: &str = "droidperf_conditions";
     /// A line `WAITER HOLDER` of tids for each lock that was still waited for at the end of a `--why` recording.
     pub const HOLDERS: &str = "droidperf_lock_holders";
     /// Present in a `--binder` recording.

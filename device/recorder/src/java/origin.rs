@@ -50,7 +50,9 @@ impl Origin {
     pub fn name_at(&self, position: Position) -> Option<String> {
         match (self, position) {
             (Self::Jit(method), _) => Some(method.name.clone()),
-            (Self::Dex(dex), Position::InFile(offset)) => dex.container.methods_at(&[offset.0]).symbols.pop().map(|it| it.name),
+            (Self::Dex(dex), Position::InFile(offset)) => {
+                dex.container.methods_at(&[offset.0]).symbols.pop().map(|it| it.name)
+            }
             (Self::Dex(_), Position::InMemory(_)) => None,
         }
     }

@@ -100,7 +100,8 @@ impl TimeRange {
 impl FromIterator<Range<u64>> for TimeRanges {
     /// Of times on the recording's clock.
     fn from_iter<I: IntoIterator<Item = Range<u64>>>(times: I) -> Self {
-        let range = |times: Range<u64>| TimeRange { start: Bound::OnClock(times.start), end: Bound::OnClock(times.end - 1) };
+        let range =
+            |times: Range<u64>| TimeRange { start: Bound::OnClock(times.start), end: Bound::OnClock(times.end - 1) };
         Self(times.into_iter().filter(|times| !times.is_empty()).map(range).collect())
     }
 }

@@ -19,7 +19,7 @@ const MAX_QUANTA: u64 = 100_000;
 
 /// The samples of one group that have one path.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct PathSum {
+pub(crate) struct PathSum {
     /// An index into [`Sums::groups`].
     pub group: u32,
     pub path: PathId,
@@ -27,7 +27,7 @@ pub(super) struct PathSum {
 }
 
 /// An event's selected samples, whatever function they fell in.
-pub(super) struct Sums {
+pub(crate) struct Sums {
     pub groups: Vec<Group>,
     pub by_path: Vec<PathSum>,
 }

@@ -37,7 +37,7 @@ impl Query {
         Self { keys, children, shape, time_quantum: Self::DEFAULT_TIME_QUANTUM, is_relative: false, root: None }
     }
 
-    pub(super) fn counts_callers(&self) -> bool {
+    pub(crate) fn counts_callers(&self) -> bool {
         self.children && !self.keys.iter().any(Key::is_of_place)
     }
 }

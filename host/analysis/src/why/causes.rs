@@ -274,7 +274,9 @@ impl<'a> Explainer<'a> {
         sum.time = sum.time.saturating_add(time);
         sum.ends.add((piece.chain, piece.thread), time);
         match sum.episodes.last_mut() {
-            Some((times, chain, thread)) if (times.end, *chain, *thread) == (piece.times.start, piece.chain, piece.thread) => {
+            Some((times, chain, thread))
+                if (times.end, *chain, *thread) == (piece.times.start, piece.chain, piece.thread) =>
+            {
                 times.end = piece.times.end;
             }
             _ if self.keeps_episodes => sum.episodes.push((piece.times.clone(), piece.chain, piece.thread)),
@@ -345,7 +347,8 @@ impl<'a> Explainer<'a> {
         }
         let mut episodes = Vec::new();
         for (times, chain, thread) in sum.episodes {
-            let mut threads = Vec::from_iter([thread].into_iter().chain(chains.links(chain).map(|link| link.last.thread)));
+            let mut threads =
+                Vec::from_iter([thread].into_iter().chain(chains.links(chain).map(|link| link.last.thread)));
             threads.reverse();
             episodes.push(Episode { times, threads });
         }

@@ -74,7 +74,11 @@ impl<'a> Occupancy<'a> {
             arrivals[arrivals.partition_point(|it| it.time < whole.start)..].first().filter(|it| it.time <= whole.end);
         let cpu = |number: Option<u32>| profile.cpus.get(&number?);
         let last_cpu = cpu(stretch.origin.cpu.map(u32::from));
-        let Some(first_cpu) = cpu(arrival.map(|it| it.cpu)).or(last_cpu).filter(|_| !profile.may_lack_trace(stretch.times())) else { return 0 };
+        let Some(first_cpu) =
+            cpu(arrival.map(|it| it.cpu)).or(last_cpu).filter(|_| !profile.may_lack_trace(stretch.times()))
+        else {
+            return 0;
+        };
         let mut charge = |times: Range<u64>, switch: &CpuSwitch| {
             let thread = switch.thread.filter(|&thread| thread != waiter)?;
             let waiters_priority = arrival.map(|arrival| arrival.priority);

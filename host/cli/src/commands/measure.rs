@@ -7,15 +7,42 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use dp_adb::{Device, staged_file};
 use dp_args::protocol::COUNTS_SUFFIX;
-use dp_args::{Command, Stat};
+use dp_args::{Command, Record, Stat, note};
 
 use super::{record, top};
 use crate::target::{Choice, run_here, run_on};
-use crate::timed_symbols;
 use crate::transfer::{Origin, Output};
+use crate::usage::Early;
+use crate::{folder_of_runs, timed_symbols};
+
+/// `record -r`. It stops at the first run that fails.
+fn repeat(command: &Command, flags: &Record, count: u32, words: &[String], choice: &Choice) -> Result<u8> {
+    let folder = Path::new(flags.output());
+    let mut earlier = folder_of_runs::open(folder)?;
+    let last = if flags.append { earlier.drain(..).max().unwrap_or(0) } else { 0 };
+    for number in last.saturating_add(1)..=last.saturating_add(count) {
+        let path = folder_of_runs::run_in(folder, number).display().to_string();
+        let words =
+            command.rewrite(&words[1..], &["--output", "--repeat", "--append"], &["--output", &path, "--one-run"]);
+        let one = Command::parse(&words[0], &words[1..]).context("record is no command")?.map_err(Early)?;
+        let status = run(&one, &words, choice)?;
+        // Recording has done that for the first.
+        earlier.drain(..).filter(|&old| old != number).try_for_each(|old| folder_of_runs::set_aside(folder, old))?;
+        if status != 0 {
+            note!(
+                "warning: run {number} ended with status {status}, so no more are made; remove {path} before comparing"
+            );
+            return Ok(status);
+        }
+    }
+    Ok(0)
+}
 
 /// `words` starts with the command's name.
 pub fn run(command: &Command, words: &[String], choice: &Choice) -> Result<u8> {
+    if let Command::Record(flags @ Record { repeat: Some(count), .. }, _) = command {
+        return repeat(command, flags, *count, words, choice);
+    }
     let symbols = match command {
         Command::Record(flags, _) => timed_symbols::flags(&flags.latency, &flags.symfs)?,
         Command::Stat(flags, _) => timed_symbols::flags(&flags.latency, &flags.symfs)?,

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 
 use dp_analysis::{Measure, Selection, Shape, noise, stable_name};
 use dp_args::message::with_commas;
-use dp_profile::{Function, Metric};
+use dp_profile::Metric;
 
 use super::flames::{self, Flame, LegendEntry, Stripe};
 use super::name_tree::{NameTree, Source};
@@ -43,7 +43,7 @@ impl Both {
     }
 
     fn is_significant(&self) -> bool {
-        self.growth().abs() > noise(self.before, self.after, self.scale, BOXES_JUDGED)
+        self.growth().abs() > noise(self.before, self.after, self.scale, BOXES_JUDGED, true)
     }
 }
 
@@ -88,13 +88,9 @@ impl Flame for Both {
     }
 }
 
-fn lasting_name(function: &Function) -> &str {
-    stable_name(function)
-}
-
 /// Threads are not told apart, since a program's two builds often have two names.
 fn source<'a>(selection: &'a Selection<'a>, metric: Metric) -> Source<'a> {
-    Source { selection, metric, shape: Shape::default(), names_threads: false, name_of: lasting_name }
+    Source { selection, metric, shape: Shape::default(), names_threads: false, name_of: stable_name }
 }
 
 /// The paths of one event before and after a change.

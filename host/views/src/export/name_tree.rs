@@ -1,5 +1,6 @@
 //! Paths as formats of text know them: by name alone, so two functions of one name are one.
 
+use std::borrow::Cow;
 use std::ops::AddAssign;
 
 use dp_analysis::{PathId, Paths, Selection, Shape};
@@ -31,12 +32,12 @@ pub(super) struct Source<'a> {
     pub shape: Shape,
     /// Each path starts with its thread's name.
     pub names_threads: bool,
-    pub name_of: fn(&Function) -> &str,
+    pub name_of: fn(&Function) -> Cow<'_, str>,
 }
 
 impl<'a> Source<'a> {
     pub fn by_thread(selection: &'a Selection<'a>, metric: Metric, shape: Shape) -> Self {
-        Self { selection, metric, shape, names_threads: true, name_of: Function::label }
+        Self { selection, metric, shape, names_threads: true, name_of: |function| function.label().into() }
     }
 }
 
@@ -107,7 +108,7 @@ impl<S: Clone + Default> NameTree<S> {
             while let Some((path, function)) = fresh.pop() {
                 let name = &mut names_of_functions[function.0 as usize];
                 if *name == UNSET {
-                    *name = self.number((source.name_of)(source.selection.function(function)));
+                    *name = self.number(&(source.name_of)(source.selection.function(function)));
                 }
                 node = self.child(node, *name);
                 known[path.index()] = Known { top, node };

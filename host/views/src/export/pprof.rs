@@ -158,7 +158,11 @@ fn labels<'a>(
 }
 
 /// Returns the locations that they have.
-fn write_samples<'a>(request: &Request<'a>, strings: &mut Strings<'a>, out: &mut impl Write) -> io::Result<Numbered<Site>> {
+fn write_samples<'a>(
+    request: &Request<'a>,
+    strings: &mut Strings<'a>,
+    out: &mut impl Write,
+) -> io::Result<Numbered<Site>> {
     let selection = request.selection;
     let mut label_sets = IndexSet::<_, FxBuildHasher>::default();
     let mut known_sets = FxHashMap::default();
@@ -209,7 +213,12 @@ fn describe_event<'a>(request: &Request<'a>, strings: &mut Strings<'a>) -> Profi
     }
 }
 
-fn describe_sites<'a>(profile: &'a dp_profile::Profile, sites: Numbered<Site>, strings: &mut Strings<'a>, message: &mut Profile) {
+fn describe_sites<'a>(
+    profile: &'a dp_profile::Profile,
+    sites: Numbered<Site>,
+    strings: &mut Strings<'a>,
+    message: &mut Profile,
+) {
     let mut binaries = Numbered::default();
     // Each with a source file.
     let mut functions = Numbered::default();

@@ -47,12 +47,12 @@ impl FromStr for Method {
 
 impl Method {
     /// `None` for the ratio of a new function.
-    pub fn compute(self, comparison: &Comparison, change: &Change) -> Option<f64> {
+    pub fn compute(self, total: Option<&Change>, change: &Change) -> Option<f64> {
         let old = change.before.period as f64;
         let new = change.after.period as f64;
         match self {
             Self::Delta | Self::DeltaAbs => {
-                Some(change.after.share_of(comparison.after) - change.before.share_of(comparison.before))
+                total.map(|it| change.after.share_of(it.after) - change.before.share_of(it.before))
             }
             Self::Ratio => (old > 0.0).then(|| new / old),
             Self::Weighted { before, after } => Some(new * after - old * before),
@@ -61,9 +61,9 @@ impl Method {
 
     /// The greatest figure first, within the significant changes and within the rest.
     pub fn sort(self, comparison: &mut Comparison) {
-        let totals = Comparison { changes: Vec::new(), keys: Vec::new(), ..*comparison };
+        let total = comparison.total.clone();
         comparison.order_by(|change| {
-            let figure = self.compute(&totals, change).unwrap_or(f64::INFINITY);
+            let figure = self.compute(total.as_ref(), change).unwrap_or(f64::INFINITY);
             if self == Self::DeltaAbs { figure.abs() } else { figure }
         });
     }
@@ -77,7 +77,7 @@ impl Method {
     }
 
     fn cell(self, comparison: &Comparison, change: &Change) -> String {
-        match (self, self.compute(comparison, change)) {
+        match (self, self.compute(comparison.total.as_ref(), change)) {
             (_, None) => "N/A".into(),
             (Self::Delta | Self::DeltaAbs, Some(points)) => format!("{points:+.2}%"),
             (Self::Ratio, Some(ratio)) => format!("{ratio:.6}"),
@@ -102,7 +102,31 @@ fn value_text(value: &Value) -> String {
 
 /// What to call a row in a sentence: its last value that is known.
 pub fn change_label(change: &Change) -> String {
+    if change.name.is_empty() {
+        return "the total".into();
+    }
     value_text(change.name.iter().rfind(|value| **value != Value::Unknown).unwrap_or(&Value::Unknown))
+}
+
+fn percent_text(percent: f64) -> String {
+    if percent.is_finite() { format!("{percent:+.1}%") } else { "any".into() }
+}
+
+pub(super) fn interval_text(change: &Change) -> String {
+    if change.before.period == 0 {
+        String::new()
+    } else {
+        format!("{} to {}", percent_text(change.interval.low), percent_text(change.interval.high))
+    }
+}
+
+/// `+8.1% (+6.0% to +10.3%)`.
+pub(super) fn change_text(change: &Change) -> String {
+    if change.before.period == 0 {
+        "new".into()
+    } else {
+        format!("{} ({})", percent_text(change.interval.percent), interval_text(change))
+    }
 }
 
 fn conclusion(comparison: &Comparison) -> String {
@@ -126,7 +150,8 @@ struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     fn new(is_time: bool, comparison: &'a Comparison, method: Option<Method>, room: Option<Room<'a>>) -> Self {
-        let digits = amount(is_time, comparison.before.period.max(comparison.after.period)).len();
+        let periods = comparison.changes.iter().map(|change| change.before.period.max(change.after.period));
+        let digits = amount(is_time, periods.max().unwrap_or(0)).len().max("Before".len());
         let title = |key: &Key| Column::Key(key.clone()).title(false).trim().replace(":Command", "");
         let key_titles: Vec<_> = comparison.keys.iter().map(title).collect();
         let most = room.map_or(WIDEST_KEY, |room| room.width / 6);
@@ -138,11 +163,11 @@ impl<'a> Layout<'a> {
         Self { is_time, comparison, method, digits, key_titles, key_widths, room }
     }
 
-    /// `figures` are before, after, the change, the noise and the verdict.
+    /// `figures` are before, after, the change, its interval and the verdict.
     fn line(&self, figures: [&str; 5], computed: Option<&str>, names: &[String]) -> String {
-        let [before, after, change, noise, verdict] = figures;
+        let [before, after, change, interval, verdict] = figures;
         let digits = self.digits;
-        let mut line = format!("{before:>digits$}  {after:>digits$}  {change:>8}  {noise:>8}  {verdict:7}");
+        let mut line = format!("{before:>digits$}  {after:>digits$}  {change:>8}  {interval:>18}  {verdict:7}");
         if let Some(computed) = computed {
             line += &format!("  {computed:>13}");
         }
@@ -159,25 +184,26 @@ impl<'a> Layout<'a> {
     }
 
     fn titles(&self) -> String {
-        self.line(["Before", "After", "Change", "Noise", "Verdict"], self.method.map(Method::title), &self.key_titles)
+        self.line(
+            ["Before", "After", "Change", "Interval", "Verdict"],
+            self.method.map(Method::title),
+            &self.key_titles,
+        )
     }
 
     fn row(&self, change: &Change) -> Styled {
         let (tone, verdict) = match change.is_significant {
-            true if change.difference() > 0.0 => (Tone::Hot, "more"),
+            true if change.interval.percent > 0.0 => (Tone::Hot, "more"),
             true => (Tone::Warm, "less"),
+            false if change.interval.is_significant() => (Tone::Faint, "shared"),
             false => (Tone::Faint, "noise"),
         };
         let before = amount(self.is_time, change.before.period);
         let after = amount(self.is_time, change.after.period);
-        let percent = change.percent.map_or("new".into(), |percent| format!("{percent:+.1}%"));
-        let noise = match change.before.period {
-            0 => String::new(),
-            period => format!("±{:.1}%", 100.0 * change.noise / period as f64),
-        };
+        let percent = if change.before.period == 0 { "new".into() } else { percent_text(change.interval.percent) };
         let computed = self.method.map(|method| method.cell(self.comparison, change));
         let names: Vec<_> = change.name.iter().map(value_text).collect();
-        let line = self.line([&before, &after, &percent, &noise, verdict], computed.as_deref(), &names);
+        let line = self.line([&before, &after, &percent, &interval_text(change), verdict], computed.as_deref(), &names);
         Styled::new(tone, &format!("  {line}"))
     }
 }
@@ -197,9 +223,28 @@ impl<W: Write> Printer<W> {
         if style.is_quiet {
             return changes.iter().try_for_each(|change| self.styled(&layout.row(change)));
         }
-        let before = amount(is_time, comparison.before.period);
-        let after = amount(is_time, comparison.after.period);
-        self.comment(&format!("Event '{}': {before} before, {after} after", name))?;
+        let runs = if comparison.runs == [1, 1] {
+            String::new()
+        } else {
+            format!(", in each of {} and {} runs", comparison.runs[0], comparison.runs[1])
+        };
+        match &comparison.total {
+            Some(total) => {
+                let [before, after] = [total.before, total.after].map(|weight| amount(is_time, weight.period));
+                self.comment(&format!("Event '{name}': {before} before, {after} after{runs}: {}", change_text(total)))?;
+            }
+            None => self.comment(&format!("Operations{runs}"))?,
+        }
+        if let Some(percent) = comparison.common_change {
+            self.comment(&format!(
+                "The main functions moved together, by {percent:+.1}%: another machine speed, or another amount of work"
+            ))?;
+        } else if comparison.is_evened {
+            self.comment("The machine's speed varied from run to run. Each row's change is that at an equal speed")?;
+        }
+        if comparison.keys.is_empty() {
+            return Ok(());
+        }
         let mut shown = changes.len();
         if let Some(most_noise) = style.most_noise {
             shown = shown.min(changes.partition_point(|change| change.is_significant) + most_noise);

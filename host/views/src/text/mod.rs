@@ -2,6 +2,7 @@
 
 mod annotation;
 mod diff;
+mod gate;
 mod graph;
 mod header;
 mod hierarchy;
@@ -13,6 +14,7 @@ mod summary;
 mod verdict;
 
 pub use diff::{DiffStyle, Method, change_label};
+pub use gate::{cause_line, verdict_line};
 pub use graph::{Graph, GraphForm};
 pub use printer::Printer;
 pub use report::ReportStyle;

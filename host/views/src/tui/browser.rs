@@ -13,7 +13,9 @@ use ratatui::Frame;
 use super::causes::CausesPane;
 use super::code::{Code, Disassembly};
 use super::menu::menu;
-use super::overlay::{CAUSES_KEYS, CODE_KEYS, Outcome, Overlay, Question, RELATIVES_KEYS, REPORT_KEYS, TIME_KEYS, WAITS_KEYS};
+use super::overlay::{
+    CAUSES_KEYS, CODE_KEYS, Outcome, Overlay, Question, RELATIVES_KEYS, REPORT_KEYS, TIME_KEYS, WAITS_KEYS,
+};
 use super::relatives::Relatives;
 use super::report::{NO_FUNCTION, NO_STACKS, Report};
 use super::screen::Screen;
@@ -247,7 +249,9 @@ impl Browser {
                 self.zoom.go_to(waits.waker(selection)?, selection)?;
                 *waits = WaitsPane::default();
             }
-            KeyCode::Esc if self.zoom.is_in_thread(&selection.criteria().filter) => _ = self.zoom.press(key, report, selection)?,
+            KeyCode::Esc if self.zoom.is_in_thread(&selection.criteria().filter) => {
+                _ = self.zoom.press(key, report, selection)?
+            }
             KeyCode::Esc | KeyCode::Char('w') => _ = self.views.pop(),
             _ => waits.press(key),
         }

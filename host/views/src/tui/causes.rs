@@ -31,7 +31,10 @@ impl CausesPane {
     /// `criteria` are those of the command line.
     pub fn new(selection: &Selection<'_>, criteria: &Criteria) -> Result<Self> {
         ensure!(selection.has_wall_clock, "this needs each thread's waits; record with --why");
-        ensure!(!criteria.chooses_samples(), "why explains all of an operation's time, and the command line leaves some out");
+        ensure!(
+            !criteria.chooses_samples(),
+            "why explains all of an operation's time, and the command line leaves some out"
+        );
         let (names, criteria) = (&criteria.inside, Criteria { inside: Vec::new(), ..criteria.clone() });
         let findings = Findings::new(selection.profile, names, &criteria, true)?;
         let style = WhyStyle { width: crate::terminal_width().unwrap_or(usize::MAX), shows_all: false };
@@ -41,7 +44,11 @@ impl CausesPane {
             let episodes = place.cause.episodes.iter();
             let threads = episodes.clone().filter_map(|episode| episode.threads.last().copied()).collect();
             let focus = Focus { threads, times: Some(episodes.map(|episode| episode.times.clone()).collect()) };
-            leads.push(Lead { lines: place.lines, focus, function: findings.paths.host_of(selection, place.cause.path) });
+            leads.push(Lead {
+                lines: place.lines,
+                focus,
+                function: findings.paths.host_of(selection, place.cause.path),
+            });
         }
         let mut cursor = Cursor::default();
         cursor.row = leads.first().map_or(0, |lead| lead.lines.start);

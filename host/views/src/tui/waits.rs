@@ -66,7 +66,9 @@ impl WaitsPane {
         let width = frame.area().width.into();
         if self.width != Some(width) {
             let style = WaitsStyle { width, shows_all_threads: self.shows_all_threads };
-            (self.lines, self.topics) = Waits::new(selection, shape).map(|waits| lines_and_topics(selection, &waits, style)).unwrap_or_default();
+            (self.lines, self.topics) = Waits::new(selection, shape)
+                .map(|waits| lines_and_topics(selection, &waits, style))
+                .unwrap_or_default();
             self.width = Some(width);
             self.cursor.row = self.cursor.row.min(self.lines.len().saturating_sub(1));
         }

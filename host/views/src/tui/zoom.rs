@@ -40,7 +40,10 @@ impl Zoom {
         tids.dedup();
         criteria.filter.tids = tids;
         let focused = selection.with(criteria)?;
-        ensure!(focused.all_weights().next().is_some(), "that thread is not recorded; name it with -p, or record with -a");
+        ensure!(
+            focused.all_weights().next().is_some(),
+            "that thread is not recorded; name it with -p, or record with -a"
+        );
         self.has_chosen_times |= focused.criteria().time != selection.criteria().time;
         *selection = focused;
         Ok(())
@@ -80,7 +83,9 @@ impl Zoom {
     }
 
     pub fn is_in_thread(&self, filter: &Filter) -> bool {
-        filter.comms != self.outermost.filter.comms || filter.pids != self.outermost.filter.pids || filter.tids != self.outermost.filter.tids
+        filter.comms != self.outermost.filter.comms
+            || filter.pids != self.outermost.filter.pids
+            || filter.tids != self.outermost.filter.tids
     }
 
     pub fn is_in_library(&self, filter: &Filter) -> bool {
@@ -90,7 +95,9 @@ impl Zoom {
     /// Into what the sort keys make of the group's threads, or out again.
     fn toggle_thread(&self, filter: &mut Filter, group: Option<Group>, profile: &Profile, keys: &[Key]) {
         match group {
-            _ if self.is_in_thread(filter) => *filter = Filter { dsos: filter.dsos.clone(), ..self.outermost.filter.clone() },
+            _ if self.is_in_thread(filter) => {
+                *filter = Filter { dsos: filter.dsos.clone(), ..self.outermost.filter.clone() }
+            }
             Some(group) if keys.contains(&Key::Tid) => filter.tids = vec![profile.thread(group.thread).tid],
             Some(group) if keys.contains(&Key::Pid) => filter.pids = vec![profile.thread(group.thread).pid],
             Some(group) => filter.comms = vec![profile.comm(group.comm).to_owned()],

@@ -73,7 +73,11 @@ pub fn lines(profile: &Profile, waits: &Waits, style: WaitsStyle) -> Vec<Styled>
 }
 
 /// Each topic is under the line from which it holds.
-pub(crate) fn lines_and_topics(profile: &Profile, waits: &Waits, style: WaitsStyle) -> (Vec<Styled>, BTreeMap<usize, Topic>) {
+pub(crate) fn lines_and_topics(
+    profile: &Profile,
+    waits: &Waits,
+    style: WaitsStyle,
+) -> (Vec<Styled>, BTreeMap<usize, Topic>) {
     let busy_count = waits.threads.iter().filter(|times| !times.is_idle).count();
     let is_folded = !style.shows_all_threads && busy_count != 0 && waits.threads.len() - busy_count >= FEWEST_FOLDED;
     let (shown, folded) = waits.threads.split_at(if is_folded { busy_count } else { waits.threads.len() });
@@ -93,7 +97,8 @@ impl<'a> Page<'a> {
     fn turn_to(&mut self, threads: &[&ThreadTimes], stay: Option<&Stay>) {
         let main_waker = stay.and_then(|stay| stay.wakers.iter().max_by_key(|&(_, &time)| time));
         let waker = if let Some((WokenBy::Thread { comm, .. }, _)) = main_waker { Some(comm.clone()) } else { None };
-        self.topics.insert(self.lines.len(), Topic { threads: threads.iter().map(|times| times.thread).collect(), waker });
+        self.topics
+            .insert(self.lines.len(), Topic { threads: threads.iter().map(|times| times.thread).collect(), waker });
     }
 
     fn limit(&self, usual: usize) -> usize {

@@ -8,8 +8,8 @@ use anyhow::Result;
 use dp_analysis::{Criteria, Explainer, Explanation, Link, Paths, Selection, Shape, subjects};
 use dp_profile::Profile;
 pub use json::json;
-pub use text::{WhyStyle, lines};
 pub(crate) use text::lines_and_causes;
+pub use text::{WhyStyle, lines};
 pub use words::contention_line;
 pub(crate) use words::heading;
 

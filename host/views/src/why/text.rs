@@ -140,7 +140,11 @@ pub(crate) fn lines_and_causes<'a>(findings: &'a Findings<'a>, style: WhyStyle) 
         page.explanation(explanation, if index == 0 { LINES_OF_FIRST } else { LINES_OF_OTHERS });
     }
     if page.places.iter().any(|it| !it.cause.via.is_empty()) {
-        page.indented(0, Tone::Faint, "Under a cause is its chain of waiting threads, from the slow one on. f < g is f, called by g.");
+        page.indented(
+            0,
+            Tone::Faint,
+            "Under a cause is its chain of waiting threads, from the slow one on. f < g is f, called by g.",
+        );
     }
     (page.lines, page.places)
 }

@@ -36,7 +36,8 @@ pub(crate) fn heading(explanation: &Explanation) -> String {
     let usual = subject.usual.map(|usual| format!("; the usual is {}", readable(usual))).unwrap_or_default();
     let open = if subject.open == 0 { String::new() } else { format!(" ({} of those had not ended)", subject.open) };
     let those = if subject.explained == 1 { "That one".to_owned() } else { format!("Those {explained}") };
-    let total = if subject.is_async { format!("{total}, of which only the thread that ended each is followed") } else { total };
+    let total =
+        if subject.is_async { format!("{total}, of which only the thread that ended each is followed") } else { total };
     match subject.basis {
         Basis::Over(limit) => {
             let limit = readable(limit).replace(".00 ", " ").replace(".0 ", " ");
@@ -135,7 +136,9 @@ impl Findings<'_> {
         }
         match waiters_priority {
             Some(own) if own == priority => words + &format!(", both at {}", priority_words(own)),
-            Some(own) => words + &format!(", at {} against the waiter's {}", priority_words(priority), priority_words(own)),
+            Some(own) => {
+                words + &format!(", at {} against the waiter's {}", priority_words(priority), priority_words(own))
+            }
             None => words + &format!(", at {}", priority_words(priority)),
         }
     }

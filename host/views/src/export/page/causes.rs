@@ -54,7 +54,8 @@ fn describe_cause(findings: &Findings<'_>, explanation: &Explanation, cause: &Ca
 pub(super) fn describe(findings: &Findings<'_>, packer: &mut Packer<'_>) -> Value {
     let mut explanations = Vec::new();
     for explanation in &findings.explanations {
-        let causes: Value = explanation.causes.iter().map(|it| describe_cause(findings, explanation, it, packer)).collect();
+        let causes: Value =
+            explanation.causes.iter().map(|it| describe_cause(findings, explanation, it, packer)).collect();
         let name = printable(&explanation.subject.name);
         explanations.push(json!({"name": name, "heading": printable(&heading(explanation)), "causes": causes}));
     }

@@ -57,10 +57,17 @@ fn leading_functions(selection: &Selection<'_>, metric: Metric) -> Vec<FunctionI
 }
 
 /// The hottest of the first event that is sampled and of wall-clock time, `of_causes`, and each busy thread's leading one.
-pub(super) fn annotate_hottest(selection: &Selection<'_>, metrics: &[Metric], of_causes: Vec<FunctionId>, syntax: Syntax) -> Vec<Attempt> {
+pub(super) fn annotate_hottest(
+    selection: &Selection<'_>,
+    metrics: &[Metric],
+    of_causes: Vec<FunctionId>,
+    syntax: Syntax,
+) -> Vec<Attempt> {
     let sampled = metrics.iter().copied().find(|&metric| !metric.is_wall_clock());
     let metrics = [sampled, selection.has_wall_clock.then_some(Metric::WallClock)].into_iter().flatten();
-    let id_of = |function: &Function| Some(FunctionId(selection.functions().iter().position(|it| std::ptr::eq(it, function))? as u32));
+    let id_of = |function: &Function| {
+        Some(FunctionId(selection.functions().iter().position(|it| std::ptr::eq(it, function))? as u32))
+    };
     let mut wanted = IndexSet::<FunctionId>::default();
     for metric in metrics.clone() {
         wanted.extend(Subject::hottest(selection, metric).into_iter().take(MAX_LISTINGS).filter_map(id_of));
@@ -70,7 +77,10 @@ pub(super) fn annotate_hottest(selection: &Selection<'_>, metrics: &[Metric], of
         wanted.extend(metrics.flat_map(|metric| leading_functions(selection, metric)));
     }
     wanted.retain(|&id| selection.function(id).kind == FunctionKind::Symbol);
-    let attempt = |function| Attempt { function, outcome: Annotation::new(selection, selection.function(function).into(), syntax) };
+    let attempt = |function| Attempt {
+        function,
+        outcome: Annotation::new(selection, selection.function(function).into(), syntax),
+    };
     Vec::from_iter(wanted).into_par_iter().map(attempt).collect()
 }
 

@@ -49,7 +49,12 @@ fn describe_functions(profile: &Profile, tree: &Tree) -> String {
         let function = profile.function(id);
         let name = printable(function.label());
         let mark = if function.kind == FunctionKind::Inlined { " (inlined)" } else { "" };
-        format!("{name}{mark}\t{}\t{}\t{}\t{mark}", without_parameters(&name), printable(&function.dso), kind_of(function))
+        format!(
+            "{name}{mark}\t{}\t{}\t{}\t{mark}",
+            without_parameters(&name),
+            printable(&function.dso),
+            kind_of(function)
+        )
     };
     let labels: Vec<_> = tree.labels.iter().collect();
     labels.into_par_iter().map(line).collect::<Vec<_>>().join("\n")
@@ -205,7 +210,9 @@ impl Payload {
         bytes.extend(packer.bytes);
         // Freeing the listings takes a while.
         rayon::spawn(move || drop(listings));
-        let own = |(origin, weight): (&Origin, Weight)| Some((paths.host_of(selection, paths.of(origin.stack))?, weight.period));
+        let own = |(origin, weight): (&Origin, Weight)| {
+            Some((paths.host_of(selection, paths.of(origin.stack))?, weight.period))
+        };
         Self { bytes, caveats, hottest: heaviest_first(selection.weights(request.metric).filter_map(own)) }
     }
 }

@@ -96,7 +96,14 @@ pub(super) struct Code<'a> {
 
 impl<'a> Packer<'a> {
     pub fn new(selection: &'a Selection<'a>, clock: Clock) -> Self {
-        Self { selection, clock, threads: IndexSet::default(), wakers: [None].into_iter().collect(), jobs: [None].into_iter().collect(), bytes: Vec::new() }
+        Self {
+            selection,
+            clock,
+            threads: IndexSet::default(),
+            wakers: [None].into_iter().collect(),
+            jobs: [None].into_iter().collect(),
+            bytes: Vec::new(),
+        }
     }
 
     fn by_thread(&mut self, metric: Metric) -> Vec<Vec<Moment<'a>>> {
@@ -155,7 +162,8 @@ impl<'a> Packer<'a> {
 
     /// In the order of `unpackCalls` in data.js.
     pub fn pack_calls(&mut self, calls: &Calls<'_>) {
-        let [mut threads, mut durations, mut lengths, mut fates, mut servers, mut queued, mut served]: [Column; 7] = Default::default();
+        let [mut threads, mut durations, mut lengths, mut fates, mut servers, mut queued, mut served]: [Column; 7] =
+            Default::default();
         let mut starts = TimeColumn::default();
         let mut calls = Vec::from_iter(calls.all());
         calls.sort_by_key(|call: &&Operation| (self.selection.thread(call.thread).tid, call.times.start));

@@ -105,7 +105,8 @@ impl Draft {
                 draft.nodes[path.index()] = draft.add(anchor, label);
             } else if shares.own[path.index()] > 0.0 {
                 let gap = draft.merge(anchor, Label::LeftOut);
-                draft.nodes[path.index()] = draft.merge(gap, paths.host_of(profile, path).map_or(label, Label::Function));
+                draft.nodes[path.index()] =
+                    draft.merge(gap, paths.host_of(profile, path).map_or(label, Label::Function));
                 draft.shortened_share += shares.own[path.index()];
             }
         }

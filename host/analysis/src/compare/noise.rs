@@ -1,4 +1,4 @@
-//! How large a difference between two measurements chance could explain.
+//! How large a difference between two single recordings chance could explain.
 
 use std::ops::AddAssign;
 
@@ -6,8 +6,8 @@ use dp_profile::{Context, State, Weight};
 
 /// The chance of calling any function of two like recordings changed by sampling noise alone.
 const FALSE_ALARM: f64 = 0.001;
-/// Two runs differ by more than their sampling noise: clocks, caches and neighbours vary. This is
-/// the standard deviation allowed for that, as a part of a function's weight.
+/// The times of two runs differ by more than their sampling noise, and one run cannot tell by how much. So that tables
+/// do not mark every row, this standard deviation is allowed, as a part of a function's weight. No gate passes on it.
 const RUN_TO_RUN: f64 = 0.015;
 /// A sleep is timed and not sampled, so it is trusted as if it had been sampled this often, in nanoseconds.
 const SLEEP_RESOLUTION: u64 = 1_000_000;
@@ -29,6 +29,19 @@ impl Measure {
             _ => weight.samples,
         };
         Self { weight, draws }
+    }
+
+    /// A figure that was seen once, and is not made of samples.
+    pub(super) fn once(value: u64, samples: u64) -> Self {
+        Self { weight: Weight { period: value, samples }, draws: 0 }
+    }
+
+    pub(super) fn draws(self) -> u64 {
+        self.draws
+    }
+
+    pub(super) fn is_sampled(self) -> bool {
+        self.draws != 0
     }
 
     /// The number of draws is Poisson's, and each stands for its part of the period.
@@ -53,10 +66,11 @@ fn variance_of_difference(before: Measure, after: Measure, scale: f64) -> f64 {
 }
 
 /// How large a change in period noise could explain, in one of so many `comparisons`. The period
-/// before counts `scale` times.
-pub fn noise(before: Measure, after: Measure, scale: f64, comparisons: usize) -> f64 {
+/// before counts `scale` times. `is_time` says that it depends on the machine's speed.
+pub fn noise(before: Measure, after: Measure, scale: f64, comparisons: usize, is_time: bool) -> f64 {
     // A bound on the normal distribution's tails, shared among all the comparisons.
     let deviations = (2.0 * (comparisons as f64 / FALSE_ALARM).ln()).sqrt();
     let larger = (before.weight.period as f64 * scale).max(after.weight.period as f64);
-    deviations * (variance_of_difference(before, after, scale) + (RUN_TO_RUN * larger).powi(2)).sqrt()
+    let allowance = if is_time { RUN_TO_RUN * larger } else { 0.0 };
+    deviations * (variance_of_difference(before, after, scale) + allowance.powi(2)).sqrt()
 }
