@@ -166,6 +166,7 @@ async function check(file) {
   const report = (...flags) => JSON.parse(droidperf(file, "report", "--json", "--sort", "symbol", ...flags));
   const eventOf = ({ events }) => events.find(({ name, samples }) => name === selection.event.name && samples > 0);
   const whole = report();
+  if (selection.event.time.length === 0) return assert.ok(whole.events.every(({ samples }) => samples === 0));
   assertFunctions("page", pageSums({ recording, selection }), eventOf(whole));
   if (selection.event.isWallClock) assertStates(recording, whole.threads);
   if (recording.calls.length > 0) assertOperations(file, recording);

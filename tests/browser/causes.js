@@ -69,7 +69,8 @@ async function code(page) {
   await press(page, "indexer computed");
   await press(page, "Code");
   assert.match((await page.locator("#listing .source td:first-child").allTextContents()).join(), /\d%/);
-  const place = () => page.locator(".scroller").evaluate((it) => it.scrollTop);
+  // A resize draws the page anew, so an element must be found and measured in one step.
+  const place = () => page.evaluate(() => document.querySelector(".scroller").scrollTop);
   await page.locator(".scroller").evaluate((it) => it.scrollTo(0, 50));
   await page.getByRole("searchbox").fill("x");
   await page.setViewportSize({ width: 1200, height: 800 });
@@ -105,7 +106,7 @@ async function controls(page) {
   assert.equal(await steps(), before);
 
   await page.setViewportSize({ width: 640, height: 800 });
-  const nameWidth = async () => (await page.locator("#functions td.name").first().boundingBox()).width;
+  const nameWidth = () => page.evaluate(() => document.querySelector("#functions td.name").offsetWidth);
   const beside = await nameWidth();
   await press(page, "Side panel");
   assert.ok(beside > 100 && (await nameWidth()) > beside, `${beside}`);

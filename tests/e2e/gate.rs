@@ -58,7 +58,7 @@ fn counts_pass_grow_or_are_too_few_and_the_last_line_says_which() {
     assert_ends(&desk, "25.json 25.json", 0, "Passed");
     assert_ends(&desk, "25.json 26.json", 1, "Grown");
     desk.refuses("--local record -r 3 ./pages 1", 2, "folder");
-    desk.refuses("--local record -r 3 -o failed false", 1, "no more are made");
+    desk.attempt("droidperf --local record -r 3 -o failed false").exits(1).says("no more are made");
 }
 
 #[test]

@@ -95,16 +95,16 @@ impl Places<'_> {
             Some(name) => usage(format!("{}; {error:#}", Key::unknown(name))),
             None => error,
         })?;
+        self.read_recording(&recording, detail, criteria)
+    }
+
+    pub fn read_recording(&self, recording: &Recording, detail: Detail, criteria: &Criteria) -> Result<Profile> {
         // Only its stack says which method the interpreter was running.
         let has_bytecode = recording.header.files.iter().any(|file| file.kind == FileKind::Dex);
         // A view that has times can say who had a thread's CPU.
         let cpus = detail.cpus || detail.times && recording.header.meta.contains_key(meta::CPU_SPEEDS);
         let detail =
             Detail { cpus, stacks: detail.stacks || has_bytecode, inlined: detail.inlined && detail.stacks, ..detail };
-        self.read_recording(&recording, detail, criteria)
-    }
-
-    pub fn read_recording(&self, recording: &Recording, detail: Detail, criteria: &Criteria) -> Result<Profile> {
         let mut reader = self.reader(recording, criteria.widen(detail))?;
         criteria.check(reader.so_far())?;
         let profile = replay(reader, recording, true, None)?;

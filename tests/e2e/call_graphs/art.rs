@@ -46,12 +46,12 @@ fn a_method_has_its_own_time_however_it_runs() {
 #[test]
 fn a_wait_for_a_monitor_says_so() {
     let desk = desk_with_app();
-    desk.run(&format!("--local record --wall -F 1000 art/dalvikvm {LISTED} -cp app.jar Load lock 2"));
+    let waited = desk.run(&format!("--local record --wall -F 1000 art/dalvikvm {LISTED} -cp app.jar Load lock 2")).out;
     let stacks = desk.stacks("--comms victim --state sleeping");
     let weight = |has: &dyn Fn(&str) -> bool| stacks.iter().filter(|(stack, _)| has(stack)).map(|it| it.1).sum::<f64>();
     let in_method = weight(&|stack| stack.contains("Load.wantLock"));
     let in_monitor = weight(&|stack| stack.contains("Load.wantLock") && stack.contains("art::Monitor::"));
-    assert!(in_method > 1e9 && in_monitor > 0.95 * in_method, "{stacks:#?}");
+    assert!(in_method > 0.5 * waited.trim().parse::<f64>().unwrap() && in_monitor > 0.95 * in_method, "{stacks:#?}");
     desk.run("report --summary").says("for monitors");
     assert!(Wall::report(&desk, "").threads.iter().any(|it| it["comm"] == "victim" && it["idle"] == false));
 }
@@ -89,12 +89,10 @@ fn why_names_a_monitors_holder_and_what_it_did() {
     );
 }
 
-/// The line of Load.java that holds `text`, counted from where `method` is declared.
-fn line_of(method: &str, text: &str) -> String {
-    let lines = include_str!("../../art/Load.java").lines().zip(1..);
-    let (_, number) =
-        lines.skip_while(|(line, _)| !line.contains(method)).find(|(line, _)| line.contains(text)).unwrap();
-    format!("Load.java:{number}")
+/// The lines of Load.java from where `method` is declared to its loop, with the loop's first.
+fn lines_of(method: &str) -> Vec<String> {
+    let first = include_str!("../../art/Load.java").lines().position(|line| line.contains(method)).unwrap() + 1;
+    (first..=first + 2).rev().map(|number| format!("Load.java:{number}")).collect()
 }
 
 #[test]
@@ -103,9 +101,13 @@ fn methods_have_their_lines_however_they_run() {
     let assert_lines = |options: &str| {
         desk.run(&format!("--local record -g -e cpu-clock:u -F 1000 art/dalvikvm {options} -cp app.jar Load split 1"));
         let report = desk.report("--no-children --sort srcline");
-        let [three, one] = ["void three", "void one"].map(|it| report.samples(&[("srcline", &line_of(it, "for ("))]));
+        // ART's table for compiled code has a row only where that can be suspended, so a loop may have a line before it.
+        let count = if options == "-Xint" { 1 } else { 3 };
+        let samples =
+            |method| lines_of(method)[..count].iter().map(|line| report.samples(&[("srcline", line)])).sum::<u64>();
+        let (three, one) = (samples("void three"), samples("void one"));
         assert!(three > 2 * one && one > 50, "{options}: {}", report.0);
-        desk.run("annotate Load.three --prefix $ROOT/tests/art").says(&line_of("void three", "for ("));
+        desk.run("annotate Load.three --source-dir $ROOT/tests/art").says("long x = 3;");
     };
     assert_lines("-Xint");
     desk.run("annotate").says("Load.three").says("bytecode");
@@ -125,10 +127,11 @@ fn a_chain_of_100_methods_is_whole_however_they_run() {
     let desk = desk_with_app();
     // A method with an exception handler is not inlined.
     let step = |n| format!("static void f{n}() {{ try {{ f{}(); }} finally {{ sink += {n}; }} }}", n + 1);
+    // Stacks are cut until the recorder's first round has seen that they are deep, which on a busy machine takes a while.
     let tower = format!(
         "public class Tower {{ static volatile long sink; static long end; {}
-         static void f100() {{ for (int i = 0; i < 200000; i++) sink += i; }}
-         public static void main(String[] a) {{ for (end = System.nanoTime() + 4000000000L; System.nanoTime() < end;) f0(); }} }}",
+         static void f100() {{ for (int i = 0; i < 200000; i++) sink += i; try {{ sink = 0; }} finally {{ sink++; }} }}
+         public static void main(String[] a) {{ for (end = System.nanoTime() + 8000000000L; System.nanoTime() < end;) f0(); }} }}",
         String::from_iter((0..100).map(step))
     );
     desk.write("Tower.java", tower);

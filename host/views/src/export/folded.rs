@@ -25,7 +25,7 @@ pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Resul
         }
         line.push_str(&names[tree.name_numbers[node] as usize]);
         ends_by_level.push(line.len());
-        if tree.sums[node].samples != 0 {
+        if tree.sums[node] != Weight::default() {
             writeln!(out, "{line} {}", tree.sums[node].period)?;
         }
     }

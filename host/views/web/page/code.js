@@ -5,7 +5,7 @@
 import { choice, element, hint, numberHeading, table } from "./dom.js";
 import { formatAmount } from "./format.js";
 import { shareCell } from "./functions.js";
-import { mainHost, sumBy } from "./sums.js";
+import { functionSums, mainHost, ranked, sumBy } from "./sums.js";
 import { changeView } from "./view.js";
 
 /**
@@ -76,8 +76,9 @@ export function codeView(scene) {
   const { listings, functions, whyNoListing } = scene.recording;
   const weights = weightsOfRows(scene);
   const totals = weights.map((rows) => rows.reduce((sum, weight) => sum + weight, 0));
-  const subject =
-    scene.view.fn === "" ? listings[totals.indexOf(Math.max(...totals))]?.fn : mainHost(scene, Number(scene.view.fn));
+  const most = Math.max(0, ...totals);
+  const leading = most > 0 ? listings[totals.indexOf(most)].fn : ranked(functionSums(scene).self)[0]?.key;
+  const subject = scene.view.fn === "" ? leading : mainHost(scene, Number(scene.view.fn));
   const shown = listings.findIndex(({ fn }) => fn === subject);
   const options = listings.map(({ fn }) => ({ value: String(fn), text: functions[fn].shortName }));
   const chooser = choice("listing", "Function", options, String(subject), (fn) => changeView({ fn }));
