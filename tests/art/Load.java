@@ -52,9 +52,15 @@ public class Load {
         System.out.println(waited);
     }
 
+    static void park() {
+        System.out.println("parked");
+        while (hasTime()) nap(100000);
+    }
+
     public static void main(String[] arguments) throws InterruptedException {
         end = System.nanoTime() + Long.parseLong(arguments[1]) * 1000000000L;
         if (arguments[0].equals("split")) split();
+        else if (arguments[0].equals("park")) park();
         else lock();
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use crate::exports::ask_perfetto;
 use crate::support::{Desk, leave_if_quick, root};
 
 #[track_caller]
@@ -44,4 +45,12 @@ fn firefox_gets_a_long_wait_in_every_part_of_its_time() {
     let weights = file["threads"][0]["samples"]["weight"].as_array().unwrap();
     let microseconds = Vec::from_iter(weights.iter().map(|weight| weight.as_u64().unwrap()));
     assert!(microseconds.iter().sum::<u64>() >= 1_000_000 && microseconds.iter().all(|&it| it <= 1001), "{weights:?}");
+}
+
+#[test]
+fn perfetto_gets_each_samples_cpu() {
+    leave_if_quick();
+    let desk = Desk::new();
+    desk.sh("cc -O1 $ROOT/tests/workloads/fib.c -o fib; taskset -c 1 droidperf --local record -e cpu-clock:u ./fib 32");
+    assert_eq!(ask_perfetto(&desk, "select min(cpu) from perf_sample"), 1);
 }

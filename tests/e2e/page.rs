@@ -74,6 +74,7 @@ fn both_browsers_and_the_terminal_lead_from_a_cause_to_its_threads_and_code() {
     guest.compile("gallery.c", "-g -o gallery");
     guest.push("gallery");
     guest.run("record -F 500 --why /tmp/test/gallery");
+    guest.run("why").says("indexer computed in rebuild_index");
     guest.run("export -o page.html");
     guest.sh("node $ROOT/tests/browser/causes.js gallery; node $ROOT/tests/browser/causes.js firefox");
     assert_views_agree(&guest, "perf.data");

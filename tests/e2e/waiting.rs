@@ -284,3 +284,13 @@ fn top_tells_the_wait_for_a_cpu_from_sleep() {
     let table = guest.there(&format!("droidperf top --wall -b -n 1 -d 3 --sort state -p {pid}")).out;
     assert!(table.lines().nth(3).unwrap().ends_with("runnable"), "{table}");
 }
+
+#[test]
+fn in_the_whole_system_neither_the_recorder_nor_a_sleeping_daemon_leads() {
+    let guest = Guest::x86_64();
+    guest.daemon("sleep 1000");
+    guest.run("record -a --wall -F 500 /data/local/tmp/threads 1 200 0");
+    let threads = Wall::report(&guest, "").threads;
+    let shown = Vec::from_iter(threads.iter().filter(|it| it["idle"] == false).map(|it| it["comm"].as_str().unwrap()));
+    assert!(shown[0] != "droidperf" && shown.contains(&"worker") && !shown.contains(&"sleep"), "{shown:?}");
+}

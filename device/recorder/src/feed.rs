@@ -12,10 +12,10 @@ use dp_perfdata::{Events, Raw, Record, Sample};
 use crate::batch::{Batch, Queue};
 use crate::counters::Readings;
 use crate::coverage::Coverage;
+use crate::file_watch::FileWatch;
 use crate::running::Running;
 use crate::stack_tops::StackTops;
 use crate::traced::Traced;
-use crate::why::FileWatch;
 
 const LARGEST_BACKLOG: u64 = 24 << 20;
 const LARGEST_BATCH: usize = 4 << 20;

@@ -7,13 +7,13 @@ use dp_events::{Channel, Resolved, Result, Spec, Targets, resolve, try_open};
 use dp_perfdata::attr::{field, flag};
 use dp_perfdata::{Attr, Event};
 
+use crate::file_watch::FileWatch;
 use crate::late_facts::LateFacts;
 use crate::options::Options;
 use crate::sampling::{Payload, Rate, Sampling};
 use crate::screen::Screen;
 use crate::traced::FieldTest;
 use crate::wall::Sleepers;
-use crate::why::FileWatch;
 
 /// The kernel allows no more.
 const LARGEST_STACK_COPY: u32 = 65528;

@@ -17,7 +17,8 @@ use crate::running::{Running, process_name};
 use crate::screen::{Screen, Verdict};
 use crate::sink::{Flow, Sink};
 use crate::stacks::Stacks;
-use crate::wall::{Sleepers, SystemCall};
+use crate::system_call::SystemCall;
+use crate::wall::Sleepers;
 use crate::why::DataMaps;
 
 /// What a recording came to.

@@ -151,3 +151,16 @@ fn a_chain_of_100_methods_is_whole_however_they_run() {
     desk.sh("art/dex2oat tower.jar --generate-mini-debug-info");
     assert_whole("");
 }
+
+#[test]
+fn a_thread_that_is_asleep_from_the_start_keeps_its_compiled_callers() {
+    let desk = desk_with_app();
+    desk.sh(&format!(
+        "art/dalvikvm {LISTED} -Xjitthreshold:0 -cp app.jar Load park 100 >parked & pid=$!; trap 'kill $pid' EXIT
+         until grep -qs parked parked; do sleep 0.1; done; sleep 0.5
+         droidperf --local record --wall -p $pid --duration 0.2"
+    ));
+    let stacks = desk.stacks("");
+    assert!(stacks.iter().any(|(stack, _)| stack.contains("Load.main;Load.park;Load.nap")), "{stacks:#?}");
+    assert!(desk.report("--sort symbol,tier -S Load.nap").rows().iter().any(|row| row["tier"] == "jit"));
+}

@@ -9,9 +9,9 @@ use dp_args::{Clock, note};
 use dp_perfdata::{Put, TracePage};
 use nix::libc::O_NONBLOCK;
 
+use super::contents::{MARKERS, long_size};
 use super::journal::{Journal, TAGS, enable_file, setting, tags_text};
 use super::users::is_in_use;
-use super::{MARKERS, long_size};
 use crate::android::{is_android, property};
 use crate::hotplug::present_cpus;
 use crate::tracefs::{Tracefs, Tracepoint, forbidden};

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use dp_args::note;
 use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 
-use super::TRACEPOINTS;
+use super::contents::TRACEPOINTS;
 use crate::android::{is_android, property, set_property};
 use crate::system::{boot_id, read_line};
 use crate::tracefs::Tracefs;

@@ -5,39 +5,22 @@
 //! puts back what that has changed. An app may not touch it, so there `relay` has shell do all this.
 
 mod claim;
+mod contents;
 mod journal;
 mod relay;
 mod users;
 
 use claim::Claim;
 pub use claim::Request;
+use contents::long_size;
+pub use contents::{MARKERS, TRACEPOINTS};
 use dp_args::Clock;
 use dp_perfdata::{Cursor, TracePage};
 pub use journal::restore_after_kill;
 pub use relay::{Relay, use_relay};
 
 use crate::Result;
-use crate::system::kernel_arch;
 use crate::tracefs::{Tracefs, Tracepoint};
-
-/// The event of a write to `trace_marker`. It is always on.
-pub const MARKERS: (&str, &str) = ("ftrace", "print");
-
-/// The tracepoints that are ever taken from the buffer. Android's policy lets shell turn these on.
-pub const TRACEPOINTS: [(&str, &str); 8] = [
-    MARKERS,
-    ("sched", "sched_switch"),
-    ("sched", "sched_waking"),
-    ("binder", "binder_transaction"),
-    ("binder", "binder_transaction_received"),
-    ("binder", "binder_return"),
-    ("binder", "binder_command"),
-    ("power", "cpu_frequency"),
-];
-
-fn long_size() -> u8 {
-    kernel_arch().map_or(8, |arch| arch.word_size())
-}
 
 /// The buffer, for as long as a recording has it.
 #[derive(Debug)]

@@ -9,8 +9,8 @@ use std::sync::OnceLock;
 
 use dp_perfdata::Put;
 
-use super::TRACEPOINTS;
 use super::claim::{Claim, Request};
+use super::contents::TRACEPOINTS;
 use crate::{Error, Kind, Result, inherited_file, pass_to_children};
 
 const LONGEST_REQUEST: u64 = 1024;

@@ -3,9 +3,7 @@
 mod events;
 mod sleepers;
 mod snapshot;
-mod system_call;
 mod wakeups;
 
 pub use events::{add_events, with_clock};
 pub use sleepers::Sleepers;
-pub use system_call::{FutexWait, SystemCall};

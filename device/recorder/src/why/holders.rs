@@ -9,7 +9,7 @@ use dp_perfdata::Cursor;
 use dp_perfdata::features::meta;
 
 use crate::late_facts::LateFacts;
-use crate::wall::{FutexWait, SystemCall};
+use crate::system_call::{FutexWait, SystemCall};
 
 /// The bits of a priority-inheriting futex that hold its owner.
 const OWNER_BITS: u32 = 0x3fff_ffff;

@@ -8,7 +8,6 @@ mod holders;
 
 pub use data_maps::DataMaps;
 use dp_events::{Result, Targets};
-pub use files::FileWatch;
 pub use holders::note_holders;
 
 use crate::plan::Plan;

@@ -4,7 +4,7 @@ use dp_analysis::{Basis, Behind, Cause, Explanation, Link, PathId, Speed, Stuck}
 use dp_profile::ThreadId;
 use serde_json::{Value, json};
 
-use super::Findings;
+use super::findings::Findings;
 use crate::json::seconds;
 
 /// Of the slow operations, only so many are listed.

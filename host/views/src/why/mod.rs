@@ -1,34 +1,13 @@
 //! What `why` prints: for each subject, its causes in words, and the same for scripts.
 
+mod findings;
 mod json;
 mod text;
 mod words;
 
-use anyhow::Result;
-use dp_analysis::{Criteria, Explainer, Explanation, Link, Paths, Selection, Shape, subjects};
-use dp_profile::Profile;
+pub use findings::Findings;
 pub use json::json;
 pub(crate) use text::lines_and_causes;
 pub use text::{WhyStyle, lines};
 pub use words::contention_line;
 pub(crate) use words::heading;
-
-/// All that `why` has found.
-#[derive(Debug)]
-pub struct Findings<'a> {
-    pub profile: &'a Profile,
-    pub paths: Paths,
-    pub deadlocks: Vec<Vec<Link>>,
-    pub explanations: Vec<Explanation>,
-}
-
-impl<'a> Findings<'a> {
-    /// `names` and `criteria` choose the operations. With `keeps_episodes`, each cause says when it was at work.
-    pub fn new(profile: &'a Profile, names: &[String], criteria: &Criteria, keeps_episodes: bool) -> Result<Self> {
-        let subjects = subjects(&Selection::all(profile), names, criteria)?;
-        let mut explainer = Explainer::new(profile, Shape { folds_recursion: true, ..Shape::default() });
-        explainer.keeps_episodes = keeps_episodes;
-        let explanations = subjects.into_iter().map(|subject| explainer.explain(subject)).collect();
-        Ok(Self { profile, deadlocks: explainer.deadlocks(), explanations, paths: explainer.paths })
-    }
-}

@@ -5,7 +5,7 @@ use std::ops::Range;
 use dp_analysis::{Cause, Explanation, Link, PathId, saturating_sum};
 use dp_profile::percent;
 
-use super::Findings;
+use super::findings::Findings;
 use super::words::{contention_line, heading};
 use crate::layout::{Styled, Tone, width_of};
 
@@ -139,7 +139,7 @@ pub(crate) fn lines_and_causes<'a>(findings: &'a Findings<'a>, style: WhyStyle) 
     for (index, explanation) in findings.explanations.iter().enumerate() {
         page.explanation(explanation, if index == 0 { LINES_OF_FIRST } else { LINES_OF_OTHERS });
     }
-    if page.places.iter().any(|it| !it.cause.via.is_empty()) {
+    if !page.places.is_empty() {
         page.indented(
             0,
             Tone::Faint,

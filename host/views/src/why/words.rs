@@ -7,7 +7,7 @@ use dp_profile::{FunctionKind, ThreadId, percent};
 use dp_sections::Contention;
 use dp_symbols::without_parameters;
 
-use super::Findings;
+use super::findings::Findings;
 
 /// A rival or a file with a smaller share of its cause, in percent, is not named as the only one.
 const MOSTLY: f64 = 80.0;

@@ -32,7 +32,7 @@ impl SystemCall {
     }
 
     /// The line has the number, six arguments, the stack pointer and the pc.
-    pub(super) fn parse(line: &str, kernel: Arch) -> Option<Self> {
+    pub fn parse(line: &str, kernel: Arch) -> Option<Self> {
         let words: Vec<_> = line.split_whitespace().collect();
         let hex = |index: usize| u64::from_str_radix(words.get(index)?.strip_prefix("0x")?, 16).ok();
         let arch = if hex(7)? <= u32::MAX.into() { kernel.narrowed() } else { kernel };
