@@ -58,7 +58,10 @@ fn counts_pass_grow_or_are_too_few_and_the_last_line_says_which() {
     assert_ends(&desk, "25.json 25.json", 0, "Passed");
     assert_ends(&desk, "25.json 26.json", 1, "Grown");
     desk.refuses("--local record -r 3 ./pages 1", 2, "folder");
-    desk.attempt("droidperf --local record -r 3 -o failed false").exits(1).says("no more are made");
+    desk.attempt("droidperf --local record -r 3 -o before false").exits(1).says("no more are made");
+    assert_eq!(desk.run("diff before after --json").json()["runs"]["before"], 4);
+    desk.run("--local stat -r 4 -e page-faults:u,task-clock --json -o both.json ./pages 25");
+    assert_ends(&desk, "both.json 25.json", 3, "Undecided: 25.json lacks task-clock");
 }
 
 #[test]

@@ -24,7 +24,7 @@ pub fn open(folder: &Path) -> Result<Vec<u32>> {
     Ok(recordings(folder)?.iter().filter_map(|run| number_of(run)).collect())
 }
 
-pub fn run_in(folder: &Path, number: u32) -> PathBuf {
+fn run_in(folder: &Path, number: u32) -> PathBuf {
     folder.join(format!("{number}.data"))
 }
 
@@ -32,4 +32,14 @@ pub fn run_in(folder: &Path, number: u32) -> PathBuf {
 pub fn set_aside(folder: &Path, number: u32) -> Result<()> {
     let run = run_in(folder, number);
     fs::rename(&run, run.with_extension("data.old")).with_context(|| format!("cannot rename {}", run.display()))
+}
+
+/// Where a run is recorded. It counts, and displaces an earlier series, only once it has ended well.
+pub fn unfinished(folder: &Path, number: u32) -> PathBuf {
+    folder.join(format!("{number}.new"))
+}
+
+pub fn admit(folder: &Path, number: u32) -> Result<()> {
+    let run = unfinished(folder, number);
+    fs::rename(&run, run_in(folder, number)).with_context(|| format!("cannot rename {}", run.display()))
 }

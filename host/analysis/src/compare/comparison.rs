@@ -217,14 +217,19 @@ impl Comparison {
         self.total = total.map(|total| change(total, None));
 
         // Evening out takes away only a difference in speed that chance could explain. A larger one may be the code's.
-        let slowness = total.and_then(|_| slowness(&main));
+        let holds_for_most = |slowness: &ByRun| {
+            let alike = main.iter().map(|row| change(row, Some(slowness))).filter(|it| !it.is_significant);
+            alike.map(|it| totals.map_or(0.0, |totals| it.before.share_of(totals[0]))).sum::<f64>() > 50.0
+        };
+        let slowness = slowness(&main).filter(holds_for_most);
         if let Some(slowness) = &slowness {
             let [before, after] = slowness.each_ref().map(|runs| Mean::of(runs, 0.0));
             let shift = Interval::between(before, after, main_risk);
             let unrest =
                 |slowness| main.iter().flat_map(|row| row.means(slowness)).map(|mean| mean.variance).sum::<f64>();
             self.common_change = shift.is_significant().then_some(shift.percent);
-            self.is_evened = self.common_change.is_none() && unrest(Some(slowness)) < unrest(None);
+            self.is_evened =
+                self.nature != Nature::Count && self.common_change.is_none() && unrest(Some(slowness)) < unrest(None);
         }
         for row in rows {
             let mut own = change(row, slowness.as_ref().filter(|_| self.is_evened));

@@ -44,10 +44,13 @@ impl Interval {
     /// leaves out 0 just when Welch's test is significant.
     pub(super) fn between(before: Mean, after: Mean, risk: f64) -> Self {
         let variance = before.variance + after.variance;
+        if variance == 0.0 {
+            return Self::around(before.value, after.value, 0.0);
+        }
         let part = |mean: Mean| mean.variance.powi(2) / (mean.runs as f64 - 1.0);
         let freedom = variance.powi(2) / (part(before) + part(after));
-        // With no variance there are no degrees of freedom, and the means are exact.
-        let t = StudentsT::new(0.0, 1.0, freedom).map_or(0.0, |student| student.inverse_cdf(1.0 - risk / 2.0));
+        let t =
+            StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |student| student.inverse_cdf(1.0 - risk / 2.0));
         let beyond_noise = |mean: Mean| mean.value.powi(2) - t * t * mean.variance;
         let product = before.value * after.value;
         let sum = product + (product.powi(2) - beyond_noise(before) * beyond_noise(after)).max(0.0).sqrt();

@@ -113,6 +113,15 @@ fn what_all_functions_share_is_blamed_on_none_and_nor_is_what_the_others_gain() 
 }
 
 #[test]
+fn small_functions_do_not_outvote_a_large_one_and_a_count_that_stays_zero_passes() {
+    let mut random = fastrand::Rng::with_seed(4);
+    let (comparison, judgement) = gate(&mut random, 10, &[1.0, 1.0, 1.3, 1.3, 1.3], 0.01);
+    assert!(comparison.common_change.is_none() && blames(&judgement, &[Value::Unsigned(2)]), "{judgement:?}");
+    let nothing = Comparison::of_means([Mean { value: 0.0, variance: 0.0, runs: 5 }; 2], Nature::Count, 1);
+    assert_eq!(judge(&nothing, 3.0, |_| false).verdict, Verdict::Passed);
+}
+
+#[test]
 fn the_gate_passes_only_what_it_can_see_and_its_advice_settles_the_rest() {
     let mut random = fastrand::Rng::with_seed(3);
     assert_eq!(gate(&mut random, 1, &[], 0.0).1.verdict, Verdict::Undecided);

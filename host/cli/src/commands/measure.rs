@@ -21,19 +21,17 @@ fn repeat(command: &Command, flags: &Record, count: u32, words: &[String], choic
     let mut earlier = folder_of_runs::open(folder)?;
     let last = if flags.append { earlier.drain(..).max().unwrap_or(0) } else { 0 };
     for number in last.saturating_add(1)..=last.saturating_add(count) {
-        let path = folder_of_runs::run_in(folder, number).display().to_string();
+        let path = folder_of_runs::unfinished(folder, number).display().to_string();
         let words =
             command.rewrite(&words[1..], &["--output", "--repeat", "--append"], &["--output", &path, "--one-run"]);
         let one = Command::parse(&words[0], &words[1..]).context("record is no command")?.map_err(Early)?;
         let status = run(&one, &words, choice)?;
-        // Recording has done that for the first.
-        earlier.drain(..).filter(|&old| old != number).try_for_each(|old| folder_of_runs::set_aside(folder, old))?;
         if status != 0 {
-            note!(
-                "warning: run {number} ended with status {status}, so no more are made; remove {path} before comparing"
-            );
+            note!("warning: run {number} ended with status {status}, so it does not count, and no more are made");
             return Ok(status);
         }
+        earlier.drain(..).try_for_each(|old| folder_of_runs::set_aside(folder, old))?;
+        folder_of_runs::admit(folder, number)?;
     }
     Ok(0)
 }

@@ -45,7 +45,8 @@ pub fn verdict_line(event: &str, comparison: &Comparison, judgement: &Judgement,
             let is_total = judgement.change.as_ref().is_some_and(|change| change.name.is_empty());
             let blame =
                 if is_total && !comparison.changes.is_empty() { ", and no one function stands out" } else { "" };
-            format!("Grown past {limit}%: {}{blame}", change.unwrap_or_default())
+            let evened = if comparison.is_evened && !is_total { ", at an equal speed of the machine" } else { "" };
+            format!("Grown past {limit}%: {}{evened}{blame}", change.unwrap_or_default())
         }
         (Verdict::Undecided, change) => {
             let detail = change.map(|change| format!(": {change}")).unwrap_or_default();

@@ -5,6 +5,9 @@
 import { button, element, hint } from "./dom.js";
 import { jump } from "./view.js";
 
+/** In percent. A smaller cause shows its chain only when it is chosen. */
+const LARGE_SHARE = 15;
+
 /**
  * @param {Scene} scene
  * @param {Cause} cause
@@ -25,7 +28,7 @@ function causeItem({ selection }, cause, key, call) {
   return element("li", {}, [
     element("b", {}, [`${cause.share.toFixed(0)}%`]),
     button(`cause-${key}`, [cause.text], () => choose(""), attributes),
-    (isChosen || (key === "0.0" && !selection.cause)) && element("ul", {}, links),
+    (isChosen || (!selection.cause && cause.share >= LARGE_SHARE)) && element("ul", {}, links),
   ]);
 }
 
@@ -36,10 +39,11 @@ export function causeList(scene) {
     const items = causes.map((cause, place) => causeItem(scene, cause, `${number}.${place}`, name));
     return [element("h2", {}, [heading]), element("ol", {}, items)];
   });
+  const marks = scene.selection.cause ? " In the timeline, a line is a wait of the chain, and a bar the cause." : "";
   return [
-    ...alerts.map((line) => element("p", { class: "warning" }, [line])),
+    ...alerts.map((line) => element(line.startsWith(" ") ? "p" : "h2", {}, [line])),
     ...parts,
     parts.length > 0 &&
-      hint("Press a cause for its stacks, or a line of its chain for that thread's. f < g is f, called by g."),
+      hint(`Press a cause for its stacks, or a line of its chain for that thread's. f < g is f, called by g.${marks}`),
   ];
 }

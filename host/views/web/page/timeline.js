@@ -45,6 +45,13 @@ function laneRow(kind, label, content) {
   return element("div", { class: `lane ${kind}` }, [element("div", { class: "label" }, [label]), track]);
 }
 
+/** @param {string} name The end of a binder method's name tells most. */
+function callsLabel(name) {
+  return element("span", { title: name }, [
+    `Calls of ${name.startsWith("binder:") ? name.split(/[:.]/).slice(-2).join(".") : name}`,
+  ]);
+}
+
 /**
  * @param {Scene} scene
  * @param {Span} shown
@@ -68,7 +75,7 @@ function laneRows(scene, shown) {
   const withoutLane = new Set(selection.event.thread).size - lanes.length;
   return [
     laneRow("axis", "Drag to select a time", axis(shown)),
-    selection.calls ? laneRow("calls", `Calls of ${selection.calls.name}`, [drawCalls(selection.calls, shown)]) : null,
+    selection.calls ? laneRow("calls", callsLabel(selection.calls.name), [drawCalls(selection.calls, shown)]) : null,
     lanes.length > 1 && !selection.cause && laneRow("all", "All threads", [drawLane(all, peakOf(all))]),
     ...threadRows,
     withoutLane > 0 && hint(`${withoutLane} more threads. Choose one in the menu, or search for its function.`),

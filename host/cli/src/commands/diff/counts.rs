@@ -56,13 +56,17 @@ fn read(path: &Path) -> Result<Vec<Count>> {
 }
 
 pub fn compare(before: &Path, after: &Path) -> Result<Outcome> {
+    let after_name = after.display();
     let (before, after) = (read(before)?, read(after)?);
-    let mut events = Vec::new();
+    let (mut events, mut missing) = (Vec::new(), Vec::new());
     for old in &before {
-        let Some(new) = after.iter().find(|new| new.name == old.name) else { continue };
+        let Some(new) = after.iter().find(|new| new.name == old.name) else {
+            missing.push(format!("{after_name} lacks {}, so that is not compared", old.name));
+            continue;
+        };
         let comparison = Comparison::of_means([old.mean, new.mean], Nature::of_event(&old.name), before.len());
         events.push(Compared { name: old.name.clone(), is_time: old.is_time, comparison });
     }
     ensure!(!events.is_empty(), "the results have no event in common; count both with the same -e");
-    Ok(Outcome { events, ..Outcome::default() })
+    Ok(Outcome { events, missing, ..Outcome::default() })
 }

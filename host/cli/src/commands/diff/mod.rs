@@ -217,6 +217,7 @@ impl Command for Diff {
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
         let mut outcome = self.compare()?;
+        outcome.missing.iter().for_each(|missing| note!("warning: {missing}"));
         // The verdict stands whatever is shown, and whether or not anyone reads the table to its end.
         let (verdict, line) = self.fail_above.and_then(|limit| outcome.verdict(limit)).unzip();
         outcome.events.iter_mut().chain(&mut outcome.operations).for_each(|it| self.arrange(&mut it.comparison));

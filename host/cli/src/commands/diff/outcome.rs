@@ -21,6 +21,8 @@ pub struct Outcome {
     pub findings: Vec<String>,
     /// The rows of operations that grew by waiting for a CPU.
     pub excused: Vec<String>,
+    /// The events of the first run that another lacks, each as a sentence.
+    pub missing: Vec<String>,
 }
 
 impl Outcome {
@@ -35,6 +37,9 @@ impl Outcome {
         let (compared, judgement) = judged.iter().rev().max_by_key(|(_, judgement)| {
             (judgement.verdict, judgement.change.as_ref().is_some_and(|change| !change.name.is_empty()))
         })?;
+        if let (Verdict::Passed | Verdict::Undecided, Some(missing)) = (judgement.verdict, self.missing.first()) {
+            return Some((Verdict::Undecided, format!("Undecided: {missing}. Measure every run with the same -e")));
+        }
         Some((judgement.verdict, verdict_line(&compared.name, &compared.comparison, judgement, limit)))
     }
 }

@@ -67,6 +67,7 @@ impl Event {
 struct Sums {
     /// Those that every run has.
     events: Option<Vec<Event>>,
+    missing: Vec<String>,
     operations: [Vec<Side>; 2],
     conditions: Vec<(String, Conditions)>,
 }
@@ -95,13 +96,16 @@ impl Study<'_> {
         Ok(profile)
     }
 
-    fn add(&self, sums: &mut Sums, selection: &Selection<'_>, side: usize) {
+    fn add(&self, sums: &mut Sums, selection: &Selection<'_>, side: usize, path: &Path) {
         let events = sums
             .events
             .get_or_insert_with(|| selection.shown_metrics().into_iter().map(|it| Event::new(selection, it)).collect());
         events.retain_mut(|event| {
             let run =
                 event.twin_in(selection).map(|metric| Side::of(selection, metric, &self.query, self.skips_runnable()));
+            sums.missing.extend(
+                run.is_none().then(|| format!("{} lacks {}, so that is not compared", path.display(), event.name)),
+            );
             run.map(|run| event.runs[side].push(run)).is_some()
         });
         sums.operations[side].push(Side::of_operations(selection));
@@ -128,7 +132,13 @@ impl Study<'_> {
             is_time: true,
             comparison,
         });
-        Ok(Outcome { events, operations, findings: Conditions::findings(&sums.conditions), ..Outcome::default() })
+        Ok(Outcome {
+            events,
+            operations,
+            missing: sums.missing,
+            findings: Conditions::findings(&sums.conditions),
+            ..Outcome::default()
+        })
     }
 
     /// Saves the graph that -o asks for.
@@ -186,7 +196,7 @@ impl Study<'_> {
         for (side, paths) in paths.iter().enumerate() {
             for (index, path) in paths.iter().enumerate() {
                 let profile = self.read(path, side, index == 0)?;
-                self.add(&mut sums, &Selection::new(&profile, self.criteria.clone())?, side);
+                self.add(&mut sums, &Selection::new(&profile, self.criteria.clone())?, side, path);
                 sums.conditions.push((path.display().to_string(), Conditions::of(&profile)));
                 drawn.extend(self.graph.is_some().then_some(profile));
             }
@@ -210,8 +220,8 @@ impl Study<'_> {
         let rest = range.with(Criteria { inverts_time: true, ..self.criteria.clone() })?;
         let scale = length as f64 / rest_length as f64;
         let mut sums = Sums::default();
-        self.add(&mut sums, &rest, 0);
-        self.add(&mut sums, &range, 1);
+        self.add(&mut sums, &rest, 0, path);
+        self.add(&mut sums, &range, 1, path);
         let outcome = self.compare(sums, scale)?;
         self.draw(&rest, &range, scale)?;
         let caption = format!(
