@@ -50,6 +50,6 @@ pub fn run() {
     explain("A chain of 100", Relay { chains: 1, length: 100, requests: 500 });
     explain("A chain of 1,000", Relay { chains: 1, length: 1000, requests: 500 });
     explain("50 chains of 10", Relay { chains: 50, length: 10, requests: 5_000 });
-    explain("500 chains of 10", Relay { chains: 500, length: 10, requests: 50_000 });
+    explain("500 chains of 10", Relay { chains: 500, length: 10, requests: 5_000 });
     shell(&format!("rm -f {FILE}"));
 }

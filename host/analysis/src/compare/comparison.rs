@@ -17,6 +17,8 @@ const RISK: f64 = 0.01;
 const MAIN_SHARE: f64 = 2.0;
 /// With fewer main rows, a change in one cannot be told from a change in the machine.
 const FEWEST_WITNESSES: usize = 3;
+/// Runs a side.
+const FEWEST_TO_FIT: usize = 5;
 /// Up to so many samples a run, a row varies at least as Poisson has it, even if its few runs happen to agree.
 const FEW_SAMPLES: f64 = 10.0;
 
@@ -61,6 +63,15 @@ struct Row {
 /// A figure for each run, before and after.
 type ByRun = [Vec<f64>; 2];
 
+/// How the slowness of each run is taken out of a row's values.
+#[derive(Clone, Copy)]
+enum Evening<'a> {
+    None,
+    InProportion(&'a ByRun),
+    /// As far as the row is seen to follow it. Code that waits for memory suffers more from a neighbour than other code.
+    Fitted(&'a ByRun),
+}
+
 impl Row {
     fn values(&self) -> ByRun {
         self.runs.each_ref().map(|runs| runs.iter().map(|run| run.weight.period as f64).collect())
@@ -86,16 +97,23 @@ impl Row {
         })
     }
 
-    /// Each run's value is divided by its `slowness`, if that is given.
-    fn means(&self, slowness: Option<&ByRun>) -> [Mean; 2] {
+    fn means(&self, evening: Evening<'_>) -> [Mean; 2] {
         let [mut both, after] = self.sums();
         both += after;
         let step = both.weight.period as f64 / both.draws().max(1) as f64;
         let draws = both.draws() as f64 / (self.runs[0].len() + self.runs[1].len()) as f64;
         let least_variance = if both.is_sampled() { step * step * draws.min(FEW_SAMPLES) } else { 0.0 };
         let mut values = self.values();
-        for (value, slowness) in values.iter_mut().flatten().zip(slowness.into_iter().flatten().flatten()) {
-            *value /= slowness;
+        match evening {
+            Evening::None => {}
+            Evening::InProportion(slowness) => {
+                values
+                    .iter_mut()
+                    .flatten()
+                    .zip(slowness.iter().flatten())
+                    .for_each(|(value, slowness)| *value /= slowness);
+            }
+            Evening::Fitted(slowness) => return Mean::at_equal(slowness, values, least_variance),
         }
         values.map(|values| Mean::of(&values, least_variance))
     }
@@ -210,15 +228,16 @@ impl Comparison {
         let main: Vec<_> = rows.iter().filter(|row| is_main(row)).collect();
         let main_risk = risk / 2.0 / (main.len() + 1) as f64;
         let small_risk = risk / 2.0 / (rows.len() - main.len()).max(1) as f64;
-        let change = |row: &Row, slowness: Option<&ByRun>| {
+        let change = |row: &Row, evening: Evening<'_>| {
             let risk = if is_main(row) { main_risk } else { small_risk };
-            Change::from_evidence(row.name.clone(), row.weights(1.0), Evidence { means: row.means(slowness), risk })
+            Change::from_evidence(row.name.clone(), row.weights(1.0), Evidence { means: row.means(evening), risk })
         };
-        self.total = total.map(|total| change(total, None));
+        self.total = total.map(|total| change(total, Evening::None));
 
         // Evening out takes away only a difference in speed that chance could explain. A larger one may be the code's.
         let holds_for_most = |slowness: &ByRun| {
-            let alike = main.iter().map(|row| change(row, Some(slowness))).filter(|it| !it.is_significant);
+            let alike =
+                main.iter().map(|row| change(row, Evening::InProportion(slowness))).filter(|it| !it.is_significant);
             alike.map(|it| totals.map_or(0.0, |totals| it.before.share_of(totals[0]))).sum::<f64>() > 50.0
         };
         let slowness = slowness(&main).filter(holds_for_most);
@@ -226,15 +245,17 @@ impl Comparison {
             let [before, after] = slowness.each_ref().map(|runs| Mean::of(runs, 0.0));
             let shift = Interval::between(before, after, main_risk);
             let unrest =
-                |slowness| main.iter().flat_map(|row| row.means(slowness)).map(|mean| mean.variance).sum::<f64>();
+                |evening| main.iter().flat_map(|row| row.means(evening)).map(|mean| mean.variance).sum::<f64>();
             self.common_change = shift.is_significant().then_some(shift.percent);
+            let can_fit = self.nature != Nature::Count && self.runs.iter().all(|&runs| runs >= FEWEST_TO_FIT);
             self.is_evened =
-                self.nature != Nature::Count && self.common_change.is_none() && unrest(Some(slowness)) < unrest(None);
+                can_fit && self.common_change.is_none() && unrest(Evening::Fitted(slowness)) < unrest(Evening::None);
         }
         for row in rows {
-            let mut own = change(row, slowness.as_ref().filter(|_| self.is_evened));
-            if self.common_change.is_some() {
-                let beside_others = change(row, slowness.as_ref());
+            let mut own =
+                change(row, slowness.as_ref().filter(|_| self.is_evened).map_or(Evening::None, Evening::Fitted));
+            if let Some(slowness) = slowness.as_ref().filter(|_| self.common_change.is_some()) {
+                let beside_others = change(row, Evening::InProportion(slowness));
                 own.is_significant &=
                     beside_others.is_significant && beside_others.interval.percent * own.interval.percent > 0.0;
             }

@@ -19,6 +19,26 @@ impl Mean {
         Self { value: values.mean(), variance: values.variance().max(least_variance) / runs as f64, runs }
     }
 
+    /// The means of two sides' `values` at an equal `covariate`, by an analysis of covariance.
+    pub(super) fn at_equal(covariate: &[Vec<f64>; 2], values: [Vec<f64>; 2], least_variance: f64) -> [Self; 2] {
+        let within = |of_side: &dyn Fn(usize) -> f64| {
+            (0..2).map(|side| of_side(side) * (values[side].len() - 1) as f64).sum::<f64>()
+        };
+        let squares = within(&|side| covariate[side].iter().variance()).max(f64::MIN_POSITIVE);
+        let slope = within(&|side| covariate[side].iter().covariance(values[side].iter())) / squares;
+        let usual = covariate.iter().flatten().mean();
+        let gap = covariate[1].iter().mean() - covariate[0].iter().mean();
+        [0, 1].map(|side| {
+            let evened =
+                values[side].iter().zip(&covariate[side]).map(|(value, x)| (value - slope * (x - usual)).max(0.0));
+            let mean = Self::of(&Vec::from_iter(evened), least_variance);
+            // Each side bears half of what the slope costs: a degree of freedom, and its own error across the gap.
+            let runs = mean.runs as f64;
+            let inflation = (runs - 1.0) / (runs - 1.5) * (1.0 + runs * gap * gap / squares / 2.0);
+            Self { variance: mean.variance * inflation, ..mean }
+        })
+    }
+
     /// As it would be from `factor` times as many runs.
     pub(super) fn with_more_runs(self, factor: f64) -> Self {
         Self { variance: self.variance / factor, runs: (self.runs as f64 * factor).round() as usize, ..self }
