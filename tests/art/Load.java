@@ -54,7 +54,7 @@ public class Load {
 
     static void park() {
         System.out.println("parked");
-        while (hasTime()) nap(100000);
+        try { while (hasTime()) nap(100000); } finally { sink++; }
     }
 
     public static void main(String[] arguments) throws InterruptedException {

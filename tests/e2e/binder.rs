@@ -216,7 +216,8 @@ fn one_way_calls_end_in_a_server_that_polls_and_a_backlog_names_its_sender() {
     let silent = guest.daemon("./backup notify 2 600000 1000");
     let is_listed = |text: &str| text.contains(&format!("from {silent}:{silent} to {pid}"));
     wait_until("its call is queued", || is_listed(&guest.there("cat /sys/kernel/debug/binder/transactions").out));
-    record(&guest, &format!("-p {pid}"), "sleep 1.5");
+    // The interface is read when a queued call ends, which may be the second to end from now.
+    record(&guest, &format!("-p {pid}"), "sleep 3");
     let backlog = &guest.run("latency --json").json()["backlogs"][0];
     assert!(backlog["depth"].as_u64() > Some(20), "{backlog}");
     assert!(
