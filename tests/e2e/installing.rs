@@ -26,7 +26,7 @@ fn cargo_install_from_git_works_outside_the_checkout() {
     crate::support::leave_if_quick();
     let desk = crate::support::Desk::new();
     // Cargo takes a git checkout for unchanging, so only the other crates' builds may be kept from an earlier commit.
-    desk.sh("rm -rf $ROOT/target/install/debug/.fingerprint/{dp-,droidperf}*");
+    desk.sh("mkdir -p $ROOT/target/install; find $ROOT/target/install -regex '.*/.fingerprint/\\(dp-\\|droidperf\\).*' -delete");
     desk.sh("env -u DROIDPERF_DEVICE_DIR cargo install -q --locked --debug --git file://$ROOT droidperf --root . --target-dir $ROOT/target/install");
     let program = desk.path("bin/droidperf").display().to_string();
     let built_in = desk.sh(&format!("{program} --version")).out;

@@ -162,5 +162,5 @@ fn a_thread_that_is_asleep_from_the_start_keeps_its_compiled_callers() {
     ));
     let stacks = desk.stacks("");
     assert!(stacks.iter().any(|(stack, _)| stack.contains("Load.main;Load.park;Load.nap")), "{stacks:#?}");
-    assert!(desk.report("--sort symbol,tier -S Load.nap").rows().iter().any(|row| row["tier"] == "jit"));
+    assert!(Wall::report(&desk, "--sort symbol,tier -S Load.nap").rows.iter().any(|row| row["tier"] == "jit"));
 }
