@@ -197,7 +197,8 @@ const SCENARIOS = {
       const { rows, period, samples } = report();
       assert.match(await page.textContent("#answer"), new RegExp(` ${samples.toLocaleString("en-US")} samples`));
       await press(page, "Bottom-up");
-      assert.match(await page.textContent("#flames"), /\d smaller functions/);
+      await page.locator("#flames .box").last().hover();
+      assert.match(await page.textContent("#pointed"), /\d smaller functions/);
       await press(page, "Functions");
       const table = await rowsOf(page, "#functions");
       for (const row of rows.filter(({ symbol, period }) => symbol?.startsWith("turn_") && period > 0)) {
