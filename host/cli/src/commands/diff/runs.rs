@@ -81,9 +81,11 @@ impl Study<'_> {
     fn read(&self, path: &Path, side: usize, warns: bool) -> Result<Profile> {
         // What is inlined differs from build to build.
         let stacks = self.query.children || self.graph.is_some();
-        let cpus = Conditions::are_stored(&Recording::open(path)?.header);
+        let recording = Recording::open(path)?;
+        let cpus = Conditions::are_stored(&recording.header);
         let detail = Detail { stacks, cpus, inlined: false, thread_ids: false, ..Detail::FLAT };
-        let profile = self.places[side].read(path, Key::widen(&self.query.keys, detail), &self.criteria)?;
+        let profile =
+            self.places[side].read_recording(&recording, Key::widen(&self.query.keys, detail), &self.criteria)?;
         let name = path.display();
         let selection = select(&profile, self.criteria.clone())?;
         // The runs of one side have much the same findings, but a loss or damage is a run's own.
