@@ -197,10 +197,11 @@ impl Machine {
         if let Some(name) = self.processes.get(&pid).and_then(|process| process.name) {
             return self.name(name).to_owned();
         }
-        let mappings = self.space(pid).into_iter().flat_map(|space| space.mappings());
-        let mut binaries = mappings.map(|mapping| &self.binaries[mapping.binary]);
-        if let Some(program) = binaries.find(|it| it.kind == BinaryKind::File && !it.path.contains(".so")) {
-            return file_name(&program.path).to_owned();
+        for mapping in self.space(pid).into_iter().flat_map(|space| space.mappings()) {
+            let binary = &self.binaries[mapping.binary];
+            if binary.kind == BinaryKind::File && !binary.path.contains(".so") {
+                return file_name(&binary.path).to_owned();
+            }
         }
         let name = self.thread_name(pid, pid);
         self.name(name).to_owned()
@@ -226,7 +227,7 @@ impl Machine {
             if described.insert(pid)
                 && let Some(space) = self.space(pid)
             {
-                space.mappings().iter().for_each(|mapping| visit(&Record::Mmap(self.record_of(pid, mapping))));
+                space.mappings().for_each(|mapping| visit(&Record::Mmap(self.record_of(pid, mapping))));
             }
         }
     }
