@@ -29,6 +29,19 @@ public class Load {
         }
     }
 
+    // These two compile alike.
+    static void twin(int turns) {
+        long x = 2;
+        for (int i = 0; i < turns; i++) x = (x * 31 + i) ^ (x >>> 7);
+        try { sink = x; } finally { sink++; }
+    }
+
+    static void otherTwin(int turns) {
+        long x = 2;
+        for (int i = 0; i < turns; i++) x = (x * 31 + i) ^ (x >>> 7);
+        try { sink = x; } finally { sink++; }
+    }
+
     static void nap(int milliseconds) {
         try { Thread.sleep(milliseconds); } catch (InterruptedException e) { throw new Error(e); }
     }
@@ -61,6 +74,7 @@ public class Load {
         end = System.nanoTime() + Long.parseLong(arguments[1]) * 1000000000L;
         if (arguments[0].equals("split")) split();
         else if (arguments[0].equals("park")) park();
+        else if (arguments[0].equals("twin")) while (hasTime()) twin(30000);
         else lock();
     }
 }

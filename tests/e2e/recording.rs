@@ -1,5 +1,6 @@
 mod flags;
 mod flight_recorder;
+mod overhead;
 mod phases;
 mod strain;
 

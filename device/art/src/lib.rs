@@ -13,6 +13,7 @@ mod jit;
 mod list;
 mod memory;
 mod method;
+mod sharers;
 
 pub use code_map::CodeMap;
 pub use dex::{DEX_HEADER_SIZE, Dex, DexConstant, DexMethod, dex_extent};
@@ -20,3 +21,4 @@ pub use jit::{JitReader, ZygoteMethods};
 pub use list::{Entry, List};
 pub use memory::Memory;
 pub use method::Method;
+pub use sharers::{Candidate, DEDUPED, method_name, sharers, without_own_code};

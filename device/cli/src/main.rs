@@ -3,6 +3,12 @@ mod no_backtrace;
 
 use std::process::ExitCode;
 
+/// musl's allocator gives memory back at once, so each round of a recording would map and fault it in again. Each
+/// unmapping also interrupts the other CPUs.
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 #[cfg(target_os = "linux")]
 fn main() -> ExitCode {
     let words = std::env::args_os().skip(1).map(|word| word.into_string()).collect::<Result<Vec<_>, _>>();

@@ -53,13 +53,20 @@ pub(crate) fn open_all<'a>(
     Ok(events)
 }
 
-fn attempt(spec: &Spec, tid: Option<i32>, cpus: &[u32]) -> std::result::Result<(), Errno> {
+/// An event that was opened to try it, and never enabled. Closing the last event of a tracepoint waits for every CPU,
+/// for some 50 ms, so it pays to keep this until the real ones are open.
+#[derive(Debug)]
+pub struct Trial {
+    _event: Option<EventFd>,
+}
+
+fn attempt(spec: &Spec, tid: Option<i32>, cpus: &[u32]) -> std::result::Result<Trial, Errno> {
     let mut refusal = Errno::ENOENT;
     for &cpu in cpus {
         let Some(mut attr) = spec.attr_on(Some(cpu)) else { continue };
         attr.flags |= flag::DISABLED;
         match EventFd::open(&attr, tid, Some(cpu), None) {
-            Ok(_) | Err(Errno::ESRCH) => return Ok(()),
+            opened @ (Ok(_) | Err(Errno::ESRCH)) => return Ok(Trial { _event: opened.ok() }),
             Err(errno) if matches!(refusal, Errno::ENOENT | Errno::ENODEV) => refusal = errno,
             Err(_) => {}
         }
@@ -70,6 +77,11 @@ fn attempt(spec: &Spec, tid: Option<i32>, cpus: &[u32]) -> std::result::Result<(
 /// Tries `spec` on a task, or on whole CPUs, and gives up what the user did not insist on: precision
 /// under `:P`, and the kernel's share where that is refused. Its name then says what is left.
 pub fn try_open(spec: &mut Spec, tid: Option<i32>, cpus: &[u32]) -> Result<()> {
+    open_trial(spec, tid, cpus).map(drop)
+}
+
+/// As [`try_open`], for a caller that will open the event again.
+pub fn open_trial(spec: &mut Spec, tid: Option<i32>, cpus: &[u32]) -> Result<Trial> {
     if spec.attr.kind == kind::RAW && cpus.iter().all(|&cpu| spec.attr_on(Some(cpu)).is_none()) {
         fail!(Unsupported, "no core here implements {}; `droidperf list` shows the events that one does", spec.name);
     }
@@ -77,10 +89,10 @@ pub fn try_open(spec: &mut Spec, tid: Option<i32>, cpus: &[u32]) -> Result<()> {
     // These happen in the kernel, so without it they would always read 0.
     let needs_kernel = spec.is_probe_or_tracepoint()
         || spec.attr.kind == kind::SOFTWARE && matches!(spec.attr.config, CONTEXT_SWITCHES | CPU_MIGRATIONS);
-    loop {
+    let opened = loop {
         let precision = trial.attr.precision();
         match attempt(&trial, tid, cpus) {
-            Ok(()) => break,
+            Ok(opened) => break opened,
             Err(Errno::EACCES | Errno::EPERM)
                 if !trial.attr.has(flag::EXCLUDE_KERNEL) && !spec.names_modes() && !needs_kernel =>
             {
@@ -92,10 +104,10 @@ pub fn try_open(spec: &mut Spec, tid: Option<i32>, cpus: &[u32]) -> Result<()> {
                 return Err(if errno == Errno::ENODEV { Error { kind: Kind::Unsupported, ..error } } else { error });
             }
         }
-    }
+    };
     if trial.attr.has(flag::EXCLUDE_KERNEL) && !spec.attr.has(flag::EXCLUDE_KERNEL) {
         trial.add_suffix("u");
     }
     *spec = trial;
-    Ok(())
+    Ok(opened)
 }

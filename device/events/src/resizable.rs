@@ -1,40 +1,52 @@
 //! Changes the size of an event's stack copies while it runs.
 //!
-//! The kernel cannot change an open event, and a new one would miss the children that inherited the old. So a
-//! second event with the larger size is opened at the start. It is inherited too, and waits, disabled.
+//! The kernel cannot change an open event, and a new one would miss the children that inherited the old. So an
+//! event for each other size is opened at the start. They are inherited too, and wait, disabled.
 
 use std::os::fd::{AsFd, AsRawFd};
 
 use nix::sys::resource::{Resource, getrlimit};
 
+use crate::spec::CopySize;
 use crate::sys::EventFd;
 
-/// A sampling event, and perhaps the one that can take its place.
+/// A sampling event, and those that can take its place.
 #[derive(Debug)]
-pub(crate) struct Deepening {
+pub(crate) struct Resizable {
     pub active: EventFd,
-    deeper: Option<EventFd>,
+    size: CopySize,
+    pub spares: Vec<(CopySize, EventFd)>,
     /// Its index among the recording's events.
     event: usize,
 }
 
-impl Deepening {
-    pub fn new(event: usize, active: EventFd, deeper: Option<EventFd>) -> Self {
-        Self { active, deeper, event }
+impl Resizable {
+    pub fn new(event: usize, active: EventFd) -> Self {
+        Self { active, size: CopySize::Usual, spares: Vec::new(), event }
     }
 
     /// The kernel's, which their records carry.
     pub fn ids(&self) -> impl Iterator<Item = u64> {
-        [&self.active].into_iter().chain(&self.deeper).filter_map(|event| event.id().ok())
+        [&self.active].into_iter().chain(self.spares.iter().map(|(_, spare)| spare)).filter_map(|it| it.id().ok())
     }
 
-    pub fn deepen(&mut self, event: usize) {
-        if let Some(deeper) = self.deeper.take_if(|_| self.event == event) {
+    pub fn resize(&mut self, event: usize, size: CopySize) {
+        if self.event == event
+            && let Some((spares_size, spare)) = self.spares.iter_mut().find(|(other, _)| *other == size)
+        {
             // In this order no record of a map or a fork is missed.
-            deeper.set_enabled(true);
+            spare.set_enabled(true);
             self.active.set_enabled(false);
-            self.active = deeper;
+            std::mem::swap(spare, &mut self.active);
+            std::mem::swap(spares_size, &mut self.size);
         }
+    }
+
+    pub fn close_spares(&mut self) {
+        if self.size == CopySize::Small {
+            self.resize(self.event, CopySize::Usual);
+        }
+        self.spares.clear();
     }
 }
 

@@ -102,6 +102,7 @@ impl Layout {
         if let Some(deeper) = &mut spec.deeper_stack
             && self.is_cramped
         {
+            spec.shallower_stack = None;
             let first = &mut spec.attr.sample_stack_user;
             *deeper = (self.samples / 64).max(u64::from(*first)).min(u64::from(*deeper)) as u32;
             *first = (self.samples / 256).max(4096).min(u64::from(*first)) as u32;

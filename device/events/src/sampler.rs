@@ -6,13 +6,13 @@ use dp_perfdata::{Attr, Event, Events};
 use rustc_hash::FxHashMap;
 
 use crate::clock::read_clock;
-use crate::deepening::{Deepening, has_descriptors_to_spare};
 use crate::error::{Error, Result};
 use crate::fail;
 use crate::open::{Place, open, open_all};
+use crate::resizable::{Resizable, has_descriptors_to_spare};
 use crate::ring_size::Wait;
 use crate::rings::{Lane, Rings, dummy};
-use crate::spec::{Channel, Spec};
+use crate::spec::{Channel, CopySize, Spec};
 use crate::sys::{EventFd, have_hung_up};
 use crate::targets::{Instrument, Targets, Task};
 
@@ -22,7 +22,7 @@ const TRACKING: u64 = flag::MMAP | flag::MMAP2 | flag::COMM | flag::COMM_EXEC | 
 #[derive(Debug)]
 struct OnCpu {
     cpu: u32,
-    events: Vec<Deepening>,
+    events: Vec<Resizable>,
 }
 
 /// Which of a recording's events are opened in one place.
@@ -66,7 +66,7 @@ pub struct Sampler {
     tracker: Spec,
     cpus: Vec<u32>,
     is_system_wide: bool,
-    on_tasks: Vec<Deepening>,
+    on_tasks: Vec<Resizable>,
     on_cpus: Vec<OnCpu>,
     standby: Vec<OnCpu>,
     are_cpus_enabled: bool,
@@ -152,7 +152,7 @@ impl Sampler {
         Ok(TaskWatch { _events: events })
     }
 
-    fn open_on(&mut self, scope: Scope, cpu: u32, flags: u64) -> Result<Vec<Deepening>> {
+    fn open_on(&mut self, scope: Scope, cpu: u32, flags: u64) -> Result<Vec<Resizable>> {
         let tid = if let Scope::Thread(tid) = scope { Some(tid) } else { None };
         let place = Place { tid, cpu: Some(cpu) };
         let belongs_here = |spec: &Spec| {
@@ -166,44 +166,57 @@ impl Sampler {
         let mut events = Vec::new();
         for (index, event) in opened {
             self.connect(&event, index, cpu, self.specs[index].is_timing)?;
-            let deeper = self.open_deeper(index, &event, flags, place)?;
-            events.push(Deepening::new(index, event, deeper));
+            let mut resizable = Resizable::new(index, event);
+            self.open_spares(index, &mut resizable, flags, place)?;
+            events.push(resizable);
         }
         let needs_tracker = !is_tracked && (scope != Scope::Cpu || self.is_system_wide);
         if needs_tracker && let Some(event) = open(&self.tracker, flags, place, None)? {
             self.connect(&event, 0, cpu, self.tracker.is_timing)?;
-            events.push(Deepening::new(0, event, None));
+            events.push(Resizable::new(0, event));
         }
         Ok(events)
     }
 
-    /// The event that can take the place of `event`, if it is to have one.
-    fn open_deeper(&mut self, index: usize, event: &EventFd, flags: u64, place: Place) -> Result<Option<EventFd>> {
-        let spec = &self.specs[index];
-        let is_in_group = spec.is_member || self.specs.get(index + 1).is_some_and(|next| next.is_member);
-        let (Some(size), Some(cpu)) = (spec.deeper_stack, place.cpu) else { return Ok(None) };
-        if is_in_group || !has_descriptors_to_spare(event) {
-            return Ok(None);
+    /// Opens the events that can take the place of one, if it is to have any.
+    fn open_spares(&mut self, index: usize, event: &mut Resizable, flags: u64, place: Place) -> Result<()> {
+        let is_in_group = self.specs[index..].iter().take(2).any(|spec| spec.is_member);
+        let Some(cpu) = place.cpu.filter(|_| !is_in_group) else { return Ok(()) };
+        let mut spec = self.specs[index].clone();
+        for (size, bytes) in [(CopySize::Large, spec.deeper_stack), (CopySize::Small, spec.shallower_stack)] {
+            let Some(bytes) = bytes.filter(|_| has_descriptors_to_spare(&event.active)) else { continue };
+            spec.attr.sample_stack_user = bytes;
+            if let Ok(Some(spare)) = open(&spec, flags & !flag::ENABLE_ON_EXEC, place, None) {
+                self.connect(&spare, index, cpu, spec.is_timing)?;
+                event.spares.push((size, spare));
+            }
         }
-        let spec = Spec { attr: Attr { sample_stack_user: size, ..spec.attr }, ..spec.clone() };
-        let Ok(Some(deeper)) = open(&spec, flags & !flag::ENABLE_ON_EXEC, place, None) else { return Ok(None) };
-        self.connect(&deeper, index, cpu, spec.is_timing)?;
-        Ok(Some(deeper))
+        Ok(())
     }
 
-    /// From now on this event copies more of the stack, if it can. It must be running.
-    pub fn deepen_stack_copies(&mut self, event: usize) {
-        let Some(size) = self.specs[event].deeper_stack.take() else { return };
-        self.specs[event].attr.sample_stack_user = size;
+    /// Frees their descriptors for the events that matter more. Returns whether there were any.
+    fn close_spares(&mut self) -> bool {
+        let had_any = self.on_tasks.iter().any(|event| !event.spares.is_empty());
+        self.on_tasks.iter_mut().for_each(Resizable::close_spares);
+        had_any
+    }
+
+    /// From now on this event copies that much of the stack, if it can. It must be running. The large size is for good.
+    pub fn resize_stack_copies(&mut self, event: usize, size: CopySize) {
+        let spec = &mut self.specs[event];
+        if size == CopySize::Large {
+            spec.attr.sample_stack_user = spec.deeper_stack.take().unwrap_or(spec.attr.sample_stack_user);
+            spec.shallower_stack = None;
+        }
         let on_cpus = self.on_cpus.iter_mut().chain(&mut self.standby).flat_map(|on_cpu| &mut on_cpu.events);
-        self.on_tasks.iter_mut().chain(on_cpus).for_each(|opened| opened.deepen(event));
+        self.on_tasks.iter_mut().chain(on_cpus).for_each(|opened| opened.resize(event, size));
     }
 
     /// Opens the events of `scope` on a whole CPU, in place of any that have died there.
     fn reopen_on(&mut self, scope: Scope, cpu: u32) -> Result<()> {
         let events = self.open_on(scope, cpu, 0)?;
         if scope == Scope::Standby {
-            self.sources.extend(events.iter().flat_map(Deepening::ids).map(|id| (id, Source::Standby)));
+            self.sources.extend(events.iter().flat_map(Resizable::ids).map(|id| (id, Source::Standby)));
         }
         if self.are_cpus_enabled || scope == Scope::Standby {
             events.iter().for_each(|event| event.active.set_enabled(true));
@@ -229,7 +242,10 @@ impl Instrument for Sampler {
         // Whole CPUs have had their events since `new`.
         let Some(task) = task else { return Ok(()) };
         for cpu in self.rings.cpus() {
-            let events = self.open_on(Scope::Thread(task.tid), cpu, flags)?;
+            let events = match self.open_on(Scope::Thread(task.tid), cpu, flags) {
+                Err(_) if self.close_spares() => self.open_on(Scope::Thread(task.tid), cpu, flags)?,
+                opened => opened?,
+            };
             self.on_tasks.extend(events);
         }
         Ok(())
@@ -279,7 +295,7 @@ impl Instrument for Sampler {
     }
 
     fn count_from(&mut self, mark: usize, time: u64) {
-        self.sources.extend(self.on_tasks[mark..].iter().flat_map(Deepening::ids).map(|id| (id, Source::Since(time))));
+        self.sources.extend(self.on_tasks[mark..].iter().flat_map(Resizable::ids).map(|id| (id, Source::Since(time))));
     }
 
     fn release(&mut self, _pid: i32) {

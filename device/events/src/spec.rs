@@ -25,6 +25,15 @@ pub enum Channel {
     Recorder,
 }
 
+/// Which of its sizes an event's stack copies have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CopySize {
+    Small,
+    #[default]
+    Usual,
+    Large,
+}
+
 /// An event as the kernel is asked for it.
 #[derive(Clone, Debug, Default)]
 pub struct Spec {
@@ -38,8 +47,9 @@ pub struct Spec {
     pub is_cpu_wide: bool,
     /// Its samples go with the switch records, where stack copies cannot crowd them out.
     pub is_timing: bool,
-    /// The larger stack copy that it can change to while it runs.
+    /// The bytes of the larger and the smaller stack copy that it can change to while it runs.
     pub deeper_stack: Option<u32>,
+    pub shallower_stack: Option<u32>,
     /// For a probe that fetches the stack pointer: where its samples' raw data has that.
     pub stack_pointer_at: Option<usize>,
     /// In a group with the event before it.

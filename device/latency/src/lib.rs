@@ -15,7 +15,7 @@ mod unpaired;
 
 pub use pairing::{Call, Hit, Pairing};
 pub use probes::{FACT, Probe, Role, Timed, decode, encode};
-pub use summary::{Fate, Percentiles, SlowCall, Summary, Unfinished};
+pub use summary::{Fate, Percentiles, SlowCall, Summary, Unfinished, nearest_rank};
 pub use symbols::{TimedSymbol, is_only_inlined, split_point};
 pub use tally::Tally;
 pub use unpaired::{Cause, HAD_NOT_RETURNED, Unpaired};

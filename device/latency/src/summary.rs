@@ -7,6 +7,11 @@ use crate::unpaired::Cause;
 
 const MOST_IN_FULL: usize = 4;
 const BAR_WIDTH: u64 = 40;
+/// How many of `count` sorted values come before a percentile.
+pub fn nearest_rank(percent: u64, count: u64) -> u64 {
+    (count * percent).div_ceil(100).saturating_sub(1)
+}
+
 /// The probes' cost is a warning when it is this share of the median call, in percent.
 const LARGE_COST: u64 = 10;
 
@@ -26,7 +31,7 @@ impl Percentiles {
         if count == 0 {
             return Self::default();
         }
-        let percentile = |percent: u64| at((count * percent).div_ceil(100) - 1);
+        let percentile = |percent: u64| at(nearest_rank(percent, count));
         Self { min: at(0), p50: percentile(50), p90: percentile(90), p99: percentile(99), max: at(count - 1) }
     }
 

@@ -3,13 +3,15 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use dp_events::Attached;
+use dp_events::{Attached, CopySize};
 
 use crate::running::Running;
 
 /// Buffers beyond these are freed once a burst is over.
 const SPARE_BUFFERS: usize = 2;
+const LONGEST_LOOKAHEAD: Duration = Duration::from_millis(50);
 
 /// Records in time order, with the ids that the file will have.
 #[derive(Debug, Default)]
@@ -42,8 +44,8 @@ struct State {
     backlog: usize,
     spare: Vec<Vec<u8>>,
     is_closed: bool,
-    /// The events whose stack copies the worker has found too small.
-    too_shallow: Vec<usize>,
+    /// The sizes of stack copies that the worker asks for, each with its event.
+    resizes: Vec<(usize, CopySize)>,
 }
 
 /// Connects the two threads. Either may close it.
@@ -77,12 +79,12 @@ impl Queue {
         self.state().is_closed
     }
 
-    pub fn ask_for_deeper_copies(&self, events: impl Iterator<Item = usize>) {
-        self.state().too_shallow = events.collect();
+    pub fn ask_for_resizes(&self, resizes: &mut Vec<(usize, CopySize)>) {
+        self.state().resizes.append(resizes);
     }
 
-    pub fn take_too_shallow(&self) -> Vec<usize> {
-        std::mem::take(&mut self.state().too_shallow)
+    pub fn take_resizes(&self) -> Vec<(usize, CopySize)> {
+        std::mem::take(&mut self.state().resizes)
     }
 
     pub fn empty_buffer(&self) -> Vec<u8> {
@@ -104,6 +106,14 @@ impl Queue {
         let batch = state.batches.pop_front()?;
         state.backlog -= batch.records.len();
         Some(batch)
+    }
+
+    /// Whether no batch that follows passes `test`, up to the one that completes `time`. It waits a little for that.
+    pub fn has_none_until(&self, time: u64, test: &dyn Fn(&Batch) -> bool) -> bool {
+        let reaches = |state: &State| state.batches.iter().any(|it| it.complete_until.is_some() && it.made_at >= time);
+        let lags = |state: &mut State| !reaches(state) && !state.is_closed;
+        let waited = self.has_news.wait_timeout_while(self.state(), LONGEST_LOOKAHEAD, lags);
+        waited.is_ok_and(|(state, _)| reaches(&state) && !state.batches.iter().any(test))
     }
 
     pub fn recycle(&self, mut buffer: Vec<u8>) {

@@ -15,6 +15,7 @@ use crate::coverage::Coverage;
 use crate::file_watch::FileWatch;
 use crate::running::Running;
 use crate::stack_tops::StackTops;
+use crate::stacks::own_pid;
 use crate::traced::Traced;
 
 const LARGEST_BACKLOG: u64 = 24 << 20;
@@ -53,6 +54,7 @@ pub struct Feed<'a> {
     pub traced: Option<Traced>,
     pub trace_buffer: Option<TraceBuffer>,
     pub file_watch: Option<FileWatch>,
+    pub clock_of_others: Option<usize>,
     /// These go with the next batch.
     pub attached: Vec<Attached>,
     pub bystanders: Vec<i32>,
@@ -77,6 +79,7 @@ impl<'a> Feed<'a> {
             traced: None,
             trace_buffer: None,
             file_watch: None,
+            clock_of_others: None,
             attached: Vec::new(),
             bystanders: Vec::new(),
             parties: Vec::new(),
@@ -113,6 +116,8 @@ impl<'a> Feed<'a> {
             events: &sampler.events,
             timing_id: Events::stored_id(sampler.switch_event.unwrap_or(0)),
             share,
+            own_pid: self.may_thin.then(own_pid),
+            clock_of_others: self.clock_of_others,
             stack_tops: &mut self.stack_tops,
             readings: &mut self.readings,
             out: self.queue.empty_buffer(),
@@ -181,6 +186,9 @@ struct Copier<'a> {
     /// Records that came through the timing ring carry this id, so a reader can tell lost times from lost stacks.
     timing_id: u64,
     share: Share,
+    /// Where stacks are unwound here, the recorder's own are not.
+    own_pid: Option<i32>,
+    clock_of_others: Option<usize>,
     stack_tops: &'a mut StackTops,
     readings: &'a mut Readings,
     out: Vec<u8>,
@@ -230,7 +238,11 @@ impl Copier<'_> {
             return;
         }
         let Some(mut sample) = Sample::parse(attr, raw.misc, raw.body()) else { return };
-        sample.stack = if self.share == Share::Thinned { &[] } else { self.stack_tops.trim(&sample) };
+        let is_own = Some(sample.pid) == self.own_pid;
+        if is_own && Some(index) == self.clock_of_others {
+            return;
+        }
+        sample.stack = if is_own || self.share == Share::Thinned { &[] } else { self.stack_tops.trim(&sample) };
         self.encode(index, sample);
         for (id, total) in sample.group_counts(attr).skip(1) {
             let period = self.readings.advance(id, &sample, total);
@@ -273,6 +285,8 @@ mod tests {
             events: &events,
             timing_id: Events::stored_id(0),
             share,
+            own_pid: None,
+            clock_of_others: None,
             stack_tops: &mut StackTops::new(),
             readings: &mut Readings::new(false),
             out: Vec::new(),

@@ -3,7 +3,7 @@
 use dp_args::{CallGraph, note};
 use dp_events::probe::Transient;
 use dp_events::trace_buffer::{Request, TraceBuffer};
-use dp_events::{Channel, Resolved, Result, Spec, Targets, resolve, try_open};
+use dp_events::{Channel, Resolved, Result, Spec, Targets, Trial, open_trial, resolve};
 use dp_perfdata::attr::{field, flag};
 use dp_perfdata::{Attr, Event};
 
@@ -17,6 +17,8 @@ use crate::wall::Sleepers;
 
 /// The kernel allows no more.
 const LARGEST_STACK_COPY: u32 = 65528;
+/// A wildcard can name more tracepoints than there are descriptors.
+const MOST_TRIALS: usize = 64;
 
 /// All that a recording is going to do. Each event in it has been tried on the kernel.
 pub struct Plan {
@@ -30,11 +32,15 @@ pub struct Plan {
     pub(crate) sleepers: Option<Sleepers>,
     /// The events of `--wall` whose samples are wake-ups.
     pub(crate) wakeup_events: Vec<usize>,
+    /// The event whose samples of the recorder itself are not wanted.
+    pub(crate) clock_of_others: Option<usize>,
     pub(crate) file_watch: Option<FileWatch>,
     /// What the events that come from the trace buffer need of it.
     pub(crate) trace_request: Request,
     /// By the index of such an event.
     pub(crate) trace_tests: Vec<(usize, FieldTest)>,
+    /// Until the events are opened. They are dropped before the probes, which the kernel keeps while one is open.
+    pub(crate) trials: Vec<Trial>,
     /// The probes that were defined for `specs`. Dropping them takes them out of the kernel.
     pub probes: Vec<Transient>,
     /// What is sampled and how often, for people.
@@ -46,6 +52,7 @@ impl Plan {
         Self {
             specs: Vec::new(),
             wakeup_events: Vec::new(),
+            clock_of_others: None,
             file_watch: None,
             trace_request: Request { clock: options.clock, ..Request::default() },
             trace_tests: Vec::new(),
@@ -54,6 +61,7 @@ impl Plan {
             late_facts: LateFacts::default(),
             screens: Vec::new(),
             sleepers: None,
+            trials: Vec::new(),
             probes: Vec::new(),
             description: String::new(),
         }
@@ -72,18 +80,25 @@ impl Plan {
         spec.attr.flags |= flag::USE_CLOCKID;
         spec.attr.clockid = self.options.clock.id();
         let task = if spec.is_cpu_wide { None } else { targets.trial_task() };
-        if let Err(refusal) = try_open(&mut spec, task, &targets.cpus) {
-            if sampling.payload != Payload::IfAllowed {
-                return Err(refusal);
+        let trial = match open_trial(&mut spec, task, &targets.cpus) {
+            Err(_) if sampling.payload == Payload::IfAllowed => {
+                spec.attr.sample_type &= !field::RAW;
+                let trial = open_trial(&mut spec, task, &targets.cpus)?;
+                note!("warning: only root may record the fields of {}", spec.name);
+                trial
             }
-            spec.attr.sample_type &= !field::RAW;
-            try_open(&mut spec, task, &targets.cpus)?;
-            note!("warning: only root may record the fields of {}", spec.name);
+            trial => trial?,
+        };
+        // An open probe may have its breakpoint in the target, even while it is disabled.
+        if spec.tracepoint.is_some() && spec.probed.is_none() && self.trials.len() < MOST_TRIALS {
+            self.trials.push(trial);
         }
         // A probe's hit could be sampled twice while the size changes, and would then not pair with its return.
         let has_default_copy = sampling.call_graph == Some(CallGraph::DEFAULT) && self.unwinds_event(&spec.attr);
         if self.options.adapts_stack_copies && has_default_copy && spec.probed.is_none() && !spec.is_timing {
             spec.deeper_stack = Some(LARGEST_STACK_COPY);
+        } else {
+            spec.shallower_stack = None;
         }
         self.specs.push(spec);
         Ok(self.specs.len() - 1)

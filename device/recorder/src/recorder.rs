@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use dp_args::{Selection, note};
 use dp_events::trace_buffer::TraceBuffer;
-use dp_events::{Attached, Error, Kind, Result, Sampler, Session, Supervision, Targets, procfs, read_clock};
+use dp_events::{Attached, CopySize, Error, Kind, Result, Sampler, Session, Supervision, Targets, procfs, read_clock};
 use dp_perfdata::features::meta;
 use dp_perfdata::{Event, Events};
 
@@ -23,6 +23,8 @@ use crate::worker::{Recorded, Worker};
 /// exec: short-lived processes come in runs, and their files must be read before they change.
 const FIRST_ROUND: Duration = Duration::from_millis(25);
 const LONGEST_ROUND: Duration = Duration::from_millis(300);
+/// While stack copies are small, a wait that outgrows one must be noticed before it ends.
+const ROUND_OF_SMALL_COPIES: Duration = Duration::from_millis(10);
 /// How soon to look again whether the worker has caught up.
 const POSTPONEMENT: Duration = Duration::from_millis(2);
 
@@ -52,6 +54,7 @@ impl Recorder {
         let mut sampler =
             Sampler::new(plan.specs.clone(), &session.targets, plan.options.clock, plan.options.ring, wait)?;
         session.attach(&mut sampler, !plan.options.delay.is_zero())?;
+        plan.trials.clear();
         if !session.standstills.is_empty() {
             plan.facts.push((meta::STANDSTILLS, session.standstills.join("\n")));
         }
@@ -66,6 +69,7 @@ impl Recorder {
             Feed::new(&queue, self.plan.options.clock, self.plan.unwinds(), self.session.targets.is_system_wide);
         feed.traced = Traced::new(&self.plan.specs, &self.plan.trace_tests);
         feed.file_watch = self.plan.file_watch.take();
+        feed.clock_of_others = self.plan.clock_of_others;
         if !self.plan.trace_request.tracepoints.is_empty() {
             let claimed = TraceBuffer::claim(&self.plan.trace_request);
             feed.trace_buffer =
@@ -151,8 +155,14 @@ impl Recorder {
     fn drain_while_running(&mut self, feed: &mut Feed<'_>, queue: &Queue) {
         let mut interval = FIRST_ROUND;
         let mut due = Instant::now();
+        let mut small_events = Vec::new();
         while !self.session.is_over() && !queue.is_closed() {
-            queue.take_too_shallow().into_iter().for_each(|event| self.sampler.deepen_stack_copies(event));
+            for (event, size) in queue.take_resizes() {
+                self.sampler.resize_stack_copies(event, size);
+                small_events.retain(|&other| other != event);
+                small_events.extend((size == CopySize::Small).then_some(event));
+                due = Instant::now();
+            }
             let woken_at = Instant::now();
             // While files are watched, any wake-up may be for a thread that has blocked.
             due = feed.file_watch.as_ref().map_or(due, |watch| due.min(watch.next_look));
@@ -169,7 +179,8 @@ impl Recorder {
                 };
                 due = Instant::now()
                     + match progress {
-                        Progress::Emptied => interval,
+                        Progress::Emptied if small_events.is_empty() => interval,
+                        Progress::Emptied => ROUND_OF_SMALL_COPIES,
                         Progress::Partial => Duration::ZERO,
                         Progress::Postponed => POSTPONEMENT,
                     };

@@ -9,7 +9,7 @@ use dp_unwind::{End, Frame, FrameKind, Modules, Registers, SkippedCaller, StackC
 use rustc_hash::FxHashSet;
 
 use crate::catalog::Catalog;
-use crate::deep::{self, LiveStacks, Overflows, Sampled, Verdict};
+use crate::deep::{self, Fit, LiveStacks, Sampled, Sizing, Verdict};
 use crate::java::Place;
 use crate::plan::Plan;
 use crate::probe_hits::{Position, ProbeHits};
@@ -27,20 +27,26 @@ type Method = fn(&mut Unwinder, &StackCopy<'_>, &dyn Modules, &mut Vec<Frame>) -
 /// The unwinder, with the buffers that it reuses from sample to sample.
 pub struct Stacks {
     kernel_arch: Option<Arch>,
+    own_pid: i32,
     unwinder: Unwinder,
     pub probe_hits: ProbeHits,
     /// `None` if deep stacks are to stay cut.
     live: Option<LiveStacks>,
     /// The threads that have had a deep stack.
     deep_threads: FxHashSet<i32>,
-    /// By event.
-    overflows: Vec<Overflows>,
+    pub sizing: Sizing,
     /// By event: it sees processes that are no targets, whose stacks are not read beyond their copies.
     pub sees_bystanders: Vec<bool>,
     frames: Vec<Frame>,
     /// A stack copy, and what a reading has beyond it.
     extended: Vec<u8>,
     chain: Vec<u8>,
+}
+
+/// The recorder does not unwind its own stacks. Each would cost it time in which it is sampled again, and on a slow
+/// machine it would never catch up.
+pub fn own_pid() -> i32 {
+    std::process::id() as i32
 }
 
 fn place_of(frame: &Frame) -> Place {
@@ -54,11 +60,12 @@ impl Stacks {
     pub fn new(plan: &Plan) -> Self {
         Self {
             kernel_arch: kernel_arch(),
+            own_pid: own_pid(),
             unwinder: Unwinder::default(),
             probe_hits: ProbeHits::new(&plan.specs),
             live: (!plan.options.leaves_stacks_cut).then(|| LiveStacks::new(plan.options.clock)),
             deep_threads: FxHashSet::default(),
-            overflows: vec![Overflows::default(); plan.specs.len()],
+            sizing: Sizing::new(&plan.specs),
             sees_bystanders: plan.specs.iter().map(|spec| spec.is_cpu_wide).collect(),
             frames: Vec::new(),
             extended: Vec::new(),
@@ -66,9 +73,14 @@ impl Stacks {
         }
     }
 
-    /// The events whose stacks often overflow their copies.
-    pub fn too_shallow(&self) -> impl Iterator<Item = usize> {
-        (0..self.overflows.len()).filter(|&event| self.overflows[event].are_common())
+    /// From the innermost frame that was found to the outermost.
+    fn depth(&self) -> u64 {
+        let (Some(innermost), Some(outermost)) = (self.frames.first(), self.frames.last()) else { return 0 };
+        outermost.stack_pointer.wrapping_sub(innermost.stack_pointer)
+    }
+
+    fn fit(&self, sample: &Sample<'_>, end: End) -> Fit {
+        if end == End::StackCopy { Fit::Beyond(sample.stack.len() as u64) } else { Fit::Within(self.depth()) }
     }
 
     /// Takes note of a record that is not a sample.
@@ -110,16 +122,21 @@ impl Stacks {
 
     /// The kernel's frames, then the user's. `None` for a sample with no user registers.
     /// `is_thinned` says that its stack copy was left out, because the recorder could not keep up.
+    /// For a wait, `read_whole` is given the stack pointer if the copy has turned out too small.
     /// The records that must come before the sample go to `out`.
     pub fn unwind(
         &mut self,
         event: usize,
         sample: &Sample<'_>,
         is_thinned: bool,
+        read_whole: Option<&dyn Fn(u64) -> Option<Vec<u8>>>,
         catalog: &mut Catalog,
         out: &mut Vec<u8>,
     ) -> Option<Words<'_>> {
         let mut registers = Registers::from_sample(self.kernel_arch?, &sample.registers?)?;
+        if sample.pid == self.own_pid {
+            return Some(self.without_callers(sample, registers.pc));
+        }
         let addresses = self.behind_probe(sample, registers.pc, registers.stack_pointer(), catalog);
         let [likelier, other] = addresses.unwrap_or([registers.pc; 2]);
         registers.pc = likelier;
@@ -134,7 +151,16 @@ impl Stacks {
         } else if self.probe_hits.is_hit(event, sample) {
             self.unwinder.probed_calls.note_hit(sample.tid, &self.frames);
         }
-        self.overflows[event].count(end);
+        if !is_thinned {
+            self.sizing.count(event, sample.time, self.fit(sample, end));
+        }
+        if let Some(read_whole) = read_whole
+            && self.sizing.takes_second_look(self.fit(sample, end))
+            && let Some(stack) = registers.stack_pointer().and_then(read_whole)
+        {
+            end =
+                self.walk_through_java(Unwinder::unwind, &Sample { stack: &stack, ..*sample }, registers, catalog, out);
+        }
         if !self.sees_bystanders[event] {
             self.watch_if_deep(sample, end);
             if end == End::StackCopy && self.join(sample, registers, catalog, out) {
@@ -187,6 +213,9 @@ impl Stacks {
         out: &mut Vec<u8>,
     ) -> Words<'_> {
         let Some(kernel) = self.kernel_arch else { return Words::default() };
+        if sample.pid == self.own_pid {
+            return self.without_callers(sample, pc);
+        }
         let is_32_bit = stack_pointer <= u32::MAX.into();
         let mut registers = Registers::new(if is_32_bit { kernel.narrowed() } else { kernel }, pc);
         registers.set_stack_pointer(stack_pointer);
@@ -195,7 +224,15 @@ impl Stacks {
             sample.stack.chunks_exact(registers.arch.word_size().into()).filter_map(|word| integer(word, false));
         catalog.map_java_code(sample, &mut words.map(|word| Place::Instruction(RuntimeAddress(word))), out);
         let end = self.walk_through_java(unwind_sleeper, sample, registers, catalog, out);
+        self.sizing.count_sleeper(self.fit(sample, end));
         self.encode(sample, if catalog.chain_style.has_marks { end } else { End::Root });
+        Words(&self.chain)
+    }
+
+    fn without_callers(&mut self, sample: &Sample<'_>, pc: u64) -> Words<'_> {
+        self.frames.clear();
+        self.frames.push(Frame { kind: FrameKind::Running, address: RuntimeAddress(pc), stack_pointer: 0 });
+        self.encode(sample, End::Root);
         Words(&self.chain)
     }
 
@@ -226,8 +263,8 @@ impl Stacks {
 
     /// Readings must be there ahead of the samples that need them, so they start with a thread's first deep stack.
     fn watch_if_deep(&mut self, sample: &Sample<'_>, end: End) {
-        let (Some(live), [innermost, .., outermost]) = (&mut self.live, &self.frames[..]) else { return };
-        let is_deep = outermost.stack_pointer.wrapping_sub(innermost.stack_pointer) >= DEEP_STACK;
+        let is_deep = self.depth() >= DEEP_STACK;
+        let (Some(live), [innermost, _, ..]) = (&mut self.live, &self.frames[..]) else { return };
         if end == End::StackCopy || end == End::Root && is_deep && self.deep_threads.insert(sample.tid) {
             live.watch(sample, innermost.stack_pointer);
         }

@@ -18,7 +18,7 @@ use crate::screen::{Screen, Verdict};
 use crate::sink::{Flow, Sink};
 use crate::stacks::Stacks;
 use crate::system_call::SystemCall;
-use crate::wall::Sleepers;
+use crate::wall::{Lookahead, Sleepers};
 use crate::why::DataMaps;
 
 /// What a recording came to.
@@ -126,16 +126,16 @@ impl<S: Sink> Worker<S> {
         }
         while let Some(mut batch) = queue.pop() {
             self.running.add_all(std::mem::take(&mut batch.described));
-            if self.process_batch(&batch)? == Flow::Stop {
+            if self.process_batch(&batch, queue)? == Flow::Stop {
                 break;
             }
-            queue.ask_for_deeper_copies(self.stacks.too_shallow());
+            queue.ask_for_resizes(&mut self.stacks.sizing.changes);
             queue.recycle(batch.records);
         }
         Ok(Recorded { sink: self.sink, catalog: self.catalog, totals: self.totals })
     }
 
-    fn process_batch(&mut self, batch: &Batch) -> Result<Flow> {
+    fn process_batch(&mut self, batch: &Batch, queue: &Queue) -> Result<Flow> {
         self.wall_offset = read_clock(Clock::Realtime).wrapping_sub(read_clock(self.clock));
         let sampled = self.sampled.clone();
         for &pid in batch.attached.iter().map(|attached| &attached.pid).chain(&batch.bystanders) {
@@ -157,14 +157,16 @@ impl<S: Sink> Worker<S> {
             self.screens.iter_mut().for_each(|screen| screen.doubt(gap));
         }
         let mut complete_until = batch.complete_until;
+        let lookahead = Lookahead { batch, queue, events: &sampled, clock: self.clock };
         for raw in Records::new(&batch.records, false) {
-            self.process(&sampled, raw, time_of(raw), batch.is_thinned);
+            self.process(&sampled, raw, time_of(raw), Some(&lookahead));
             if self.has_stopped {
                 complete_until = Some(time_of(raw));
                 break;
             }
         }
         if let Some(time) = complete_until {
+            self.stacks.sizing.caught_up_to(time);
             self.sink.caught_up_to(time);
             self.screens.iter_mut().for_each(|screen| screen.caught_up_to(time.min(batch.made_at)));
             if let Some(sleepers) = &self.sleepers {
@@ -199,7 +201,7 @@ impl<S: Sink> Worker<S> {
             };
             let records = sleepers.records(&snapshot, stamp, user_chain, events);
             for raw in Records::new(&records, false) {
-                self.process(events, raw, time, false);
+                self.process(events, raw, time, None);
             }
         }
     }
@@ -218,7 +220,8 @@ impl<S: Sink> Worker<S> {
         Ok(if self.has_stopped { Flow::Stop } else { flow })
     }
 
-    fn process(&mut self, events: &Events, raw: Raw<'_>, time: u64, is_thinned: bool) {
+    /// A record that was made up here has no `lookahead`.
+    fn process(&mut self, events: &Events, raw: Raw<'_>, time: u64, lookahead: Option<&Lookahead<'_>>) {
         if self.out.len() as u64 >= self.room {
             self.totals.is_full = true;
             self.has_stopped = true;
@@ -240,7 +243,7 @@ impl<S: Sink> Worker<S> {
         };
         needed.into_iter().for_each(|earlier| self.emit(earlier, time));
         match record {
-            Record::Sample(event, sample) => return self.store_sample(event, sample, is_thinned),
+            Record::Sample(event, sample) => return self.store_sample(event, sample, lookahead),
             Record::Mmap(ref map) => {
                 let mut refined = map.clone();
                 if self.catalog.refine_map(&mut refined, self.wall_time(time)) {
@@ -297,7 +300,8 @@ impl<S: Sink> Worker<S> {
         self.catalog.apply(record);
     }
 
-    fn store_sample(&mut self, event: usize, sample: Sample<'_>, is_thinned: bool) {
+    fn store_sample(&mut self, event: usize, sample: Sample<'_>, lookahead: Option<&Lookahead<'_>>) {
+        let is_thinned = lookahead.is_some_and(|it| it.batch.is_thinned);
         // A process that is no target reports no maps, so it has none if it has started a program since it was described.
         let has_no_maps = || self.catalog.machine.space(sample.pid).is_none_or(|space| space.is_empty());
         if self.stacks.sees_bystanders[event] && self.storage[event].has_user_stack() && has_no_maps() {
@@ -315,7 +319,9 @@ impl<S: Sink> Worker<S> {
         }
         let ip = self.stacks.own_address(&sample, &self.catalog);
         let chain = if storage.is_unwound {
-            self.stacks.unwind(event, &sample, is_thinned, &mut self.catalog, &mut self.out)
+            let read_whole = |stack_pointer| lookahead?.whole_stack(&sample, stack_pointer);
+            let of_wait = storage.attr.has(flag::CONTEXT_SWITCH).then_some(&read_whole as _);
+            self.stacks.unwind(event, &sample, is_thinned, of_wait, &mut self.catalog, &mut self.out)
         } else {
             self.catalog.map_java_code_in_chain(&sample, &mut self.out);
             self.stacks.mend(&sample, &self.catalog)

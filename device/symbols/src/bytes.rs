@@ -65,6 +65,7 @@ impl Bytes {
 
     /// Lets the system take a mapped file's pages in `part` out of this process. Reading them brings them back.
     #[allow(unsafe_code)]
+    #[cfg_attr(not(unix), allow(unused_variables))]
     pub fn give_back(&self, part: Range<usize>) {
         #[cfg(unix)]
         if let Owner::Mapping(mapping) = &*self.owner

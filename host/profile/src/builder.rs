@@ -36,6 +36,7 @@ impl Builder {
             trace_losses: Vec::new(),
             cpus: Default::default(),
             holders: Default::default(),
+            starters: Default::default(),
             bookkeeping: Vec::new(),
             caveats: Vec::new(),
             lost: 0,
@@ -51,7 +52,7 @@ impl Builder {
             stacks: Stacks::default(),
             names: Names::default(),
             ends: Vec::new(),
-            functions: Functions::new(&detail),
+            functions: Functions::new(&detail, &library.header),
             library,
             detail,
         };
@@ -89,6 +90,10 @@ impl Builder {
 
     pub fn add_holder(&mut self, waiter: ThreadId, holder: ThreadId) {
         self.profile.holders.insert(waiter, holder);
+    }
+
+    pub fn add_starter(&mut self, thread: ThreadId, starter: ThreadId) {
+        self.profile.starters.insert(thread, starter);
     }
 
     pub fn cpu(&mut self, number: u32) -> &mut Cpu {

@@ -44,6 +44,15 @@ fn a_method_has_its_own_time_however_it_runs() {
 }
 
 #[test]
+fn code_that_two_methods_share_has_both_their_names() {
+    let desk = desk_with_app();
+    desk.sh("art/dex2oat app.jar --generate-mini-debug-info");
+    desk.run("--local record -e cpu-clock:u -F 1000 art/dalvikvm -cp app.jar Load twin 1");
+    assert_eq!(desk.report("--sort symbol").rows()[0]["symbol"], "[DEDUPED] Load.otherTwin | Load.twin");
+    desk.run("annotate").says("Load.twin");
+}
+
+#[test]
 fn a_wait_for_a_monitor_says_so() {
     let desk = desk_with_app();
     let waited = desk.run(&format!("--local record --wall -F 1000 art/dalvikvm {LISTED} -cp app.jar Load lock 2")).out;

@@ -87,7 +87,7 @@ sampling_command! {
         /// move the output to FILE.N and go on: on SIGUSR2, and at each SIZE or TIME if one is given
         #[argh(option, arg_name = "when")]
         pub switch_output: Option<SwitchOutput>,
-        /// compress the samples with zstd
+        /// compress the samples with zstd, as --wall and --why do anyway; -z0 does not
         #[argh(option, short = 'z', arg_name = "level")]
         pub compression_level: Option<ZstdLevel>,
         /// read these events with each sample, to report them like sampled ones
@@ -150,7 +150,7 @@ impl Record {
     }
 
     pub fn is_compressed(&self) -> bool {
-        self.compression_level.is_some_and(|level| level.0 > 0)
+        self.compression_level.map_or(self.wall, |level| level.0 > 0)
     }
 
     /// Whether only the latest records are kept.

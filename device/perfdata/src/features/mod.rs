@@ -63,6 +63,8 @@ pub mod meta {
     pub const CONDITIONS: &str = "droidperf_conditions";
     /// A line `WAITER HOLDER` of tids for each lock that was still waited for at the end of a `--why` recording.
     pub const HOLDERS: &str = "droidperf_lock_holders";
+    /// A line for each `[DEDUPED]` symbol whose methods are known: its file, its name, and those, parted by tabs.
+    pub const SHARED_CODE: &str = "droidperf_shared_code";
     /// Present in a `--binder` recording.
     pub const BINDER: &str = "droidperf_binder";
     /// A line `NODE CODE INTERFACE` for each name that the header of a call's Parcel had.

@@ -20,7 +20,7 @@ mod symfs;
 mod versions;
 
 use description::Descriptions;
-use dp_perfdata::features::Sections;
+use dp_perfdata::features::{Sections, meta};
 use dp_perfdata::record::{Mmap, PROT_DATA, Trailer};
 use dp_perfdata::{ChainStyle, Events, Link, Record, Sample};
 use dp_symbols::{BinaryId, BinaryKind, Location, Machine, PROBE_TRAMPOLINE, RuntimeAddress};
@@ -237,6 +237,10 @@ impl Catalog {
             if let Some(origin) = self.java.origin_of(id) {
                 origin.describe(&positions, &mut sections);
             } else if let Some(file) = self.files.if_opened(id) {
+                for line in file.iter().flat_map(|it| self.java.describe_shared_code(&binary.path, &it.elf, &positions))
+                {
+                    self.late_facts.add_line(meta::SHARED_CODE, &line);
+                }
                 descriptions.add(binary, file, positions, is_new_file);
             } else if binary.in_kernel() {
                 self.kernel.describe_binary(binary, &mut sections);

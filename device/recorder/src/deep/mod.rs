@@ -1,9 +1,9 @@
-//! Stacks that are deeper than their copies: when to take larger copies, and how to get the rest.
+//! How large the copies of stacks are, and how to get the rest of a stack that is deeper.
 
 mod joiner;
 mod live;
-mod overflows;
+mod sizing;
 
 pub use joiner::{Doubts, Sampled, Verdict, confirm};
 pub use live::LiveStacks;
-pub use overflows::Overflows;
+pub use sizing::{Fit, SMALL_COPY, Sizing};

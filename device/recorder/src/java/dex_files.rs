@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use dp_art::{DEX_HEADER_SIZE, Dex, Entry, Memory, dex_extent};
+use dp_art::{Candidate, DEX_HEADER_SIZE, Dex, Entry, Memory, dex_extent};
 use dp_perfdata::features::{FileKind, FileSymbols, StoredBytecode, StoredSymbol};
 use dp_perfdata::record::Mmap;
-use dp_symbols::{Bytes, Mapping, apk};
+use dp_symbols::{Bytes, Mapping, apk, file_name};
 use rustc_hash::FxHashMap;
 
 use super::locking::locked;
@@ -42,9 +42,23 @@ struct HitMethod {
     others: u32,
 }
 
-/// The containers on disk, by path and inode. Most are the same in every process.
+/// The containers of all processes.
 #[derive(Debug, Default)]
-pub struct Containers(FxHashMap<(String, u64), Arc<Container>>);
+pub struct Containers {
+    /// By path and inode. Most are the same in every process.
+    on_disk: FxHashMap<(String, u64), Arc<Container>>,
+    /// The first of each path that held a dex file, on disk or unpacked from an archive.
+    all: Vec<Arc<Container>>,
+}
+
+/// `app/oat/arm64/base.odex` is made from `app/base.apk`, whose dex files may also be in `app/oat/arm64/base.vdex`.
+fn is_compiled_from(compiled: &str, container: &str) -> bool {
+    let without_extension = |path: &str| path.rsplit_once('.').map_or(path, |(stem, _)| stem).to_owned();
+    let source = without_extension(container.split(apk::SEPARATOR).next().unwrap_or(container));
+    let compiled = without_extension(compiled);
+    let beside_folder = compiled.rsplit_once("/oat/").map(|(folder, rest)| format!("{folder}/{}", file_name(rest)));
+    compiled == source || beside_folder.is_some_and(|path| path == source)
+}
 
 impl Containers {
     /// `maps` are all of the process's mappings.
@@ -58,6 +72,9 @@ impl Containers {
             Some(container) => (container, offset_in_file),
             None => (Container::new(name_in_memory(pid, map, &addresses), OnceLock::new()), 0),
         };
+        if container.path.contains('/') && self.all.iter().all(|known| known.path != container.path) {
+            self.all.push(container.clone());
+        }
         let mut header_offsets = locked(&container.header_offsets);
         if !header_offsets.contains(&(offset + header_distance)) {
             header_offsets.push(offset + header_distance);
@@ -70,14 +87,20 @@ impl Containers {
         Some(dex)
     }
 
+    /// Those from which dex2oat may have made the file at `path`. It names its output after its input.
+    pub fn compiled_into(&self, path: &str) -> Vec<Arc<Container>> {
+        let is_source = |container: &&Arc<Container>| is_compiled_from(path, &container.path);
+        self.all.iter().filter(is_source).cloned().collect()
+    }
+
     /// The mapped file, if it has this very header, which holds a hash of the dex file.
     fn on_disk(&mut self, map: &Mmap<'_>, header_offset: u64, header: &[u8]) -> Option<Arc<Container>> {
         let key = (map.path.to_string(), map.inode);
-        let container = match self.0.get(&key) {
+        let container = match self.on_disk.get(&key) {
             Some(known) => known.clone(),
             None => Container::new(key.0.clone(), Some(Bytes::open(Path::new(&key.0)).ok()?).into()),
         };
-        self.0.insert(key, container.clone());
+        self.on_disk.insert(key, container.clone());
         let on_disk = container.content()?.slice(header_offset, header.len() as u64)?;
         (*on_disk == *header).then_some(container)
     }
@@ -123,6 +146,19 @@ impl Container {
     /// A mapped file that has since been cut short would fault when read.
     fn is_intact(&self, bytes: &Bytes) -> bool {
         std::fs::metadata(&self.path).ok().is_none_or(|file| file.len() >= bytes.len() as u64)
+    }
+
+    /// `None` if its bytes are not at hand.
+    pub fn methods(&self) -> Option<Vec<Candidate<'_>>> {
+        let bytes = self.content().filter(|bytes| self.is_intact(bytes))?;
+        let mut methods = Vec::new();
+        for dex in locked(&self.header_offsets).iter().filter_map(|&offset| Dex::parse(bytes, offset)) {
+            dex.for_each_method(&mut |method| {
+                let bytecode = &bytes[method.bytecode.start as usize..method.bytecode.end as usize];
+                methods.extend(dex.name_of(&method).map(|name| Candidate { name, bytecode }));
+            });
+        }
+        Some(methods)
     }
 
     /// The methods that hold any of `offsets`, which are sorted.

@@ -9,6 +9,7 @@ mod locking;
 mod memory;
 mod origin;
 mod runtime;
+mod shared_code;
 mod watcher;
 
 use dp_args::Clock;
@@ -16,7 +17,7 @@ use dp_art::List;
 use dp_events::read_clock;
 use dp_perfdata::Record;
 use dp_perfdata::record::Mmap;
-use dp_symbols::{Binary, BinaryId, Elf, Machine, Mapping, RuntimeAddress, file_name, is_jit_cache};
+use dp_symbols::{Binary, BinaryId, Elf, Machine, Mapping, Position, RuntimeAddress, file_name, is_jit_cache};
 pub use memory::ProcessMemory;
 pub use origin::Origin;
 use runtime::{Lists, Runtime, now};
@@ -119,6 +120,15 @@ impl Java {
             }
             _ => {}
         }
+    }
+
+    /// For a file that dex2oat may have made, with the places in it that were hit.
+    pub fn describe_shared_code(&self, path: &str, file: &Elf, positions: &[Position]) -> Vec<String> {
+        if !path.ends_with(".odex") && !path.ends_with(".oat") {
+            return Vec::new();
+        }
+        let sources = self.watcher.runtimes().common.containers.compiled_into(path);
+        shared_code::describe(path, file, positions, &sources)
     }
 
     pub fn origin_of(&self, binary: BinaryId) -> Option<&Origin> {

@@ -34,7 +34,7 @@ pub struct Lists {
 #[derive(Debug, Default)]
 pub struct Common {
     zygote: ZygoteMethods,
-    containers: Containers,
+    pub containers: Containers,
 }
 
 /// What is known of one process's Java code.

@@ -2,11 +2,13 @@
 
 pub(crate) mod compression;
 mod past;
+mod repeats;
 mod window;
 
 use std::fs::File;
 use std::time::Duration;
 
+use compression::Packer;
 use dp_args::{Record as Flags, SwitchOutput, note};
 use dp_events::{Error, Result, free_memory, read_clock};
 use dp_perfdata::features::{self, Sections};
@@ -40,6 +42,7 @@ pub struct FileSink<'a> {
     features: Sections,
     next_file: NextFile<'a>,
     writer: Writer<File>,
+    packer: Option<Packer>,
     /// Of the file that is being written.
     written: Written,
     /// With the flight recorder, records wait here, and a file is written only at its end.
@@ -86,6 +89,7 @@ impl<'a> FileSink<'a> {
         let now = read_clock(flags.clockid.unwrap_or_default());
         Ok(Self {
             writer: start(file, &events, &features, flags.output())?,
+            packer: flags.is_compressed().then(Packer::new),
             written: Written::default(),
             window: window_for(flags, ring_bytes),
             past: Past::default(),
@@ -139,10 +143,9 @@ impl<'a> FileSink<'a> {
                 self.written.lost += count;
             }
         }
-        let result = if self.flags.is_compressed() {
-            self.writer.write_records(&compression::pack(records))
-        } else {
-            self.writer.write_records(records)
+        let result = match &mut self.packer {
+            Some(packer) => self.writer.write_records(&packer.pack(records)),
+            None => self.writer.write_records(records),
         };
         result.map_err(|error| self.failure(error))
     }

@@ -11,6 +11,7 @@ use dp_perfdata::scheduling::{BLOCKED_SWITCHES, IN_INTERRUPT, UNINTERRUPTIBLE, W
 
 use super::sleepers::Sleepers;
 use super::wakeups::TargetWakeups;
+use crate::deep::SMALL_COPY;
 use crate::options::Options;
 use crate::plan::Plan;
 use crate::sampling::Sampling;
@@ -18,19 +19,32 @@ use crate::target_tasks::{TargetTasks, TargetsOnly};
 use crate::traced::FieldTest;
 use crate::tracepoints::{BARE, WITH_FIELDS, fields, tracepoint};
 
+fn names_clock(selection: &Selection) -> bool {
+    selection.events.iter().any(|(list, _)| list.to_ascii_lowercase().contains("-clock"))
+}
+
 /// Running time is shared out by the samples of a clock, so `--wall` needs one among the events.
 pub fn with_clock(selection: &Selection, options: &Options) -> Selection {
     let mut selection = selection.clone();
-    if options.wall && !selection.events.iter().any(|(list, _)| list.to_ascii_lowercase().contains("-clock")) {
+    if options.wall && !names_clock(&selection) {
         selection.events.push(("cpu-clock".into(), None));
     }
     selection
 }
 
+/// `selection` is the user's own.
 pub fn add_events(plan: &mut Plan, selection: &Selection, targets: &Targets) -> Result<()> {
     if plan.options.wall {
         if selection.cpus.is_some() {
             fail!(Usage, "--wall must follow threads onto every CPU; leave out -C");
+        }
+        if targets.is_system_wide && !names_clock(selection) {
+            // An idle CPU is in no thread's time, and the recorder's own is known from its switches. On a quiet device
+            // the two would have most of the samples.
+            plan.clock_of_others = plan.specs.iter().position(|spec| spec.attr.is_clock());
+            if let Some(clock) = plan.clock_of_others {
+                plan.specs[clock].attr.flags |= flag::EXCLUDE_IDLE;
+            }
         }
         add_wall(plan, targets)?;
     }
@@ -51,6 +65,11 @@ fn add_wall(plan: &mut Plan, targets: &Targets) -> Result<()> {
     Ok(())
 }
 
+/// The target decides how often these events come, and may make a storm of them.
+fn shrinkable(spec: Spec) -> Spec {
+    Spec { shallower_stack: Some(SMALL_COPY), ..spec }
+}
+
 /// The event that samples each thread as it leaves the CPU, and in whose name the switch records come.
 fn add_switches(plan: &mut Plan, targets: &Targets) -> Result<usize> {
     let with_records = |config, flags| Attr {
@@ -59,7 +78,7 @@ fn add_switches(plan: &mut Plan, targets: &Targets) -> Result<usize> {
         ..Attr::new(kind::SOFTWARE, config)
     };
     let sampling = Sampling { call_graph: plan.options.call_graph, ..BARE };
-    match plan.add(Spec::new("context-switches", with_records(CONTEXT_SWITCHES, 0)), sampling, targets) {
+    match plan.add(shrinkable(Spec::new("context-switches", with_records(CONTEXT_SWITCHES, 0))), sampling, targets) {
         Err(refusal) if refusal.kind == Kind::Denied => {
             note!("warning: sampling the kernel is refused, so waits will have times and no stacks");
             let attr = with_records(DUMMY, flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV);
@@ -104,7 +123,8 @@ fn add_wakeups(plan: &mut Plan, targets: &Targets) -> Result<()> {
     in_interrupts.attr.sample_type |= field::CALLCHAIN;
     in_interrupts.attr.flags |= flag::EXCLUDE_CALLCHAIN_USER;
     let mut from_outside = Vec::new();
-    let main = match plan.add(spec.clone(), Sampling { call_graph: plan.options.call_graph, ..WITH_FIELDS }, targets) {
+    let sampling = Sampling { call_graph: plan.options.call_graph, ..WITH_FIELDS };
+    let main = match plan.add(shrinkable(spec.clone()), sampling, targets) {
         Err(refusal) if refusal.kind == Kind::Denied => plan.add_traced(spec, None)?,
         added if targets.is_system_wide => added?,
         added => {

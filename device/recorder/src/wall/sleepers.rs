@@ -4,7 +4,6 @@
 //! Each thread gets a sample with a period of 0, and one that is asleep a switch record too. /proc is read a
 //! little after the time that these bear. If the thread has moved meanwhile, its own records soon say so.
 
-use std::fs::File;
 use std::hash::BuildHasher;
 
 use dp_events::{Task, procfs};
@@ -13,7 +12,7 @@ use dp_perfdata::{Events, Put, Sample, Words};
 use dp_symbols::kallsyms::without_hash;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::snapshot::{Activity, KernelFrame, Snapshot};
+use super::snapshot::{Activity, KernelFrame, Snapshot, StackMemory};
 use crate::catalog::kernel_table;
 
 /// Knows which events the made-up records belong to.
@@ -41,7 +40,7 @@ impl Sleepers {
         if tids.is_empty() {
             tids = procfs::threads(pid);
         }
-        let memory = File::open(format!("/proc/{pid}/mem")).ok();
+        let memory = StackMemory::open(pid);
         tids.into_iter().filter_map(|tid| Snapshot::take(pid, tid, memory.as_ref())).collect()
     }
 

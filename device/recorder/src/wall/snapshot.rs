@@ -3,8 +3,10 @@
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 
+use dp_events::procfs;
+
 /// As much as a sample's largest stack copy.
-const STACK_BYTES: usize = 64 << 10;
+const STACK_BYTES: u64 = 64 << 10;
 
 /// What a thread is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +43,28 @@ pub struct Snapshot {
     pub kernel: Vec<KernelFrame>,
 }
 
+/// A process's memory, for reading its stacks.
+pub struct StackMemory {
+    file: File,
+    /// Of its mappings, in order. The file reads on through a guard page, and into the next thread's stack.
+    ends: Vec<u64>,
+}
+
+impl StackMemory {
+    pub fn open(pid: i32) -> Option<Self> {
+        let file = File::open(format!("/proc/{pid}/mem")).ok()?;
+        Some(Self { file, ends: procfs::all_maps(pid).iter().map(|map| map.start + map.length).collect() })
+    }
+
+    pub fn stack_at(&self, stack_pointer: u64) -> Vec<u8> {
+        let end = self.ends.get(self.ends.partition_point(|&end| end <= stack_pointer));
+        let mut stack = vec![0; end.map_or(STACK_BYTES, |end| STACK_BYTES.min(end - stack_pointer)) as usize];
+        let length = self.file.read_at(&mut stack, stack_pointer).unwrap_or(0);
+        stack.truncate(length);
+        stack
+    }
+}
+
 fn hex(text: &str) -> Option<u64> {
     u64::from_str_radix(text.strip_prefix("0x")?, 16).ok()
 }
@@ -72,8 +96,7 @@ fn kernel_frame(line: &str) -> Option<KernelFrame> {
 }
 
 impl Snapshot {
-    /// `memory` is the process's `mem` file.
-    pub fn take(pid: i32, tid: i32, memory: Option<&File>) -> Option<Self> {
+    pub fn take(pid: i32, tid: i32, memory: Option<&StackMemory>) -> Option<Self> {
         let read = |name: &str| {
             let bytes = fs::read(format!("/proc/{pid}/task/{tid}/{name}")).ok()?;
             Some(String::from_utf8_lossy(&bytes).into_owned())
@@ -82,13 +105,16 @@ impl Snapshot {
         if snapshot.activity == Activity::Running {
             return Some(snapshot);
         }
-        snapshot.user = read("syscall").and_then(|text| user_state(&text));
+        let syscall = read("syscall").unwrap_or_default();
+        // It has been woken meanwhile, as its own records will show. Its kernel stack is no longer that of its wait.
+        if syscall.starts_with("running") {
+            return Some(snapshot);
+        }
+        snapshot.user = user_state(&syscall);
         if let Some(user) = &mut snapshot.user
             && let Some(memory) = memory
         {
-            user.stack.resize(STACK_BYTES, 0);
-            let length = memory.read_at(&mut user.stack, user.stack_pointer).unwrap_or(0);
-            user.stack.truncate(length);
+            user.stack = memory.stack_at(user.stack_pointer);
         }
         // Turning names into addresses takes all of kallsyms, which is worth it only where the user's stack
         // does not say what the thread waits for.

@@ -74,7 +74,7 @@ impl Unnamed {
         let share = percent(self.in_shared_code, samples);
         if share >= JAVA_MATTERS {
             findings.push(format!(
-                "{share:.0}% in [DEDUPED] code, which methods that compile alike share, so the name may be any of theirs; \
+                "{share:.0}% in [DEDUPED] code, which methods that compile alike share, so it may be any of those; \
                  its callers tell which ran"
             ));
         }

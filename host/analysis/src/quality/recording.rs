@@ -47,8 +47,8 @@ pub(super) fn findings(profile: &Profile, lost_share: f64) -> Vec<String> {
         findings.push(format!("trace sections were not recorded: {problem}"));
     }
     if !profile.trace_losses.is_empty() {
-        let times = with_commas(profile.trace_losses.len() as u64);
-        findings.push(format!("the kernel's trace buffer overflowed {times} times, so sections or wakers are missing; turn on fewer categories"));
+        let remedy = "turn on fewer categories, and run no other tracer";
+        findings.push(format!("the kernel's trace buffer lost events, so sections or wakers are missing; {remedy}"));
     }
     findings.extend_from_slice(&profile.caveats);
     findings

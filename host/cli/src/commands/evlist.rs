@@ -30,11 +30,12 @@ const SAMPLED_FIELDS: [(u64, &str); 15] = [
 ];
 
 /// Those that decide which samples there are.
-const FLAGS: [(u64, &str); 7] = [
+const FLAGS: [(u64, &str); 8] = [
     (flag::INHERIT, "inherit"),
     (flag::EXCLUDE_USER, "exclude_user"),
     (flag::EXCLUDE_KERNEL, "exclude_kernel"),
     (flag::EXCLUDE_HV, "exclude_hv"),
+    (flag::EXCLUDE_IDLE, "exclude_idle"),
     (flag::FREQ, "freq"),
     (flag::USE_CLOCKID, "use_clockid"),
     (flag::CONTEXT_SWITCH, "context_switch"),

@@ -129,6 +129,14 @@ impl Follower {
         };
         if self.roles.has_wall_clock {
             self.schedule.take_record(record, time, |pid, tid| tasks.runner(pid, tid, builder));
+            if let Record::Fork(task) = record
+                && !task.is_synthetic
+                && builder.profile.detail.times
+            {
+                let starter = tasks.runner(task.parent_pid, task.parent_tid, builder).thread;
+                let thread = tasks.runner(task.pid, task.tid, builder).thread;
+                builder.add_starter(thread, starter);
+            }
         }
         let is_loss_of_trace = self.losses.is_loss_of_trace(events, raw);
         builder.profile.trace_losses.extend(is_loss_of_trace.then_some(time));

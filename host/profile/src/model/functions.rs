@@ -2,7 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
+use dp_art::{DEDUPED, method_name};
 use dp_binaries::{Module, ProguardMapping, demangle};
+use dp_perfdata::Header;
+use dp_perfdata::features::meta;
 use dp_symbols::pattern::glob_matches;
 use dp_symbols::{BinaryId, BinaryKind, BuildId, ElfAddress, Symbol, file_name, is_c_library, without_parameters};
 use dp_unwind::End;
@@ -10,7 +13,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::detail::Detail;
-use super::plumbing::{ArtRole, STANDARD_LIBRARIES, is_plumbing};
+use super::plumbing::{ArtRole, is_plumbing, is_standard};
 
 /// A stack that holds one of these reaches the start of its thread.
 const ENTRY_POINTS: [&str; 20] = [
@@ -91,12 +94,6 @@ impl Tier {
     }
 }
 
-/// `android.os.Looper.loop`, also for the `void android.os.Looper.loop()` of code with full debug information.
-pub fn method_name(stored: &str) -> &str {
-    let Some((type_and_name, _)) = stored.split_once('(') else { return stored };
-    type_and_name.split_once(' ').map_or(type_and_name, |(_, name)| name)
-}
-
 /// Code that has one name in reports.
 #[derive(Debug)]
 pub struct Function {
@@ -121,6 +118,7 @@ pub struct Function {
     demangles: bool,
     name: OnceLock<Option<String>>,
     label: OnceLock<Box<str>>,
+    is_own: OnceLock<bool>,
 }
 
 impl Function {
@@ -162,10 +160,12 @@ impl Function {
 
     /// Whether the program's author wrote it, or a library's that is no part of the system.
     pub fn is_own(&self) -> bool {
-        let is_of_system = self.in_kernel || self.in_c_library || self.art.is_some() || self.is_plumbing();
-        !is_of_system
-            && !matches!(self.kind, FunctionKind::Cut(_) | FunctionKind::Marker)
-            && !STANDARD_LIBRARIES.iter().any(|start| self.name().starts_with(start))
+        *self.is_own.get_or_init(|| {
+            let is_of_system = self.in_kernel || self.in_c_library || self.art.is_some() || self.is_plumbing();
+            !is_of_system
+                && !matches!(self.kind, FunctionKind::Cut(_) | FunctionKind::Marker)
+                && !is_standard(self.name())
+        })
     }
 
     /// `pattern` may be mangled or not, with or without parameters, and may hold wildcards.
@@ -234,10 +234,12 @@ pub(crate) struct Functions {
     dsos: IndexMap<Arc<str>, DsoRole, FxBuildHasher>,
     demangles: bool,
     proguard: Option<Arc<ProguardMapping>>,
+    /// The recording's [`meta::SHARED_CODE`].
+    shared_code: String,
 }
 
 impl Functions {
-    pub fn new(detail: &Detail) -> Self {
+    pub fn new(detail: &Detail, header: &Header) -> Self {
         let cut = |end| Function {
             kind: FunctionKind::Cut(end),
             raw_name: end.label().into(),
@@ -255,6 +257,7 @@ impl Functions {
             demangles: false,
             name: OnceLock::new(),
             label: OnceLock::new(),
+            is_own: OnceLock::new(),
         };
         let list = End::MARKED.into_iter().filter(|end| !end.is_whole()).map(cut).collect();
         Self {
@@ -264,7 +267,20 @@ impl Functions {
             dsos: IndexMap::default(),
             demangles: detail.demangles,
             proguard: detail.proguard.clone(),
+            shared_code: header.meta.get(meta::SHARED_CODE).cloned().unwrap_or_default(),
         }
+    }
+
+    /// A Java symbol's name from before R8, or the names of the methods that share it. `None` if it has no other.
+    fn better_name(&self, symbol: &str, module: &Module) -> Option<String> {
+        let restore = |name: &str| self.proguard.as_ref()?.restore(name);
+        if !symbol.contains(DEDUPED) {
+            return restore(method_name(symbol));
+        }
+        let start = format!("{}\t{symbol}\t", module.name);
+        let sharers = self.shared_code.lines().find_map(|line| line.strip_prefix(&start))?;
+        let names: Vec<_> = sharers.split(" | ").map(|name| restore(name).unwrap_or_else(|| name.into())).collect();
+        Some(format!("{DEDUPED} {}", names.join(" | ")))
     }
 
     pub fn intern(&mut self, kind: FunctionKind, symbol: &Symbol<'_>, binary: BinaryId, module: &Module) -> FunctionId {
@@ -276,7 +292,7 @@ impl Functions {
         let moves = module.kind.is_fileless();
         let tier = Tier::of(kind, &symbol.name, module);
         self.has_java |= module.is_java || tier.is_some();
-        let restored = tier.and_then(|_| self.proguard.as_ref()?.restore(method_name(&symbol.name)));
+        let restored = tier.and_then(|_| self.better_name(&symbol.name, module));
         let raw_name = Arc::<str>::from(restored.as_deref().unwrap_or(&symbol.name));
         let identity = Identity {
             kind,
@@ -309,6 +325,7 @@ impl Functions {
                 demangles: self.demangles,
                 name: OnceLock::new(),
                 label: OnceLock::new(),
+                is_own: OnceLock::new(),
                 raw_name,
             });
             FunctionId(self.list.len() as u32 - 1)

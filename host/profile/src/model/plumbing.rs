@@ -22,7 +22,7 @@ const JAVA_PREFIXES: [&str; 6] = [
 ];
 
 /// The starts of the standard libraries' names. A Java, C++ or Rust thread waits in them as a C one does in libc.
-pub(super) const STANDARD_LIBRARIES: [&str; 16] = [
+const STANDARD_LIBRARIES: [&str; 12] = [
     "java.",
     "sun.",
     "jdk.",
@@ -30,17 +30,24 @@ pub(super) const STANDARD_LIBRARIES: [&str; 16] = [
     "core::",
     "android::Condition::",
     "android::Mutex::",
-    // These are the C library's, in a program that has its own copy of that.
+    // These are the C library's, in a program that has its own copy of that. C reserves names with two underscores.
+    "__",
     "_start",
-    "__gthread",
-    "__libc_",
-    "__GI_",
-    "__futex_",
-    "__lll_",
+    "_IO_",
     "pthread_",
-    "__pthread_",
-    "___pthread_",
+    "futex_wait",
 ];
+/// The calls of such a copy in which threads wait, and those that start them.
+const C_LIBRARY_CALLS: &str = "syscall read write pread64 pwrite64 fsync fdatasync ioctl poll ppoll select epoll_wait \
+    epoll_pwait accept accept4 recv recvfrom recvmsg sleep usleep nanosleep clock_nanosleep sem_wait sem_timedwait \
+    sem_post wait4 waitpid do_futex_wait lll_mutex_lock_optimized start_thread thread_start clone clone3";
+
+/// `name` is demangled.
+pub(super) fn is_standard(name: &str) -> bool {
+    let unversioned = name.split('@').next().unwrap_or(name);
+    STANDARD_LIBRARIES.iter().any(|start| name.starts_with(start))
+        || C_LIBRARY_CALLS.split(' ').any(|call| call == unversioned)
+}
 
 /// `name` may be mangled.
 pub(super) fn is_plumbing(file: &str, name: &str) -> bool {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use dp_art::method_name;
 use dp_binaries::{Library, Module, SourcePlace};
 use dp_perfdata::{Damage, Event};
 use dp_schedule::{CommId, StackId, ThreadId, Waker};
@@ -15,7 +16,7 @@ use rustc_hash::FxBuildHasher;
 use super::context::{Context, ContextId};
 use super::cpus::Cpu;
 use super::detail::Detail;
-use super::functions::{Function, FunctionId, Functions, Tier, method_name};
+use super::functions::{Function, FunctionId, Functions, Tier};
 use super::naming::{Frame, Names};
 use super::operations::{Kind, KindId, Operation, Undelivered};
 use super::origin::{Metric, Origin};
@@ -67,6 +68,8 @@ pub struct Profile {
     pub cpus: BTreeMap<u32, Cpu>,
     /// By each thread that still waited for a lock when the recording ended: the lock's holder, where its memory told.
     pub holders: BTreeMap<ThreadId, ThreadId>,
+    /// By each thread that began during the recording: the one that started it. Empty unless times are kept.
+    pub starters: BTreeMap<ThreadId, ThreadId>,
     /// The events that were recorded only to follow threads. Views leave them out unless asked.
     pub bookkeeping: Vec<Metric>,
     /// What the stretches cannot tell, one line each.

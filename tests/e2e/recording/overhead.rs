@@ -1,0 +1,57 @@
+//! What keeps a recording of many waits small and light. How much time it costs is in the benchmark.
+
+use crate::support::{Desk, Guest};
+
+#[test]
+fn waits_are_compressed_unless_that_is_refused_and_perf_reads_them() {
+    let desk = Desk::new();
+    desk.sh("cc -O2 -g -pthread $ROOT/tests/programs/switches.c -o switches");
+    // 5,000 rounds are 10,000 switches.
+    desk.run("--local record --wall -o packed.data ./switches 5000 5000");
+    desk.run("--local record --wall -z0 -o plain.data ./switches 5000 5000");
+    let bytes_a_switch = |file| desk.read(file).len() / 10_000;
+    assert!(bytes_a_switch("packed.data") <= 64 && bytes_a_switch("plain.data") > 200);
+    let by_perf = desk.sh("perf script -i packed.data -F event | wc -l").out.trim().parse::<u64>().unwrap();
+    let report = desk.report("-i packed.data --sort comm").0;
+    let recorded = report["events"].as_array().unwrap().iter().filter(|event| event["name"] != "wall-clock");
+    assert_eq!(recorded.map(|event| event["samples"].as_u64().unwrap()).sum::<u64>(), by_perf);
+    assert!(by_perf >= 10_000);
+}
+
+#[test]
+fn a_long_wait_has_its_whole_stack_in_a_storm_of_shallow_ones() {
+    let desk = Desk::new();
+    desk.write(
+        "storm.c",
+        "#include <sys/prctl.h>
+         #include <unistd.h>
+         #define APART __attribute__((noipa))
+         APART void nap(int microseconds) { usleep(microseconds); asm(\"\"); }
+         APART void near(void) { nap(100000); asm(\"\"); }
+         APART void far(void) { volatile char frame[8000]; frame[0] = 0; nap(400000); frame[1] = 0; }
+         int main(void) {
+             prctl(PR_SET_TIMERSLACK, 1);
+             for (int i = 0; i < 30000; i++) if (i % 10000 == 9999) near(); else nap(20);
+             for (int i = 0; i < 5; i++) far();
+         }",
+    );
+    desk.sh("cc -O2 storm.c -o storm; droidperf --local record --wall ./storm");
+    let stacks = desk.stacks("--state sleeping");
+    let seconds =
+        |part: &str| stacks.iter().filter(|(stack, _)| stack.contains(part)).map(|it| it.1 / 1e9).sum::<f64>();
+    assert!(seconds("main;near;nap") >= 0.299 && seconds("main;far;nap") >= 1.999, "{stacks:#?}");
+}
+
+#[test]
+fn a_recording_of_all_waits_does_not_feed_on_the_recorder_or_on_idle_cpus() {
+    let guest = Guest::x86_64();
+    guest.run("record --wall -a -F 1000 --duration 2");
+    let report = guest.report("--no-children --sort pid,comm").0;
+    let has_row = |event: &str, comm: &str| {
+        let event = report["events"].as_array().unwrap().iter().find(|it| it["name"] == event).unwrap();
+        event["rows"].as_array().unwrap().iter().any(|row| row["comm"] == comm)
+    };
+    assert!(has_row("wall-clock", "droidperf") && !has_row("cpu-clock", "swapper"), "{report}");
+    guest.run("record --wall -a -e cpu-clock -F 200 --duration 1");
+    guest.run("script -G -F comm,event").says("swapper");
+}
