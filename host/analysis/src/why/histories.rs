@@ -93,6 +93,12 @@ impl<'a> Histories<'a> {
         !self.of(thread).stretches.is_empty()
     }
 
+    /// The thread that started this one, if that was not before `time`.
+    pub fn starter_after(&self, thread: ThreadId, time: u64) -> Option<ThreadId> {
+        self.of(thread).stretches.first().filter(|first| first.time >= time)?;
+        self.profile.starters.get(&thread).copied().filter(|&starter| self.is_recorded(starter))
+    }
+
     pub fn pool_of(&self, server: ProcessId) -> &[ThreadId] {
         self.pools.get(&server).map_or(&[], Vec::as_slice)
     }

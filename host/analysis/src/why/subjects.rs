@@ -195,16 +195,21 @@ fn of_operations(selection: &Selection<'_>, names: &[String], limit: Option<u64>
     chosen
 }
 
-/// The selected time of the selected threads, as one operation.
-fn of_threads(selection: &Selection<'_>, threads: impl Iterator<Item = ThreadId>) -> Option<Subject> {
+/// For each of the threads: from the start of its first selected stretch to the end of its last.
+fn extents(selection: &Selection<'_>, threads: impl Iterator<Item = ThreadId>) -> FxHashMap<ThreadId, Range<u64>> {
     let mut extents = FxHashMap::<ThreadId, Range<u64>>::from_iter(threads.map(|thread| (thread, u64::MAX..u64::MAX)));
     for stretch in selection.moments(Metric::WallClock) {
         if let Some(extent) = extents.get_mut(&stretch.origin.thread) {
             *extent = extent.start.min(stretch.time)..stretch.times().end;
         }
     }
+    extents
+}
+
+/// The selected time of the selected threads, as one operation.
+fn of_threads(selection: &Selection<'_>, threads: impl Iterator<Item = ThreadId>) -> Option<Subject> {
     let mut slow = Vec::new();
-    for (thread, extent) in extents {
+    for (thread, extent) in extents(selection, threads) {
         slow.extend(
             selection.windows_of(thread).within(extent).filter(|it| !it.is_empty()).map(|times| (thread, times)),
         );
@@ -223,13 +228,18 @@ fn of_threads(selection: &Selection<'_>, threads: impl Iterator<Item = ThreadId>
 
 /// The strongest spikes or, failing those, the thread that worked longest or was kept from it.
 fn without_operations(selection: &Selection<'_>) -> Vec<Subject> {
+    let mut spikes = spikes(selection, Metric::WallClock);
+    spikes.truncate(MOST_SUBJECTS);
+    let lives = extents(selection, spikes.iter().map(|spike| spike.thread));
     let describe = |spike: &crate::sums::Spike| {
-        let thread = selection.thread(spike.thread);
-        let (start, end) = (Value::Time(spike.times.start), Value::Time(spike.times.end));
-        let name = format!("{} ({}) from {start} to {end}", thread.comm, thread.tid);
-        Subject::of_time(name, Basis::Spike, vec![(spike.thread, spike.times.clone())])
+        // A spike is of whole columns of the timeline, which may begin before its thread does.
+        let (thread, life) = (selection.thread(spike.thread), &lives[&spike.thread]);
+        let times = spike.times.start.max(life.start)..spike.times.end.min(life.end);
+        let name =
+            format!("{} ({}) from {} to {}", thread.comm, thread.tid, Value::Time(times.start), Value::Time(times.end));
+        (!times.is_empty()).then(|| Subject::of_time(name, Basis::Spike, vec![(spike.thread, times)]))
     };
-    let subjects: Vec<_> = spikes(selection, Metric::WallClock).iter().take(MOST_SUBJECTS).map(describe).collect();
+    let subjects: Vec<_> = spikes.iter().filter_map(describe).collect();
     if !subjects.is_empty() {
         return subjects;
     }

@@ -80,6 +80,16 @@ fn lost_records_and_an_unrecorded_waker_end_the_chain() {
 }
 
 #[test]
+fn a_wait_for_a_thread_that_is_not_yet_started_goes_to_its_starter() {
+    let mut sketch = sketch_with(std::slice::from_ref(&(0..100)));
+    wait(&mut sketch, 0, "a", 0..100, by(2));
+    sketch.stretch(1, "d", State::Running, 0, 100);
+    sketch.stretch(2, "w", State::Running, 70, 30);
+    sketch.builder.add_starter(ThreadId(2), ThreadId(1));
+    assert_eq!(causes(sketch), ["70 running 1: 0", "30 running 2: 0"]);
+}
+
+#[test]
 fn waits_that_never_end_are_a_hang_or_in_a_cycle_a_deadlock() {
     for (holders, stuck) in [(&[(0, 1)][..], Stuck::Hang), (&[(0, 1), (1, 2), (2, 1)], Stuck::Deadlock)] {
         let mut sketch = sketch_with(std::slice::from_ref(&(0..100)));

@@ -125,7 +125,13 @@ impl<'h, 'a> Walk<'h, 'a> {
             // The threads of a chain all differ, since all but the last are asleep. Only a damaged file goes deeper.
             Some(None) => self.end(piece, CauseKind::Unknown),
             _ if task.depth > 2 * histories.profile.threads.len() => self.end(piece, CauseKind::Unknown),
-            None if histories.is_recorded(thread) => self.end(piece, CauseKind::Unknown),
+            // Whoever waits for a thread that does not exist yet, waits for the one that will start it.
+            None if histories.is_recorded(thread) => match histories.starter_after(thread, times.end) {
+                Some(starter) if chain != ChainId::EMPTY => {
+                    self.tasks.push(Task { thread: starter, times: times.clone(), chain, depth: task.depth + 1 });
+                }
+                _ => self.end(piece, CauseKind::Unknown),
+            },
             _ => {
                 for (times, call) in cut(times.clone(), &histories.of(thread).calls, |(times, _)| times.clone()) {
                     let piece = Piece { times, ..piece.clone() };
