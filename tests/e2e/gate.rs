@@ -64,6 +64,25 @@ fn counts_pass_grow_or_are_too_few_and_the_last_line_says_which() {
     assert_ends(&desk, "both.json 25.json", 3, "Undecided: 25.json lacks task-clock");
 }
 
+/// Only its folder changes, and the device for this machine. The benchmark takes page faults, which no load changes.
+#[test]
+fn the_manuals_ci_job_passes_the_same_build_and_fails_a_slower_one() {
+    let desk = desk_with_pages();
+    let job = include_str!("../../docs/comparing.md").split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
+    let on_this_machine = r#"droidperf() {
+        if [ $1 = record ]; then shift; command droidperf --local record -e page-faults:u -c 1 -m 16M "$@"; else command droidperf "$@"; fi
+    }"#;
+    desk.write("job", format!("{on_this_machine}\n{}", job.replace("/data/local/tmp/", "./")));
+    let run_with = |rounds: u32| {
+        desk.sh(&format!(
+            "echo 'exec ./pages 10' >benchmark-old; echo 'exec ./pages {rounds}' >benchmark-new; chmod +x benchmark-*"
+        ));
+        desk.attempt("sh job")
+    };
+    run_with(10).exits(0).says("Passed");
+    run_with(11).exits(1).says("Grown past 3%: touch is +10.0%");
+}
+
 #[test]
 fn a_grown_operation_is_named_with_its_cause() {
     let guest = Guest::phone();

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use dp_profile::{Value, Weight};
 use statrs::statistics::{Data, Median, Statistics};
 
-use super::interval::{Interval, Mean};
+use super::interval::{Interval, Mean, MeanOf};
 use super::noise::{Measure, noise};
 use super::side::{Name, Nature, Side};
 use crate::sums::Key;
@@ -39,13 +39,27 @@ pub struct Change {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Evidence {
-    pub means: [Mean; 2],
-    pub risk: f64,
+    /// Before and after. Those of a function's time are trimmed.
+    means: [Mean; 2],
+    untrimmed: [Mean; 2],
+    risk: f64,
+}
+
+impl Evidence {
+    /// As it would be from `factor` times as many runs. Code may be slow in only a few runs, so none is left out of
+    /// the upper bound, on which a gate passes.
+    pub fn interval(self, factor: f64) -> Interval {
+        let between = |[before, after]: [Mean; 2]| {
+            Interval::between(before.with_more_runs(factor), after.with_more_runs(factor), self.risk)
+        };
+        let interval = between(self.means);
+        Interval { high: interval.high.max(between(self.untrimmed).high), ..interval }
+    }
 }
 
 impl Change {
     fn from_evidence(name: Name, [before, after]: [Weight; 2], evidence: Evidence) -> Self {
-        let interval = Interval::between(evidence.means[0], evidence.means[1], evidence.risk);
+        let interval = evidence.interval(1.0);
         Self { name, before, after, interval, is_significant: interval.is_significant(), evidence: Some(evidence) }
     }
 
@@ -97,7 +111,7 @@ impl Row {
         })
     }
 
-    fn means(&self, evening: Evening<'_>) -> [Mean; 2] {
+    fn means(&self, evening: Evening<'_>, mean_of: MeanOf) -> [Mean; 2] {
         let [mut both, after] = self.sums();
         both += after;
         let step = both.weight.period as f64 / both.draws().max(1) as f64;
@@ -113,9 +127,13 @@ impl Row {
                     .zip(slowness.iter().flatten())
                     .for_each(|(value, slowness)| *value /= slowness);
             }
-            Evening::Fitted(slowness) => return Mean::at_equal(slowness, values, least_variance),
+            Evening::Fitted(slowness) => return Mean::at_equal(slowness, &values, |it| mean_of(it, least_variance)),
         }
-        values.map(|values| Mean::of(&values, least_variance))
+        values.map(|values| mean_of(&values, least_variance))
+    }
+
+    fn evidence(&self, evening: Evening<'_>, mean_of: MeanOf, risk: f64) -> Evidence {
+        Evidence { means: self.means(evening, mean_of), untrimmed: self.means(evening, Mean::of), risk }
     }
 
     /// From sampling noise alone.
@@ -156,7 +174,7 @@ pub struct Comparison {
     pub nature: Nature,
     /// Significant changes come first, largest first.
     pub changes: Vec<Change>,
-    /// `None` if the rows do not add up to anything. It is never evened out.
+    /// `None` if the rows do not add up to anything. It is never evened out, or trimmed.
     pub total: Option<Change>,
     /// How many, before and after.
     pub runs: [usize; 2],
@@ -207,7 +225,11 @@ impl Comparison {
     /// Of one count of `stat -r`, which has summed its runs up. The comparison is one of `family`.
     pub fn of_means(means: [Mean; 2], nature: Nature, family: usize) -> Self {
         let weights = means.map(|mean| Weight { period: mean.value.round() as u64, samples: 0 });
-        let total = Change::from_evidence(Vec::new(), weights, Evidence { means, risk: RISK / family as f64 });
+        let total = Change::from_evidence(
+            Vec::new(),
+            weights,
+            Evidence { means, untrimmed: means, risk: RISK / family as f64 },
+        );
         let runs = means.map(|mean| mean.runs);
         Self {
             keys: Vec::new(),
@@ -228,11 +250,14 @@ impl Comparison {
         let main: Vec<_> = rows.iter().filter(|row| is_main(row)).collect();
         let main_risk = risk / 2.0 / (main.len() + 1) as f64;
         let small_risk = risk / 2.0 / (rows.len() - main.len()).max(1) as f64;
+        let mean_of: MeanOf = if self.nature == Nature::Count || total.is_none() { Mean::of } else { Mean::trimmed };
         let change = |row: &Row, evening: Evening<'_>| {
             let risk = if is_main(row) { main_risk } else { small_risk };
-            Change::from_evidence(row.name.clone(), row.weights(1.0), Evidence { means: row.means(evening), risk })
+            Change::from_evidence(row.name.clone(), row.weights(1.0), row.evidence(evening, mean_of, risk))
         };
-        self.total = total.map(|total| change(total, Evening::None));
+        self.total = total.map(|total| {
+            Change::from_evidence(Vec::new(), total.weights(1.0), total.evidence(Evening::None, Mean::of, main_risk))
+        });
 
         // Evening out takes away only a difference in speed that chance could explain. A larger one may be the code's.
         let holds_for_most = |slowness: &ByRun| {
@@ -244,8 +269,9 @@ impl Comparison {
         if let Some(slowness) = &slowness {
             let [before, after] = slowness.each_ref().map(|runs| Mean::of(runs, 0.0));
             let shift = Interval::between(before, after, main_risk);
-            let unrest =
-                |evening| main.iter().flat_map(|row| row.means(evening)).map(|mean| mean.variance).sum::<f64>();
+            let unrest = |evening| {
+                main.iter().flat_map(|row| row.means(evening, mean_of)).map(|mean| mean.variance).sum::<f64>()
+            };
             self.common_change = shift.is_significant().then_some(shift.percent);
             let can_fit = self.nature != Nature::Count && self.runs.iter().all(|&runs| runs >= FEWEST_TO_FIT);
             self.is_evened =

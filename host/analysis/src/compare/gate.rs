@@ -1,6 +1,6 @@
 //! Whether anything has grown past a limit.
 
-use super::comparison::{Change, Comparison, Evidence};
+use super::comparison::{Change, Comparison};
 use super::interval::Interval;
 use super::side::Nature;
 
@@ -35,9 +35,7 @@ fn is_settled(interval: Interval, limit: f64) -> bool {
 
 fn factor_to_settle(change: &Change, limit: f64) -> Option<f64> {
     let interval_with = |factor: f64| match change.evidence {
-        Some(Evidence { means: [before, after], risk }) => {
-            Interval::between(before.with_more_runs(factor), after.with_more_runs(factor), risk)
-        }
+        Some(evidence) => evidence.interval(factor),
         None => Interval::around(
             change.before.period as f64,
             change.after.period as f64,

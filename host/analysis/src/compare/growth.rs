@@ -1,30 +1,27 @@
 //! The percentiles of operations, and which cause has made one grow.
 
+use dp_latency::nearest_rank;
 use dp_profile::{Operation, Profile};
 use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
 
 use super::names::stable_name;
 use crate::select::Selection;
-use crate::sums::{Calls, Shape, calls_by_name};
+use crate::sums::{Calls, calls_by_name};
 use crate::why::{Basis, CauseKind, Explainer, Subject};
 
 /// A percentile that is compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Percentile {
-    rank: usize,
+    rank: u64,
     /// The percentiles between which lie the operations that stand for it.
-    around: [usize; 2],
+    around: [u64; 2],
 }
 
 fn by_length<'a>(calls: &Calls<'a>) -> Vec<&'a Operation> {
     let mut operations = calls.operations.clone();
     operations.sort_by_key(|operation| operation.duration());
     operations
-}
-
-/// By nearest rank.
-fn index_of(rank: usize, count: usize) -> usize {
-    (count * rank).div_ceil(100).saturating_sub(1)
 }
 
 impl Percentile {
@@ -35,7 +32,9 @@ impl Percentile {
     }
 
     pub(super) fn of(self, calls: &Calls<'_>) -> Option<u64> {
-        by_length(calls).get(index_of(self.rank, calls.operations.len())).map(|operation| operation.duration())
+        by_length(calls)
+            .get(nearest_rank(self.rank, calls.operations.len() as u64) as usize)
+            .map(|operation| operation.duration())
     }
 }
 
@@ -53,15 +52,15 @@ pub struct CauseTimes(IndexMap<Grown, [f64; 2]>);
 
 impl CauseTimes {
     /// Adds one of the `runs` of a `side`, for the row of operations that is called `label`.
-    pub fn add(&mut self, selection: &Selection<'_>, label: &str, side: usize, runs: usize) {
+    pub fn add(&mut self, selection: &Selection<'_>, explainer: &Explainer<'_>, label: &str, side: usize, runs: usize) {
         let profile: &Profile = selection;
         for calls in calls_by_name(selection).iter().filter(|calls| !calls.operations.is_empty()) {
             let Some(percentile) = Percentile::ALL.into_iter().find(|it| it.label(&calls.kind.name) == label) else {
                 continue;
             };
-            let [first, last] = percentile.around.map(|rank| index_of(rank, calls.operations.len()));
+            let [first, last] =
+                percentile.around.map(|rank| nearest_rank(rank, calls.operations.len() as u64) as usize);
             let spans = by_length(calls)[first..=last].iter().map(|it| (it.thread, it.times.clone())).collect();
-            let explainer = Explainer::new(profile, Shape { folds_recursion: true, ..Shape::default() });
             for cause in explainer.explain(Subject::of_time(String::new(), Basis::All, spans)).causes {
                 let function =
                     explainer.paths.host_of(profile, cause.path).filter(|_| cause.kind != CauseKind::Runnable);
@@ -79,12 +78,12 @@ impl CauseTimes {
     /// be put down to a caller in one run and to a callee in the next.
     pub fn most_grown(&self) -> Option<(&Grown, [f64; 2])> {
         let growth = |times: &[f64; 2]| times[1] - times[0];
-        let of_kind =
-            |kind| self.0.iter().filter(|(it, _)| it.kind == kind).map(|(_, times)| growth(times)).sum::<f64>();
+        let mut by_kind = FxHashMap::<CauseKind, f64>::default();
+        self.0.iter().for_each(|(cause, times)| *by_kind.entry(cause.kind).or_default() += growth(times));
         let most = self
             .0
             .iter()
-            .max_by(|a, b| of_kind(a.0.kind).total_cmp(&of_kind(b.0.kind)).then(growth(a.1).total_cmp(&growth(b.1))));
+            .max_by(|a, b| by_kind[&a.0.kind].total_cmp(&by_kind[&b.0.kind]).then(growth(a.1).total_cmp(&growth(b.1))));
         most.map(|(grown, &times)| (grown, times))
     }
 }

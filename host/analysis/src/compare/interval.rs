@@ -19,8 +19,24 @@ impl Mean {
         Self { value: values.mean(), variance: values.variance().max(least_variance) / runs as f64, runs }
     }
 
+    /// Yuen's: the highest and the lowest tenth of the runs count only for the spread, and there as their neighbours do.
+    /// One interruption falls wholly on the function that was running, and would otherwise hide any change in it.
+    pub(super) fn trimmed(values: &[f64], least_variance: f64) -> Self {
+        let mut sorted = values.to_vec();
+        sorted.sort_by(f64::total_cmp);
+        let cut = (values.len() + 2) / 10;
+        let kept = &sorted[cut..values.len() - cut];
+        let winsorized = values.iter().map(|value| value.max(kept[0]).min(kept[kept.len() - 1]));
+        let variance = winsorized.variance() * (values.len() - 1) as f64 / (kept.len() - 1) as f64;
+        Self { value: kept.mean(), variance: variance.max(least_variance) / kept.len() as f64, runs: kept.len() }
+    }
+
     /// The means of two sides' `values` at an equal `covariate`, by an analysis of covariance.
-    pub(super) fn at_equal(covariate: &[Vec<f64>; 2], values: [Vec<f64>; 2], least_variance: f64) -> [Self; 2] {
+    pub(super) fn at_equal(
+        covariate: &[Vec<f64>; 2],
+        values: &[Vec<f64>; 2],
+        mean_of: impl Fn(&[f64]) -> Self,
+    ) -> [Self; 2] {
         let within = |of_side: &dyn Fn(usize) -> f64| {
             (0..2).map(|side| of_side(side) * (values[side].len() - 1) as f64).sum::<f64>()
         };
@@ -31,9 +47,9 @@ impl Mean {
         [0, 1].map(|side| {
             let evened =
                 values[side].iter().zip(&covariate[side]).map(|(value, x)| (value - slope * (x - usual)).max(0.0));
-            let mean = Self::of(&Vec::from_iter(evened), least_variance);
+            let mean = mean_of(&Vec::from_iter(evened));
             // Each side bears half of what the slope costs: a degree of freedom, and its own error across the gap.
-            let runs = mean.runs as f64;
+            let runs = values[side].len() as f64;
             let inflation = (runs - 1.0) / (runs - 1.5) * (1.0 + runs * gap * gap / squares / 2.0);
             Self { variance: mean.variance * inflation, ..mean }
         })
@@ -44,6 +60,9 @@ impl Mean {
         Self { variance: self.variance / factor, runs: (self.runs as f64 * factor).round() as usize, ..self }
     }
 }
+
+/// A way to average runs, given the least variance that they are taken to have.
+pub(super) type MeanOf = fn(&[f64], f64) -> Mean;
 
 /// A change, in percent of what was before. It is infinite where that may have been nothing.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -118,11 +137,13 @@ pub(super) mod tests {
         for (runs, spreads, truth) in
             [([10, 10], [0.05, 0.05], 8.0), ([5, 20], [0.02, 0.1], 0.0), ([4, 4], [0.03, 0.01], 50.0)]
         {
-            for risk in [0.01, 0.1] {
+            for (risk, mean_of) in
+                [(0.01, Mean::of as MeanOf), (0.1, Mean::of), (0.01, Mean::trimmed), (0.1, Mean::trimmed)]
+            {
                 let mut misses = 0;
                 for _ in 0..TRIALS {
                     let mut mean = |side: usize, value| {
-                        Mean::of(&Vec::from_iter((0..runs[side]).map(|_| draw(&mut random, value, spreads[side]))), 0.0)
+                        mean_of(&Vec::from_iter((0..runs[side]).map(|_| draw(&mut random, value, spreads[side]))), 0.0)
                     };
                     let interval = Interval::between(mean(0, 100.0), mean(1, 100.0 + truth), risk);
                     misses += usize::from(!(interval.low..=interval.high).contains(&truth));

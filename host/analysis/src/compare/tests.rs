@@ -105,6 +105,20 @@ fn on_a_restless_machine_one_slower_function_is_named_and_unchanged_code_is_not(
 }
 
 #[test]
+fn one_disturbed_run_hides_no_regression_and_one_slow_run_lets_none_pass() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut judged = |usual: f64, once: f64| {
+        let mut after = runs(&mut random, 9, &[1.0, 1.0, 1.0, usual], 0.003);
+        after.extend(runs(&mut random, 1, &[1.0, 1.0, 1.0, once], 0.003));
+        let sides = [runs(&mut random, 10, &[], 0.003), after];
+        judge(&Comparison::new(sides, &[Key::Symbol], Nature::CpuTime, 1.0, 1), 3.0, |_| false)
+    };
+    let named = (0..100).filter(|_| blames(&judged(1.08, 1.5), &[Value::Unsigned(3)])).count();
+    let passed = (0..100).filter(|_| judged(1.0, 1.5).verdict == Verdict::Passed).count();
+    assert!(named >= 90 && passed == 0, "{named} named, {passed} passed");
+}
+
+#[test]
 fn what_all_functions_share_is_blamed_on_none_and_nor_is_what_the_others_gain() {
     let mut random = fastrand::Rng::with_seed(2);
     let (comparison, judgement) = gate(&mut random, 10, &[1.2; 10], 0.01);

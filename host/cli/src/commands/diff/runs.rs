@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use dp_analysis::{
-    CauseKind, CauseTimes, Comparison, Conditions, Criteria, Key, Nature, Quality, Query, Selection, Side,
+    CauseKind, CauseTimes, Comparison, Conditions, Criteria, Explainer, Key, Nature, Quality, Query, Selection, Shape,
+    Side,
 };
 use dp_args::duration::readable;
 use dp_args::note;
@@ -178,7 +179,8 @@ impl Study<'_> {
                     return Ok(());
                 }
                 let selection = Selection::new(&profile, self.criteria.clone())?;
-                grown.iter_mut().for_each(|(label, times)| times.add(&selection, label, side, paths.len()));
+                let explainer = Explainer::new(&profile, Shape { folds_recursion: true, ..Shape::default() });
+                grown.iter_mut().for_each(|(label, times)| times.add(&selection, &explainer, label, side, paths.len()));
             }
         }
         for (index, (label, times)) in grown.into_iter().enumerate() {
