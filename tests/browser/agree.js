@@ -10,6 +10,8 @@ import { select } from "../../host/views/web/page/selection.js";
 import { functionSums, sumBy } from "../../host/views/web/page/sums.js";
 import { DEFAULT_VIEW } from "../../host/views/web/page/view.js";
 
+const ENTITIES = { lt: "<", gt: ">", amp: "&", quot: '"', "#x27": "'" };
+
 function droidperf(file, command, ...flags) {
   return execFileSync("droidperf", [command, "-i", file, ...flags], { maxBuffer: 1 << 30, stdio: "pipe" });
 }
@@ -53,7 +55,7 @@ function varints(bytes) {
 
 /** The values of a protobuf message, by field. */
 function fields(bytes) {
-  const found = Array.from({ length: 16 }, () => []);
+  const found = Array.from({ length: 67 }, () => []);
   for (const reader = varints(bytes); reader.hasMore(); ) {
     const tag = reader.next();
     found[tag >> 3].push(tag & 7 ? reader.take(reader.next()) : reader.next());
@@ -91,6 +93,62 @@ function firefox({ threads }, total) {
   });
   const unit = total / stacks.reduce((sum, { weight }) => sum + weight, 0);
   return stacks.map(({ names, weight }) => ({ names, weight: weight * unit }));
+}
+
+/** Samples carry a running count. Wall-clock time is slices on the threads' own tracks, with the state innermost. */
+function perfetto(trace) {
+  const stacks = [];
+  const [slices, functions, frames, callstacks, threads] = Array.from({ length: 5 }, () => new Map());
+  let counted = 0;
+  for (const packet of fields(trace)[1].map(fields)) {
+    for (const interned of packet[12].map(fields)) {
+      for (const [, [id], [text]] of interned[2].map(fields)) slices.set(id, text.toString());
+      for (const [, [id], [text]] of interned[5].map(fields)) functions.set(id, text.toString());
+      for (const [, [id], [name]] of interned[6].map(fields)) frames.set(id, functions.get(name));
+      for (const [, [id], ids] of interned[7].map(fields))
+        callstacks.set(id, ids.map((it) => frames.get(it)).reverse());
+    }
+    for (const [, [id], , , [thread]] of packet[60].map(fields)) if (thread) threads.set(id, { open: [], since: 0 });
+    for (const [, , , , [callstack], , [count]] of packet[66].map(fields)) {
+      stacks.push({ names: callstacks.get(callstack), weight: count - counted });
+      counted = count;
+    }
+    for (const event of packet[11].map(fields).filter((it) => threads.has(it[11][0]))) {
+      const thread = threads.get(event[11][0]);
+      const [time] = packet[8];
+      if (thread.open.length > 0 && time > thread.since)
+        stacks.push({ names: thread.open.slice(1), weight: time - thread.since });
+      thread.since = time;
+      if (event[10].length > 0) thread.open.unshift(slices.get(event[10][0]));
+      else thread.open.shift();
+    }
+  }
+  return stacks;
+}
+
+/** Each box must be as wide as the folded stacks that start with its path, and no wide path may lack its box. */
+function assertFlames(svg, foldedText) {
+  const shares = new Map();
+  const lines = [...foldedText.matchAll(/^(.*) (\d+)$/gm)];
+  const total = lines.reduce((sum, [, , weight]) => sum + Number(weight), 0);
+  for (const [, stack, weight] of lines) {
+    let path = "";
+    for (const name of stack.split(";")) {
+      path += `;${name}`;
+      add(shares, path, (100 * weight) / total);
+    }
+  }
+  const open = [];
+  for (const [, y, width, text] of svg.matchAll(/<svg x="[^"]*" y="(\d+)" width="([\d.]+)%".*<text[^>]*>([^<]*)/g)) {
+    while (open.length > 0 && open.at(-1).y >= Number(y)) open.pop();
+    const name = text.replace(/&([^;]+);/g, (_, entity) => ENTITIES[entity]).replaceAll(";", ":");
+    const path = open.length === 0 ? "" : `${open.at(-1).path};${name}`;
+    open.push({ y: Number(y), path });
+    if (path !== "")
+      assert.ok(Math.abs(shares.get(path) - width) < 1e-4, `svg: ${path} is ${width}%, not ${shares.get(path)}`);
+    shares.delete(path);
+  }
+  for (const [path, share] of shares) assert.ok(share < 0.0101, `svg: no box for ${path}`);
 }
 
 /** Namesakes are one in an export, so their Children are not compared. `margin` is in periods. */
@@ -174,7 +232,10 @@ async function check(file) {
   // Other tools give Self to the innermost frame, inlined or not.
   const plain = eventOf(report("--no-inline"));
   const exported = (format) => droidperf(file, "export", "--no-inline", "--format", format);
-  assertFunctions("folded", sumStacks(folded(exported("folded").toString())), plain);
+  const foldedText = exported("folded").toString();
+  assertFunctions("folded", sumStacks(folded(foldedText)), plain);
+  assertFlames(exported("svg").toString(), foldedText);
+  assertFunctions("perfetto", sumStacks(perfetto(exported("perfetto"))), plain);
   assertFunctions("pprof", sumStacks(pprof(exported("pprof"))), plain);
   // Each of its samples may be rounded by up to a unit, which adds up like a random walk.
   const margin = (2 * plain.period) / Math.sqrt(plain.samples);
@@ -188,8 +249,6 @@ async function check(file) {
       text.split("\n").some((line) => line.includes(share) && line.includes(hottest.symbol)),
       `text: ${share}`,
     );
-    assert.ok(exported("svg").includes(hottest.symbol), `svg: ${hottest.symbol}`);
-    assert.ok(exported("perfetto").includes(hottest.symbol), `perfetto: ${hottest.symbol}`);
   }
 }
 

@@ -81,6 +81,21 @@ fn a_wall_clock_recording_opens_on_its_waits() {
 }
 
 #[test]
+fn in_a_recording_of_the_whole_system_the_thread_that_works_leads_both_tables() {
+    let guest = Guest::x86_64();
+    guest.run("record --wall -a -F 200 /data/local/tmp/fib 37");
+    let terminal = Terminal::open(&guest, "droidperf report");
+    let screen = terminal.shows("runnable  sleeping");
+    assert!(
+        screen.lines().skip_while(|line| !line.contains("runnable  sleeping")).nth(1).unwrap().ends_with("fib"),
+        "{screen}"
+    );
+    let screen = terminal.press("w").shows("Children");
+    let rows = screen.lines().skip_while(|line| !line.contains("Children")).skip(1);
+    assert!(rows.take(15).all(|row| !row.contains("droidperf") && !row.contains("kthreadd")), "{screen}");
+}
+
+#[test]
 fn annotate_follow_a_branch_enter_a_call_and_return() {
     let desk = Desk::with_recording();
     let terminal = Terminal::open(&desk, "droidperf report --source-dir $ROOT/tests/workloads");

@@ -6,7 +6,7 @@ use dp_analysis::{Selection, Shape};
 use dp_annotate::Sources;
 use dp_args::Spelling;
 use dp_args::note;
-use dp_profile::{Detail, Metric};
+use dp_profile::{Detail, Metric, Recording};
 use dp_views::export::{Format, Request};
 
 use crate::command::{Command, Setting};
@@ -79,8 +79,10 @@ impl Command for Export {
         }
         let mut output = path.map(|path| Output::apart_from(path, &[&self.input])).transpose()?;
 
-        let detail = Detail { inlined: !self.no_inline, ..format.detail() };
-        let profile = self.places().read(&self.input, detail, &criteria)?;
+        let recording = Recording::open(&self.input)?;
+        let detail = Detail { inlined: !self.no_inline, ..format.detail(&recording.header) };
+        let profile = self.places().read_recording(&recording, detail, &criteria)?;
+        drop(recording);
         let selection = &select(&profile, criteria)?;
         let metric = choose_metric(selection, self.event.as_deref(), format)?;
         let shape = Shape { folds_recursion: false, shows_art_frames: self.show_art_frames, max_stack: self.max_stack };

@@ -15,7 +15,6 @@ use crate::flags::{FILTER, PLACES, command, input_flag};
 use crate::terminal;
 use crate::usage::forbid;
 
-const WIDTH_IN_A_PIPE: usize = 120;
 /// A cause with a smaller share, in percent, is not worth another recording.
 const WORTH_FOLLOWING: f64 = 10.0;
 
@@ -129,7 +128,7 @@ impl Command for Why {
             return Ok(terminal::print_json(&value)?);
         }
         let mut printer = terminal::printer();
-        let style = WhyStyle { width: printer.width.unwrap_or(WIDTH_IN_A_PIPE), shows_all: self.all };
+        let style = WhyStyle { width: printer.prose_width(), shows_all: self.all };
         printer.lines(&why::lines(&findings, style))?;
         let next_step = findings.explanations.first().and_then(|first| self.next_step(first));
         for line in quality.findings.into_iter().chain(advice).chain(next_step) {

@@ -4,6 +4,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
 
+use dp_perfdata::Header;
+use dp_perfdata::attr::field;
 use dp_profile::Detail;
 
 use super::request::Request;
@@ -54,8 +56,9 @@ impl Format {
     }
 
     /// What the profile must have been read with.
-    pub fn detail(self) -> Detail {
-        Detail { times: self.needs_times, cpus: self.name == "perfetto", files: self.name == "html", ..Detail::STACKS }
+    pub fn detail(self, header: &Header) -> Detail {
+        let cpus = self.name == "perfetto" && header.events.list.iter().any(|event| event.attr.samples(field::CPU));
+        Detail { times: self.needs_times, cpus, files: self.name == "html", ..Detail::STACKS }
     }
 
     /// The format that a file's name asks for.

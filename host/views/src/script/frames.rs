@@ -30,6 +30,13 @@ pub(super) fn address_in_stack(frame: Frame<'_>) -> u64 {
     }
 }
 
+/// As `{number:width$x}`, which takes a seventh of `script`'s time where few frames recur.
+fn push_hex(out: &mut Vec<u8>, number: u64, width: usize) {
+    let digits = number.max(1).ilog2() / 4 + 1;
+    out.resize(out.len() + width.saturating_sub(digits as usize), b' ');
+    out.extend((0..digits).rev().map(|place| b"0123456789abcdef"[(number >> (4 * place) & 15) as usize]));
+}
+
 impl FrameFields {
     pub fn new(fields: &Fields) -> Self {
         Self {
@@ -43,7 +50,7 @@ impl FrameFields {
     /// Without the end of the line.
     pub fn write(self, out: &mut Vec<u8>, profile: &Profile, frame: Frame<'_>, shown_address: u64) -> io::Result<()> {
         let function = profile.function(frame.function);
-        write!(out, "{shown_address:16x}")?;
+        push_hex(out, shown_address, 16);
         if self.symbol {
             out.push(b' ');
             out.extend_from_slice(printable(function.name()).as_bytes());
@@ -51,7 +58,8 @@ impl FrameFields {
                 && function.kind == FunctionKind::Symbol
                 && let Some(address) = frame.address()
             {
-                write!(out, "+{:#x}", address.0.wrapping_sub(function.start.0))?;
+                out.extend_from_slice(b"+0x");
+                push_hex(out, address.0.wrapping_sub(function.start.0), 0);
             }
         }
         if self.dso {

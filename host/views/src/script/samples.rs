@@ -252,7 +252,7 @@ impl<W: Write> Script<W> {
             self.text.extend_from_slice(self.kept.lines(self.frame_fields, profile, frame)?);
         }
         match cut {
-            Some(marker) => writeln!(self.text, "\t{:16x} {} ([unknown])", 0, profile.function(marker).name()),
+            Some(marker) => writeln!(self.text, "\t               0 {} ([unknown])", profile.function(marker).name()),
             None => Ok(()),
         }
     }

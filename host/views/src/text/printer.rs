@@ -19,6 +19,11 @@ pub struct Printer<W> {
 }
 
 impl<W: Write> Printer<W> {
+    /// For text that is fitted to a width even in a pipe.
+    pub fn prose_width(&self) -> usize {
+        self.width.unwrap_or(120)
+    }
+
     /// For a file or a pipe.
     pub fn plain(out: W) -> Self {
         Self { out, has_colour: false, width: None }

@@ -15,7 +15,6 @@ use crate::binder;
 use crate::layout::{Column, Columns, Room, Shortener, Styled, Tone, amount, clipped};
 use crate::waits::{self, WaitsStyle};
 
-const WIDTH_IN_A_PIPE: usize = 120;
 const MOST_EVENTS: usize = 4;
 const MOST_FINDINGS: usize = 12;
 const MOST_HOLDERS: usize = 3;
@@ -239,7 +238,7 @@ impl<W: Write> Printer<W> {
         waits: Option<&Waits>,
     ) -> io::Result<()> {
         let names = Shortener::of_functions(selection);
-        let room = Room { width: self.width.unwrap_or(WIDTH_IN_A_PIPE), names: &names };
+        let room = Room { width: self.prose_width(), names: &names };
         let mut summary = Summary { selection, query, style, room, lines: Vec::new(), left_out: Vec::new() };
         let mut metrics = selection.shown_metrics();
         summary.leave_out(metrics.len().saturating_sub(MOST_EVENTS), "event");

@@ -2,11 +2,12 @@
 
 use anyhow::{Result, anyhow, ensure};
 use crossterm::event::KeyCode;
-use dp_analysis::{Group, Key, Order, Quality, Query, Row, Selection, Table};
+use dp_analysis::{Group, Key, Order, Quality, Query, Row, Selection, Table, Waits};
 use dp_args::message::with_commas;
 use dp_profile::FunctionId;
 use dp_symbols::file_name;
 use ratatui::Frame;
+use rustc_hash::FxHashSet;
 
 use super::entries::{Entry, Folds, Lister};
 use super::screen::{Cursor, Screen};
@@ -72,9 +73,26 @@ impl Report {
 
     fn lay_out(&mut self, selection: &Selection<'_>) {
         self.style.sort(selection, &mut self.table);
+        if self.puts_idle_last() {
+            self.move_idle_threads_down(selection);
+        }
         self.columns =
             Columns::new(selection, &self.table, self.table.rows.iter().take(ROWS_MEASURED), &self.style.columns);
         self.arrange(selection);
+    }
+
+    /// Every thread has about as much wall-clock time as any other, so that alone would let a daemon lead.
+    fn puts_idle_last(&self) -> bool {
+        self.table.metric.is_wall_clock() && self.style.order.is_none() && self.query.keys.contains(&Key::Comm)
+    }
+
+    /// And the recorder's own.
+    fn move_idle_threads_down(&mut self, selection: &Selection<'_>) {
+        let Some(waits) = Waits::new(selection, self.query.shape) else { return };
+        let threads = waits.threads.iter().filter(|times| !times.is_idle).map(|times| selection.thread(times.thread));
+        let busy: FxHashSet<_> =
+            threads.filter(|it| !selection.process(it.process).is_recorder()).map(|it| it.comm.as_str()).collect();
+        self.table.rows.sort_by_cached_key(|row| !busy.contains(selection.comm(row.group.comm)));
     }
 
     /// Lists the visible lines, and keeps the cursor on the same one if it is still there.
@@ -211,6 +229,7 @@ impl Report {
         parts.extend(
             self.style.order.iter().map(|column| format!("by {}", column.title(self.table.has_children).trim())),
         );
+        parts.extend(self.puts_idle_last().then(|| "idle last".into()));
         parts.extend(filter.comms.iter().map(|comm| format!("thread: {comm}")));
         parts.extend(filter.pids.iter().chain(&filter.tids).map(|id| format!("thread: {id}")));
         parts.extend(filter.dsos.iter().map(|dso| format!("library: {}", file_name(dso))));

@@ -58,10 +58,9 @@ impl Printing<'_> {
     }
 
     fn waits(&self, printer: &mut Printer<impl Write>) -> io::Result<()> {
-        const WIDTH_IN_A_PIPE: usize = 120;
         if let Some(times) = Waits::new(self.selection, self.query.shape) {
             let shows_all_threads = self.flags.all_threads || self.flags.full;
-            let style = WaitsStyle { width: printer.width.unwrap_or(WIDTH_IN_A_PIPE), shows_all_threads };
+            let style = WaitsStyle { width: printer.prose_width(), shows_all_threads };
             let calls = binder::lines(self.selection, style.width);
             if !calls.is_empty() {
                 printer.lines(&calls)?;
