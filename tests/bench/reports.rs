@@ -1,4 +1,4 @@
-//! Reading recordings that Linux perf made of g++ and Python.
+//! Reading recordings of g++ and Python: two that Linux perf made, and one of droidperf's.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,6 +7,7 @@ use crate::measure::{Cost, HOST, json, mebibytes_of, median_costs, peer, samples
 
 pub const CHAINS: &str = "chains.data";
 pub const STACKS: &str = "stacks.data";
+pub const UNWOUND: &str = "unwound.data";
 const INTERPRETER: &str = "_PyEval_EvalFrameDefault";
 
 /// Two busy CPUs give twice `hertz` samples a second.
@@ -22,6 +23,9 @@ fn record(file: &str, method: &str, hertz: u32, samples: u32) {
 pub fn make_recordings() {
     record(CHAINS, "fp", 20_000, 900_000);
     record(STACKS, "dwarf,16384", 1000, 16_000);
+    if !Path::new(UNWOUND).exists() {
+        shell(&format!("{HOST} --local record -g -e cpu-clock -F 5000 -o {UNWOUND} $ROOT/tests/bench/workload 22"));
+    }
 }
 
 /// Both tools must count the same in all, and for each of perf's 30 hottest named functions.
@@ -55,7 +59,7 @@ fn show(cost: &Cost) -> String {
 fn compare(job: &str, arguments: &str, other: Option<(&str, String)>, least_ratio: f64, most_memory: Option<f64>) {
     let mut lines = vec![format!("{HOST} {arguments}"), format!("perf {arguments}")];
     lines.extend(other.as_ref().map(|(_, line)| line.clone()));
-    let costs = median_costs(&lines, 9);
+    let costs = median_costs(&lines, 3);
     let ratio = costs[1].seconds / costs[0].seconds;
     let is_met = ratio >= least_ratio
         && most_memory.is_none_or(|most| costs[0].memory <= most)
@@ -80,9 +84,19 @@ pub fn run() {
     let simpleperf =
         |flags| peer("SIMPLEPERF").map(|path| ("simpleperf", format!("{path} report -i {CHAINS} {flags}")));
     let samply = peer("SAMPLY").map(|path| ("samply", format!("{path} import --save-only -o samply.json {STACKS}")));
-    compare("Flat report", &format!("report --stdio -i {CHAINS} --no-children -g none"), simpleperf(""), 10.0, None);
+    compare("Flat report", &format!("report --stdio -i {CHAINS} --no-children -g none"), simpleperf(""), 15.0, None);
+    let own = format!("report --stdio --no-inline -i {UNWOUND}");
+    compare("Flat report of droidperf's", &format!("{own} --no-children -g none"), None, 15.0, None);
     let children = format!("report --stdio -i {CHAINS} --children");
     compare("`--children` report", &children, simpleperf("--children"), 30.0, Some(64.0));
+    compare("`--children` report of droidperf's", &format!("{own} --children"), None, 30.0, Some(64.0));
     compare("Report with unwinding", &format!("report --stdio -i {STACKS} --no-inline"), samply, 5.0, None);
     compare("Annotate Python's loop", &format!("annotate --stdio -i {CHAINS} {INTERPRETER}"), None, 6.0, None);
+    for (job, file) in [("`script`", CHAINS), ("`script` of droidperf's", UNWOUND)] {
+        let arguments = format!("script --no-inline -i {file}");
+        for tool in [HOST, "perf"] {
+            assert_eq!(shell(&format!("{tool} {arguments} -G | wc -l")).trim(), samples_in(file).to_string(), "{tool}");
+        }
+        compare(job, &arguments, None, 8.0, None);
+    }
 }

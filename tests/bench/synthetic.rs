@@ -58,8 +58,10 @@ fn libraries(count: u64) -> Vec<(String, u64)> {
     (0..count).map(copy).collect()
 }
 
+/// They take turns between two regions. In one each lies below the last, as mmap gives them, and in the other above.
 fn start_of(mapping: u64) -> u64 {
-    0x1000_0000 + mapping * MAPPING_SIZE
+    let distance = mapping / 2 * MAPPING_SIZE;
+    if mapping.is_multiple_of(2) { 0x7f00_0000_0000 - distance } else { 0x1000_0000 + distance }
 }
 
 impl Shape {

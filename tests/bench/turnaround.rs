@@ -1,4 +1,4 @@
-//! The time from Ctrl-C to the first line of a report, through adb and a virtual device.
+//! On a virtual device: the times to the first sample and from Ctrl-C to a report, and the recorder's share of the system.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
@@ -7,7 +7,7 @@ use std::time::Instant;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::measure::{HOST, command, median, shell};
+use crate::measure::{HOST, command, json, median, shell, verdict};
 
 const ROUNDS: usize = 5;
 /// The workload prints a line after each piece of work, and Ctrl-C comes after this many.
@@ -25,6 +25,28 @@ impl Guest {
         let serial = shell(&format!("{OWN_SERVER} $ROOT/scripts/virtual-device start x86_64")).trim().to_owned();
         shell(&format!("{OWN_SERVER} {HOST} -s {serial} deploy"));
         Self { serial }
+    }
+
+    fn adb(&self, arguments: &str) -> String {
+        shell(&format!("{OWN_SERVER} adb -s {} {arguments}", self.serial))
+    }
+
+    /// The guest never sleeps, so its uptime is on the recording's clock.
+    fn seconds_to_first_sample(&self, flags: &str) -> f64 {
+        let record = format!("./droidperf record -q {flags} -p throng --duration 0.5 -o start.data");
+        let uptime = self.adb(&format!("shell 'cd /data/local/tmp; cat /proc/uptime; {record}'"));
+        self.adb("pull /data/local/tmp/start.data");
+        let first = shell(&format!("{HOST} script -i start.data -G -F time | sort -n | sed -n '1s/://p'"));
+        first.trim().parse::<f64>().unwrap() - uptime.split(' ').next().unwrap().parse::<f64>().unwrap()
+    }
+
+    /// In percent of all running time, while `workload` runs.
+    fn recorders_share(&self, workload: &str) -> f64 {
+        shell(&format!("{OWN_SERVER} {HOST} -s {} record --wall -a -o system.data {workload}", self.serial));
+        let report = json("report -i system.data --state running --no-children --sort process");
+        let event = report["events"].as_array().unwrap().iter().find(|it| it["name"] == "wall-clock").unwrap();
+        let own = event["rows"].as_array().unwrap().iter().find(|row| row["process"] == "droidperf").unwrap();
+        100.0 * own["period"].as_f64().unwrap() / event["period"].as_f64().unwrap()
     }
 
     fn seconds_from_ctrl_c(&self) -> f64 {
@@ -66,4 +88,18 @@ pub fn run() {
     let warm = median((0..ROUNDS).map(|_| guest.seconds_from_ctrl_c()));
     println!("From Ctrl-C to the report's first line, through an emulated x86-64 guest (median of {ROUNDS}):");
     println!("{cold:.2} s with an empty cache, {warm:.2} s with the libraries cached.");
+
+    shell("for name in throng waits; do gcc -O2 -g -pthread $ROOT/tests/programs/$name.c -o $name; done");
+    guest.adb("push throng waits /data/local/tmp/");
+    for workload in ["waits 200 4", "throng 25 250 20"] {
+        let share = guest.recorders_share(&format!("/data/local/tmp/{workload}"));
+        println!(
+            "`--wall -a {workload}`: the recorder has {share:.0}% of the running (under 20%: {}).",
+            verdict(share < 20.0)
+        );
+    }
+    guest.adb("shell '(/data/local/tmp/throng 25 250 600 >/dev/null 2>&1 &); sleep 1'");
+    let [plain, wall] = ["-g", "--wall"].map(|flags| median((0..ROUNDS).map(|_| guest.seconds_to_first_sample(flags))));
+    print!("To the first sample of 25 threads: {plain:.2} s with -g, and {wall:.2} s with --wall ");
+    println!("(at most twice: {}).", verdict(wall <= 2.0 * plain));
 }

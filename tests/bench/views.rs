@@ -1,35 +1,12 @@
-//! `script`, a new range of time in the browser, and the memory of `top`.
+//! A new range of time in the browser and the memory of `top`.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::measure::{DEVICE, HOST, command, median, median_costs, samples_in, shell, verdict};
+use crate::measure::{DEVICE, HOST, command, median, samples_in, shell, verdict};
 use crate::reports::{CHAINS, make_recordings};
 
-const UNWOUND: &str = "unwound.data";
 const TMUX: &str = "tmux -u -S tmux -f /dev/null";
 const TOP_MINUTES: usize = 6;
-
-fn script() {
-    if !Path::new(UNWOUND).exists() {
-        shell(&format!("{HOST} --local record -g -e cpu-clock -F 5000 -o {UNWOUND} $ROOT/tests/bench/workload 22"));
-    }
-    let samples = samples_in(UNWOUND);
-    let lines = [HOST, "perf"].map(|tool| format!("{tool} script --no-inline -i {UNWOUND}"));
-    for line in &lines {
-        assert_eq!(shell(&format!("{line} -G | wc -l")).trim(), samples.to_string(), "{line}");
-    }
-    let [ours, theirs] = median_costs(&lines, 3)[..] else { unreachable!() };
-    let ratio = theirs.seconds / ours.seconds;
-    println!(
-        "`script`, {samples} DWARF stacks: {:.2} s in {:.0} MiB; perf {:.2} s in {:.0} MiB; {ratio:.1}x (5x, 64 MiB: {})",
-        ours.seconds,
-        ours.memory,
-        theirs.seconds,
-        theirs.memory,
-        verdict(ratio >= 5.0 && ours.memory <= 64.0)
-    );
-}
 
 fn open_terminal(line: &str) {
     shell(&format!("{TMUX} new-session -d -x 120 -y 40 'exec {line}'"));
@@ -111,7 +88,6 @@ fn top() {
 }
 
 pub fn run() {
-    script();
     time_range();
     top();
 }
