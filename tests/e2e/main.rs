@@ -39,3 +39,4 @@ mod support;
 mod time;
 mod waiting;
 mod why;
+mod windows;

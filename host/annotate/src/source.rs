@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use dp_binaries::SourceFile;
+use dp_binaries::{SourceFile, on_this_machine};
 use dp_symbols::Bytes;
 use md5::{Digest, Md5};
 use rustc_hash::FxHashMap;
@@ -87,7 +87,7 @@ impl Sources {
             let tail: PathBuf = names[first..].iter().collect();
             candidates.extend(self.folders.iter().map(|folder| folder.join(&tail)));
         }
-        candidates.push(path.into());
+        candidates.extend(on_this_machine(path).map(Path::to_owned));
         candidates
     }
 

@@ -31,5 +31,6 @@ pub use files::{Attempt, Files, Outcome};
 pub use library::Library;
 pub use markers::Markers;
 pub use module::{FunctionCode, Module};
+pub use places::on_this_machine;
 pub use proguard::ProguardMapping;
 pub use search::Search;

@@ -18,6 +18,13 @@ pub(super) fn below(root: &Path, path: &str) -> PathBuf {
     root.join(Path::new(path).components().filter(|part| matches!(part, Component::Normal(_))).collect::<PathBuf>())
 }
 
+/// A path from a recording or a binary, to be tried as it stands. Windows would take one that starts with two separators
+/// or with `\??` for another machine's, and log in there.
+pub fn on_this_machine(stated: &str) -> Option<&Path> {
+    let rest = stated.strip_prefix(['/', '\\']).unwrap_or_default();
+    (!(cfg!(windows) && rest.starts_with(['/', '\\', '?']))).then(|| Path::new(stated))
+}
+
 pub(super) fn in_build_id_tree(root: &Path, id: BuildId, ending: &str) -> PathBuf {
     let hex = id.to_string();
     root.join(format!(".build-id/{}/{}{ending}", &hex[..2], &hex[2..]))

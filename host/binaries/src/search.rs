@@ -9,7 +9,7 @@ use super::cache::Cache;
 use super::debug::Companions;
 use super::files::{Attempt, Files, Outcome};
 use super::packed::{self, Packed};
-use super::places::{Folder, Places, below, in_build_id_tree};
+use super::places::{Folder, Places, below, in_build_id_tree, on_this_machine};
 
 /// All the places and files that the user's flags and environment offer.
 #[derive(Debug, Default)]
@@ -87,7 +87,7 @@ impl Search {
         }
         self.search_disk(&mut hunt, binary);
         let mut paths: Vec<_> = hunt.files.matches().map(|attempt| attempt.path.clone()).collect();
-        paths.push(binary.live_path().into());
+        paths.extend(on_this_machine(binary.live_path()).map(Path::to_owned));
         hunt.files.companions = Arc::new(Companions::new(self.places.clone(), paths, stem));
         hunt.files
     }
@@ -110,8 +110,8 @@ impl Search {
             hunt.try_by_build_id(folder);
         }
         self.try_usual_places(hunt);
-        if path.starts_with('/') {
-            hunt.try_own_path(path.as_ref(), binary.inode);
+        if let Some(own_path) = on_this_machine(path).filter(|_| path.starts_with('/')) {
+            hunt.try_own_path(own_path, binary.inode);
         }
         // perf stores no build id for a library that was only a caller, but the file that was found has one.
         if hunt.identity.is_none() {
@@ -135,13 +135,23 @@ impl Search {
             hunt.try_all(self.places.named(&name).cloned(), true);
         }
         if let Some(link) = link
-            && let Some(parent) = Path::new(path).parent()
+            && let Some(parent) = on_this_machine(path).and_then(Path::parent)
         {
             let system_wide = below("/usr/lib/debug".as_ref(), &parent.to_string_lossy());
             let folders = [parent.into(), parent.join(".debug"), system_wide];
             hunt.try_all(folders.iter().map(|folder| below(folder, &link)), false);
         }
     }
+}
+
+#[cfg(unix)]
+fn inode_of(path: &Path) -> Option<u64> {
+    path.metadata().ok().as_ref().map(std::os::unix::fs::MetadataExt::ino)
+}
+
+#[cfg(not(unix))]
+fn inode_of(_: &Path) -> Option<u64> {
+    None
 }
 
 /// The search for one binary.
@@ -181,11 +191,7 @@ impl Hunt {
 
     /// With no build id on record, only the inode can show that this machine's file is the one that ran.
     fn try_own_path(&mut self, path: &Path, inode: u64) {
-        #[cfg(unix)]
-        let is_same = path.metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::ino(&it) == inode);
-        #[cfg(not(unix))]
-        let is_same = false;
-        if self.identity.is_some() || is_same || !path.exists() {
+        if self.identity.is_some() || inode_of(path) == Some(inode) || !path.exists() {
             return self.try_all([path.to_owned()], false);
         }
         let outcome = Outcome::Refused("the recording has no build id to show that this is the file that ran".into());

@@ -10,6 +10,7 @@ mod heap;
 mod live;
 mod load;
 mod pager;
+mod snapshot_signal;
 mod target;
 mod terminal;
 mod timed_symbols;

@@ -2,8 +2,6 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, bail};
 use dp_adb::{Device, Streams};
@@ -11,8 +9,8 @@ use dp_args::note;
 use dp_args::protocol::DEVICE_BINARY;
 
 use crate::abis::ABIS;
-use crate::terminal;
 use crate::usage::usage;
+use crate::{snapshot_signal, terminal};
 
 /// In the order of [`ABIS`]; empty where that target was not installed.
 static EMBEDDED: [&[u8]; 4] = [
@@ -98,18 +96,11 @@ impl Choice {
     }
 }
 
-/// Returns a test of whether SIGUSR2 has come since the last test.
-fn watch_for_snapshot_requests() -> io::Result<impl Fn() -> bool> {
-    let has_come = Arc::new(AtomicBool::new(false));
-    #[cfg(unix)]
-    signal_hook::flag::register(signal_hook::consts::SIGUSR2, has_come.clone())?;
-    Ok(move || has_come.swap(false, Ordering::Relaxed))
-}
-
 /// Runs a command on the device as if it ran here.
 pub fn run_on(device: &Device, words: &[String]) -> Result<u8> {
     terminal::stops();
-    let wants_snapshot = &watch_for_snapshot_requests()?;
+    snapshot_signal::listen()?;
+    let wants_snapshot = &snapshot_signal::has_come;
     let status = device.run(
         words,
         Streams { out: &mut io::stdout(), errors: &mut io::stderr(), stops: &terminal::stops, wants_snapshot },

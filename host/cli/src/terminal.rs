@@ -13,7 +13,9 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use crate::pager::Paged;
 
 fn is_capable() -> bool {
-    io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+    io::stdout().is_terminal()
+        && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+        && dp_views::terminal_takes_escapes()
 }
 
 pub fn is_interactive() -> bool {

@@ -21,3 +21,11 @@ pub fn terminal_height() -> Option<usize> {
 pub fn terminal_width() -> Option<usize> {
     crossterm::terminal::size().ok().map(|(columns, _)| columns.into()).filter(|&columns| columns != 0)
 }
+
+/// Whether the terminal takes escape sequences. A Windows console does only once it has been asked to, which this does.
+pub fn terminal_takes_escapes() -> bool {
+    #[cfg(windows)]
+    return crossterm::ansi_support::supports_ansi();
+    #[cfg(not(windows))]
+    true
+}

@@ -11,7 +11,7 @@ use gimli::{DwarfPackageSections, DwoId};
 
 use super::file::{Dwarf, DwarfFile, Reader, reader};
 use super::unpack;
-use crate::places::Places;
+use crate::places::{Places, on_this_machine};
 
 /// The part of a unit that was split off.
 #[derive(Debug)]
@@ -87,8 +87,9 @@ impl Companions {
     fn candidates(&self, member: &str, path: &str) -> impl Iterator<Item = Arc<Elf>> {
         let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
         let folders = self.binary_paths.iter().filter_map(|binary| binary.parent());
-        let nearby = folders.flat_map(move |folder| [folder.join(path), folder.join(name)]);
-        let paths = [PathBuf::from(path)].into_iter().chain(nearby).chain(self.places.named(name).cloned());
+        let stated = on_this_machine(path).unwrap_or(name.as_ref());
+        let nearby = folders.flat_map(move |folder| [folder.join(stated), folder.join(name)]);
+        let paths = [stated.to_owned()].into_iter().chain(nearby).chain(self.places.named(name).cloned());
         self.places.packed.file(member).into_iter().chain(paths.filter_map(|path| open(&path)))
     }
 

@@ -1,0 +1,5 @@
+/* Rust's standard library takes its random bytes from this library of Windows 10, which Wine 8.0 lacks. */
+#include <windows.h>
+#include <ntsecapi.h>
+
+__declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE bytes, SIZE_T length) { return RtlGenRandom(bytes, length); }
