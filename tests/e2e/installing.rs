@@ -28,7 +28,7 @@ fn cargo_install_from_git_works_outside_the_checkout() {
     // Cargo takes a git checkout for unchanging, so only the other crates' builds may be kept from an earlier commit.
     desk.sh("mkdir -p $ROOT/target/install; find $ROOT/target/install -regex '.*/.fingerprint/\\(dp-\\|droidperf\\).*' -delete");
     // The other tests run the device binaries as they are shipped. Optimising them again here would take minutes.
-    desk.sh("env -u DROIDPERF_DEVICE_DIR CARGO_PROFILE_DEVICE_LTO=off CARGO_PROFILE_DEVICE_OPT_LEVEL=0 cargo install -q --locked --debug --git file://$ROOT droidperf --root . --target-dir $ROOT/target/install");
+    desk.sh("env -u DROIDPERF_DEVICE_DIR CARGO_PROFILE_DEVICE_LTO=off CARGO_PROFILE_DEVICE_OPT_LEVEL=0 cargo install -q --locked --profile unoptimised --git file://$ROOT droidperf --root . --target-dir $ROOT/target/install");
     let program = desk.path("bin/droidperf").display().to_string();
     let built_in = desk.sh(&format!("{program} --version")).out;
     for abi in ["arm64-v8a", "armeabi-v7a"] {

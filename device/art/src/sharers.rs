@@ -14,6 +14,7 @@ const MOST_SHARERS: usize = 4;
 pub struct Candidate<'a> {
     /// Such as `a.B.first`.
     pub name: String,
+    /// Empty for a native method, whose stub can be shared too.
     pub bytecode: &'a [u8],
 }
 
@@ -41,7 +42,7 @@ pub fn sharers<'a>(symbol: &str, candidates: &'a [Candidate<'_>]) -> Option<Vec<
     let stated = symbol.replace(DEDUPED, "");
     let stated = method_name(stated.trim());
     let (class, name) = stated.rsplit_once('.')?;
-    let namesakes: Vec<_> = candidates.iter().filter(|it| it.name == stated).collect();
+    let namesakes: Vec<_> = candidates.iter().filter(|it| it.name == stated && !it.bytecode.is_empty()).collect();
     let fits = |method: &&Candidate<'_>| match method.name.rsplit_once('.') {
         _ if !symbol.starts_with(DEDUPED) => namesakes.iter().any(|first| first.bytecode == method.bytecode),
         Some((its_class, its_name)) => [its_class, "?"].contains(&class) && [its_name, "?"].contains(&name),
@@ -56,7 +57,14 @@ pub fn sharers<'a>(symbol: &str, candidates: &'a [Candidate<'_>]) -> Option<Vec<
             return None;
         }
     }
-    (names.len() > 1).then_some(names)
+    if names.len() < 2 {
+        return None;
+    }
+    // Other bytecode can compile to the same code, and ART 10's name does not say in which classes.
+    if !symbol.starts_with(DEDUPED) && !candidates.iter().all(|method| fits(&method)) {
+        names.push("...");
+    }
+    Some(names)
 }
 
 #[cfg(test)]
@@ -72,7 +80,10 @@ mod tests {
         let candidates = without_own_code(methods.to_vec(), &symbols);
         assert_eq!(sharers("[DEDUPED] W.?", &candidates).unwrap(), ["W.three", "W.work"]);
         assert_eq!(sharers("[DEDUPED] ?.three", &candidates).unwrap(), ["W.three", "X.three"]);
-        assert_eq!(sharers("long W.three(int) [DEDUPED]", &candidates).unwrap(), ["W.three", "W.work", "X.three"]);
+        assert_eq!(
+            sharers("long W.three(int) [DEDUPED]", &candidates).unwrap(),
+            ["W.three", "W.work", "X.three", "..."]
+        );
         assert_eq!(sharers("[DEDUPED] Y.?", &candidates), None);
     }
 }

@@ -102,10 +102,10 @@ impl Layout {
         if let Some(deeper) = &mut spec.deeper_stack
             && self.is_cramped
         {
-            spec.shallower_stack = None;
             let first = &mut spec.attr.sample_stack_user;
             *deeper = (self.samples / 64).max(u64::from(*first)).min(u64::from(*deeper)) as u32;
             *first = (self.samples / 256).max(4096).min(u64::from(*first)) as u32;
+            spec.shallower_stack = spec.shallower_stack.filter(|bytes| bytes < first);
         }
     }
 }
@@ -115,6 +115,17 @@ mod tests {
     use dp_perfdata::attr::kind;
 
     use super::*;
+
+    #[test]
+    fn copies_can_shrink_in_any_ring_that_has_not_made_them_small_already() {
+        let shallower_in = |samples| {
+            let attr = Attr { sample_stack_user: 16384, ..Attr::default() };
+            let mut spec = Spec { attr, deeper_stack: Some(65528), shallower_stack: Some(4096), ..Spec::default() };
+            Layout { samples, is_cramped: true, copies_stacks: true }.fit_stack_copies(&mut spec);
+            spec.shallower_stack
+        };
+        assert_eq!([16 << 20, 512 << 10].map(shallower_in), [Some(4096), None]);
+    }
 
     #[test]
     fn rings_grow_with_their_events_and_shrink_with_the_memory() {

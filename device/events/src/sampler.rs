@@ -129,6 +129,11 @@ impl Sampler {
         Ok(sampler)
     }
 
+    /// The events as they are opened, with their stack copies fitted to the rings.
+    pub fn specs(&self) -> &[Spec] {
+        &self.specs
+    }
+
     /// Whatever the targets' own events do, those on whole CPUs follow this.
     pub fn set_cpus_enabled(&mut self, is_enabled: bool) {
         self.are_cpus_enabled = is_enabled;

@@ -11,7 +11,7 @@ use crate::running::Running;
 
 /// Buffers beyond these are freed once a burst is over.
 const SPARE_BUFFERS: usize = 2;
-const LONGEST_LOOKAHEAD: Duration = Duration::from_millis(50);
+const LONGEST_LOOKAHEAD: Duration = Duration::from_millis(200);
 
 /// Records in time order, with the ids that the file will have.
 #[derive(Debug, Default)]

@@ -55,6 +55,9 @@ impl Recorder {
             Sampler::new(plan.specs.clone(), &session.targets, plan.options.clock, plan.options.ring, wait)?;
         session.attach(&mut sampler, !plan.options.delay.is_zero())?;
         plan.trials.clear();
+        for (planned, opened) in plan.specs.iter_mut().zip(sampler.specs()) {
+            planned.shallower_stack = opened.shallower_stack;
+        }
         if !session.standstills.is_empty() {
             plan.facts.push((meta::STANDSTILLS, session.standstills.join("\n")));
         }
@@ -161,7 +164,8 @@ impl Recorder {
                 self.sampler.resize_stack_copies(event, size);
                 small_events.retain(|&other| other != event);
                 small_events.extend((size == CopySize::Small).then_some(event));
-                due = Instant::now();
+                // Copies of the old size are still on their way.
+                (due, interval) = (Instant::now(), ROUND_OF_SMALL_COPIES / 2);
             }
             let woken_at = Instant::now();
             // While files are watched, any wake-up may be for a thread that has blocked.

@@ -155,7 +155,7 @@ impl Stacks {
             self.sizing.count(event, sample.time, self.fit(sample, end));
         }
         if let Some(read_whole) = read_whole
-            && self.sizing.takes_second_look(self.fit(sample, end))
+            && self.sizing.has_outgrown_small_copy(self.fit(sample, end))
             && let Some(stack) = registers.stack_pointer().and_then(read_whole)
         {
             end =

@@ -1,5 +1,6 @@
 //! The second thread's part: unwinds stacks, notes what was hit, and hands the records to the sink.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use dp_args::Clock;
@@ -124,9 +125,10 @@ impl<S: Sink> Worker<S> {
         if self.samples_kernel {
             kernel_maps().into_iter().for_each(|map| self.store(&Record::Mmap(map), 0));
         }
+        let readings = Cell::new(0);
         while let Some(mut batch) = queue.pop() {
             self.running.add_all(std::mem::take(&mut batch.described));
-            if self.process_batch(&batch, queue)? == Flow::Stop {
+            if self.process_batch(&batch, queue, &readings)? == Flow::Stop {
                 break;
             }
             queue.ask_for_resizes(&mut self.stacks.sizing.changes);
@@ -135,7 +137,7 @@ impl<S: Sink> Worker<S> {
         Ok(Recorded { sink: self.sink, catalog: self.catalog, totals: self.totals })
     }
 
-    fn process_batch(&mut self, batch: &Batch, queue: &Queue) -> Result<Flow> {
+    fn process_batch(&mut self, batch: &Batch, queue: &Queue, readings: &Cell<u32>) -> Result<Flow> {
         self.wall_offset = read_clock(Clock::Realtime).wrapping_sub(read_clock(self.clock));
         let sampled = self.sampled.clone();
         for &pid in batch.attached.iter().map(|attached| &attached.pid).chain(&batch.bystanders) {
@@ -157,7 +159,7 @@ impl<S: Sink> Worker<S> {
             self.screens.iter_mut().for_each(|screen| screen.doubt(gap));
         }
         let mut complete_until = batch.complete_until;
-        let lookahead = Lookahead { batch, queue, events: &sampled, clock: self.clock };
+        let lookahead = Lookahead { batch, queue, events: &sampled, clock: self.clock, readings };
         for raw in Records::new(&batch.records, false) {
             self.process(&sampled, raw, time_of(raw), Some(&lookahead));
             if self.has_stopped {

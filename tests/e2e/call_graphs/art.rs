@@ -48,7 +48,8 @@ fn code_that_two_methods_share_has_both_their_names() {
     let desk = desk_with_app();
     desk.sh("art/dex2oat app.jar --generate-mini-debug-info");
     desk.run("--local record -e cpu-clock:u -F 1000 art/dalvikvm -cp app.jar Load twin 1");
-    assert_eq!(desk.report("--sort symbol").rows()[0]["symbol"], "[DEDUPED] Load.otherTwin | Load.twin");
+    let hottest = desk.report("--sort symbol").rows()[0]["symbol"].to_string();
+    assert!(hottest.contains("[DEDUPED] Load.otherTwin | Load.twin") && !hottest.contains("three"), "{hottest}");
     desk.run("annotate").says("Load.twin");
 }
 

@@ -45,13 +45,19 @@ fn a_long_wait_has_its_whole_stack_in_a_storm_of_shallow_ones() {
 #[test]
 fn a_recording_of_all_waits_does_not_feed_on_the_recorder_or_on_idle_cpus() {
     let guest = Guest::x86_64();
-    guest.run("record --wall -a -F 1000 --duration 2");
-    let report = guest.report("--no-children --sort pid,comm").0;
-    let has_row = |event: &str, comm: &str| {
+    guest.run("record --wall -a -F 1000 /data/local/tmp/fib 34");
+    let rows = |event: &str, flags: &str| {
+        let report = guest.report(&format!("--no-children --sort pid,comm {flags}")).0;
         let event = report["events"].as_array().unwrap().iter().find(|it| it["name"] == event).unwrap();
-        event["rows"].as_array().unwrap().iter().any(|row| row["comm"] == comm)
+        event["rows"].as_array().unwrap().clone()
     };
-    assert!(has_row("wall-clock", "droidperf") && !has_row("cpu-clock", "swapper"), "{report}");
+    // Its supervisor has the same name, and hardly runs.
+    let recorder = rows("wall-clock", "--state running --comms droidperf")[0]["pid"].clone();
+    let sampled = rows("cpu-clock", "");
+    assert!(
+        recorder.is_number() && sampled.iter().all(|row| row["comm"] != "swapper" && row["pid"] != recorder),
+        "{sampled:?}"
+    );
     guest.run("record --wall -a -e cpu-clock -F 200 --duration 1");
     guest.run("script -G -F comm,event").says("swapper");
 }

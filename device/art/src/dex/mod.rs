@@ -18,6 +18,8 @@ pub const DEX_HEADER_SIZE: usize = 0x78;
 /// A file has at most 65,536 fields and as many methods.
 const MAX_MEMBERS: u32 = 1 << 17;
 const MAX_NAME_LENGTH: usize = 4096;
+/// Among a method's access flags.
+const NATIVE: u32 = 0x100;
 /// The size of a class's definition, and where it has its source file, its members and its static fields' values.
 const CLASS_SIZE: u64 = 32;
 const SOURCE_FILE: u64 = 16;
@@ -81,7 +83,7 @@ pub fn dex_extent(header: &[u8], start: u64) -> Option<Range<u64>> {
     Some(start..start.checked_add(size)?)
 }
 
-/// A method that has bytecode.
+/// A method that can run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DexMethod {
     /// Its instructions, by their offsets in the enclosing file.
@@ -129,8 +131,17 @@ impl<'a> Dex<'a> {
         at(self.file, self.data_start + u64::from(offset))
     }
 
-    /// Damage in a class costs the rest of that class.
+    /// Those that have bytecode. Damage in a class costs the rest of that class.
     pub fn for_each_method(&self, visit: &mut dyn FnMut(DexMethod)) {
+        self.for_each_method_or_native(&mut |method| {
+            if !method.bytecode.is_empty() {
+                visit(method);
+            }
+        });
+    }
+
+    /// A native method's bytecode is empty.
+    pub fn for_each_method_or_native(&self, visit: &mut dyn FnMut(DexMethod)) {
         let mut budget = MAX_MEMBERS;
         for class in self.classes() {
             self.visit_class(class.0, &mut budget, visit);
@@ -196,11 +207,13 @@ impl<'a> Dex<'a> {
             for _ in 0..count {
                 *budget = budget.checked_sub(1)?;
                 index = index.checked_add(leb128(&mut members)?)?;
-                let _access_flags = leb128(&mut members)?;
+                let is_native = leb128(&mut members)? & NATIVE != 0;
                 // Abstract and native methods have no code.
                 let code_item = leb128(&mut members)?;
                 if code_item != 0 {
                     visit(DexMethod { bytecode: self.bytecode(code_item)?, index, source_file });
+                } else if is_native {
+                    visit(DexMethod { bytecode: 0..0, index, source_file });
                 }
             }
         }

@@ -167,7 +167,7 @@ pub fn respell(flags: &Record, selection: &Selection) -> Result<Vec<String>> {
     words.option("--clockid", flags.clockid.map(Clock::name));
     words.switch("--exclude-perf", flags.exclude_perf);
     words.switch("--trace-offcpu", flags.wall);
-    words.switch("-z", flags.is_compressed());
+    words.switch("-z", flags.compression_level.is_some_and(|level| level.0 > 0));
     words.option("--log", flags.quiet.then_some("warning"));
     words.option("--symfs", flags.symfs.first());
     words.list("--add-counter", &counter_names(flags, selection, &targets)?);

@@ -10,8 +10,6 @@ const STORM_SAMPLES: u32 = 1000;
 const STORM_TIME: u64 = 200_000_000;
 /// A storm is over when it has not been seen for this long.
 const CALM_TIME: u64 = 2_000_000_000;
-/// Each holds up the worker for a round.
-const MOST_SECOND_LOOKS: u32 = 32;
 /// The bytes of a small copy.
 pub const SMALL_COPY: u32 = 4096;
 /// A stack that is deeper than this has too little room to grow in a small copy.
@@ -43,7 +41,6 @@ pub struct Sizing {
     /// The latest run of shallow stacks, of the events that may shrink.
     run_start: u64,
     run_length: u32,
-    second_looks: u32,
     /// What the sampler has not been told yet.
     pub changes: Vec<(usize, CopySize)>,
 }
@@ -80,15 +77,8 @@ impl Sizing {
         }
     }
 
-    fn has_outgrown_small_copy(&self, fit: Fit) -> bool {
+    pub fn has_outgrown_small_copy(&self, fit: Fit) -> bool {
         self.stormed_at.is_some() && matches!(fit, Fit::Beyond(copied) if copied <= SMALL_COPY.into())
-    }
-
-    /// Whether the rest of this stack is to be read from its thread, because shrinking has cost it.
-    pub fn takes_second_look(&mut self, fit: Fit) -> bool {
-        let is_due = self.has_outgrown_small_copy(fit) && self.second_looks < MOST_SECOND_LOOKS;
-        self.second_looks += u32::from(is_due);
-        is_due
     }
 
     pub fn caught_up_to(&mut self, time: u64) {

@@ -153,7 +153,7 @@ impl Container {
         let bytes = self.content().filter(|bytes| self.is_intact(bytes))?;
         let mut methods = Vec::new();
         for dex in locked(&self.header_offsets).iter().filter_map(|&offset| Dex::parse(bytes, offset)) {
-            dex.for_each_method(&mut |method| {
+            dex.for_each_method_or_native(&mut |method| {
                 let bytecode = &bytes[method.bytecode.start as usize..method.bytecode.end as usize];
                 methods.extend(dex.name_of(&method).map(|name| Candidate { name, bytecode }));
             });

@@ -253,7 +253,9 @@ impl Comparison {
         let mean_of: MeanOf = if self.nature == Nature::Count || total.is_none() { Mean::of } else { Mean::trimmed };
         let change = |row: &Row, evening: Evening<'_>| {
             let risk = if is_main(row) { main_risk } else { small_risk };
-            Change::from_evidence(row.name.clone(), row.weights(1.0), row.evidence(evening, mean_of, risk))
+            let (weights, means) = (row.weights(1.0), row.means(Evening::None, mean_of));
+            let weights = [0, 1].map(|side| Weight { period: means[side].value.round() as u64, ..weights[side] });
+            Change::from_evidence(row.name.clone(), weights, row.evidence(evening, mean_of, risk))
         };
         self.total = total.map(|total| {
             Change::from_evidence(Vec::new(), total.weights(1.0), total.evidence(Evening::None, Mean::of, main_risk))

@@ -113,6 +113,7 @@ pub struct Function {
     /// `None` for a function that is not ART's.
     pub art: Option<ArtRole>,
     pub(crate) is_entry_point: bool,
+    is_in_static_program: bool,
     /// The same number for every function of one dso.
     pub dso_number: u32,
     demangles: bool,
@@ -164,7 +165,7 @@ impl Function {
             let is_of_system = self.in_kernel || self.in_c_library || self.art.is_some() || self.is_plumbing();
             !is_of_system
                 && !matches!(self.kind, FunctionKind::Cut(_) | FunctionKind::Marker)
-                && !is_standard(self.name())
+                && !is_standard(self.name(), self.is_in_static_program)
         })
     }
 
@@ -215,6 +216,22 @@ impl DsoRole {
     }
 }
 
+/// What is true of all the functions of one binary.
+#[derive(Clone, Copy, Debug)]
+struct Dso {
+    role: DsoRole,
+    /// It is a program with its own copy of the C library. One whose file is missing may be.
+    is_static: bool,
+}
+
+impl Dso {
+    fn of(module: &Module) -> Self {
+        let has_loader = module.files.code.as_ref().is_some_and(|elf| elf.section(".interp").is_some());
+        let is_static = module.kind == BinaryKind::File && !module.name.contains(".so") && !has_loader;
+        Self { role: DsoRole::of(&module.name), is_static }
+    }
+}
+
 /// What makes two functions the same.
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Identity {
@@ -231,7 +248,7 @@ pub(crate) struct Functions {
     pub list: Vec<Function>,
     pub has_java: bool,
     ids: FxHashMap<Identity, FunctionId>,
-    dsos: IndexMap<Arc<str>, DsoRole, FxBuildHasher>,
+    dsos: IndexMap<Arc<str>, Dso, FxBuildHasher>,
     demangles: bool,
     proguard: Option<Arc<ProguardMapping>>,
     /// The recording's [`meta::SHARED_CODE`].
@@ -253,6 +270,7 @@ impl Functions {
             tier: None,
             art: None,
             is_entry_point: false,
+            is_in_static_program: false,
             dso_number: u32::MAX,
             demangles: false,
             name: OnceLock::new(),
@@ -286,7 +304,7 @@ impl Functions {
     pub fn intern(&mut self, kind: FunctionKind, symbol: &Symbol<'_>, binary: BinaryId, module: &Module) -> FunctionId {
         let dso_number = match self.dsos.get_index_of(module.name.as_str()) {
             Some(number) => number,
-            None => self.dsos.insert_full(module.name.as_str().into(), DsoRole::of(&module.name)).0,
+            None => self.dsos.insert_full(module.name.as_str().into(), Dso::of(module)).0,
         };
         // A JIT compiles one function many times, to many places.
         let moves = module.kind.is_fileless();
@@ -302,7 +320,7 @@ impl Functions {
             raw_name: raw_name.clone(),
         };
         *self.ids.entry(identity).or_insert_with(|| {
-            let (dso, role) = self.dsos.get_index(dso_number).expect("it was just looked up");
+            let (dso, Dso { role, is_static }) = self.dsos.get_index(dso_number).expect("it was just looked up");
             let entry = module.files.code.as_ref().and_then(|elf| elf.entry);
             let starts_thread = ENTRY_POINTS.contains(&&*raw_name) || entry == Some(symbol.address);
             self.list.push(Function {
@@ -320,6 +338,7 @@ impl Functions {
                     _ => raw_name.ends_with("jni_trampoline").then_some(ArtRole::Glue),
                 },
                 is_entry_point: starts_thread && !module.in_kernel(),
+                is_in_static_program: *is_static,
                 dso: dso.clone(),
                 dso_number: dso_number as u32,
                 demangles: self.demangles,

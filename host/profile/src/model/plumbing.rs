@@ -22,7 +22,7 @@ const JAVA_PREFIXES: [&str; 6] = [
 ];
 
 /// The starts of the standard libraries' names. A Java, C++ or Rust thread waits in them as a C one does in libc.
-const STANDARD_LIBRARIES: [&str; 12] = [
+const STANDARD_LIBRARIES: [&str; 13] = [
     "java.",
     "sun.",
     "jdk.",
@@ -30,23 +30,24 @@ const STANDARD_LIBRARIES: [&str; 12] = [
     "core::",
     "android::Condition::",
     "android::Mutex::",
-    // These are the C library's, in a program that has its own copy of that. C reserves names with two underscores.
-    "__",
+    // The C library has these linked or inlined into other programs.
     "_start",
-    "_IO_",
+    "__gthread",
+    "__libc_",
+    "__GI_",
+    "__futex_",
     "pthread_",
-    "futex_wait",
 ];
-/// The calls of such a copy in which threads wait, and those that start them.
+/// Of a static program's own copy of the C library: the calls in which threads wait, and those that start them.
 const C_LIBRARY_CALLS: &str = "syscall read write pread64 pwrite64 fsync fdatasync ioctl poll ppoll select epoll_wait \
     epoll_pwait accept accept4 recv recvfrom recvmsg sleep usleep nanosleep clock_nanosleep sem_wait sem_timedwait \
-    sem_post wait4 waitpid do_futex_wait lll_mutex_lock_optimized start_thread thread_start clone clone3";
+    sem_post wait4 waitpid futex_wait do_futex_wait lll_mutex_lock_optimized start_thread thread_start clone clone3";
 
-/// `name` is demangled.
-pub(super) fn is_standard(name: &str) -> bool {
+/// `name` is demangled. C reserves the names that start with two underscores for its library.
+pub(super) fn is_standard(name: &str, is_in_static_program: bool) -> bool {
     let unversioned = name.split('@').next().unwrap_or(name);
-    STANDARD_LIBRARIES.iter().any(|start| name.starts_with(start))
-        || C_LIBRARY_CALLS.split(' ').any(|call| call == unversioned)
+    let is_of_c_library = || name.starts_with("__") || C_LIBRARY_CALLS.split(' ').any(|call| call == unversioned);
+    STANDARD_LIBRARIES.iter().any(|start| name.starts_with(start)) || is_in_static_program && is_of_c_library()
 }
 
 /// `name` may be mangled.
