@@ -45,14 +45,17 @@ fn run_once(line: &str) -> Run {
     Run { seconds, missing, bytes }
 }
 
-/// `workload` runs flat out, makes `switches`, and prints its own nanoseconds.
-fn compare(name: &str, workload: &str, switches: f64, has_tracefs: bool) {
+/// `workload` runs flat out, and prints its own nanoseconds.
+fn compare(name: &str, workload: &str, has_tracefs: bool) {
     let perf = format!("{PERF} {}", if has_tracefs { TRACEPOINTS } else { "" });
     let mut recorders = vec![("perf", perf), ("`--wall`", format!("{DEVICE} record --wall"))];
     recorders.extend(has_tracefs.then(|| ("`--why`", format!("{DEVICE} record --why"))));
-    let mut lines = vec![workload.to_owned()];
+    let mut lines = vec![with_tracefs(has_tracefs, workload)];
     lines.extend(recorders.iter().map(|(_, line)| with_tracefs(has_tracefs, &format!("{line} -o {FILE} {workload}"))));
     let runs = in_turn(&lines, 3, run_once);
+    // The last recording is droidperf's, which has them all.
+    let report = json(&format!("report --sort comm -i {FILE}"));
+    let switches = event(&report, "context-switches").unwrap()["samples"].as_f64().unwrap();
     let added = |runs_of_one: &[Run]| {
         (median(runs_of_one.iter().map(|run| run.seconds)) - median(runs[0].iter().map(|run| run.seconds))) / switches
     };
@@ -70,9 +73,9 @@ fn recording() {
         "| Workload | Recorder | Added to each switch | Of perf's | Lost or cut | Bytes a switch | 0.7, 64 bytes |"
     );
     println!("|---|---|---|---|---|---|---|");
-    compare("Pipes, with no tracefs", "./switches 100000", 200_000.0, false);
-    compare("Pipes", "./switches 100000", 200_000.0, true);
-    compare("Semaphores", "taskset -c 1 ./relay 1 10 10000", 200_000.0, true);
+    compare("Pipes, with no tracefs", "./switches 100000", false);
+    compare("Pipes", "./switches 100000", true);
+    compare("Semaphores", "taskset -c 1 ./relay 1 10 10000", true);
     let run = run_once(&with_tracefs(
         true,
         &format!("{DEVICE} record --wall -o {FILE} ./switches {} {PER_SECOND}", 2 * PER_SECOND),
