@@ -17,8 +17,6 @@ use crate::wall::Sleepers;
 
 /// The kernel allows no more.
 const LARGEST_STACK_COPY: u32 = 65528;
-/// A wildcard can name more tracepoints than there are descriptors.
-const MOST_TRIALS: usize = 64;
 
 /// All that a recording is going to do. Each event in it has been tried on the kernel.
 pub struct Plan {
@@ -39,7 +37,7 @@ pub struct Plan {
     pub(crate) trace_request: Request,
     /// By the index of such an event.
     pub(crate) trace_tests: Vec<(usize, FieldTest)>,
-    /// Until the events are opened. They are dropped before the probes, which the kernel keeps while one is open.
+    /// Of the scheduler's and binder's tracepoints, until the events are opened.
     pub(crate) trials: Vec<Trial>,
     /// The probes that were defined for `specs`. Dropping them takes them out of the kernel.
     pub probes: Vec<Transient>,
@@ -89,8 +87,8 @@ impl Plan {
             }
             trial => trial?,
         };
-        // An open probe may have its breakpoint in the target, even while it is disabled.
-        if spec.tracepoint.is_some() && spec.probed.is_none() && self.trials.len() < MOST_TRIALS {
+        // A probe is a tracepoint too, but may have its breakpoint in the target even while it is disabled.
+        if spec.tracepoint.as_ref().is_some_and(|(system, _)| ["sched", "binder"].contains(&system.as_str())) {
             self.trials.push(trial);
         }
         // A probe's hit could be sampled twice while the size changes, and would then not pair with its return.
