@@ -95,7 +95,9 @@ impl Plan {
         let has_default_copy = sampling.call_graph == Some(CallGraph::DEFAULT) && self.unwinds_event(&spec.attr);
         if self.options.adapts_stack_copies && has_default_copy && spec.probed.is_none() && !spec.is_timing {
             spec.deeper_stack = Some(LARGEST_STACK_COPY);
-        } else {
+        }
+        // A wait that outgrows a small copy is completed from its thread's memory.
+        if spec.deeper_stack.is_none() || self.options.leaves_stacks_cut {
             spec.shallower_stack = None;
         }
         self.specs.push(spec);

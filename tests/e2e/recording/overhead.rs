@@ -60,4 +60,6 @@ fn a_recording_of_all_waits_does_not_feed_on_the_recorder_or_on_idle_cpus() {
     );
     guest.run("record --wall -a -e cpu-clock -F 200 --duration 1");
     guest.run("script -G -F comm,event").says("swapper");
+    guest.run("record --wall -a --add-counter page-faults -F 200 --duration 1");
+    guest.run("script -G -F comm,event").says("swapper");
 }

@@ -38,7 +38,8 @@ pub fn add_events(plan: &mut Plan, selection: &Selection, targets: &Targets) -> 
         if selection.cpus.is_some() {
             fail!(Usage, "--wall must follow threads onto every CPU; leave out -C");
         }
-        if targets.is_system_wide && !names_clock(selection) {
+        // What counters count until a sample that is left out would go to the next thread that is sampled.
+        if targets.is_system_wide && !names_clock(selection) && plan.options.counters.is_empty() {
             // An idle CPU is in no thread's time, and the recorder's own is known from its switches. On a quiet device
             // the two would have most of the samples.
             plan.clock_of_others = plan.specs.iter().position(|spec| spec.attr.is_clock());
