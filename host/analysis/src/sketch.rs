@@ -23,7 +23,7 @@ pub(crate) struct Sketch {
 }
 
 impl Sketch {
-    /// Each of its five threads is a process.
+    /// Each of its six threads is a process.
     pub fn new() -> Self {
         Self::with_threads(|tid| tid)
     }
@@ -49,7 +49,7 @@ impl Sketch {
         let mut builder = Builder::new(library, Detail { times: true, ..Detail::STACKS });
         builder.note_stacks(Metric::FIRST_EVENT);
         builder.note_stacks(Metric::WallClock);
-        for (name, tid) in ["one", "two", "three", "four", "five"].into_iter().zip(1..) {
+        for (name, tid) in ["one", "two", "three", "four", "five", "six"].into_iter().zip(1..) {
             builder.add_process(Process { pid: tid, name: name.into() });
             let pid = pid_of(tid);
             builder.add_thread(Thread { pid, tid, comm: name.into(), process: ProcessId(pid as u32 - 1) });

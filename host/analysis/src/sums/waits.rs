@@ -74,9 +74,19 @@ pub struct ThreadTimes {
     waiting_for_work: u64,
     /// Its sleeps that no name explains, by place.
     unexplained: Sums<PathId, u64>,
+    /// The time that it may have kept another thread waiting, whose own sleep is unexplained.
+    perhaps_awaited: u64,
     /// By the thread that ended them: the waits that were for work, and the others.
     ended_for_work: FxHashMap<ThreadId, u64>,
-    ended_otherwise: FxHashMap<ThreadId, u64>,
+    ended_otherwise: FxHashMap<ThreadId, Awaiting>,
+}
+
+/// How long one thread has waited for another.
+#[derive(Clone, Copy, Debug, Default)]
+struct Awaiting {
+    time: u64,
+    /// The part of it that is known to have held up a job.
+    certain: u64,
 }
 
 impl ThreadTimes {
@@ -120,7 +130,7 @@ impl Waits {
         waits.threads.sort_by_cached_key(|times| {
             // Threads that lived equally long differ by microseconds, which must not decide their order.
             let known = times.total().saturating_sub(times.in_state(None));
-            let unexplained = saturating_sum(times.unexplained.values().copied());
+            let unexplained = saturating_sum(times.unexplained.values().copied().chain([times.perhaps_awaited]));
             let certain = known.saturating_sub(times.waiting_for_work).saturating_sub(unexplained);
             let hundredths_of_a_second = (certain + unexplained / DISCOUNT_OF_UNEXPLAINED) / 10_000_000;
             let is_recorder = selection.process(selection.thread(times.thread).process).is_recorder();
@@ -177,7 +187,7 @@ impl Waits {
         let mut busy: Vec<_> = (0..self.threads.len()).filter(|&index| !self.threads[index].is_idle).collect();
         while let Some(index) = busy.pop() {
             let total = self.threads[index].total();
-            for (waker, time) in std::mem::take(&mut self.threads[index].ended_otherwise) {
+            for (waker, Awaiting { time, certain }) in std::mem::take(&mut self.threads[index].ended_otherwise) {
                 let Some(&place) = places.get(&waker).filter(|_| percent(time, total) >= AWAITED_SHARE) else {
                     continue;
                 };
@@ -185,7 +195,10 @@ impl Waits {
                 if awaited.is_idle {
                     awaited.is_idle = false;
                     awaited.waiting_for_work = awaited.waiting_for_work.saturating_sub(time);
-                    awaited.ended_otherwise.extend(std::mem::take(&mut awaited.ended_for_work));
+                    awaited.perhaps_awaited = time.saturating_sub(certain);
+                    for (next, time) in std::mem::take(&mut awaited.ended_for_work) {
+                        awaited.ended_otherwise.entry(next).or_default().add(time, time.min(certain));
+                    }
                     busy.push(place);
                 }
             }
@@ -197,6 +210,13 @@ fn add_to(sum: &mut u64, time: u64) {
     *sum = sum.saturating_add(time);
 }
 
+impl Awaiting {
+    fn add(&mut self, time: u64, certain: u64) {
+        add_to(&mut self.time, time);
+        add_to(&mut self.certain, certain);
+    }
+}
+
 impl ThreadTimes {
     fn new(thread: ThreadId) -> Self {
         Self {
@@ -205,6 +225,7 @@ impl ThreadTimes {
             is_idle: false,
             waiting_for_work: 0,
             unexplained: Sums::default(),
+            perhaps_awaited: 0,
             ended_for_work: FxHashMap::default(),
             ended_otherwise: FxHashMap::default(),
         }
@@ -216,9 +237,11 @@ impl ThreadTimes {
             Cause::Unknown => add_to(self.unexplained.entry(path).or_default(), time),
             Cause::Hindrance => {}
         }
-        if let Some(Waker::Thread { thread, .. }) = waker {
-            let ended = if cause == Cause::Work { &mut self.ended_for_work } else { &mut self.ended_otherwise };
-            add_to(ended.entry(thread).or_default(), time);
+        let Some(Waker::Thread { thread, .. }) = waker else { return };
+        match cause {
+            Cause::Work => add_to(self.ended_for_work.entry(thread).or_default(), time),
+            Cause::Unknown => self.ended_otherwise.entry(thread).or_default().add(time, 0),
+            Cause::Hindrance => self.ended_otherwise.entry(thread).or_default().add(time, time),
         }
     }
 }
@@ -303,6 +326,19 @@ mod tests {
         let waits = Waits::new(&Selection::all(&profile), Shape::default()).unwrap();
         let idle: Vec<_> = waits.threads.iter().filter(|times| times.is_idle).map(|times| times.thread.0).collect();
         assert_eq!(idle, [2, 3]);
+    }
+
+    #[test]
+    fn an_unexplained_sleep_does_not_put_its_waker_ahead_of_a_thread_that_works() {
+        let mut sketch = Sketch::new();
+        (0..4).for_each(|thread| sketch.stretch(thread, "mw", State::Sleeping, 0, 400 * MS));
+        let waker = Some(Waker::Thread { thread: ThreadId(1), stack: None });
+        let woken = Context { state: Some(State::Sleeping), waker, ..Context::default() };
+        sketch.stretch_in(woken, 4, "mr", 0..400 * MS);
+        sketch.stretch(5, "mc", State::Running, 0, 380 * MS);
+        let profile = sketch.finish();
+        let waits = Waits::new(&Selection::all(&profile), Shape::default()).unwrap();
+        assert_eq!(waits.threads[0].thread, ThreadId(5));
     }
 
     #[test]
