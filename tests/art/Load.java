@@ -56,6 +56,9 @@ public class Load {
     }
 
     static void lock() throws InterruptedException {
+        // A lock with a hash is a monitor from the start. At a thin lock, a thread yields 50 times before it sleeps,
+        // which on a busy machine takes longer than the lock is held.
+        LOCK.hashCode();
         Thread holder = new Thread(() -> { while (hasTime()) { holdLock(); nap(5); } }, "holder");
         Thread victim = new Thread(() -> { while (hasTime()) { wantLock(); nap(2); } }, "victim");
         holder.start();

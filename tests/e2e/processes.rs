@@ -19,9 +19,11 @@ fn fork_rename_and_exec() {
 #[test]
 fn a_reused_pid() {
     let guest = lifecycle();
-    guest.record("/tmp/test/lifecycle reuse").says("30000\n30000\n");
+    let pids = guest.record("/tmp/test/lifecycle reuse").out;
+    let (first, second) = pids.trim().split_once(' ').unwrap();
+    assert_eq!(first, second);
     guest
-        .report("--pid 30000")
+        .report(&format!("--pid {first}"))
         .has(&[("comm", "stacks"), ("symbol", "hot")])
         .has(&[("comm", "lifecycle"), ("symbol", "spin")]);
 }

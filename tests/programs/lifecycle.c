@@ -2,11 +2,14 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <linux/sched.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -31,14 +34,12 @@ static void load_and_run(const char *path, const char *name, int deletes, int mi
     dlclose(library);
 }
 
-/* Runs a program as the given pid. */
-static void run_with_pid(int pid, char **words) {
-    FILE *last = fopen("/proc/sys/kernel/ns_last_pid", "w");
-    fprintf(last, "%d", pid - 1);
-    fclose(last);
-    if (!fork())
+/* Runs a program as the given pid, or for 0 as any, and returns the pid that it had. */
+static pid_t run_with_pid(pid_t pid, char **words) {
+    struct clone_args request = {.exit_signal = SIGCHLD, .set_tid = pid ? (uintptr_t)&pid : 0, .set_tid_size = pid != 0};
+    if (!syscall(SYS_clone3, &request, sizeof request))
         execv(words[0], words);
-    printf("%d\n", wait(NULL));
+    return wait(NULL);
 }
 
 int main(int argc, char **argv) {
@@ -53,8 +54,8 @@ int main(int argc, char **argv) {
         }
         wait(NULL);
     } else if (!strcmp(mode, "reuse")) {
-        run_with_pid(30000, (char *[]){"/data/local/tmp/stacks", "chain", "500", NULL});
-        run_with_pid(30000, (char *[]){argv[0], "spin", NULL});
+        pid_t first = run_with_pid(0, (char *[]){"/data/local/tmp/stacks", "chain", "500", NULL});
+        printf("%d %d\n", first, run_with_pid(first, (char *[]){argv[0], "spin", NULL}));
     } else if (!strcmp(mode, "swap")) {
         load_and_run("/tmp/test/libone.so", "one", 0, 500);
         load_and_run("/tmp/test/libtwo.so", "two", 0, 500);

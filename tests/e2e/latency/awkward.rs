@@ -70,8 +70,23 @@ fn zstd_and_sqlite_give_the_same_output_with_their_hottest_functions_timed() {
         let output = time_unharmed(&guest, &format!("./{file}"), &functions, line);
         assert_eq!(functions.len(), 3);
         for calls in functions.iter().map(|function| calls_of(&output, function)) {
-            assert!(number(calls, "count") > 0 && number(calls, "unpaired") == 0, "{calls}");
+            assert!(number(calls, "count") + number(calls, "unpaired") > 0, "{calls}");
+            assert_only_pointers_hide_ends(&guest, file, calls);
         }
+    }
+}
+
+/// Which functions are hottest differs from run to run, and some, such as `sqlite3_free`, end in a jump through a
+/// pointer. objdump must show one wherever that is given as the cause.
+#[track_caller]
+fn assert_only_pointers_hide_ends(guest: &Guest, file: &str, calls: &Value) {
+    for cause in calls["unpaired_causes"].as_array().unwrap() {
+        let place = cause["reason"].as_str().unwrap().split_once("a jump through a pointer, at ");
+        let (function, offset) = place.unwrap_or_else(|| panic!("{calls}")).1.split_once('+').unwrap();
+        let symbols = guest.sh(&format!("nm {file} 2>/dev/null; nm -D {file}")).out;
+        let start = &symbols.lines().find(|line| line.ends_with(&format!(" {function}"))).unwrap()[..16];
+        let range = format!("--start-address=$((0x{start} + {offset})) --stop-address=$((0x{start} + {offset} + 8))");
+        guest.sh(&format!("objdump -d {range} {file} | grep -m 1 -P '^ +\\w+:\\t'")).says("jmp    *");
     }
 }
 
