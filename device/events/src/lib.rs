@@ -48,7 +48,7 @@ pub use processor::Processor;
 pub use resolve::{Resolved, resolve};
 pub use ring_size::{Wait, free_memory};
 pub use rings::{Lane, Rings, time_of};
-pub use sampler::{Sampler, Source};
+pub use sampler::{CounterTotal, Sampler, Source};
 pub use session::{Session, Supervision};
 pub use signals::{Signals, Wake};
 pub use spec::{Channel, CopySize, Spec, highest_precision};

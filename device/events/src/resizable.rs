@@ -17,7 +17,7 @@ pub(crate) struct Resizable {
     size: CopySize,
     pub spares: Vec<(CopySize, EventFd)>,
     /// Its index among the recording's events.
-    event: usize,
+    pub event: usize,
 }
 
 impl Resizable {

@@ -2,7 +2,7 @@
 
 use dp_args::{Clock, RingSize};
 use dp_perfdata::attr::{field, flag};
-use dp_perfdata::{Attr, Event, Events};
+use dp_perfdata::{Attr, Event, Events, Words};
 use rustc_hash::FxHashMap;
 
 use crate::clock::read_clock;
@@ -42,6 +42,14 @@ pub enum Source {
     Standby,
     /// It has been opened on a process that was running. All such events were on by this time.
     Since(u64),
+}
+
+/// The count of one open counter.
+#[derive(Clone, Copy, Debug)]
+pub struct CounterTotal {
+    /// The kernel's.
+    pub id: u64,
+    pub count: u64,
 }
 
 /// Reports forks, execs and maps on every CPU for as long as it lives.
@@ -217,6 +225,25 @@ impl Sampler {
         self.on_tasks.iter_mut().chain(on_cpus).for_each(|opened| opened.resize(event, size));
     }
 
+    fn reads_counters(&self) -> bool {
+        self.specs.iter().any(|spec| spec.attr.samples(field::READ))
+    }
+
+    /// What each counter that is read with the samples has counted in all, with the children that inherited it.
+    pub fn read_counters(&self) -> Vec<CounterTotal> {
+        let mut totals = Vec::new();
+        let mut bytes = vec![0; 8 + 16 * self.specs.len()];
+        let opened = self.on_tasks.iter().chain(self.on_cpus.iter().flat_map(|on_cpu| &on_cpu.events));
+        for leader in opened.filter(|opened| self.specs[opened.event].attr.samples(field::READ)) {
+            let length = nix::unistd::read(&leader.active, &mut bytes).unwrap_or(0);
+            // Their number comes first, and then a count and an id for each, starting with the leader's.
+            for member in bytes.get(24..length).unwrap_or_default().chunks_exact(16).map(Words) {
+                totals.extend(member.get(0).zip(member.get(1)).map(|(count, id)| CounterTotal { id, count }));
+            }
+        }
+        totals
+    }
+
     /// Opens the events of `scope` on a whole CPU, in place of any that have died there.
     fn reopen_on(&mut self, scope: Scope, cpu: u32) -> Result<()> {
         let events = self.open_on(scope, cpu, 0)?;
@@ -283,8 +310,9 @@ impl Instrument for Sampler {
 
     fn open_standby(&mut self) -> bool {
         // A counter that is read on a whole CPU runs on from one task to the next.
-        let reads_counters = self.specs.iter().any(|spec| spec.attr.samples(field::READ));
-        if reads_counters || self.rings.cpus().into_iter().any(|cpu| self.reopen_on(Scope::Standby, cpu).is_err()) {
+        if self.reads_counters()
+            || self.rings.cpus().into_iter().any(|cpu| self.reopen_on(Scope::Standby, cpu).is_err())
+        {
             self.standby.clear();
         }
         !self.standby.is_empty()
@@ -304,6 +332,10 @@ impl Instrument for Sampler {
     }
 
     fn release(&mut self, _pid: i32) {
+        if self.reads_counters() {
+            // They are read once more at the end.
+            return;
+        }
         let mut hung_up = have_hung_up(self.on_tasks.iter().map(|it| &it.active)).into_iter();
         self.on_tasks.retain(|_| hung_up.next() != Some(true));
     }

@@ -4,7 +4,7 @@
 //! So the file needs nothing of its readers but what any recording of several events does.
 
 use dp_args::Selection;
-use dp_events::{Result, Targets, fail, try_open};
+use dp_events::{CounterTotal, Result, Targets, fail, try_open};
 use dp_perfdata::Sample;
 use dp_perfdata::attr::{field, flag, read};
 use rustc_hash::FxHashMap;
@@ -44,6 +44,8 @@ pub struct Readings {
     /// A counter on a whole CPU runs on from thread to thread.
     are_cpu_wide: bool,
     totals: FxHashMap<(u64, i32), u64>,
+    /// By id: how much of its count has gone to samples, of whichever thread.
+    stored: FxHashMap<u64, u64>,
 }
 
 impl Readings {
@@ -56,6 +58,13 @@ impl Readings {
         let tid = if self.are_cpu_wide { -1 } else { sample.tid };
         let earlier = self.totals.insert((id, tid), total).unwrap_or(0);
         // A new thread with an old id starts from 0.
-        total.checked_sub(earlier).unwrap_or(total)
+        let counted = total.checked_sub(earlier).unwrap_or(total);
+        *self.stored.entry(id).or_default() += counted;
+        counted
+    }
+
+    /// What a counter has counted that no sample has: a thread may leave a CPU, or end, before its next sample there.
+    pub fn rest(&self, total: CounterTotal) -> u64 {
+        total.count.saturating_sub(self.stored.get(&total.id).copied().unwrap_or(0))
     }
 }

@@ -163,6 +163,26 @@ impl<'a> Feed<'a> {
         });
         if is_emptied { Progress::Emptied } else { Progress::Partial }
     }
+
+    /// Gives each added counter one last sample, of no thread and no place, which makes its total exact.
+    pub fn close_counters(&mut self, sampler: &Sampler) {
+        let mut rests = vec![0; sampler.events.list.len()];
+        for total in sampler.read_counters() {
+            if let Some(event) = sampler.events.index_of(total.id) {
+                rests[event] += self.readings.rest(total);
+            }
+        }
+        let time = self.period.end;
+        let mut records = Vec::new();
+        for (event, period) in rests.into_iter().enumerate().filter(|&(_, rest)| rest > 0) {
+            let id = Events::stored_id(event);
+            let sample = Sample { misc: misc::USER, id, pid: -1, tid: -1, time, period, ..Sample::default() };
+            sample.encode(&sampler.events.list[event].attr, &mut records);
+        }
+        if !records.is_empty() {
+            self.queue.push(Batch { records, made_at: time, ..Batch::default() });
+        }
+    }
 }
 
 /// Takes note of a thread that starts, or that blocks.

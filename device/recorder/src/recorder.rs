@@ -112,6 +112,7 @@ impl Recorder {
         self.drain_the_rest(feed, queue);
         self.sampler.rings.flush_losses();
         self.drain_the_rest(feed, queue);
+        feed.close_counters(&self.sampler);
         feed.trace_buffer = None;
     }
 

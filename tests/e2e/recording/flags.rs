@@ -67,13 +67,16 @@ fn a_rate_thins_a_probe_only_when_asked_to() {
 #[test]
 fn added_counters_are_read_with_each_sample() {
     let desk = Desk::with_phases();
-    desk.sh("droidperf --local record -e cpu-clock:u -i --add-counter page-faults:u ./phases faults=3000 first=100");
-    let counted = desk.report("").0["events"][1].take();
-    // Starting the program takes a few faults more.
-    assert!(
-        counted["name"] == "page-faults:u" && (3000..3300).contains(&counted["period"].as_u64().unwrap()),
-        "{counted}"
-    );
+    // In the second order, the faults come after the last sample.
+    for phases in ["faults=3000 first=100", "first=100 faults=3000"] {
+        desk.sh(&format!("droidperf --local record -e cpu-clock:u -i --add-counter page-faults:u ./phases {phases}"));
+        let counted = desk.report("").0["events"][1].take();
+        // Starting the program takes a few faults more.
+        assert!(
+            counted["name"] == "page-faults:u" && (3000..3300).contains(&counted["period"].as_u64().unwrap()),
+            "{counted}"
+        );
+    }
     desk.refuses("--local record -e cpu-clock:u,task-clock:u --add-counter cs true", 2, "exactly one event");
 }
 
