@@ -16,7 +16,9 @@ fn built(library_flags: &str) -> Desk {
 #[track_caller]
 fn assert_named_and_listed(desk: &Desk, dso: &str) {
     desk.report("").has(&[("dso", dso), ("symbol", "spin")]);
-    desk.run("annotate spin").says("lifecycle.c:16").says("volatile int i");
+    let line =
+        include_str!("../programs/lifecycle.c").lines().position(|it| it.contains("volatile int i")).unwrap() + 1;
+    desk.run("annotate spin").says(&format!("lifecycle.c:{line}")).says("volatile int i");
 }
 
 fn address_of_spin(desk: &Desk) -> String {
