@@ -27,8 +27,7 @@ fn row(latency: &Value, method: &str) -> Value {
 fn six_clients_on_a_pool_of_two(aidl: &str) {
     let guest = guest_with_programs(aidl);
     let pid = start_service(&guest, "");
-    // Three burn on two threads, so there is always a queue. A client's clock also runs while it waits for a CPU just
-    // before it sends, for up to 30 ms on a busy host, and only beside a standing queue is that small.
+    // Three burn on two threads, so there is always a queue.
     let load = "for name in gallery backup locker; do ./$name burn 8 0 200 >$name.log & done; ./ui cheap 20 5 >ui.log & \
                 ./store_user get 9 20 & ./locker locked 7 40 & ./notifier notify 5 100 10 & wait; ./ui ping 3; ./ui put 2 500";
     record(&guest, &format!("--wall -p {pid}"), load);

@@ -78,10 +78,11 @@ fn a_wait_is_followed_to_its_root_and_taking_that_away_saves_what_was_said() {
     guest.daemon("./hog hog");
     let cured = run(&guest, "exec ./causes chain cured").total;
     let lock = "causes lock take_lock";
-    let scenarios: [(_, _, &[&str]); 5] = [
+    let scenarios: [(_, _, &[&str]); 6] = [
         ("convoy", ["running", "hoarder", "rebuild"], &[lock]),
         ("sleeper", ["timer", "sleeper", "nap"], &[lock]),
         ("pipe", ["running", "answerer", "rebuild"], &["causes pipe ask"]),
+        ("looper", ["timer", "answerer", "nap"], &["causes condition ask_looper", "looper poll looper"]),
         ("starved", ["runnable", "causes", "wake_hog"], &[]),
         ("chain", ["running", "worker", "rebuild"], &[lock, "refresher condition refresh"]),
     ];
@@ -154,16 +155,31 @@ fn storage_names_its_file_and_is_told_from_memory() {
 #[test]
 fn a_deadlock_is_a_cycle_also_if_it_is_older_than_the_recording() {
     let guest = guest_with_causes();
-    let pid = guest.daemon("./causes deadlock");
+    assert_deadlock(&guest, "deadlock", "causes lock deadlock");
+    assert_deadlock(&guest, "join", "causes join join_deadlock");
+}
+
+#[test]
+fn what_the_recording_adds_to_the_start_of_a_thread_is_not_put_down_to_the_program() {
+    let guest = guest_with_causes();
+    run(&guest, "exec ./causes spawn");
+    guest.run("why --all").says("slowed by the recording itself").lacks("tid -1");
+    guest.run("report").lacks("no unwind information");
+}
+
+/// `first` is the link of the main thread.
+fn assert_deadlock(guest: &Guest, scenario: &str, first: &str) {
+    let pid = guest.daemon(&format!("./causes {scenario}"));
     wait_until("it is stuck", || guest.there(&format!("cat /proc/{pid}/task/*/comm")).out.contains("crosser"));
-    record(&guest, &format!("-p {pid}"), "sleep 1");
+    record(guest, &format!("-p {pid}"), "sleep 1");
     let found = guest.run("why --json").json();
     let cycle = serde_json::json!({"via": found["deadlocks"][0]});
     let mut chain = chain_of(&cycle);
     chain.sort();
-    assert_eq!(chain, ["causes lock deadlock", "crosser lock cross"], "{found}");
+    assert_eq!(chain, [first, "crosser lock cross"], "{found}");
     guest.run("why").says("Deadlock");
-    assert_eq!(explained(&guest, &format!("--tid {pid} --time 50%-100%"))["causes"][0]["deadlock"], true);
+    assert_eq!(explained(guest, &format!("--tid {pid} --time 50%-100%"))["causes"][0]["deadlock"], true);
+    guest.there(&format!("kill -KILL {pid}"));
 }
 
 #[test]

@@ -1,12 +1,13 @@
 // client METHOD COUNT [GAP_MS [MS]]: calls METHOD COUNT times. `interrupted` is `hang`, with a signal every 30 ms.
 // `forward` is `relay`, with the sleeper of another process, which `client host 1` serves.
 //
-// For each call it prints `PID METHOD START END`, in nanoseconds on CLOCK_MONOTONIC.
+// For each call it prints `PID METHOD START END`, in nanoseconds on CLOCK_MONOTONIC. START is when it entered the driver.
 #include <binder/IPCThreadState.h>
 #include <binder/IServiceManager.h>
 #include <demo/BnSleeper.h>
 #include <demo/IStore.h>
 #include <demo/IWork.h>
+#include <dlfcn.h>
 #include <signal.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -18,6 +19,17 @@ using binder::Status;
 
 static sp<demo::IWork> work;
 static sp<demo::IStore> store;
+
+static thread_local nsecs_t start;
+
+// libbinder calls this in place of the C library's. On a busy guest, a client can wait long for a CPU before it gets here.
+// It ends in a tail call, so stacks stay as they are.
+int timed_ioctl(int file, unsigned long request, void* argument) asm("ioctl");
+int timed_ioctl(int file, unsigned long request, void* argument) {
+    static auto real = reinterpret_cast<decltype(&timed_ioctl)>(dlsym(RTLD_NEXT, "ioctl"));
+    if (!start) start = systemTime();
+    return real(file, request, argument);
+}
 
 struct Sleeper : demo::BnSleeper {
     Status nap(int ms) override { return Status::fromStatusT(usleep(ms * 1000)); }
@@ -59,7 +71,7 @@ int main(int argc, char** argv) {
         setitimer(ITIMER_REAL, &often, nullptr);
     }
     for (int i = 0; i < count; i++) {
-        nsecs_t start = systemTime();
+        start = 0;
         bool is_ok = ask(argv[1], ms);
         printf("%d %s %ld %ld\n", getpid(), argv[1], start, systemTime());
         if (!is_ok) return 1;

@@ -5,6 +5,7 @@
  * `causes hog` is no scenario, but the other process of `starved`. */
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -129,6 +130,43 @@ APART void ask(void) {
     read(pipe_ends[0], &byte, 1);
 }
 
+/* It has nothing to do with any request. */
+APART void *chatter(void *unused) {
+    while (usleep(35000) == 0) write(pipe_ends[1], "c", 1);
+    return NULL;
+}
+
+APART void *slow_answer(void *unused) {
+    while (sem_wait(&work) == 0) {
+        nap();
+        write(pipe_ends[1], "a", 1);
+    }
+    return NULL;
+}
+
+/* An event loop, which is also woken by its time-out and by the chatter. */
+APART void *looper(void *unused) {
+    for (char message;;)
+        if (poll(&(struct pollfd){pipe_ends[0], POLLIN}, 1, 20) == 1 && read(pipe_ends[0], &message, 1) && message == 'a')
+            sem_post(&held);
+}
+
+APART void ask_looper(void) {
+    sem_post(&work);
+    sem_wait(&held);
+    asm volatile("");
+}
+
+APART void *idle(void *unused) { return NULL; }
+
+APART void spawn(void) {
+    for (int i = 0; i < 100; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, idle, NULL);
+        pthread_join(thread, NULL);
+    }
+}
+
 APART void wake_hog(void) {
     int hog = open("hog.fifo", O_WRONLY);
     PLANT(write(hog, "", 1); SPIN(1000000));
@@ -178,10 +216,11 @@ APART void *cross(void *unused) {
     return NULL;
 }
 
-static void start(const char *name, void *(*run)(void *), void *argument) {
+static pthread_t start(const char *name, void *(*run)(void *), void *argument) {
     pthread_t thread;
     pthread_create(&thread, NULL, run, argument);
     pthread_setname_np(thread, name);
+    return thread;
 }
 
 APART void deadlock(void) {
@@ -189,6 +228,12 @@ APART void deadlock(void) {
     start("crosser", cross, NULL);
     sem_wait(&held);
     pthread_mutex_lock(&queue);
+    asm volatile("");
+}
+
+APART void join_deadlock(void) {
+    pthread_mutex_lock(&table);
+    pthread_join(start("crosser", cross, NULL), NULL);
     asm volatile("");
 }
 
@@ -216,6 +261,12 @@ int main(int argc, char **argv) {
     if (!strcmp(scenario, "convoy")) start("latecomer", latecomer, NULL), start("hoarder", holder, hoard);
     if (!strcmp(scenario, "sleeper")) start("sleeper", holder, nap);
     if (!strcmp(scenario, "pipe")) pipe(pipe_ends), start("answerer", answer, NULL), cause = ask;
+    if (!strcmp(scenario, "looper")) {
+        pipe(pipe_ends), cause = ask_looper;
+        start("looper", looper, NULL), start("chatter", chatter, NULL), start("answerer", slow_answer, NULL);
+    }
+    if (!strcmp(scenario, "spawn")) cause = spawn;
+    if (!strcmp(scenario, "join")) cause = join_deadlock;
     if (!strcmp(scenario, "starved")) cause = wake_hog;
     if (!strcmp(scenario, "read")) cause = load_tuning;
     if (!strcmp(scenario, "fsync")) cause = save;

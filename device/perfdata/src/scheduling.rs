@@ -76,6 +76,8 @@ pub struct Handover {
 #[derive(Clone, Debug)]
 pub struct SwitchFields {
     pub comm: Field,
+    /// The sample's own is -1 at the last switch of a thread that has ended.
+    pub tid: Field,
     state: Field,
     priority: Field,
     next_tid: Field,
@@ -87,6 +89,7 @@ impl SwitchFields {
         let field = |name| format.field(name).cloned();
         Some(Self {
             comm: field("prev_comm")?,
+            tid: field("prev_pid")?,
             state: field("prev_state")?,
             priority: field("prev_prio")?,
             next_tid: field("next_pid")?,

@@ -8,6 +8,7 @@ use dp_symbols::Arch;
 const X86_IN_CALL: i32 = -38;
 /// The options among a futex operation's bits: private, and on the realtime clock.
 const FUTEX_OPTIONS: u32 = 0x180;
+const FUTEX_PRIVATE: u64 = 0x80;
 
 /// A call's number, and its first arguments.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +24,8 @@ pub struct SystemCall {
 pub struct FutexWait {
     pub address: u64,
     pub inherits_priority: bool,
+    /// Other processes, or the kernel itself, may wake it.
+    pub is_shared: bool,
 }
 
 impl SystemCall {
@@ -62,7 +65,8 @@ impl SystemCall {
             6 | 13 => true,
             _ => return None,
         };
+        let is_shared = self.arguments[1] & FUTEX_PRIVATE == 0;
         // Android's heap pointers have a tag in their top byte.
-        is_futex.then_some(FutexWait { address: self.arguments[0] & (u64::MAX >> 8), inherits_priority })
+        is_futex.then_some(FutexWait { address: self.arguments[0] & (u64::MAX >> 8), inherits_priority, is_shared })
     }
 }

@@ -52,7 +52,7 @@ pub fn without_parameters(name: &str) -> &str {
     for (at, character) in name[..=close].char_indices().rev() {
         depth += i32::from(character == ')') - i32::from(character == '(');
         if depth == 0 {
-            return if at == 0 { name } else { &name[..at] };
+            return if at == 0 || name[..at].rsplit(':').next() == Some("operator") { name } else { &name[..at] };
         }
     }
     name
@@ -82,5 +82,6 @@ mod tests {
         assert_eq!(without_parameters("a::f(void (*)(int)) const"), "a::f");
         assert_eq!(without_parameters("(anonymous namespace)::f"), "(anonymous namespace)::f");
         assert_eq!(without_parameters("a::operator()(int)"), "a::operator()");
+        assert_eq!(without_parameters("operator()"), "operator()");
     }
 }

@@ -18,7 +18,7 @@ const CONTENDED: u32 = 2;
 const BETWEEN_READINGS: Duration = Duration::from_millis(5);
 
 /// bionic keeps the owner only of a recursive or error-checking mutex. See each library's pthread_mutex_t.
-fn owner(call: &SystemCall, memory: &File, is_bionic: bool) -> Option<u32> {
+fn owner(call: &SystemCall, memory: &File, is_bionic: bool, threads: &[i32]) -> Option<u32> {
     let wait = call.futex_wait()?;
     let mut bytes = [0; 12];
     memory.read_at(&mut bytes, wait.address).ok()?;
@@ -26,6 +26,8 @@ fn owner(call: &SystemCall, memory: &File, is_bionic: bool) -> Option<u32> {
     let [state, second, third] = [c.u32()?, c.u32()?, c.u32()?];
     match wait {
         FutexWait { inherits_priority: true, .. } => Some(state & OWNER_BITS),
+        // A join waits for the kernel to clear the word that holds the other thread's id.
+        FutexWait { is_shared: true, .. } if threads.contains(&(state as i32)) => Some(state),
         _ if !is_bionic => (state == CONTENDED).then_some(third),
         _ if state & 3 != CONTENDED => None,
         _ if call.arch.word_size() == 4 => Some(state >> 16),
@@ -48,7 +50,7 @@ fn waiters(pid: i32) -> Vec<Waiter> {
     let threads = procfs::threads(pid);
     let mut waiters = Vec::new();
     for &tid in &threads {
-        let owner = SystemCall::of(tid).and_then(|call| owner(&call, &memory, is_bionic));
+        let owner = SystemCall::of(tid).and_then(|call| owner(&call, &memory, is_bionic, &threads));
         if let Some(holder) = owner.map(|owner| owner as i32).filter(|owner| threads.contains(owner)) {
             waiters.push(Waiter { tid, holder, sleeps: procfs::status_number(tid, "voluntary_ctxt_switches") });
         }

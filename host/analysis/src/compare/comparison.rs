@@ -167,6 +167,16 @@ fn slowness(witnesses: &[&Row]) -> Option<ByRun> {
     Some([0, 1].map(|side| (0..values[0][side].len()).map(|run| of_run(side, run)).collect()))
 }
 
+/// The rows that only one side has, summed. `None` unless those that are gone had half of what the new ones have.
+fn replacement(rows: &[Row], runs: [usize; 2], scale: f64) -> Option<Row> {
+    let mut sum = Row { name: Vec::new(), runs: runs.map(|runs| vec![Measure::default(); runs]) };
+    for row in rows.iter().filter(|row| row.sums().iter().any(|side| side.weight.period == 0)) {
+        sum.runs.iter_mut().flatten().zip(row.runs.iter().flatten()).for_each(|(sum, &run)| *sum += run);
+    }
+    let [gone, new] = sum.weights(scale);
+    (new.period != 0 && gone.period >= new.period / 2).then_some(sum)
+}
+
 /// The changes in one event, or in the operations.
 #[derive(Clone, Debug)]
 pub struct Comparison {
@@ -176,6 +186,8 @@ pub struct Comparison {
     pub changes: Vec<Change>,
     /// `None` if the rows do not add up to anything. It is never evened out, or trimmed.
     pub total: Option<Change>,
+    /// All the rows that are new against all that are gone, if those were about as large, as after a renaming.
+    pub(super) replacement: Option<Change>,
     /// How many, before and after.
     pub runs: [usize; 2],
     /// The machine's speed varied from run to run, and the rows' changes are those at an equal speed.
@@ -207,16 +219,19 @@ impl Comparison {
             nature,
             changes: Vec::new(),
             total: None,
+            replacement: None,
             runs,
             is_evened: false,
             common_change: None,
         };
+        let replacement = replacement(&rows, runs, scale).filter(|_| has_total);
         if comparison.has_runs() {
-            comparison.compare_runs(&rows, total.as_ref(), RISK / family as f64);
+            comparison.compare_runs(&rows, total.as_ref(), replacement.as_ref(), RISK / family as f64);
         } else {
             let change = |row: &Row| row.single_change(scale, rows.len().max(1), nature);
             comparison.changes = rows.iter().map(change).collect();
             comparison.total = total.as_ref().map(change);
+            comparison.replacement = replacement.as_ref().map(change);
         }
         comparison.order_by(|change| change.difference().abs());
         comparison
@@ -236,13 +251,14 @@ impl Comparison {
             nature,
             changes: Vec::new(),
             total: Some(total),
+            replacement: None,
             runs,
             is_evened: false,
             common_change: None,
         }
     }
 
-    fn compare_runs(&mut self, rows: &[Row], total: Option<&Row>, risk: f64) {
+    fn compare_runs(&mut self, rows: &[Row], total: Option<&Row>, replacement: Option<&Row>, risk: f64) {
         let totals = total.map(|total| total.weights(1.0));
         let is_main = |row: &Row| {
             totals.is_none_or(|totals| (0..2).any(|side| row.weights(1.0)[side].share_of(totals[side]) >= MAIN_SHARE))
@@ -279,7 +295,7 @@ impl Comparison {
             self.is_evened =
                 can_fit && self.common_change.is_none() && unrest(Evening::Fitted(slowness)) < unrest(Evening::None);
         }
-        for row in rows {
+        let own_change = |row: &Row| {
             let mut own =
                 change(row, slowness.as_ref().filter(|_| self.is_evened).map_or(Evening::None, Evening::Fitted));
             if let Some(slowness) = slowness.as_ref().filter(|_| self.common_change.is_some()) {
@@ -287,8 +303,9 @@ impl Comparison {
                 own.is_significant &=
                     beside_others.is_significant && beside_others.interval.percent * own.interval.percent > 0.0;
             }
-            self.changes.push(own);
-        }
+            own
+        };
+        (self.changes, self.replacement) = (rows.iter().map(own_change).collect(), replacement.map(own_change));
     }
 
     /// Whether the noise is measured, which takes two runs a side.

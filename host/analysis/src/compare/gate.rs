@@ -58,21 +58,27 @@ fn stands_out(comparison: &Comparison, change: &Change, gated: &[&Change], limit
 /// `limit` is in percent. Rows that are `excused` do not count.
 pub fn judge(comparison: &Comparison, limit: f64, is_excused: impl Fn(&Change) -> bool) -> Judgement {
     let is_gated = |change: &&Change| comparison.share_of(change).is_some_and(|share| share >= GATED_SHARE);
-    let gated: Vec<_> = comparison.changes.iter().filter(is_gated).chain(&comparison.total).collect();
+    // Work that has only moved to a new name has not grown.
+    let as_judged = |change: &Change| match &comparison.replacement {
+        Some(replacement) if change.before.period == 0 => {
+            Change { name: change.name.clone(), before: change.before, after: change.after, ..replacement.clone() }
+        }
+        _ => change.clone(),
+    };
+    let changes: Vec<_> = comparison.changes.iter().map(as_judged).collect();
+    let gated: Vec<_> = changes.iter().filter(is_gated).chain(&comparison.total).collect();
     let knows_noise = comparison.has_runs() || comparison.nature == Nature::Count;
     let has_grown = |change: &&Change| {
         let is_over = change.is_significant && change.interval.percent > limit && !is_excused(change);
         is_over && (knows_noise || stands_out(comparison, change, &gated, limit))
     };
     let by_growth = |a: &&Change, b: &&Change| a.difference().total_cmp(&b.difference());
-    let grown =
-        comparison.changes.iter().filter(has_grown).max_by(by_growth).or(comparison.total.as_ref().filter(has_grown));
+    let grown = changes.iter().filter(has_grown).max_by(by_growth).or(comparison.total.as_ref().filter(has_grown));
     if let Some(change) = grown {
         return Judgement { verdict: Verdict::Grown, change: Some(change.clone()), factor: None };
     }
     if !knows_noise && comparison.total.is_some() {
-        let suspect =
-            comparison.changes.iter().filter(|it| it.is_significant && it.interval.percent > limit).max_by(by_growth);
+        let suspect = changes.iter().filter(|it| it.is_significant && it.interval.percent > limit).max_by(by_growth);
         return Judgement { verdict: Verdict::Undecided, change: suspect.cloned(), factor: None };
     }
     let open = gated.into_iter().filter(|change| change.interval.high > limit);

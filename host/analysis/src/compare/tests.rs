@@ -119,6 +119,22 @@ fn one_disturbed_run_hides_no_regression_and_one_slow_run_lets_none_pass() {
 }
 
 #[test]
+fn a_renamed_function_has_grown_only_if_it_does_more_than_before() {
+    let mut random = fastrand::Rng::with_seed(6);
+    let mut judged = |factor: f64| {
+        let mut after = runs(&mut random, 30, &[1.0, 1.0, 1.0, factor], 0.003);
+        for run in &mut after {
+            let renamed = run.rows.remove(&vec![Value::Unsigned(3)]).unwrap();
+            run.rows.insert(vec![Value::Unsigned(99)], renamed);
+        }
+        let sides = [runs(&mut random, 30, &[], 0.003), after];
+        judge(&Comparison::new(sides, &[Key::Symbol], Nature::CpuTime, 1.0, 1), 3.0, |_| false)
+    };
+    assert_eq!(judged(1.0).verdict, Verdict::Passed);
+    assert!(blames(&judged(1.1), &[Value::Unsigned(99)]) && blames(&judged(3.0), &[Value::Unsigned(99)]));
+}
+
+#[test]
 fn what_all_functions_share_is_blamed_on_none_and_nor_is_what_the_others_gain() {
     let mut random = fastrand::Rng::with_seed(2);
     let (comparison, judgement) = gate(&mut random, 10, &[1.2; 10], 0.01);

@@ -29,6 +29,11 @@ impl TimeSet {
         self.within(times).map(|part| part.end - part.start).sum()
     }
 
+    /// The whole of its first range that has some of `times`.
+    pub fn first_meeting(&self, times: Range<u64>) -> Option<Range<u64>> {
+        self.0.get(self.0.partition_point(|range| range.end <= times.start)).filter(|it| it.start < times.end).cloned()
+    }
+
     pub fn complement(&self) -> Self {
         let mut gaps = Vec::new();
         let mut start = 0;

@@ -6,6 +6,8 @@ use dp_profile::{Function, FunctionKind};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum WaitKind {
     Lock,
+    /// A lock that it wants for writing, and that several readers may hold at once.
+    WriteLock,
     /// Java's `synchronized`.
     Monitor,
     Condition,
@@ -25,6 +27,8 @@ pub enum WaitKind {
     Swap,
     /// It is frozen, or stopped by a signal or a debugger.
     Stopped,
+    /// The kernel gives a new thread its copies of the recorder's events, or takes them from one that ends.
+    Recording,
     Other,
 }
 
@@ -68,11 +72,13 @@ pub(super) const CONDITIONS: [&str; 10] = [
 pub(super) const JOINS: [&str; 5] = ["pthread_join", "pthread_clockjoin", "wait4", "waitpid", "waitid"];
 
 /// These are functions of the kernel. The first list that has one of a stack's tells its kind.
-const IN_KERNEL: [(WaitKind, &[&str]); 10] = [
+const IN_KERNEL: [(WaitKind, &[&str]); 12] = [
+    (WaitKind::Recording, &["perf_event_init_task", "perf_event_exit_task"]),
     (WaitKind::Stopped, &["do_signal_stop", "do_freezer_trap", "__refrigerator", "ptrace_stop"]),
     (WaitKind::Compaction, &["compact_zone", "try_to_compact_pages"]),
     (WaitKind::Reclaim, &["try_to_free_", "shrink_node", "reclaim_throttle", "mem_cgroup_handle_over_high"]),
     (WaitKind::Swap, &["do_swap_page", "swapin_readahead", "shmem_swapin", "swap_read"]),
+    (WaitKind::WriteLock, &["rwsem_down_write"]),
     (WaitKind::Lock, &["mutex_lock", "rwsem_down", "locks_lock_inode_wait", "fcntl_setlk"]),
     (
         WaitKind::Storage,
@@ -105,7 +111,8 @@ const IN_KERNEL: [(WaitKind, &[&str]); 10] = [
 ];
 
 /// These are of the program's libraries. The innermost function that is in any list tells.
-const IN_LIBRARIES: [(WaitKind, &[&str]); 7] = [
+const IN_LIBRARIES: [(WaitKind, &[&str]); 8] = [
+    (WaitKind::WriteLock, &["wrlock", "RwLock15write_contended", "RwLock::write_contended"]),
     (WaitKind::Lock, &LOCKS),
     (WaitKind::Condition, &CONDITIONS),
     (WaitKind::Condition, &["sem_timedwait", "sem_clockwait", "barrier_wait"]),
@@ -140,7 +147,7 @@ impl WaitKind {
     /// As in JSON.
     pub fn name(self) -> &'static str {
         match self {
-            Self::Lock | Self::Monitor => "lock",
+            Self::Lock | Self::WriteLock | Self::Monitor => "lock",
             Self::Condition => "condition",
             Self::Binder => "binder",
             Self::Pipe => "pipe",
@@ -153,12 +160,13 @@ impl WaitKind {
             Self::Compaction => "compaction",
             Self::Swap => "swap",
             Self::Stopped => "stopped",
+            Self::Recording => "recording",
             Self::Other => "other",
         }
     }
 
     pub fn is_lock(self) -> bool {
-        matches!(self, Self::Lock | Self::Monitor)
+        matches!(self, Self::Lock | Self::WriteLock | Self::Monitor)
     }
 
     pub fn is_for_memory(self) -> bool {

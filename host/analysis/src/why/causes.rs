@@ -12,7 +12,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::chains::{ChainId, Chains};
 use super::cpus::{Occupancy, Occupant, Speed};
 use super::histories::Histories;
-use super::subjects::Subject;
+use super::subjects::{Basis, Subject};
 use super::walk::{CauseKind, Piece, Stuck, Walk};
 use crate::select::cut;
 use crate::sums::{Amounts, Branch, PathId, Paths, Shape, WaitKind, heaviest_first, saturating_sum};
@@ -182,6 +182,7 @@ impl Likeness<'_> {
         let stack = piece.stretch.map(|stretch| stretch.origin.stack);
         // A thread computes, is preempted and needs memory all over its code.
         let place = match piece.kind {
+            CauseKind::Running if piece.wait == WaitKind::Recording => self.place(piece.thread, piece.wait, None),
             CauseKind::Running | CauseKind::Runnable | CauseKind::Memory => {
                 self.place(piece.thread, WaitKind::Other, None)
             }
@@ -238,7 +239,9 @@ impl<'a> Explainer<'a> {
         let mut speeds = [Speed::default(); 2];
         for (spans, is_slow) in [(&subject.slow, true), (&subject.ordinary, false)] {
             for (thread, times) in spans.iter().cloned() {
-                walk.through(thread, times, |piece, chains| {
+                let is_operation = !matches!(subject.basis, Basis::Spike | Basis::Range);
+                let operation = if is_operation { times.clone() } else { 0..0 };
+                walk.through(thread, times, operation, |piece, chains| {
                     if let (CauseKind::Running, Some(stretch)) = (piece.kind, &piece.stretch) {
                         speeds[usize::from(is_slow)].add(profile, stretch, &piece.times);
                     }
@@ -282,7 +285,8 @@ impl<'a> Explainer<'a> {
             _ if self.keeps_episodes => sum.episodes.push((piece.times.clone(), piece.chain, piece.thread)),
             _ => {}
         }
-        if !matches!(piece.kind, CauseKind::Running | CauseKind::Runnable) {
+        let is_being_recorded = piece.kind == CauseKind::Running && piece.wait == WaitKind::Recording;
+        if is_being_recorded || !matches!(piece.kind, CauseKind::Running | CauseKind::Runnable) {
             sum.waits.add(piece.wait, time);
         }
         if let (CauseKind::Queued, Some(server)) = (piece.kind, piece.awaited) {

@@ -37,14 +37,15 @@ fn cut_into_parts(profile: &Profile, criteria: &Criteria) -> (Vec<Part>, Chains)
     for (_, stretch) in profile.stretches.moments() {
         let Moment { origin: &origin, time, .. } = stretch;
         let is_wait = matches!(profile.context(origin.context).state, Some(State::Sleeping | State::Blocked));
-        let is_selected = || windows.of(profile.thread(origin.thread).tid).length_within(stretch.times()) != 0;
-        if !(is_wait && sieve.has_thread_of(&origin) && is_selected()) {
+        let window = windows.of(profile.thread(origin.thread).tid).first_meeting(stretch.times());
+        let Some(window) = window.filter(|_| is_wait && sieve.has_thread_of(&origin)) else {
             let end =
                 ChainEnd { chain: ChainId::EMPTY, thread: origin.thread, stack: Some(origin.stack), marker: None };
             parts.push(Part { origin, start: time, weight: stretch.weight(), end });
             continue;
-        }
-        walk.through(origin.thread, stretch.times(), |piece, _| {
+        };
+        let operation = if criteria.selects_operations() { window } else { 0..0 };
+        walk.through(origin.thread, stretch.times(), operation, |piece, _| {
             let marker = match piece.kind {
                 CauseKind::Runnable => Some("[waiting for a CPU]"),
                 CauseKind::Queued => Some("[queued for a binder thread]"),

@@ -103,6 +103,12 @@ impl<'a> Histories<'a> {
         self.pools.get(&server).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether the same functions are on both stacks, perhaps at other lines.
+    pub fn are_one_place(&self, a: StackId, b: StackId) -> bool {
+        let functions = |stack| self.profile.frames(stack).map(|frame| frame.function);
+        a == b || functions(a).eq(functions(b))
+    }
+
     pub fn kind_of(&self, stretch: &Moment<'_>) -> WaitKind {
         if self.profile.context(stretch.origin.context).contention.is_some() {
             return WaitKind::Monitor;
@@ -131,9 +137,11 @@ impl<'a> Histories<'a> {
         (is_wait && last.times().end >= self.profile.span?.last).then_some(last)
     }
 
-    /// The holder of the lock that a thread was still waiting for, from the lock's memory or from ART's section.
+    /// The holder of the lock that a thread was still waiting for, from the lock's memory or from ART's section. For a
+    /// join, the thread that was to end.
     pub fn holder_for(&self, thread: ThreadId) -> Option<ThreadId> {
-        let wait = self.last_wait(thread).filter(|wait| self.kind_of(wait).is_lock())?;
+        let wait =
+            self.last_wait(thread).filter(|it| self.kind_of(it).is_lock() || self.kind_of(it) == WaitKind::Join)?;
         let by_section = || {
             let section = self.profile.context(wait.origin.context).contention?;
             self.profile.thread_with_tid(Contention::parse(self.profile.text(section))?.owner_tid?)

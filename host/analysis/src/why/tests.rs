@@ -67,6 +67,44 @@ fn a_convoy_is_charged_to_each_holder_and_not_to_what_the_last_did_before_it_cam
     assert_eq!(causes(sketch), ["95 running 1: 0", "5 running 2: 0"]);
 }
 
+/// A wait on a futex that is no lock.
+fn wait_for_condition(sketch: &mut Sketch, thread: u32, times: Range<u64>, waker: Option<Waker>) {
+    let context = Context { state: Some(State::Sleeping), waker, futex: NonZeroU64::new(2), ..Context::default() };
+    sketch.stretch_in(context, thread, "c", times);
+}
+
+#[test]
+fn time_outs_and_stray_wake_ups_before_the_last_do_not_take_the_blame() {
+    for (waiter, expected) in [(0, ["96 running 1: 0", "4 running 0:"]), (3, ["96 running 1: 0 3", "4 running 3: 0"])] {
+        let mut sketch = sketch_with(std::slice::from_ref(&(0..100)));
+        if waiter != 0 {
+            wait(&mut sketch, 0, "a", 0..100, by(waiter));
+        }
+        for (start, waker) in [(0, by(2)), (25, Some(Waker::Timer)), (50, by(2)), (75, by(1)), (100, by(2))] {
+            wait_for_condition(&mut sketch, waiter, start..start + 24, waker);
+            sketch.stretch(waiter, "r", State::Running, start + 24, 1);
+        }
+        sketch.stretch(1, "w", State::Running, 0, 200);
+        sketch.stretch(2, "t", State::Running, 0, 200);
+        assert_eq!(causes(sketch), expected);
+    }
+}
+
+#[test]
+fn jobs_that_are_handed_out_in_turn_each_keep_their_own_wait() {
+    let mut sketch = sketch_with(std::slice::from_ref(&(0..100)));
+    wait_for_condition(&mut sketch, 0, 0..60, by(1));
+    sketch.stretch(0, "r", State::Running, 60, 2);
+    wait_for_condition(&mut sketch, 0, 62..100, by(2));
+    sketch.stretch(1, "w", State::Running, 0, 60);
+    // The second job reaches its worker through a third thread.
+    wait(&mut sketch, 3, "d", 0..61, by(0));
+    sketch.stretch(3, "d", State::Running, 61, 1);
+    wait(&mut sketch, 2, "i", 0..62, by(3));
+    sketch.stretch(2, "w", State::Running, 62, 38);
+    assert_eq!(causes(sketch), ["60 running 1: 0", "38 running 2: 0", "2 running 0:"]);
+}
+
 #[test]
 fn lost_records_and_an_unrecorded_waker_end_the_chain() {
     let mut sketch = sketch_with(std::slice::from_ref(&(0..100)));
@@ -156,6 +194,7 @@ fn the_causes_add_up_whatever_the_recording_says() {
                     1 => sketch.stretch(thread, "a", State::Runnable, time, end - time),
                     2 => wait(&mut sketch, thread, "b~", time..end, by(random.u32(0..5))),
                     3 => sketch.queued_binder_call(thread, random.u32(0..5), time, time.midpoint(end)..end),
+                    4 => wait_for_condition(&mut sketch, thread, time..end, by(random.u32(0..5))),
                     _ => wait(&mut sketch, thread, "c", time..end, by(random.u32(0..5))),
                 }
                 time = end;

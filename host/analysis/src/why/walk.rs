@@ -6,10 +6,11 @@
 use std::ops::Range;
 
 use dp_profile::{Moment, Operation, ProcessId, State, ThreadId, Waker};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::chains::{ChainId, Chains, Hop};
 use super::histories::Histories;
+use super::retries::{Retry, can_be_futile, retries};
 use crate::select::cut;
 use crate::sums::WaitKind;
 
@@ -73,6 +74,8 @@ pub(super) struct Piece<'a> {
 struct Task {
     thread: ThreadId,
     times: Range<u64>,
+    /// All the time in which the thread was waited for. At its end, it did what was wanted. Empty if it never did.
+    awaited: Range<u64>,
     chain: ChainId,
     depth: usize,
 }
@@ -82,6 +85,8 @@ pub(super) struct Walk<'h, 'a> {
     histories: &'h Histories<'a>,
     pub chains: Chains,
     deadlocked: FxHashSet<ThreadId>,
+    /// By a task's thread, and the time in which that was awaited.
+    retries: FxHashMap<(ThreadId, Range<u64>), Vec<Retry>>,
     tasks: Vec<Task>,
     pieces: Vec<Piece<'a>>,
 }
@@ -89,16 +94,24 @@ pub(super) struct Walk<'h, 'a> {
 impl<'h, 'a> Walk<'h, 'a> {
     pub fn new(histories: &'h Histories<'a>) -> Self {
         let deadlocked = histories.deadlocks().into_iter().flatten().collect();
-        Self { histories, chains: Chains::default(), deadlocked, tasks: Vec::new(), pieces: Vec::new() }
+        let (chains, retries, tasks, pieces) = Default::default();
+        Self { histories, chains, deadlocked, retries, tasks, pieces }
     }
 
-    /// Shows `visit` the pieces of a thread's time, in no particular order.
-    pub fn through(&mut self, thread: ThreadId, times: Range<u64>, mut visit: impl FnMut(&Piece<'a>, &Chains)) {
+    /// Shows `visit` the pieces of a thread's time, in no particular order. `operation` is the time of the one that
+    /// holds it, and is empty if none does.
+    pub fn through(
+        &mut self,
+        thread: ThreadId,
+        times: Range<u64>,
+        operation: Range<u64>,
+        mut visit: impl FnMut(&Piece<'a>, &Chains),
+    ) {
         let histories = self.histories;
-        self.tasks.push(Task { thread, times, chain: ChainId::EMPTY, depth: 0 });
+        self.tasks.push(Task { thread, times, awaited: operation, chain: ChainId::EMPTY, depth: 0 });
         while let Some(task) = self.tasks.pop() {
             for (times, stretch) in cut(task.times.clone(), &histories.of(task.thread).stretches, Moment::times) {
-                self.take(&Task { times, ..task }, stretch.copied());
+                self.take(&Task { times, ..task.clone() }, stretch.copied());
                 self.pieces.drain(..).for_each(|piece| visit(&piece, &self.chains));
             }
         }
@@ -122,13 +135,15 @@ impl<'h, 'a> Walk<'h, 'a> {
             Some(Some(State::Running)) if wait.is_for_memory() => self.end(piece, CauseKind::Memory),
             Some(Some(State::Running)) => self.end(piece, CauseKind::Running),
             Some(Some(State::Runnable)) => self.end(piece, CauseKind::Runnable),
-            // The threads of a chain all differ, since all but the last are asleep. Only a damaged file goes deeper.
             Some(None) => self.end(piece, CauseKind::Unknown),
+            _ if wait == WaitKind::Recording => self.end(piece, CauseKind::Running),
+            // The threads of a chain all differ, since all but the last are asleep. Only a damaged file goes deeper.
             _ if task.depth > 2 * histories.profile.threads.len() => self.end(piece, CauseKind::Unknown),
             // Whoever waits for a thread that does not exist yet, waits for the one that will start it.
             None if histories.is_recorded(thread) => match histories.starter_after(thread, times.end) {
                 Some(starter) if chain != ChainId::EMPTY => {
-                    self.tasks.push(Task { thread: starter, times: times.clone(), chain, depth: task.depth + 1 });
+                    let awaited = times.start..histories.of(thread).stretches[0].time;
+                    self.tasks.push(Task { thread: starter, awaited, depth: task.depth + 1, ..task.clone() });
                 }
                 _ => self.end(piece, CauseKind::Unknown),
             },
@@ -140,7 +155,7 @@ impl<'h, 'a> Walk<'h, 'a> {
                         (Some(call), _) if wait != WaitKind::Storage && !wait.is_for_memory() => {
                             self.await_reply(Piece { wait: WaitKind::Binder, ..piece }, call, task.depth);
                         }
-                        (_, Some(stretch)) => self.wait(piece, &stretch, task.depth),
+                        (_, Some(stretch)) => self.wait(piece, &stretch, task),
                         (_, None) => self.leave_recording(piece, thread),
                     }
                 }
@@ -159,8 +174,8 @@ impl<'h, 'a> Walk<'h, 'a> {
         self.end(Piece { awaited, ..piece }, CauseKind::Outside);
     }
 
-    /// The piece is a wait for the thread `next`.
-    fn follow(&mut self, piece: Piece<'a>, next: ThreadId, depth: usize) {
+    /// The piece is part of a wait for the thread `next`, which lasted for `awaited`.
+    fn follow(&mut self, piece: Piece<'a>, next: ThreadId, awaited: Range<u64>, depth: usize) {
         let histories = self.histories;
         if piece.times.is_empty() {
             return;
@@ -179,7 +194,7 @@ impl<'h, 'a> Walk<'h, 'a> {
         let contention = piece.stretch.and_then(|stretch| histories.profile.context(stretch.origin.context).contention);
         let stack = piece.stretch.map(|stretch| stretch.origin.stack);
         let chain = self.chains.extend(piece.chain, Hop { thread: piece.thread, wait: piece.wait, stack, contention });
-        self.tasks.push(Task { thread: next, times: piece.times, chain, depth: depth + 1 });
+        self.tasks.push(Task { thread: next, times: piece.times, awaited, chain, depth: depth + 1 });
     }
 
     fn await_reply(&mut self, piece: Piece<'a>, call: &Operation, depth: usize) {
@@ -192,14 +207,30 @@ impl<'h, 'a> Walk<'h, 'a> {
         for (times, other) in cut(piece.times.start..receipt, others, |(times, _)| times.clone()) {
             match other {
                 Some(_) => self.end(Piece { times, ..queued.clone() }, CauseKind::Queued),
-                None => self.follow(Piece { times, ..piece.clone() }, service.thread, depth),
+                None => self.follow(Piece { times, ..piece.clone() }, service.thread, 0..0, depth),
             }
         }
-        self.follow(Piece { times: receipt..piece.times.end, ..piece }, service.thread, depth);
+        self.follow(Piece { times: receipt..piece.times.end, ..piece }, service.thread, service.times.clone(), depth);
     }
 
-    fn wait(&mut self, mut piece: Piece<'a>, stretch: &Moment<'a>, depth: usize) {
+    /// The retry that a wait is part of.
+    fn retry_of(&mut self, stretch: &Moment<'a>, task: &Task) -> Option<Retry> {
         let histories = self.histories;
+        // Most waits are the last before the thread does what is wanted, and need no search.
+        let stretches = &histories.of(task.thread).stretches;
+        let later = stretches[stretches.partition_point(|it| it.time <= stretch.time)..].iter();
+        let next = later.take_while(|it| it.time < task.awaited.end).find(|it| can_be_futile(histories, it))?;
+        if !can_be_futile(histories, stretch) || !histories.are_one_place(next.origin.stack, stretch.origin.stack) {
+            return None;
+        }
+        let known = self.retries.entry((task.thread, task.awaited.clone()));
+        let retries = known.or_insert_with(|| retries(histories, task.thread, task.awaited.clone()));
+        let retry = retries.get(retries.partition_point(|retry| retry.times.end <= stretch.time))?;
+        retry.times.contains(&stretch.time).then(|| retry.clone())
+    }
+
+    fn wait(&mut self, mut piece: Piece<'a>, stretch: &Moment<'a>, task: &Task) {
+        let (histories, depth) = (self.histories, task.depth);
         let context = histories.profile.context(stretch.origin.context);
         let is_unexplained_block = context.state == Some(State::Blocked) && piece.wait == WaitKind::Other;
         match context.file {
@@ -224,24 +255,31 @@ impl<'h, 'a> Walk<'h, 'a> {
         }
         // Each release ends one holder's turn. So a convoy is charged to all of them, and not to the last.
         for release in histories.releases_during(stretch, piece.times.start) {
+            let turn = piece.times.start..release.time;
             let end = release.time.min(piece.times.end);
-            self.follow(Piece { times: piece.times.start..end, ..piece.clone() }, release.thread, depth);
+            self.follow(Piece { times: piece.times.start..end, ..piece.clone() }, release.thread, turn, depth);
             piece.times.start = end;
             if piece.times.is_empty() {
                 return;
             }
         }
+        let since_wanted = |times: Range<u64>| times.start.max(task.awaited.start).min(piece.times.start)..times.end;
+        if let Some(retry) = self.retry_of(stretch, task) {
+            let awaited = since_wanted(retry.times);
+            return self.follow(piece, retry.waker, awaited, depth);
+        }
+        let awaited = since_wanted(stretch.times());
         // No device wakes a futex.
         let ends_only_by_time = context.futex.is_some() || piece.wait.is_lock() || piece.wait == WaitKind::Condition;
         match context.waker {
-            Some(Waker::Thread { thread, .. }) => self.follow(piece, thread, depth),
+            Some(Waker::Thread { thread, .. }) => self.follow(piece, thread, awaited, depth),
             Some(Waker::Timer) => self.end(piece, CauseKind::Timer),
             _ if piece.wait == WaitKind::Sleep => self.end(piece, CauseKind::Timer),
             Some(Waker::Interrupt) if ends_only_by_time => self.end(piece, CauseKind::Timer),
             Some(Waker::Interrupt) => self.end(piece, CauseKind::Outside),
             None if !is_last => self.end(piece, CauseKind::Unknown),
             None => match histories.holder_for(piece.thread) {
-                Some(holder) => self.follow(piece, holder, depth),
+                Some(holder) => self.follow(piece, holder, 0..0, depth),
                 None => self.end(Piece { stuck: Some(Stuck::Hang), ..piece }, CauseKind::Unknown),
             },
         }

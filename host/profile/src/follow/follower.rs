@@ -187,7 +187,11 @@ impl Follower {
             (Some(Role::Leaving(_)), ..) if builder.profile.detail.times => {
                 _ = self.futexes.insert(seen.tid, sample.address)
             }
-            (Some(Role::Handover(fields)), ..) => _ = cpus::switch(fields, sample, origin.thread, &mut builder.profile),
+            (Some(Role::Handover(fields)), ..) => {
+                let ended = fields.tid.number(sample.raw).filter(|_| sample.tid == -1);
+                let thread = ended.map_or(origin.thread, |tid| tasks.runner(sample.pid, tid as i32, builder).thread);
+                cpus::switch(fields, sample, thread, &mut builder.profile);
+            }
             (Some(Role::Frequency(fields)), ..) => _ = cpus::frequency(fields, sample, &mut builder.profile),
             (Some(Role::AwaitedFile), _, Some(files)) => {
                 files.see(seen.tid, builder.intern_text(&Cursor(sample.raw).text()), seen.time)

@@ -124,7 +124,7 @@ impl Stacks {
             let end = match self.node(StackId(id)) {
                 None => End::MARKED.into_iter().find(|&end| end as u32 == id).unwrap_or(End::Root),
                 Some(node) => match ends[node.callers.index()] {
-                    End::Early | End::NullReturn if is_entry_point(node.frame) => End::Root,
+                    End::Early | End::NullReturn | End::NoRule if is_entry_point(node.frame) => End::Root,
                     end => end,
                 },
             };

@@ -63,6 +63,7 @@ fn priority_words(priority: i16) -> String {
 fn wait_words(wait: WaitKind) -> &'static str {
     match wait {
         WaitKind::Lock => "waited for a lock",
+        WaitKind::WriteLock => "waited to take a lock for writing",
         WaitKind::Monitor => "waited for a Java monitor",
         WaitKind::Condition => "waited on a condition",
         WaitKind::Binder => "waited for a binder reply",
@@ -145,9 +146,9 @@ impl Findings<'_> {
 
     fn storage_words(&self, cause: &Cause) -> String {
         let Some(&(file, time)) = cause.files.first() else { return "waited for storage".into() };
-        let named: u64 = cause.files.iter().map(|&(_, time)| time).sum();
-        let others = if percent(time, named) < MOSTLY { " and other files" } else { "" };
-        format!("waited for storage ({}{others})", self.profile.text(file))
+        let share = percent(time, cause.time);
+        let part = if share < MOSTLY { format!("at least {share:.0}% of it for ") } else { String::new() };
+        format!("waited for storage ({part}{})", self.profile.text(file))
     }
 
     fn outside_words(&self, cause: &Cause) -> String {
@@ -189,6 +190,9 @@ impl Findings<'_> {
         let home = cause.via.first().map_or(cause.thread, |link| link.thread);
         let waited = wait_words(cause.wait());
         let deed = match (cause.kind, cause.wait()) {
+            (CauseKind::Running, WaitKind::Recording) => {
+                "was slowed by the recording itself, whose events the kernel copies for each new thread,".into()
+            }
             (CauseKind::Running, _) => "computed".into(),
             (CauseKind::Runnable, _) => return format!("{} {}", self.who(cause.thread, home), self.rival_words(cause)),
             (CauseKind::Queued, _) => match cause.behind.first() {
@@ -216,7 +220,12 @@ impl Findings<'_> {
             },
         };
         let sentence = format!("{} {deed}{}", self.who(cause.thread, home), self.place(cause.path, 2));
-        sentence.trim_end_matches(',').to_owned()
+        let sentence = sentence.trim_end_matches(',');
+        // Nothing shows when a reader took a lock that it did not have to wait for.
+        if cause.via.iter().any(|link| link.wait == WaitKind::WriteLock) {
+            return format!("{sentence}, unless another reader had the lock meanwhile");
+        }
+        sentence.to_owned()
     }
 
     /// A line for each wait of a chain, and one for its `end`. Each says how it is tied to the line before.
@@ -224,6 +233,7 @@ impl Findings<'_> {
         let Some(home) = via.first().map(|link| link.thread) else { return Vec::new() };
         let tie = |wait: WaitKind| match wait {
             WaitKind::Lock | WaitKind::Monitor => "held by",
+            WaitKind::WriteLock => "released last by",
             WaitKind::Binder => "from",
             _ => "for",
         };
