@@ -58,6 +58,13 @@ pub fn without_parameters(name: &str) -> &str {
     name
 }
 
+/// `f(int)` for `f[abi:cxx11](int)`. No source spells that tag, which libstdc++ and libc++ give to many functions.
+pub fn without_abi_tags(name: &str) -> String {
+    let mut parts = name.split("[abi:");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |plain, part| plain + part.split_once(']').map_or(part, |(_, rest)| rest))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -82,6 +89,7 @@ mod tests {
         assert_eq!(without_parameters("a::f(void (*)(int)) const"), "a::f");
         assert_eq!(without_parameters("(anonymous namespace)::f"), "(anonymous namespace)::f");
         assert_eq!(without_parameters("a::operator()(int)"), "a::operator()");
+        assert_eq!(without_abi_tags("a[abi:x]::f[abi:cxx11](int)"), "a::f(int)");
         assert_eq!(without_parameters("operator()"), "operator()");
     }
 }

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use dp_analysis::{Criteria, Key, Quality, Selection, Sieve, Windows, critical_path, follow_binder};
 use dp_args::note;
 use dp_binaries::{AidlMethods, ProguardMapping, Search};
+use dp_perfdata::attr::flag;
 use dp_perfdata::features::{FileKind, meta};
 use dp_perfdata::{Header, Sample};
 use dp_profile::{Builder, Detail, Observer, Origin, Profile, Reader, Recording, why_no_field, why_no_weight};
@@ -103,8 +104,15 @@ impl Places<'_> {
         let has_bytecode = recording.header.files.iter().any(|file| file.kind == FileKind::Dex);
         // A view that has times can say who had a thread's CPU.
         let cpus = detail.cpus || detail.times && recording.header.meta.contains_key(meta::CPU_SPEEDS);
-        let detail =
-            Detail { cpus, stacks: detail.stacks || has_bytecode, inlined: detail.inlined && detail.stacks, ..detail };
+        let has_switches = recording.header.events.list.iter().any(|event| event.attr.has(flag::CONTEXT_SWITCH));
+        let times = detail.times || detail.times_of_waits && has_switches;
+        let detail = Detail {
+            cpus,
+            times,
+            stacks: detail.stacks || has_bytecode,
+            inlined: detail.inlined && detail.stacks,
+            ..detail
+        };
         let mut reader = self.reader(recording, criteria.widen(detail))?;
         criteria.check(reader.so_far())?;
         let profile = replay(reader, recording, true, None)?;

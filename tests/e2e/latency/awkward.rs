@@ -40,6 +40,22 @@ fn data_among_the_instructions_gets_no_breakpoint() {
     }
 }
 
+#[test]
+fn a_call_that_was_left_is_not_open_and_shared_code_is_said_to_be() {
+    let guest = Guest::x86_64();
+    guest.compile("escapes.c", "-w -ffunction-sections -fuse-ld=lld -Wl,--icf=all -o escapes");
+    guest.push("escapes");
+    let timed = flags("escapes", &["request", "twin"]);
+    let recording = guest.start(&format!("exec droidperf record -F 200 --wall {timed} /tmp/test/escapes"));
+    wait_until("it idles", || guest.there("ls").out.contains("idle"));
+    guest.there("kill $(pidof escapes)");
+    recording.wait();
+    let output = guest.run("latency --json").json();
+    assert_counts(&output, "request", 0, 1);
+    assert_counts(&output, "twin", 7, 0);
+    guest.run("latency twin").says("also that of other_twin");
+}
+
 /// The functions of `file` with the most samples when `line` runs.
 fn hottest(guest: &Guest, file: &str, line: &str) -> Vec<String> {
     guest.there(&format!("droidperf record -e cpu-clock -F 1000 {line}"));

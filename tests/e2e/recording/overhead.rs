@@ -35,11 +35,15 @@ fn a_long_wait_has_its_whole_stack_in_a_storm_of_shallow_ones() {
              for (int i = 0; i < 5; i++) far();
          }",
     );
-    desk.sh("cc -O2 storm.c -o storm; droidperf --local record --wall ./storm");
-    let stacks = desk.stacks("--state sleeping");
-    let seconds =
-        |part: &str| stacks.iter().filter(|(stack, _)| stack.contains(part)).map(|it| it.1 / 1e9).sum::<f64>();
-    assert!(seconds("main;near;nap") >= 0.299 && seconds("main;far;nap") >= 1.999, "{stacks:#?}");
+    desk.sh("cc -O2 storm.c -o storm");
+    // With the second, no memory may be read, so the copies must not shrink.
+    for flags in ["", "--no-callchain-joiner"] {
+        desk.run(&format!("--local record --wall {flags} ./storm"));
+        let stacks = desk.stacks("--state sleeping");
+        let seconds =
+            |part: &str| stacks.iter().filter(|(stack, _)| stack.contains(part)).map(|it| it.1 / 1e9).sum::<f64>();
+        assert!(seconds("main;near;nap") >= 0.299 && seconds("main;far;nap") >= 1.999, "{flags}: {stacks:#?}");
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use dp_events::tracefs::Tracefs;
 use dp_events::{Error, Kind, Result, Spec, Targets, fail};
 use dp_latency::{Probe, Role, Timed, TimedSymbol, is_only_inlined, split_point};
 use dp_symbols::elf::answers_to;
-use dp_symbols::{Variant, demangle, original_name};
+use dp_symbols::{Elf, Variant, demangle, original_name, without_parameters};
 
 use super::cost;
 use super::files::{CodeFile, Files};
@@ -19,6 +19,8 @@ use super::timer::Timer;
 use crate::catalog::unstripped;
 use crate::plan::Plan;
 use crate::sampling::{Payload, Rate, Sampling};
+
+const MOST_SHARERS: usize = 5;
 
 fn offset_of_fields(spec: &Spec) -> Result<Option<usize>> {
     let Some(tracepoint) = &spec.tracepoint else { return Ok(None) };
@@ -124,7 +126,7 @@ impl Setup<'_> {
             name: self.unused_name(name),
             hidden_start: placement.hidden_start,
             hidden_end: placement.hidden_end,
-            notes: notes_on(copies),
+            notes: notes_on(copies).into_iter().chain(note_on_sharers(&home.file.elf, &copies[0])).collect(),
             ..Timed::default()
         };
         for (shape, sites) in &placement.groups {
@@ -212,6 +214,22 @@ fn notes_on(copies: &[TimedSymbol]) -> Vec<String> {
         notes.push("It is also inlined into other functions, and those calls are missing; mark it noinline".into());
     }
     notes
+}
+
+/// Compilers and linkers give functions that compile alike one address. An alias mostly has the name within its own.
+fn note_on_sharers(elf: &Elf, symbol: &TimedSymbol) -> Option<String> {
+    let plain = |stored: &str| without_parameters(&demangle(original_name(stored).0)).to_owned();
+    let own = plain(&symbol.name);
+    let mut others = Vec::new();
+    elf.for_each_function(|function| {
+        if function.address == symbol.address && others.len() < MOST_SHARERS {
+            let name = plain(&String::from_utf8_lossy(function.name));
+            if !name.contains(&own) && !own.contains(&name) && !others.contains(&name) {
+                others.push(name);
+            }
+        }
+    });
+    (!others.is_empty()).then(|| format!("Its code is also that of {}, whose calls count too", others.join(", ")))
 }
 
 fn unprobeable(name: &str, role: Role) -> Error {

@@ -3,10 +3,10 @@
 use super::file::Elf;
 use super::symbols::Function;
 use crate::copies::{Variant, original_name};
-use crate::demangle::{demangle, without_parameters};
+use crate::demangle::{demangle, without_abi_tags, without_parameters};
 
 fn squeezed(name: &str) -> String {
-    name.replace(' ', "")
+    without_abi_tags(name).replace(' ', "")
 }
 
 /// Whether `wanted` is the stored name, or that of the function which it is a copy of, demangled or not.

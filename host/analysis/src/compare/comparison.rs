@@ -21,6 +21,9 @@ const FEWEST_WITNESSES: usize = 3;
 const FEWEST_TO_FIT: usize = 5;
 /// Up to so many samples a run, a row varies at least as Poisson has it, even if its few runs happen to agree.
 const FEW_SAMPLES: f64 = 10.0;
+/// A new row may be an old one under another name if their sizes differ by no more than one part in this many.
+const RENAMED_WITHIN_ONE_IN: u64 = 5;
+const MOST_RENAMED: usize = 200;
 
 /// One row, before and after.
 #[derive(Clone, Debug)]
@@ -167,14 +170,26 @@ fn slowness(witnesses: &[&Row]) -> Option<ByRun> {
     Some([0, 1].map(|side| (0..values[0][side].len()).map(|run| of_run(side, run)).collect()))
 }
 
-/// The rows that only one side has, summed. `None` unless those that are gone had half of what the new ones have.
-fn replacement(rows: &[Row], runs: [usize; 2], scale: f64) -> Option<Row> {
-    let mut sum = Row { name: Vec::new(), runs: runs.map(|runs| vec![Measure::default(); runs]) };
-    for row in rows.iter().filter(|row| row.sums().iter().any(|side| side.weight.period == 0)) {
-        sum.runs.iter_mut().flatten().zip(row.runs.iter().flatten()).for_each(|(sum, &run)| *sum += run);
+/// Pairs the largest new rows, each with the one nearest its size among those that are gone.
+fn renamings(rows: &[Row], scale: f64) -> Vec<Row> {
+    let only_on = |side: usize| {
+        let sized = rows.iter().map(|row| (row, row.weights(scale).map(|weight| weight.period)));
+        let mut found: Vec<_> =
+            sized.filter(|(_, sizes)| sizes[1 - side] == 0).map(|(row, it)| (row, it[side])).collect();
+        found.sort_by_key(|&(_, size)| std::cmp::Reverse(size));
+        found.truncate(MOST_RENAMED);
+        found
+    };
+    let mut gone = only_on(0);
+    let mut pairs = Vec::new();
+    for (new, size) in only_on(1) {
+        let nearest = (0..gone.len()).min_by_key(|&index| gone[index].1.abs_diff(size));
+        if let Some(index) = nearest.filter(|&index| gone[index].1.abs_diff(size) <= size / RENAMED_WITHIN_ONE_IN) {
+            let before = gone.remove(index).0.runs[0].clone();
+            pairs.push(Row { name: new.name.clone(), runs: [before, new.runs[1].clone()] });
+        }
     }
-    let [gone, new] = sum.weights(scale);
-    (new.period != 0 && gone.period >= new.period / 2).then_some(sum)
+    pairs
 }
 
 /// The changes in one event, or in the operations.
@@ -186,8 +201,8 @@ pub struct Comparison {
     pub changes: Vec<Change>,
     /// `None` if the rows do not add up to anything. It is never evened out, or trimmed.
     pub total: Option<Change>,
-    /// All the rows that are new against all that are gone, if those were about as large, as after a renaming.
-    pub(super) replacement: Option<Change>,
+    /// Some of the new rows again, each against one of about its size that is gone.
+    pub(super) renamed: Vec<Change>,
     /// How many, before and after.
     pub runs: [usize; 2],
     /// The machine's speed varied from run to run, and the rows' changes are those at an equal speed.
@@ -219,19 +234,19 @@ impl Comparison {
             nature,
             changes: Vec::new(),
             total: None,
-            replacement: None,
+            renamed: Vec::new(),
             runs,
             is_evened: false,
             common_change: None,
         };
-        let replacement = replacement(&rows, runs, scale).filter(|_| has_total);
+        let renamed = renamings(&rows, scale);
         if comparison.has_runs() {
-            comparison.compare_runs(&rows, total.as_ref(), replacement.as_ref(), RISK / family as f64);
+            comparison.compare_runs(&rows, total.as_ref(), &renamed, RISK / family as f64);
         } else {
             let change = |row: &Row| row.single_change(scale, rows.len().max(1), nature);
             comparison.changes = rows.iter().map(change).collect();
             comparison.total = total.as_ref().map(change);
-            comparison.replacement = replacement.as_ref().map(change);
+            comparison.renamed = renamed.iter().map(change).collect();
         }
         comparison.order_by(|change| change.difference().abs());
         comparison
@@ -251,14 +266,14 @@ impl Comparison {
             nature,
             changes: Vec::new(),
             total: Some(total),
-            replacement: None,
+            renamed: Vec::new(),
             runs,
             is_evened: false,
             common_change: None,
         }
     }
 
-    fn compare_runs(&mut self, rows: &[Row], total: Option<&Row>, replacement: Option<&Row>, risk: f64) {
+    fn compare_runs(&mut self, rows: &[Row], total: Option<&Row>, renamed: &[Row], risk: f64) {
         let totals = total.map(|total| total.weights(1.0));
         let is_main = |row: &Row| {
             totals.is_none_or(|totals| (0..2).any(|side| row.weights(1.0)[side].share_of(totals[side]) >= MAIN_SHARE))
@@ -305,7 +320,8 @@ impl Comparison {
             }
             own
         };
-        (self.changes, self.replacement) = (rows.iter().map(own_change).collect(), replacement.map(own_change));
+        (self.changes, self.renamed) =
+            (rows.iter().map(own_change).collect(), renamed.iter().map(own_change).collect());
     }
 
     /// Whether the noise is measured, which takes two runs a side.

@@ -59,12 +59,8 @@ fn stands_out(comparison: &Comparison, change: &Change, gated: &[&Change], limit
 pub fn judge(comparison: &Comparison, limit: f64, is_excused: impl Fn(&Change) -> bool) -> Judgement {
     let is_gated = |change: &&Change| comparison.share_of(change).is_some_and(|share| share >= GATED_SHARE);
     // Work that has only moved to a new name has not grown.
-    let as_judged = |change: &Change| match &comparison.replacement {
-        Some(replacement) if change.before.period == 0 => {
-            Change { name: change.name.clone(), before: change.before, after: change.after, ..replacement.clone() }
-        }
-        _ => change.clone(),
-    };
+    let as_judged =
+        |change: &Change| comparison.renamed.iter().find(|it| it.name == change.name).unwrap_or(change).clone();
     let changes: Vec<_> = comparison.changes.iter().map(as_judged).collect();
     let gated: Vec<_> = changes.iter().filter(is_gated).chain(&comparison.total).collect();
     let knows_noise = comparison.has_runs() || comparison.nature == Nature::Count;

@@ -20,7 +20,7 @@ fn allows<T>(list: &[T], matches: impl Fn(&T) -> bool) -> bool {
 
 impl Filter {
     fn allows_comm(&self, name: &str) -> bool {
-        allows(&self.comms, |comm| comm == name || glob_matches(comm, name))
+        allows(&self.comms, |comm| comm.trim() == name.trim() || glob_matches(comm, name))
     }
 
     fn allows_ids(&self, thread: &Thread) -> bool {

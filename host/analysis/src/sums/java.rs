@@ -1,15 +1,13 @@
-//! How a Java program's time divides among ART's ways of running it, its collector and its monitors.
+//! How a Java program's time divides among ART's ways of running it and its collector.
 
-use dp_profile::{ArtRole, Metric, Origin, State, ThreadId, Tier, Waker};
+use dp_profile::{ArtRole, Metric, Origin, State, Tier};
 
-use super::amounts::heaviest_first;
-use super::wait_kind::MONITORS;
 use crate::select::Selection;
 
 /// Parts of names, mangled or not.
 const OF_COLLECTOR: [&str; 2] = ["3art2gc9collector", "art::gc::collector"];
 
-/// Periods of one metric. Of wall-clock time, only the running counts, but for the waits for monitors.
+/// Periods of one metric. Of wall-clock time, only the running counts.
 #[derive(Debug, Default)]
 pub struct JavaTimes {
     pub running: u64,
@@ -17,8 +15,6 @@ pub struct JavaTimes {
     pub jit: u64,
     pub ahead_of_time: u64,
     pub collector: u64,
-    /// By the thread that ended them, which held the monitor. Longest first.
-    pub monitor_waits: Vec<(Option<ThreadId>, u64)>,
 }
 
 fn is_under(parts: &[&str], origin: &Origin, selection: &Selection<'_>) -> bool {
@@ -33,13 +29,8 @@ impl JavaTimes {
             return None;
         }
         let mut times = Self::default();
-        let mut waits = Vec::new();
         for (origin, weight) in selection.weights(metric) {
             let context = selection.context(origin.context);
-            if context.state == Some(State::Sleeping) && is_under(&MONITORS, origin, selection) {
-                let holder = if let Some(Waker::Thread { thread, .. }) = context.waker { Some(thread) } else { None };
-                waits.push((holder, weight.period));
-            }
             if metric.is_wall_clock() && context.state != Some(State::Running) {
                 continue;
             }
@@ -55,7 +46,6 @@ impl JavaTimes {
             };
             *sum = sum.saturating_add(weight.period);
         }
-        times.monitor_waits = heaviest_first(waits.into_iter());
         Some(times)
     }
 }

@@ -110,6 +110,14 @@ const IN_KERNEL: [(WaitKind, &[&str]); 12] = [
     (WaitKind::Sleep, &["do_nanosleep", "hrtimer_nanosleep", "timerfd_read"]),
 ];
 
+/// Java builds these on conditions, so they tell from wherever they are among the libraries' functions.
+const OF_JAVA: [(WaitKind, &[&str]); 4] = [
+    (WaitKind::Monitor, &MONITORS),
+    (WaitKind::WriteLock, &["ReadWriteLock$WriteLock.lock"]),
+    (WaitKind::Lock, &["ReentrantLock.lock", "ReadWriteLock$ReadLock.lock"]),
+    (WaitKind::Sleep, &["java.lang.Thread.sleep"]),
+];
+
 /// These are of the program's libraries. The innermost function that is in any list tells.
 const IN_LIBRARIES: [(WaitKind, &[&str]); 8] = [
     (WaitKind::WriteLock, &["wrlock", "RwLock15write_contended", "RwLock::write_contended"]),
@@ -118,7 +126,7 @@ const IN_LIBRARIES: [(WaitKind, &[&str]); 8] = [
     (WaitKind::Condition, &["sem_timedwait", "sem_clockwait", "barrier_wait"]),
     (WaitKind::Binder, &BINDER_REPLIES),
     (WaitKind::Join, &JOINS),
-    (WaitKind::Sleep, &["nanosleep", "usleep", "Thread.sleep"]),
+    (WaitKind::Sleep, &["nanosleep", "usleep"]),
     (WaitKind::Poll, &["epoll_", "poll", "select"]),
 ];
 
@@ -135,8 +143,8 @@ impl WaitKind {
         let own =
             user.iter().position(|function| function.is_own()).map_or(user.len(), |own| own.max(2).min(user.len()));
         let libraries = &user[..own];
-        if libraries.iter().any(|function| is_among(&MONITORS, function)) {
-            return Self::Monitor;
+        if let Some((kind, _)) = OF_JAVA.iter().find(|(_, parts)| libraries.iter().any(|it| is_among(parts, it))) {
+            return *kind;
         }
         let kind_of = |it: &&Function| {
             IN_LIBRARIES.iter().find(|(kind, parts)| is_among(parts, it) && (*kind != Self::Poll || it.in_c_library))

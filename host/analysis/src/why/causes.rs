@@ -13,7 +13,7 @@ use super::chains::{ChainId, Chains};
 use super::cpus::{Occupancy, Occupant, Speed};
 use super::histories::Histories;
 use super::subjects::{Basis, Subject};
-use super::walk::{CauseKind, Piece, Stuck, Walk};
+use super::walk::{CauseKind, Errand, Piece, Stuck, Walk};
 use crate::select::cut;
 use crate::sums::{Amounts, Branch, PathId, Paths, Shape, WaitKind, heaviest_first, saturating_sum};
 
@@ -240,8 +240,7 @@ impl<'a> Explainer<'a> {
         for (spans, is_slow) in [(&subject.slow, true), (&subject.ordinary, false)] {
             for (thread, times) in spans.iter().cloned() {
                 let is_operation = !matches!(subject.basis, Basis::Spike | Basis::Range);
-                let operation = if is_operation { times.clone() } else { 0..0 };
-                walk.through(thread, times, operation, |piece, chains| {
+                walk.through(Errand { thread, times: times.clone(), is_operation }, times, |piece, chains| {
                     if let (CauseKind::Running, Some(stretch)) = (piece.kind, &piece.stretch) {
                         speeds[usize::from(is_slow)].add(profile, stretch, &piece.times);
                     }

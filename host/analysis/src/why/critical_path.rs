@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::chains::{ChainId, Chains};
 use super::histories::Histories;
-use super::walk::{CauseKind, Walk};
+use super::walk::{CauseKind, Errand, Walk};
 use crate::select::{Criteria, Sieve, Windows};
 
 /// A part of a stretch, and what it waited for.
@@ -44,8 +44,9 @@ fn cut_into_parts(profile: &Profile, criteria: &Criteria) -> (Vec<Part>, Chains)
             parts.push(Part { origin, start: time, weight: stretch.weight(), end });
             continue;
         };
-        let operation = if criteria.selects_operations() { window } else { 0..0 };
-        walk.through(origin.thread, stretch.times(), operation, |piece, _| {
+        let is_operation = criteria.selects_operations();
+        let times = if is_operation { window } else { stretch.times() };
+        walk.through(Errand { thread: origin.thread, times, is_operation }, stretch.times(), |piece, _| {
             let marker = match piece.kind {
                 CauseKind::Runnable => Some("[waiting for a CPU]"),
                 CauseKind::Queued => Some("[queued for a binder thread]"),

@@ -17,13 +17,34 @@ pub(super) struct History<'a> {
     pub calls: Vec<(Range<u64>, Option<&'a Operation>)>,
     /// The outermost call that it serves.
     pub services: Vec<(Range<u64>, KindId)>,
+    /// Those that it made, but for a lock's.
+    pub wakeups: Vec<Wakeup>,
+    /// The index of the stretch that only its death ended.
+    killed_in: Option<usize>,
 }
+
+/// A thread has woken another, or started it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Wakeup {
+    pub time: u64,
+    pub woken: ThreadId,
+}
+
+/// On a waker's stack, these show a signal, or the end of the whole process.
+const KILLERS: [&str; 3] = ["zap_other_threads", "complete_signal", "_exit"];
 
 /// A thread has let go of a lock, and woken one that waited for it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Release {
-    pub time: u64,
-    pub thread: ThreadId,
+struct Release {
+    time: u64,
+    thread: ThreadId,
+}
+
+/// The time up to a thread's release of a lock.
+#[derive(Clone, Debug)]
+pub(super) struct Turn {
+    pub holder: ThreadId,
+    pub times: Range<u64>,
 }
 
 /// The histories of all threads.
@@ -48,19 +69,59 @@ impl<'a> Histories<'a> {
         let threads = profile.threads.iter().map(|_| History::default()).collect();
         let mut histories =
             Self { profile, threads, releases: FxHashMap::default(), pools: FxHashMap::default(), kinds };
-        profile.stretches.moments().for_each(|(_, stretch)| histories.add_stretch(stretch));
+        for (_, stretch) in profile.stretches.moments() {
+            histories.threads[stretch.origin.thread.0 as usize].stretches.push(stretch);
+        }
+        (0..profile.threads.len() as u32).for_each(|thread| histories.add_wakeups(ThreadId(thread)));
         histories.releases.values_mut().for_each(|releases| releases.sort_by_key(|release| release.time));
+        histories.threads.iter_mut().for_each(|history| history.wakeups.sort_by_key(|wakeup| wakeup.time));
         histories.add_calls();
         histories
     }
 
-    fn add_stretch(&mut self, stretch: Moment<'a>) {
-        self.threads[stretch.origin.thread.0 as usize].stretches.push(stretch);
-        if let Some(Waker::Thread { thread, .. }) = self.profile.context(stretch.origin.context).waker
-            && let Some(lock) = self.lock_of(&stretch)
-        {
-            self.releases.entry(lock).or_default().push(Release { time: stretch.times().end, thread });
+    /// Takes note of all that have woken this thread.
+    fn add_wakeups(&mut self, woken: ThreadId) {
+        let killed_in = self.find_killing(woken);
+        self.threads[woken.0 as usize].killed_in = killed_in;
+        if let (Some(starter), Some(first)) = (self.profile.starters.get(&woken), self.of(woken).stretches.first()) {
+            let start = Wakeup { time: first.time, woken };
+            self.threads[starter.0 as usize].wakeups.push(start);
         }
+        for index in 0..killed_in.unwrap_or(self.of(woken).stretches.len()) {
+            let stretch = self.of(woken).stretches[index];
+            let Some(Waker::Thread { thread, .. }) = self.profile.context(stretch.origin.context).waker else {
+                continue;
+            };
+            let time = stretch.times().end;
+            if let Some(lock) = self.lock_of(&stretch) {
+                self.releases.entry(lock).or_default().push(Release { time, thread });
+            } else if !self.kind_of(&stretch).is_lock() {
+                self.threads[thread.0 as usize].wakeups.push(Wakeup { time, woken });
+            }
+        }
+    }
+
+    /// A thread's last sleep, if that was on a futex, and what woke it was no release. A watchdog ends a deadlock so.
+    fn find_killing(&self, thread: ThreadId) -> Option<usize> {
+        let (profile, stretches) = (self.profile, &self.of(thread).stretches);
+        let index =
+            stretches.iter().rposition(|it| profile.context(it.origin.context).state == Some(State::Sleeping))?;
+        let wait = &stretches[index];
+        let Some(Waker::Thread { thread: waker, stack }) = profile.context(wait.origin.context).waker else {
+            return None;
+        };
+        let is_foreign = profile.thread(waker).process != profile.thread(thread).process;
+        let is_killed = match stack {
+            Some(stack) => profile.frames(stack).any(|it| KILLERS.contains(&&*profile.function(it.function).raw_name)),
+            None => is_foreign && self.lock_of(wait).is_some() && !self.is_recorded(waker),
+        };
+        (is_killed && self.is_beyond_devices(wait)).then_some(index)
+    }
+
+    /// Whether it is a wait on a futex. No device wakes one.
+    pub fn is_beyond_devices(&self, wait: &Moment<'_>) -> bool {
+        let kind = self.kind_of(wait);
+        self.profile.context(wait.origin.context).futex.is_some() || kind.is_lock() || kind == WaitKind::Condition
     }
 
     fn add_calls(&mut self) {
@@ -103,6 +164,22 @@ impl<'a> Histories<'a> {
         self.pools.get(&server).map_or(&[], Vec::as_slice)
     }
 
+    /// Cuts a part of a lock's wait into the turns of its holders. Each release ends one, so a convoy is charged to all of
+    /// them, and not to the last.
+    pub fn turns(&self, wait: &Moment<'_>, times: Range<u64>) -> Vec<Turn> {
+        let releases = self.lock_of(wait).and_then(|lock| self.releases.get(&lock)).map_or(&[][..], Vec::as_slice);
+        let mut turns = Vec::new();
+        let mut start = times.start;
+        for release in &releases[releases.partition_point(|release| release.time <= start)..] {
+            if start >= times.end || release.time > wait.times().end {
+                break;
+            }
+            turns.push(Turn { holder: release.thread, times: start..release.time });
+            start = release.time;
+        }
+        turns
+    }
+
     /// Whether the same functions are on both stacks, perhaps at other lines.
     pub fn are_one_place(&self, a: StackId, b: StackId) -> bool {
         let functions = |stack| self.profile.frames(stack).map(|frame| frame.function);
@@ -121,16 +198,11 @@ impl<'a> Histories<'a> {
         Some((self.profile.thread(stretch.origin.thread).process, address.get()))
     }
 
-    /// The releases of the lock that a stretch waits for, after `since` and within the stretch.
-    pub fn releases_during(&self, stretch: &Moment<'_>, since: u64) -> &[Release] {
-        let releases = self.lock_of(stretch).and_then(|lock| self.releases.get(&lock)).map_or(&[][..], Vec::as_slice);
-        let first = releases.partition_point(|release| release.time <= since);
-        let rest = &releases[first..];
-        &rest[..rest.partition_point(|release| release.time <= stretch.times().end)]
-    }
-
-    /// The wait that a thread was still in when the recording ended.
+    /// The wait that a thread was still in when the recording ended, or when it was killed.
     pub fn last_wait(&self, thread: ThreadId) -> Option<&Moment<'a>> {
+        if let Some(index) = self.of(thread).killed_in {
+            return self.of(thread).stretches.get(index);
+        }
         let last = self.of(thread).stretches.last()?;
         let context = self.profile.context(last.origin.context);
         let is_wait = matches!(context.state, Some(State::Sleeping | State::Blocked)) && context.waker.is_none();

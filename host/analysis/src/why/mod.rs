@@ -9,6 +9,7 @@ mod chains;
 mod cpus;
 mod critical_path;
 mod histories;
+mod monitors;
 mod retries;
 mod subjects;
 #[cfg(test)]
@@ -18,5 +19,6 @@ mod walk;
 pub use causes::{Behind, Cause, Episode, Explainer, Explanation, Link};
 pub use cpus::Speed;
 pub use critical_path::critical_path;
+pub use monitors::monitor_waits;
 pub use subjects::{Basis, Subject, subjects};
 pub use walk::{CauseKind, Stuck};

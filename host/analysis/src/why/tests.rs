@@ -73,21 +73,41 @@ fn wait_for_condition(sketch: &mut Sketch, thread: u32, times: Range<u64>, waker
     sketch.stretch_in(context, thread, "c", times);
 }
 
+/// Thread 0 has an operation from 10 on. It or thread 3 is woken five times, the fourth time by `answer`. Thread 1 is busy, and
+/// was woken by the operation if it `is_helper`.
+fn with_stray_wake_ups(waiter: u32, answer: Option<Waker>, is_helper: bool) -> Vec<String> {
+    let mut sketch = sketch_with(std::slice::from_ref(&(10..110)));
+    if waiter != 0 {
+        wait(&mut sketch, 0, "a", 10..110, by(waiter));
+    }
+    for (start, waker) in [(10, by(2)), (35, Some(Waker::Timer)), (60, by(2)), (85, answer), (110, by(2))] {
+        wait_for_condition(&mut sketch, waiter, start..start + 24, waker);
+        sketch.stretch(waiter, "r", State::Running, start + 24, 1);
+    }
+    wait(&mut sketch, 1, "i", 0..10, if is_helper { by(0) } else { Some(Waker::Timer) });
+    sketch.stretch(1, "w", State::Running, 10, 200);
+    sketch.stretch(2, "t", State::Running, 0, 200);
+    causes(sketch)
+}
+
 #[test]
 fn time_outs_and_stray_wake_ups_before_the_last_do_not_take_the_blame() {
-    for (waiter, expected) in [(0, ["96 running 1: 0", "4 running 0:"]), (3, ["96 running 1: 0 3", "4 running 3: 0"])] {
-        let mut sketch = sketch_with(std::slice::from_ref(&(0..100)));
-        if waiter != 0 {
-            wait(&mut sketch, 0, "a", 0..100, by(waiter));
-        }
-        for (start, waker) in [(0, by(2)), (25, Some(Waker::Timer)), (50, by(2)), (75, by(1)), (100, by(2))] {
-            wait_for_condition(&mut sketch, waiter, start..start + 24, waker);
-            sketch.stretch(waiter, "r", State::Running, start + 24, 1);
-        }
-        sketch.stretch(1, "w", State::Running, 0, 200);
-        sketch.stretch(2, "t", State::Running, 0, 200);
-        assert_eq!(causes(sketch), expected);
-    }
+    assert_eq!(with_stray_wake_ups(0, by(1), true), ["96 running 1: 0", "4 running 0:"]);
+    assert_eq!(with_stray_wake_ups(3, by(1), true), ["96 running 1: 0 3", "4 running 3: 0"]);
+}
+
+#[test]
+fn a_last_waker_that_was_busy_anyway_may_have_got_its_job_late() {
+    assert_eq!(with_stray_wake_ups(0, by(1), false), ["72 running 2: 0", "24 running 1: 0", "4 running 0:"]);
+}
+
+#[test]
+fn the_process_that_kills_a_thread_has_not_held_its_lock() {
+    let mut sketch = Sketch::new();
+    add_operations(&mut sketch, std::slice::from_ref(&(0..100)));
+    wait(&mut sketch, 0, "a~", 0..100, by(4));
+    sketch.stretch(0, "x", State::Running, 100, 5);
+    assert_eq!(explain(&sketch.finish()).causes[0].stuck, Some(Stuck::Hang));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::chains::{ChainId, Chains, Hop};
 use super::histories::Histories;
-use super::retries::{Retry, can_be_futile, retries};
+use super::retries::{Helpers, Retry, can_be_futile, retries};
 use crate::select::cut;
 use crate::sums::WaitKind;
 
@@ -80,13 +80,24 @@ struct Task {
     depth: usize,
 }
 
+/// An operation, or other time of a thread that is explained as a whole.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Errand {
+    pub thread: ThreadId,
+    pub times: Range<u64>,
+    /// Its end is then something that the thread was working towards.
+    pub is_operation: bool,
+}
+
 /// Walks through one profile.
 pub(super) struct Walk<'h, 'a> {
     histories: &'h Histories<'a>,
     pub chains: Chains,
     deadlocked: FxHashSet<ThreadId>,
-    /// By a task's thread, and the time in which that was awaited.
-    retries: FxHashMap<(ThreadId, Range<u64>), Vec<Retry>>,
+    errand: Errand,
+    helpers: FxHashMap<Errand, Helpers>,
+    /// By a task's errand and thread, and the time in which that was awaited.
+    retries: FxHashMap<(Errand, ThreadId, Range<u64>), Vec<Retry>>,
     tasks: Vec<Task>,
     pieces: Vec<Piece<'a>>,
 }
@@ -94,21 +105,16 @@ pub(super) struct Walk<'h, 'a> {
 impl<'h, 'a> Walk<'h, 'a> {
     pub fn new(histories: &'h Histories<'a>) -> Self {
         let deadlocked = histories.deadlocks().into_iter().flatten().collect();
-        let (chains, retries, tasks, pieces) = Default::default();
-        Self { histories, chains, deadlocked, retries, tasks, pieces }
+        let (chains, errand, helpers, retries, tasks, pieces) = Default::default();
+        Self { histories, chains, deadlocked, errand, helpers, retries, tasks, pieces }
     }
 
-    /// Shows `visit` the pieces of a thread's time, in no particular order. `operation` is the time of the one that
-    /// holds it, and is empty if none does.
-    pub fn through(
-        &mut self,
-        thread: ThreadId,
-        times: Range<u64>,
-        operation: Range<u64>,
-        mut visit: impl FnMut(&Piece<'a>, &Chains),
-    ) {
+    /// Shows `visit` the pieces of some of an errand's time, in no particular order.
+    pub fn through(&mut self, errand: Errand, times: Range<u64>, mut visit: impl FnMut(&Piece<'a>, &Chains)) {
         let histories = self.histories;
-        self.tasks.push(Task { thread, times, awaited: operation, chain: ChainId::EMPTY, depth: 0 });
+        let awaited = if errand.is_operation { errand.times.clone() } else { 0..0 };
+        self.tasks.push(Task { thread: errand.thread, times, awaited, chain: ChainId::EMPTY, depth: 0 });
+        self.errand = errand;
         while let Some(task) = self.tasks.pop() {
             for (times, stretch) in cut(task.times.clone(), &histories.of(task.thread).stretches, Moment::times) {
                 self.take(&Task { times, ..task.clone() }, stretch.copied());
@@ -216,15 +222,18 @@ impl<'h, 'a> Walk<'h, 'a> {
     /// The retry that a wait is part of.
     fn retry_of(&mut self, stretch: &Moment<'a>, task: &Task) -> Option<Retry> {
         let histories = self.histories;
+        if !can_be_futile(histories, stretch) {
+            return None;
+        }
         // Most waits are the last before the thread does what is wanted, and need no search.
         let stretches = &histories.of(task.thread).stretches;
         let later = stretches[stretches.partition_point(|it| it.time <= stretch.time)..].iter();
-        let next = later.take_while(|it| it.time < task.awaited.end).find(|it| can_be_futile(histories, it))?;
-        if !can_be_futile(histories, stretch) || !histories.are_one_place(next.origin.stack, stretch.origin.stack) {
-            return None;
-        }
-        let known = self.retries.entry((task.thread, task.awaited.clone()));
-        let retries = known.or_insert_with(|| retries(histories, task.thread, task.awaited.clone()));
+        later.take_while(|it| it.time < task.awaited.end).find(|it| can_be_futile(histories, it))?;
+        let errand = &self.errand;
+        let find_helpers = || Helpers::new(histories, errand.thread, errand.times.clone());
+        let helpers = self.helpers.entry(errand.clone()).or_insert_with(find_helpers);
+        let known = self.retries.entry((errand.clone(), task.thread, task.awaited.clone()));
+        let retries = known.or_insert_with(|| retries(histories, task.thread, task.awaited.clone(), helpers));
         let retry = retries.get(retries.partition_point(|retry| retry.times.end <= stretch.time))?;
         retry.times.contains(&stretch.time).then(|| retry.clone())
     }
@@ -253,29 +262,28 @@ impl<'h, 'a> Walk<'h, 'a> {
         } else if piece.wait.is_lock() && histories.profile.may_lack_trace(stretch.times()) {
             return self.end(piece, CauseKind::Unknown);
         }
-        // Each release ends one holder's turn. So a convoy is charged to all of them, and not to the last.
-        for release in histories.releases_during(stretch, piece.times.start) {
-            let turn = piece.times.start..release.time;
-            let end = release.time.min(piece.times.end);
-            self.follow(Piece { times: piece.times.start..end, ..piece.clone() }, release.thread, turn, depth);
+        for turn in histories.turns(stretch, piece.times.clone()) {
+            let end = turn.times.end.min(piece.times.end);
+            self.follow(Piece { times: piece.times.start..end, ..piece.clone() }, turn.holder, turn.times, depth);
             piece.times.start = end;
-            if piece.times.is_empty() {
-                return;
-            }
+        }
+        if piece.times.is_empty() {
+            return;
         }
         let since_wanted = |times: Range<u64>| times.start.max(task.awaited.start).min(piece.times.start)..times.end;
         if let Some(retry) = self.retry_of(stretch, task) {
             let awaited = since_wanted(retry.times);
-            return self.follow(piece, retry.waker, awaited, depth);
+            return match retry.waker {
+                Some(waker) => self.follow(piece, waker, awaited, depth),
+                None => self.end(piece, CauseKind::Timer),
+            };
         }
         let awaited = since_wanted(stretch.times());
-        // No device wakes a futex.
-        let ends_only_by_time = context.futex.is_some() || piece.wait.is_lock() || piece.wait == WaitKind::Condition;
-        match context.waker {
+        match context.waker.filter(|_| !is_last) {
             Some(Waker::Thread { thread, .. }) => self.follow(piece, thread, awaited, depth),
             Some(Waker::Timer) => self.end(piece, CauseKind::Timer),
             _ if piece.wait == WaitKind::Sleep => self.end(piece, CauseKind::Timer),
-            Some(Waker::Interrupt) if ends_only_by_time => self.end(piece, CauseKind::Timer),
+            Some(Waker::Interrupt) if histories.is_beyond_devices(stretch) => self.end(piece, CauseKind::Timer),
             Some(Waker::Interrupt) => self.end(piece, CauseKind::Outside),
             None if !is_last => self.end(piece, CauseKind::Unknown),
             None => match histories.holder_for(piece.thread) {

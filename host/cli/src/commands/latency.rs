@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use dp_analysis::{CallSummary as Summary, Calls, Criteria, Named, Quality, Selection, calls_by_name};
 use dp_args::Spelling;
 use dp_args::message::printable;
-use dp_args::shell::shell_quote;
+use dp_args::shell::shell_argument;
 use dp_perfdata::features::meta;
 use dp_profile::{Detail, Profile, Subject};
 use dp_views::{binder, json};
@@ -63,7 +63,7 @@ fn next_step(profile: &Profile, summaries: &[Summary], input: &Path) -> Option<S
     let (file, limit) = (input_flag(input), duration_flag(limit));
     if summary.is_section {
         let command = if profile.has_wall_clock { "why" } else { "report" };
-        let name = shell_quote(&summary.name);
+        let name = shell_argument(&summary.name);
         return Some(format!(
             "What the slow ones did: droidperf {command}{file} --in {name} --slower-than {limit}{waits}"
         ));

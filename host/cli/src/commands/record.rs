@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use dp_adb::{Device, Disconnected, staged_file};
 use dp_args::protocol::RECORDING_SUFFIX;
-use dp_args::shell::shell_quote;
+use dp_args::shell::shell_argument;
 use dp_args::{Command, Record};
 use dp_profile::Recording;
 
@@ -54,9 +54,9 @@ fn record_on(
     staged: Output,
 ) -> Result<u8> {
     let rescue = |error: anyhow::Error| {
-        let app = origin.app.as_ref().map(|app| format!(" --app {}", shell_quote(app))).unwrap_or_default();
-        let serial = shell_quote(&device.serial);
-        let pull = format!("droidperf -s {serial} pull {remote} -o {}{app}", shell_quote(flags.output()));
+        let app = origin.app.as_ref().map(|app| format!(" --app {}", shell_argument(app))).unwrap_or_default();
+        let serial = shell_argument(&device.serial);
+        let pull = format!("droidperf -s {serial} pull {remote} -o {}{app}", shell_argument(flags.output()));
         anyhow::anyhow!("{error:#}. The recording stays on the device; get it with: {pull}")
     };
     let ended = if flags.makes_snapshots() {

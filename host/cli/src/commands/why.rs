@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use dp_analysis::{Basis, Behind, CauseKind, Criteria, Explanation, Quality};
 use dp_args::Spelling;
 use dp_args::message::printable;
-use dp_args::shell::{shell_line, shell_quote};
+use dp_args::shell::shell_argument;
 use dp_perfdata::features::meta;
 use dp_profile::{Detail, Profile, percent};
 use dp_views::why::{Findings, WhyStyle};
@@ -56,7 +56,8 @@ fn wider_recording(profile: &Profile, processes: &[&str]) -> String {
         added.push("-a");
         dropped.extend(["--pid", "--tid", "--service", "--app", "--uid", "--all-cpus"]);
     }
-    format!("droidperf {}", shell_line(&command.rewrite(words, &dropped, &added)))
+    let words: Vec<_> = command.rewrite(words, &dropped, &added).iter().map(|word| shell_argument(word)).collect();
+    format!("droidperf {}", words.join(" "))
 }
 
 /// What to record for the causes that this recording leaves open.
@@ -94,7 +95,7 @@ impl Why {
             Basis::All => String::new(),
             Basis::Spike | Basis::Range => return None,
         };
-        let (file, name) = (input_flag(&self.input), shell_quote(&subject.name));
+        let (file, name) = (input_flag(&self.input), shell_argument(&subject.name));
         Some(format!("Their stacks: droidperf report{file} --critical-path --in {name}{slower_than}"))
     }
 }

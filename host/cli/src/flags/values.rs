@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use dp_args::shell::shell_quote;
+use dp_args::shell::shell_argument;
 use dp_profile::State;
 
 use crate::usage::usage;
@@ -78,7 +78,7 @@ pub fn duration_flag(nanoseconds: u64) -> String {
 pub fn input_flag(input: &Path) -> String {
     match input.to_string_lossy().as_ref() {
         "perf.data" => String::new(),
-        other => format!(" -i {}", shell_quote(other)),
+        other => format!(" -i {}", shell_argument(other)),
     }
 }
 

@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
-use dp_latency::{Hit, Pairing, Timed};
-use dp_perfdata::{Events, Raw, Record};
-use dp_schedule::{Gaps, LossWatch, ThreadId};
+use dp_latency::{Hit, Pairing, Role, Timed};
+use dp_perfdata::{Events, Raw, Record, Sample};
+use dp_schedule::{Gaps, LossWatch, StackId, ThreadId};
+use dp_symbols::elf::answers_to;
+use dp_unwind::End;
 use rustc_hash::FxHashMap;
 
 use super::sightings::Sightings;
 use super::tasks::Tasks;
 use crate::builder::Builder;
-use crate::model::{Ending, Kind, KindId, Operation, Subject};
+use crate::model::{Ending, Function, Kind, KindId, Operation, Profile, Subject};
 
 /// Turns the hits of a recording's latency probes into operations.
 #[derive(Debug)]
@@ -24,6 +26,8 @@ pub(crate) struct TimedFunctions {
     sightings: Sightings,
     /// By id, the threads that have hit a probe.
     threads: FxHashMap<i32, ThreadId>,
+    /// By thread: when it last left a CPU, and with what stack.
+    latest_stacks: FxHashMap<i32, (u64, StackId)>,
 }
 
 impl TimedFunctions {
@@ -45,6 +49,7 @@ impl TimedFunctions {
             calls: Vec::new(),
             sightings: Sightings::default(),
             threads: FxHashMap::default(),
+            latest_stacks: FxHashMap::default(),
         })
     }
 
@@ -81,6 +86,26 @@ impl TimedFunctions {
         true
     }
 
+    /// Takes note of the stack with which a thread leaves its CPU.
+    pub fn see_switch(&mut self, sample: &Sample<'_>, stack: StackId) {
+        self.latest_stacks.insert(sample.tid, (sample.time, stack));
+    }
+
+    /// Whether a later stack shows that a thread has left a call without a return, as by an exception.
+    fn has_left(&self, function: &Timed, tid: i32, start: u64, profile: &Profile) -> bool {
+        let Some(&(_, stack)) = self.latest_stacks.get(&tid).filter(|&&(time, _)| time > start) else { return false };
+        // After a tail call it is not on the stack either, and nor is it in the kernel's part of one that lacks that.
+        let may_be_hidden = function.probes.iter().any(|it| it.role == Role::CalleeReturn || it.fields_at.is_none());
+        let is_unwound = profile.library.header.chain_style().has_marks && profile.end(stack) == End::Root;
+        let is_it = |other: &Function| answers_to(&other.raw_name, &function.name);
+        let functions = || profile.frames(stack).map(|frame| profile.function(frame.function));
+        !may_be_hidden
+            && is_unwound
+            && functions().any(|it| it.is_entry_point)
+            && !functions().any(is_it)
+            && profile.functions().iter().any(is_it)
+    }
+
     pub fn finish(mut self, builder: &mut Builder) {
         let end = builder.profile.span.map_or(0, |span| span.last);
         let mut unpaired: Vec<_> = (0..self.functions.len()).map(|function| self.pairing.unpaired(function)).collect();
@@ -88,6 +113,10 @@ impl TimedFunctions {
             if unpaired[index].open_calls_are_sure(function) {
                 unpaired[index].open_at_end = 0;
                 for (tid, start) in self.pairing.open_calls(index) {
+                    if self.has_left(function, tid, start, builder.so_far()) {
+                        unpaired[index].replaced += 1;
+                        continue;
+                    }
                     let open = |&thread| operation(index, thread, start..end.max(start), Ending::StillOpen);
                     self.calls.extend(self.threads.get(&tid).map(open));
                 }

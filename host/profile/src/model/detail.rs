@@ -16,6 +16,8 @@ pub struct Detail {
     pub thread_ids: bool,
     /// Each sample's time. Without it, memory follows distinct stacks and not samples.
     pub times: bool,
+    /// The same, but only of a recording that has switches.
+    pub times_of_waits: bool,
     pub demangles: bool,
     /// Gives obfuscated Java methods their names back.
     pub proguard: Option<Arc<ProguardMapping>>,
@@ -39,6 +41,7 @@ impl Detail {
             files: false,
             thread_ids: true,
             times: false,
+            times_of_waits: false,
             demangles: true,
             proguard: None,
             aidl: None,

@@ -7,7 +7,9 @@ use dp_binaries::{Module, ProguardMapping, demangle};
 use dp_perfdata::Header;
 use dp_perfdata::features::meta;
 use dp_symbols::pattern::glob_matches;
-use dp_symbols::{BinaryId, BinaryKind, BuildId, ElfAddress, Symbol, file_name, is_c_library, without_parameters};
+use dp_symbols::{
+    BinaryId, BinaryKind, BuildId, ElfAddress, Symbol, file_name, is_c_library, without_abi_tags, without_parameters,
+};
 use dp_unwind::End;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -183,7 +185,8 @@ impl Function {
         let hint = last.filter(|&word| word != "operator" && !pattern.starts_with("std::")).unwrap_or_default();
         let is_spelt = move |name: &str| name == pattern || glob_matches(pattern, name);
         move |stored| {
-            let is_demangled = |name: &str| is_spelt(name) || is_spelt(without_parameters(name));
+            let is_tagged = |name: &str| is_spelt(name) || is_spelt(without_parameters(name));
+            let is_demangled = |name: &str| is_tagged(name) || is_tagged(&without_abi_tags(name));
             stored == pattern
                 || method_name(stored) == pattern
                 || stored.contains(hint) && is_demangled(&demangle(stored))

@@ -3,6 +3,7 @@
 use std::io;
 
 use dp_binaries::{Library, Search};
+use dp_perfdata::attr::flag;
 use dp_perfdata::record::misc;
 use dp_perfdata::{Events, Header, Raw, Record, Sample};
 
@@ -91,7 +92,11 @@ impl Reader {
         let builder = &mut self.builder;
         builder.reach(sample.time);
         let sample = &Sample { time: builder.time_of(sample.time), ..*sample };
-        let mut origin = self.locator.origin(&self.events.list[event].attr, event, sample, builder);
+        let attr = &self.events.list[event].attr;
+        let mut origin = self.locator.origin(attr, event, sample, builder);
+        if let Some(functions) = self.timed_functions.as_mut().filter(|_| attr.has(flag::CONTEXT_SWITCH)) {
+            functions.see_switch(sample, origin.stack);
+        }
         if let Some(follower) = &mut self.follower
             && !follower.sample(event, &mut origin, sample, &mut self.locator, builder)
         {

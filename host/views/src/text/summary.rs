@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use dp_analysis::{JavaTimes, Key, Quality, Query, Row, Selection, Table, Waits};
+use dp_analysis::{JavaTimes, Key, Quality, Query, Row, Selection, Table, Waits, monitor_waits};
 use dp_args::duration::readable;
 use dp_args::message::with_commas;
 use dp_profile::{Metric, percent};
@@ -187,7 +187,7 @@ impl Summary<'_> {
             "Of the running, {interpreted:.0}% is interpreted Java, {jit:.0}% JIT code, {compiled:.0}% compiled ahead, \
              and {collector:.0}% the collector"
         ));
-        for &(holder, time) in times.monitor_waits.iter().take(MOST_HOLDERS) {
+        for &(holder, time) in monitor_waits(self.selection).iter().take(MOST_HOLDERS) {
             let held = holder.map(|thread| format!(" that {} held", self.selection.thread(thread).comm));
             self.comment(&format!("Threads waited {} for monitors{}", readable(time), held.unwrap_or_default()));
         }

@@ -1,5 +1,6 @@
 //! `why` for people. Unless all is asked for, it fits on one screen.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use dp_analysis::{Cause, Explanation, Link, PathId, saturating_sum};
@@ -16,6 +17,7 @@ const LINES_OF_OTHERS: usize = 3;
 const LEAST_SHARE: f64 = 3.0;
 /// CPUs count as slower than usual below this part of the usual speed.
 const SLOWER: f64 = 0.85;
+const MOST_CALLERS: usize = 4;
 const INDENT: usize = 7;
 
 /// How much is shown.
@@ -71,7 +73,7 @@ impl<'a> Page<'a> {
 
     fn deadlock(&mut self, cycle: &[Link]) {
         let Some(first) = cycle.first() else { return };
-        self.indented(0, Tone::Hot, "Deadlock: when the recording ended, these waited in a cycle:");
+        self.indented(0, Tone::Hot, "Deadlock: to the end, these waited in a cycle:");
         self.chain(cycle, self.findings.chain(cycle, first.thread, PathId::EMPTY));
         self.lines.push(Styled::default());
     }
@@ -81,8 +83,14 @@ impl<'a> Page<'a> {
         let sentence = self.findings.headline(cause, explanation);
         self.line(Styled::new(Tone::of(share), &format!("{share:>4.0}%  ")), INDENT, Tone::Plain, &sentence);
         if cause.branches.len() > 1 {
+            // As few callers as tell the branches apart.
+            let differ = |&depth: &usize| {
+                let places = cause.branches.iter().map(|it| self.findings.place(it.path, depth));
+                places.collect::<BTreeSet<_>>().len() == cause.branches.len()
+            };
+            let depth = (1..=MOST_CALLERS).find(differ).unwrap_or(1);
             let part = |it: &dp_analysis::Branch| {
-                format!("{:.0}%{}", percent(it.time, cause.time), self.findings.place(it.path, 1))
+                format!("{:.0}%{}", percent(it.time, cause.time), self.findings.place(it.path, depth))
             };
             self.indented(
                 INDENT,
@@ -125,6 +133,10 @@ impl<'a> Page<'a> {
             self.places.push(CauseLines { lines: first..self.lines.len(), cause });
         }
         self.speeds(explanation);
+        for cause in &explanation.subject.unpaired {
+            let text = format!("{} more could not be timed, and may be slow: they {}.", cause.count, cause.reason);
+            self.indented(2, Tone::Plain, &text);
+        }
         self.lines.push(Styled::default());
     }
 }

@@ -214,7 +214,7 @@ impl Findings<'_> {
             (CauseKind::Outside, _) => self.outside_words(cause),
             (CauseKind::Unknown, _) => match cause.stuck {
                 Some(Stuck::Deadlock) => format!("is in a deadlock: it {waited}"),
-                Some(Stuck::Hang) => format!("hangs: until the recording ended, it {waited}"),
+                Some(Stuck::Hang) => format!("hangs: until it or the recording ended, it {waited}"),
                 None if cause.wait() == WaitKind::Other => "did what the recording does not show".into(),
                 None => format!("{waited}, and what woke it is not recorded,"),
             },

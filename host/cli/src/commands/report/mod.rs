@@ -145,6 +145,7 @@ impl Report {
             files: true,
             thread_ids: browses,
             times: browses,
+            times_of_waits: *form == Form::Summary,
             ..Detail::FLAT
         };
         Key::widen(&query.keys, detail)

@@ -1,0 +1,31 @@
+//! Who held the Java monitors that threads waited for.
+
+use dp_profile::{Metric, State, ThreadId, Waker};
+
+use super::histories::Histories;
+use crate::select::Selection;
+use crate::sums::{WaitKind, heaviest_first};
+
+/// The selected waits for monitors, by holder, longest first. The profile must have been read with times.
+pub fn monitor_waits(selection: &Selection<'_>) -> Vec<(Option<ThreadId>, u64)> {
+    let histories = Histories::new(selection.profile);
+    let mut waits = Vec::new();
+    for part in selection.moments(Metric::WallClock) {
+        let (thread, context) = (part.origin.thread, selection.context(part.origin.context));
+        if context.state != Some(State::Sleeping) || histories.kind_of(&part) != WaitKind::Monitor {
+            continue;
+        }
+        let mut rest = part.times();
+        for turn in histories.turns(&part, part.times()) {
+            waits.push((Some(turn.holder), turn.times.end - turn.times.start));
+            rest.start = turn.times.end;
+        }
+        let holder = match context.waker {
+            _ if histories.last_wait(thread).is_some_and(|last| last.time <= part.time) => histories.holder_for(thread),
+            Some(Waker::Thread { thread, .. }) => Some(thread),
+            _ => None,
+        };
+        waits.extend((!rest.is_empty()).then_some((holder, rest.end - rest.start)));
+    }
+    heaviest_first(waits.into_iter())
+}
