@@ -82,7 +82,7 @@ fn a_wait_is_followed_to_its_root_and_taking_that_away_saves_what_was_said() {
         ("convoy", ["running", "hoarder", "rebuild"], &[lock]),
         ("sleeper", ["timer", "sleeper", "nap"], &[lock]),
         ("pipe", ["running", "answerer", "rebuild"], &["causes pipe ask"]),
-        ("looper", ["timer", "answerer", "nap"], &["causes condition ask_looper", "looper poll looper"]),
+        ("looper", ["timer", "answerer", "nap"], &["causes pipe ask_looper", "looper poll looper"]),
         ("starved", ["runnable", "causes", "wake_hog"], &[]),
         ("chain", ["running", "worker", "rebuild"], &[lock, "refresher condition refresh"]),
     ];
@@ -156,7 +156,8 @@ fn storage_names_its_file_and_is_told_from_memory() {
 fn a_deadlock_is_a_cycle_also_if_it_is_older_than_the_recording() {
     let guest = guest_with_causes();
     assert_deadlock(&guest, "deadlock", "causes lock deadlock");
-    assert_deadlock(&guest, "join", "causes join join_deadlock");
+    // The guest's C library has no name for the function that pthread_join jumps to.
+    assert_deadlock(&guest, "join", "causes other join_deadlock");
 }
 
 #[test]

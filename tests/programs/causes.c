@@ -24,7 +24,7 @@
 static pthread_mutex_t table = PTHREAD_MUTEX_INITIALIZER, queue = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t rebuilt = PTHREAD_COND_INITIALIZER;
 static sem_t wanted, held, work, latecomer_due;
-static int is_rebuilt, pipe_ends[2];
+static int is_rebuilt, pipe_ends[2], replies[2];
 static _Atomic long planted;
 
 static long now(void) {
@@ -148,13 +148,13 @@ APART void *slow_answer(void *unused) {
 APART void *looper(void *unused) {
     for (char message;;)
         if (poll(&(struct pollfd){pipe_ends[0], POLLIN}, 1, 20) == 1 && read(pipe_ends[0], &message, 1) && message == 'a')
-            sem_post(&held);
+            write(replies[1], "", 1);
 }
 
 APART void ask_looper(void) {
+    char byte;
     sem_post(&work);
-    sem_wait(&held);
-    asm volatile("");
+    read(replies[0], &byte, 1);
 }
 
 APART void *idle(void *unused) { return NULL; }
@@ -262,7 +262,7 @@ int main(int argc, char **argv) {
     if (!strcmp(scenario, "sleeper")) start("sleeper", holder, nap);
     if (!strcmp(scenario, "pipe")) pipe(pipe_ends), start("answerer", answer, NULL), cause = ask;
     if (!strcmp(scenario, "looper")) {
-        pipe(pipe_ends), cause = ask_looper;
+        pipe(pipe_ends), pipe(replies), cause = ask_looper;
         start("looper", looper, NULL), start("chatter", chatter, NULL), start("answerer", slow_answer, NULL);
     }
     if (!strcmp(scenario, "spawn")) cause = spawn;

@@ -216,7 +216,8 @@ fn notes_on(copies: &[TimedSymbol]) -> Vec<String> {
     notes
 }
 
-/// Compilers and linkers give functions that compile alike one address. An alias mostly has the name within its own.
+/// Compilers and linkers give functions that compile alike one address. A C library's aliases, such as
+/// `__libc_malloc`, are no other functions.
 fn note_on_sharers(elf: &Elf, symbol: &TimedSymbol) -> Option<String> {
     let plain = |stored: &str| without_parameters(&demangle(original_name(stored).0)).to_owned();
     let own = plain(&symbol.name);
@@ -224,7 +225,8 @@ fn note_on_sharers(elf: &Elf, symbol: &TimedSymbol) -> Option<String> {
     elf.for_each_function(|function| {
         if function.address == symbol.address && others.len() < MOST_SHARERS {
             let name = plain(&String::from_utf8_lossy(function.name));
-            if !name.contains(&own) && !own.contains(&name) && !others.contains(&name) {
+            let is_alias = |a: &str, b: &str| a == b || a.starts_with('_') && a.contains(b);
+            if !is_alias(&name, &own) && !is_alias(&own, &name) && !others.contains(&name) {
                 others.push(name);
             }
         }

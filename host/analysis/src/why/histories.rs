@@ -212,8 +212,9 @@ impl<'a> Histories<'a> {
     /// The holder of the lock that a thread was still waiting for, from the lock's memory or from ART's section. For a
     /// join, the thread that was to end.
     pub fn holder_for(&self, thread: ThreadId) -> Option<ThreadId> {
-        let wait =
-            self.last_wait(thread).filter(|it| self.kind_of(it).is_lock() || self.kind_of(it) == WaitKind::Join)?;
+        // A C library with no symbols shows no sign of a join.
+        let has_holder = |kind: WaitKind| kind.is_lock() || matches!(kind, WaitKind::Join | WaitKind::Other);
+        let wait = self.last_wait(thread).filter(|wait| has_holder(self.kind_of(wait)))?;
         let by_section = || {
             let section = self.profile.context(wait.origin.context).contention?;
             self.profile.thread_with_tid(Contention::parse(self.profile.text(section))?.owner_tid?)
