@@ -115,11 +115,11 @@ impl<'a> Histories<'a> {
             Some(stack) => profile.frames(stack).any(|it| KILLERS.contains(&&*profile.function(it.function).raw_name)),
             None => is_foreign && self.lock_of(wait).is_some() && !self.is_recorded(waker),
         };
-        (is_killed && self.is_beyond_devices(wait)).then_some(index)
+        (is_killed && self.is_on_futex(wait)).then_some(index)
     }
 
     /// Whether it is a wait on a futex. No device wakes one.
-    pub fn is_beyond_devices(&self, wait: &Moment<'_>) -> bool {
+    pub fn is_on_futex(&self, wait: &Moment<'_>) -> bool {
         let kind = self.kind_of(wait);
         self.profile.context(wait.origin.context).futex.is_some() || kind.is_lock() || kind == WaitKind::Condition
     }

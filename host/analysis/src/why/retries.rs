@@ -145,7 +145,7 @@ pub(super) fn retries(histories: &Histories<'_>, thread: ThreadId, span: Range<u
             continue;
         }
         // What a device has sent is a reply like any other.
-        let is_from_device = context.waker == Some(Waker::Interrupt) && !histories.is_beyond_devices(stretch);
+        let is_from_device = context.waker == Some(Waker::Interrupt) && !histories.is_on_futex(stretch);
         if let Some((retry, influences)) = &mut open
             && !is_from_device
             && was_futile(context.waker, stretch.times().end, retry, helpers)

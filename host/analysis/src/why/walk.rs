@@ -283,7 +283,7 @@ impl<'h, 'a> Walk<'h, 'a> {
             Some(Waker::Thread { thread, .. }) => self.follow(piece, thread, awaited, depth),
             Some(Waker::Timer) => self.end(piece, CauseKind::Timer),
             _ if piece.wait == WaitKind::Sleep => self.end(piece, CauseKind::Timer),
-            Some(Waker::Interrupt) if histories.is_beyond_devices(stretch) => self.end(piece, CauseKind::Timer),
+            Some(Waker::Interrupt) if histories.is_on_futex(stretch) => self.end(piece, CauseKind::Timer),
             Some(Waker::Interrupt) => self.end(piece, CauseKind::Outside),
             None if !is_last => self.end(piece, CauseKind::Unknown),
             None => match histories.holder_for(piece.thread) {
