@@ -161,6 +161,14 @@ fn a_deadlock_is_a_cycle_also_if_it_is_older_than_the_recording() {
 }
 
 #[test]
+fn a_watchdog_that_ends_a_deadlock_has_held_no_lock() {
+    let guest = guest_with_causes();
+    record(&guest, "", "./causes watched; true");
+    let cause = explained(&guest, "--comms crosser")["causes"][0].take();
+    assert!(cause["comm"] == "crosser" && cause["hang"] == true, "{cause}");
+}
+
+#[test]
 fn what_the_recording_adds_to_the_start_of_a_thread_is_not_put_down_to_the_program() {
     let guest = guest_with_causes();
     run(&guest, "exec ./causes spawn");

@@ -231,6 +231,12 @@ APART void deadlock(void) {
     asm volatile("");
 }
 
+APART void *watchdog(void *unused) {
+    while (pthread_mutex_trylock(&queue) == 0) pthread_mutex_unlock(&queue), usleep(100000);
+    sleep(2);
+    abort();
+}
+
 APART void join_deadlock(void) {
     pthread_mutex_lock(&table);
     pthread_join(start("crosser", cross, NULL), NULL);
@@ -266,6 +272,7 @@ int main(int argc, char **argv) {
         start("looper", looper, NULL), start("chatter", chatter, NULL), start("answerer", slow_answer, NULL);
     }
     if (!strcmp(scenario, "spawn")) cause = spawn;
+    if (!strcmp(scenario, "watched")) start("watchdog", watchdog, NULL), cause = deadlock;
     if (!strcmp(scenario, "join")) cause = join_deadlock;
     if (!strcmp(scenario, "starved")) cause = wake_hog;
     if (!strcmp(scenario, "read")) cause = load_tuning;

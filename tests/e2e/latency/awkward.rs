@@ -53,6 +53,7 @@ fn a_call_that_was_left_is_not_open_and_shared_code_is_said_to_be() {
     let output = guest.run("latency --json").json();
     assert_counts(&output, "request", 0, 1);
     assert_counts(&output, "twin", 7, 0);
+    guest.run("why").says("calls of request, 1 could not be timed");
     guest.run("latency twin").says("also that of other_twin");
 }
 

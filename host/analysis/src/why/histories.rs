@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use dp_profile::{KindId, Moment, Operation, ProcessId, Profile, StackId, State, ThreadId, Waker};
+use dp_profile::{Ending, KindId, Moment, Operation, ProcessId, Profile, StackId, State, ThreadId, Waker};
 use dp_sections::Contention;
 use rustc_hash::FxHashMap;
 
@@ -21,6 +21,8 @@ pub(super) struct History<'a> {
     pub wakeups: Vec<Wakeup>,
     /// The index of the stretch that only its death ended.
     killed_in: Option<usize>,
+    /// When the last of its operations returned.
+    last_return: u64,
 }
 
 /// A thread has woken another, or started it.
@@ -30,8 +32,12 @@ pub(super) struct Wakeup {
     pub woken: ThreadId,
 }
 
-/// On a waker's stack, these show a signal, or the end of the whole process.
-const KILLERS: [&str; 3] = ["zap_other_threads", "complete_signal", "_exit"];
+/// On a waker's stack, these show the end of the whole process.
+const ENDINGS: [&str; 5] = ["zap_other_threads", "do_coredump", "vfs_coredump", "_exit", "abort"];
+/// A dying thread may sleep once more in these, as for a core dump.
+const DYING: [&str; 2] = ["do_exit", "coredump_task_exit"];
+/// On a waker's stack, this shows a signal. Its handler may post a semaphore, but lets go of no lock.
+const SIGNALS: [&str; 1] = ["complete_signal"];
 
 /// A thread has let go of a lock, and woken one that waited for it.
 #[derive(Clone, Copy, Debug)]
@@ -72,6 +78,12 @@ impl<'a> Histories<'a> {
         for (_, stretch) in profile.stretches.moments() {
             histories.threads[stretch.origin.thread.0 as usize].stretches.push(stretch);
         }
+        for operation in
+            profile.operations.iter().filter(|it| matches!(it.ending, Ending::Returned | Ending::BegunEarlier))
+        {
+            let history = &mut histories.threads[operation.thread.0 as usize];
+            history.last_return = history.last_return.max(operation.times.end);
+        }
         (0..profile.threads.len() as u32).for_each(|thread| histories.add_wakeups(ThreadId(thread)));
         histories.releases.values_mut().for_each(|releases| releases.sort_by_key(|release| release.time));
         histories.threads.iter_mut().for_each(|history| history.wakeups.sort_by_key(|wakeup| wakeup.time));
@@ -104,18 +116,24 @@ impl<'a> Histories<'a> {
     /// A thread's last sleep, if that was on a futex, and what woke it was no release. A watchdog ends a deadlock so.
     fn find_killing(&self, thread: ThreadId) -> Option<usize> {
         let (profile, stretches) = (self.profile, &self.of(thread).stretches);
-        let index =
-            stretches.iter().rposition(|it| profile.context(it.origin.context).state == Some(State::Sleeping))?;
+        let has = |stack, names: &[&str]| {
+            profile.frames(stack).any(|it| names.contains(&&*profile.function(it.function).raw_name))
+        };
+        let is_own_sleep = |it: &Moment<'_>| {
+            profile.context(it.origin.context).state == Some(State::Sleeping) && !has(it.origin.stack, &DYING)
+        };
+        let index = stretches.iter().rposition(is_own_sleep)?;
         let wait = &stretches[index];
         let Some(Waker::Thread { thread: waker, stack }) = profile.context(wait.origin.context).waker else {
             return None;
         };
         let is_foreign = profile.thread(waker).process != profile.thread(thread).process;
+        let is_lock = self.kind_of(wait).is_lock();
         let is_killed = match stack {
-            Some(stack) => profile.frames(stack).any(|it| KILLERS.contains(&&*profile.function(it.function).raw_name)),
-            None => is_foreign && self.lock_of(wait).is_some() && !self.is_recorded(waker),
+            Some(stack) => has(stack, &ENDINGS) || is_lock && has(stack, &SIGNALS),
+            None => is_foreign && is_lock && !self.is_recorded(waker),
         };
-        (is_killed && self.is_on_futex(wait)).then_some(index)
+        (is_killed && self.is_on_futex(wait) && self.of(thread).last_return < wait.times().end).then_some(index)
     }
 
     /// Whether it is a wait on a futex. No device wakes one.

@@ -16,9 +16,12 @@ pub fn monitor_waits(selection: &Selection<'_>) -> Vec<(Option<ThreadId>, u64)> 
             continue;
         }
         let mut rest = part.times();
-        for turn in histories.turns(&part, part.times()) {
-            waits.push((Some(turn.holder), turn.times.end - turn.times.start));
-            rest.start = turn.times.end;
+        // The selection may have cut it short of the release that tells who held the monitor.
+        let stretches = &histories.of(thread).stretches;
+        let whole = stretches[..stretches.partition_point(|it| it.time <= part.time)].last().unwrap_or(&part);
+        for turn in histories.turns(whole, part.times()) {
+            rest.start = turn.times.end.min(rest.end);
+            waits.push((Some(turn.holder), rest.start - turn.times.start));
         }
         let holder = match context.waker {
             _ if histories.last_wait(thread).is_some_and(|last| last.time <= part.time) => histories.holder_for(thread),

@@ -110,13 +110,34 @@ impl<'h, 'a> Influences<'h, 'a> {
     }
 }
 
+/// The recorded threads that ended more than one of these stretches.
+fn regular_wakers(histories: &Histories<'_>, stretches: &[Moment<'_>]) -> FxHashSet<ThreadId> {
+    let (mut seen, mut regulars) = (FxHashSet::default(), FxHashSet::default());
+    for stretch in stretches {
+        if let Some(Waker::Thread { thread, .. }) = histories.profile.context(stretch.origin.context).waker
+            && histories.is_recorded(thread)
+            && !seen.insert(thread)
+        {
+            regulars.insert(thread);
+        }
+    }
+    regulars
+}
+
 /// Whether a wait that `waker` ended at `time` was only one more try at what `retry` got in the end.
-fn was_futile(waker: Option<Waker>, time: u64, retry: &Retry, helpers: &Helpers) -> bool {
+fn was_futile(
+    waker: Option<Waker>,
+    time: u64,
+    retry: &Retry,
+    helpers: &Helpers,
+    regulars: &FxHashSet<ThreadId>,
+) -> bool {
     match (waker, retry.waker) {
         (None, _) => false,
         (Some(Waker::Timer | Waker::Interrupt), _) => true,
         (Some(Waker::Thread { thread, .. }), Some(last)) => thread != last && helpers.had(last, time),
-        (Some(Waker::Thread { thread, .. }), None) => !helpers.had(thread, time),
+        // A single wake-up may be the very answer, with a short time-out after it.
+        (Some(Waker::Thread { thread, .. }), None) => regulars.contains(&thread) && !helpers.had(thread, time),
     }
 }
 
@@ -137,9 +158,11 @@ fn ending_with(histories: &Histories<'_>, wait: &Moment<'_>, helpers: &Helpers) 
 pub(super) fn retries(histories: &Histories<'_>, thread: ThreadId, span: Range<u64>, helpers: &Helpers) -> Vec<Retry> {
     let stretches = &histories.of(thread).stretches;
     let ended = &stretches[..stretches.partition_point(|it| it.times().end <= span.end)];
+    let ended = &ended[ended.partition_point(|it| it.times().end <= span.start)..];
+    let regulars = regular_wakers(histories, ended);
     let mut found = Vec::new();
     let mut open: Option<(Retry, Influences<'_, '_>)> = None;
-    for stretch in ended.iter().rev().take_while(|it| it.times().end > span.start) {
+    for stretch in ended.iter().rev() {
         let context = histories.profile.context(stretch.origin.context);
         if context.state.is_some() && !can_be_futile(histories, stretch) {
             continue;
@@ -148,7 +171,7 @@ pub(super) fn retries(histories: &Histories<'_>, thread: ThreadId, span: Range<u
         let is_from_device = context.waker == Some(Waker::Interrupt) && !histories.is_on_futex(stretch);
         if let Some((retry, influences)) = &mut open
             && !is_from_device
-            && was_futile(context.waker, stretch.times().end, retry, helpers)
+            && was_futile(context.waker, stretch.times().end, retry, helpers, &regulars)
             && histories.are_one_place(retry.stack, stretch.origin.stack)
             && !influences.start_with_woken(stretch.times().end)
         {

@@ -44,8 +44,6 @@ pub struct Subject {
     pub explained: usize,
     /// How many of the explained had not ended.
     pub open: usize,
-    /// The calls that have no length, and so are not among any of those.
-    pub unpaired: Vec<dp_latency::Cause>,
     /// The median length of those that ended.
     pub usual: Option<u64>,
     pub slow: Vec<(ThreadId, Range<u64>)>,
@@ -76,7 +74,6 @@ impl Subject {
             count: 1,
             explained: 1,
             open: 0,
-            unpaired: Vec::new(),
             usual: None,
             slow,
             ordinary: Vec::new(),
@@ -110,7 +107,6 @@ impl Subject {
             count: lengths.len(),
             explained: slow.len(),
             open: slow.iter().filter(|call| call.ending.fate() == dp_latency::Fate::Open).count(),
-            unpaired: calls.kind.unpaired.clone(),
             usual,
             slow: slow.iter().map(span_of).collect(),
             ordinary: ordinary.iter().step_by(ordinary.len().div_ceil(MOST_ORDINARY).max(1)).map(span_of).collect(),

@@ -103,11 +103,15 @@ fn a_last_waker_that_was_busy_anyway_may_have_got_its_job_late() {
 
 #[test]
 fn the_process_that_kills_a_thread_has_not_held_its_lock() {
-    let mut sketch = Sketch::new();
-    add_operations(&mut sketch, std::slice::from_ref(&(0..100)));
-    wait(&mut sketch, 0, "a~", 0..100, by(4));
-    sketch.stretch(0, "x", State::Running, 100, 5);
-    assert_eq!(explain(&sketch.finish()).causes[0].stuck, Some(Stuck::Hang));
+    // A call that returns has got a lock that two processes share.
+    for (ending, stuck) in [(Ending::StillOpen, Some(Stuck::Hang)), (Ending::Returned, None)] {
+        let mut sketch = Sketch::new();
+        add_operations(&mut sketch, &[]);
+        sketch.builder.add_operation(Operation::new(KindId(0), ThreadId(0), 0..102, ending));
+        wait(&mut sketch, 0, "a~", 0..100, by(4));
+        sketch.stretch(0, "x", State::Running, 100, 5);
+        assert_eq!(explain(&sketch.finish()).causes[0].stuck, stuck);
+    }
 }
 
 #[test]

@@ -125,6 +125,7 @@ impl Command for Why {
         if self.json {
             let mut value = why::json(&findings);
             value["advice"] = advice.into();
+            value["untimed"] = findings.untimed().into();
             value["quality"] = json::quality(&quality);
             return Ok(terminal::print_json(&value)?);
         }

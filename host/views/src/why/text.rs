@@ -133,10 +133,6 @@ impl<'a> Page<'a> {
             self.places.push(CauseLines { lines: first..self.lines.len(), cause });
         }
         self.speeds(explanation);
-        for cause in &explanation.subject.unpaired {
-            let text = format!("{} more could not be timed, and may be slow: they {}.", cause.count, cause.reason);
-            self.indented(2, Tone::Plain, &text);
-        }
         self.lines.push(Styled::default());
     }
 }
@@ -151,6 +147,7 @@ pub(crate) fn lines_and_causes<'a>(findings: &'a Findings<'a>, style: WhyStyle) 
     for (index, explanation) in findings.explanations.iter().enumerate() {
         page.explanation(explanation, if index == 0 { LINES_OF_FIRST } else { LINES_OF_OTHERS });
     }
+    findings.untimed().iter().for_each(|line| page.indented(0, Tone::Plain, line));
     if !page.places.is_empty() {
         page.indented(
             0,
