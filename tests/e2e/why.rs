@@ -163,9 +163,9 @@ fn a_deadlock_is_a_cycle_also_if_it_is_older_than_the_recording() {
 #[test]
 fn a_watchdog_that_ends_a_deadlock_has_held_no_lock() {
     let guest = guest_with_causes();
-    record(&guest, "", "./causes watched; true");
-    let cause = explained(&guest, "--comms crosser")["causes"][0].take();
-    assert!(cause["comm"] == "crosser" && cause["hang"] == true, "{cause}");
+    let pid = record(&guest, "", "./causes watched & echo $!; wait");
+    let cause = explained(&guest, &format!("--tid {} --time 0%-100%", pid.trim()))["causes"][0].take();
+    assert!(cause["comm"] == "causes" && has_function(&cause, "deadlock") && cause["hang"] == true, "{cause}");
 }
 
 #[test]

@@ -132,7 +132,7 @@ APART void ask(void) {
 
 /* It has nothing to do with any request. */
 APART void *chatter(void *unused) {
-    while (usleep(35000) == 0) write(pipe_ends[1], "c", 1);
+    while (usleep(130000) == 0) write(pipe_ends[1], "c", 1);
     return NULL;
 }
 
@@ -144,10 +144,12 @@ APART void *slow_answer(void *unused) {
     return NULL;
 }
 
-/* An event loop, which is also woken by its time-out and by the chatter. */
+/* An event loop, which is also woken by its time-out and by the chatter. It is urgent, so that it is asleep whenever
+ * the answer is written: one that finds it awake makes no wake-up, and nothing then shows who sent it. */
 APART void *looper(void *unused) {
+    make_urgent();
     for (char message;;)
-        if (poll(&(struct pollfd){pipe_ends[0], POLLIN}, 1, 20) == 1 && read(pipe_ends[0], &message, 1) && message == 'a')
+        if (poll(&(struct pollfd){pipe_ends[0], POLLIN}, 1, 80) == 1 && read(pipe_ends[0], &message, 1) && message == 'a')
             write(replies[1], "", 1);
 }
 
