@@ -87,7 +87,7 @@ fn zstd_and_sqlite_give_the_same_output_with_their_hottest_functions_timed() {
         let output = time_unharmed(&guest, &format!("./{file}"), &functions, line);
         assert_eq!(functions.len(), 3);
         for calls in functions.iter().map(|function| calls_of(&output, function)) {
-            assert!(number(calls, "count") + number(calls, "unpaired") > 0, "{calls}");
+            assert!(number(calls, "count") > 0, "{calls}");
             assert_only_pointers_hide_ends(&guest, file, calls);
         }
     }

@@ -17,9 +17,9 @@ pub struct JavaTimes {
     pub collector: u64,
 }
 
-fn is_under(parts: &[&str], origin: &Origin, selection: &Selection<'_>) -> bool {
+fn is_in_collector(origin: &Origin, selection: &Selection<'_>) -> bool {
     let functions = selection.frames(origin.stack).map(|frame| selection.function(frame.function));
-    functions.filter(|it| it.art.is_some()).any(|it| parts.iter().any(|part| it.raw_name.contains(part)))
+    functions.filter(|it| it.art.is_some()).any(|it| OF_COLLECTOR.iter().any(|part| it.raw_name.contains(part)))
 }
 
 impl JavaTimes {
@@ -41,7 +41,7 @@ impl JavaTimes {
                 Some(Tier::Jit) => &mut times.jit,
                 Some(Tier::AheadOfTime) => &mut times.ahead_of_time,
                 None if function.art == Some(ArtRole::Interpreter) => &mut times.interpreted,
-                None if is_under(&OF_COLLECTOR, origin, selection) => &mut times.collector,
+                None if is_in_collector(origin, selection) => &mut times.collector,
                 None => continue,
             };
             *sum = sum.saturating_add(weight.period);
