@@ -11,7 +11,7 @@ pub struct ThreadId(pub u32);
 pub struct CommId(pub u32);
 
 /// A frame with all its callers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StackId(pub u32);
 
 impl StackId {
@@ -86,6 +86,13 @@ pub enum Waker {
         thread: ThreadId,
         stack: Option<StackId>,
     },
+}
+
+impl Waker {
+    /// `None` for an interrupt.
+    pub fn thread(self) -> Option<ThreadId> {
+        if let Self::Thread { thread, .. } = self { Some(thread) } else { None }
+    }
 }
 
 /// Work that a thread does for someone else, such as a binder call.

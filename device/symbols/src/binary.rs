@@ -10,7 +10,7 @@ pub const KERNEL: &str = "[kernel.kallsyms]";
 pub const PROBE_TRAMPOLINE: &str = "[uprobes]";
 
 /// An index into [`Binaries`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BinaryId(pub u32);
 
 impl BinaryId {

@@ -9,9 +9,10 @@ use crate::{BinaryId, FileOffset, Location, Position, RuntimeAddress};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C, packed(4))]
 pub struct PackedLocation {
+    /// It comes first, so that a copy reads the two fields as they were written, which the CPU does far sooner.
+    place: u64,
     /// Twice the binary's id, plus one for a place in memory.
     binary_and_kind: u32,
-    place: u64,
 }
 
 impl PackedLocation {

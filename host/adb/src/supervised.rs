@@ -26,16 +26,9 @@ pub struct Streams<'a> {
 }
 
 /// The command had started when contact was lost. On the device it finishes its file and ends.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
 pub struct Disconnected(anyhow::Error);
-
-impl std::fmt::Display for Disconnected {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl std::error::Error for Disconnected {}
 
 /// Returns whether anyone still reads.
 fn deliver(out: &mut dyn Write, bytes: &[u8]) -> io::Result<bool> {

@@ -3,14 +3,13 @@
 //! Only stacks move. Every thread keeps its own time and states: the client's wait is cut into pieces that show what
 //! the server did, and the server's stacks make way for a marker, so no code's time is counted twice.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::ops::Range;
 
-use dp_profile::{Builder, Context, Moment, Origin, Profile, StackId, State, ThreadId, Waker, Weight};
+use dp_profile::{Builder, Context, Moment, Operation, Origin, Profile, StackId, State, ThreadId, Waker, Weight};
 use rustc_hash::FxHashMap;
 
 use crate::select::{TimeSet, cut, innermost};
+use crate::sums::heaviest_first;
 
 /// Stands on a server's thread for the stacks that are shown under its clients.
 const HANDED_OVER: &str = "[shown under its binder client]";
@@ -84,7 +83,7 @@ impl<'a> Following<'a> {
     fn join(&mut self, client: StackId, server: ThreadId, work: StackId) -> StackId {
         *self.joined.entry((client, server, work)).or_insert_with(|| {
             let profile = self.builder.so_far();
-            let name = format!("[binder to {}]", profile.process(profile.thread(server).process).name);
+            let name = format!("[binder to {}]", profile.process_of(server).name);
             let marker = self.builder.marker(&name);
             let crossing = self.builder.join(client, marker);
             self.builder.join(crossing, work)
@@ -162,15 +161,10 @@ fn histories<'a>(profile: &Profile, stretches: &[Moment<'a>]) -> Vec<History<'a>
 /// Names the servers that recorded threads waited for, and that were not recorded themselves.
 fn caveat(profile: &Profile, histories: &[History<'_>]) -> Option<String> {
     let is_recorded = |thread: ThreadId| !histories[thread.0 as usize].stretches.is_empty();
-    let mut calls = BTreeMap::<&str, u64>::new();
-    for operation in profile.operations.iter().filter(|operation| is_recorded(operation.thread)) {
-        if let Some(service) = operation.awaited_service().filter(|service| !is_recorded(service.thread)) {
-            *calls.entry(&profile.process(profile.thread(service.thread).process).name).or_default() += 1;
-        }
-    }
-    let count: u64 = calls.values().sum();
-    let mut servers: Vec<_> = calls.into_iter().collect();
-    servers.sort_by_key(|&(_, calls)| Reverse(calls));
+    let operations = profile.operations.iter().filter(|operation| is_recorded(operation.thread));
+    let unseen = operations.filter_map(Operation::awaited_service).filter(|service| !is_recorded(service.thread));
+    let servers = heaviest_first(unseen.map(|service| (profile.process_of(service.thread).name.as_str(), 1)));
+    let count: u64 = servers.iter().map(|&(_, calls)| calls).sum();
     let names: Vec<_> = servers.iter().take(MAX_SERVERS_NAMED).map(|&(name, _)| name).collect();
     (count != 0).then(|| {
         format!(

@@ -9,10 +9,11 @@ mod select;
 mod sketch;
 mod sums;
 mod why;
+pub mod words;
 
 pub use compare::*;
 pub use follow_binder::follow_binder;
-pub use quality::Quality;
+pub use quality::{Quality, file_warnings};
 pub use select::*;
 pub use sums::*;
 pub use why::*;

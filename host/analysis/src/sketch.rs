@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use dp_binaries::{Library, Markers, Search};
+use dp_binaries::{Library, Search};
 use dp_perfdata::attr::field;
 use dp_perfdata::features::{FileKind, FileSymbols, StoredSymbol};
-use dp_perfdata::record::Mmap;
 use dp_perfdata::{Attr, Event, Events, Header};
 use dp_profile::*;
 use dp_symbols::{Machine, PackedLocation, RuntimeAddress};
@@ -41,21 +40,18 @@ impl Sketch {
         let mut header = Header::default();
         header.files.push(FileSymbols { kind: FileKind::Kernel, symbols, ..FileSymbols::default() });
         header.events = Events::with_stored_ids(vec![Event { name: "cpu-clock".into(), attr }]);
-        let mut machine = Machine::default();
-        let mut library = Library::new(header, Search::default());
-        let nowhere = Mmap { pid: i32::MAX, length: 1, path: Markers::PATH.into(), ..Mmap::default() };
-        library.markers.binary = Some(machine.map(&nowhere));
-        library.catch_up(&machine.binaries);
-        let mut builder = Builder::new(library, Detail { times: true, ..Detail::STACKS });
+        let mut builder =
+            Builder::new(Library::new(header, Search::default()), Detail { times: true, ..Detail::with_stacks() });
+        builder.allow_markers();
         builder.note_stacks(Metric::FIRST_EVENT);
         builder.note_stacks(Metric::WallClock);
         for (name, tid) in ["one", "two", "three", "four", "five", "six"].into_iter().zip(1..) {
             builder.add_process(Process { pid: tid, name: name.into() });
             let pid = pid_of(tid);
             builder.add_thread(Thread { pid, tid, comm: name.into(), process: ProcessId(pid as u32 - 1) });
-            builder.intern_comm(name);
+            builder.intern_comm(name.into());
         }
-        Self { builder, machine, samples: 0, cpu: None }
+        Self { builder, machine: Machine::default(), samples: 0, cpu: None }
     }
 
     /// `stack` is outermost first. Its addresses vary within each function from sample to sample.
@@ -85,15 +81,9 @@ impl Sketch {
         let subject = Subject::Binder(Method::new(ProcessId(server), None));
         let kind = self.builder.add_kind(Kind::new("call".into(), subject));
         let service = Some(Service { thread: ThreadId(server), times: times.clone() });
-        self.builder.add_operation(Operation {
-            kind,
-            thread: ThreadId(client),
-            times: sent_at..times.end,
-            ending: Ending::Returned,
-            request: Some(Request { client: Some(ProcessId(client)), sent_at }),
-            service,
-            label: None,
-        });
+        let request = Some(Request { client: Some(ProcessId(client)), sent_at });
+        let call = Operation::new(kind, ThreadId(client), sent_at..times.end, Ending::Returned);
+        self.builder.add_operation(Operation { request, service, ..call });
     }
 
     fn origin(&mut self, thread: u32, stack: &str) -> Origin {

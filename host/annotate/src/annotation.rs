@@ -152,7 +152,7 @@ impl Annotation {
                 continue;
             };
             raw[index] += weight;
-            let is_running = selection.context(origin.context).state.is_none_or(|state| state == State::Running);
+            let is_running = selection.state_of(origin).is_none_or(|state| state == State::Running);
             if level == 0 && is_running && !origin.is_exact {
                 skidded[index] += weight;
             }

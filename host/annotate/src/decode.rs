@@ -15,9 +15,6 @@ use crate::x86::{self, SecondOpinion};
 
 /// Instructions decoded in one call. Those past a literal pool that turns up are wasted.
 const BATCH: usize = 128;
-const SMALLEST_FOR_TWO_CORES: usize = 4096;
-/// The bytes in which two halves must fall in step.
-const OVERLAP: usize = 64;
 
 /// The bytes of one function.
 pub(crate) struct Code<'a> {
@@ -130,41 +127,6 @@ impl Code<'_> {
     }
 
     pub fn decode(&self, syntax: Syntax) -> Result<Vec<Instruction>> {
-        // On 32-bit ARM an instruction's meaning may depend on the one before.
-        if self.bytes.len() >= SMALLEST_FOR_TWO_CORES
-            && self.arch != Arch::Arm
-            && let Some(instructions) = self.decode_in_halves(syntax)?
-        {
-            return Ok(instructions);
-        }
-        self.decode_in_order(syntax)
-    }
-
-    /// Each half has a core. The second may start inside an instruction, but soon falls in step with the first.
-    /// `None` if it does not, or if the first says that the second has data.
-    fn decode_in_halves(&self, syntax: Syntax) -> Result<Option<Vec<Instruction>>> {
-        let middle = (self.bytes.len() / 2).next_multiple_of(4);
-        let first = Code { bytes: &self.bytes[..middle + 2 * OVERLAP], ..*self };
-        let second = Code { start: self.start.plus(middle as u64), bytes: &self.bytes[middle..], ..*self };
-        let (head, tail) = rayon::join(|| first.decode_in_order(syntax), || second.decode_in_order(syntax));
-        let (mut head, mut tail) = (head?, tail?);
-        let reads_second_half =
-            |it: &Instruction| self.data_read_by(it, false).is_some_and(|(at, size)| at + size > middle);
-        if self.arch == Arch::Arm64 && self.modes.is_empty() && head.iter().any(reads_second_half) {
-            return Ok(None);
-        }
-        let mut overlapping = tail.iter().take_while(|it| it.address < second.start.plus(OVERLAP as u64)).enumerate();
-        let seam = overlapping.find_map(|(in_tail, it)| {
-            let in_head = head.binary_search_by_key(&it.address, |other| other.address).ok()?;
-            Some((in_head, in_tail))
-        });
-        let Some((in_head, in_tail)) = seam else { return Ok(None) };
-        head.truncate(in_head);
-        head.extend(tail.drain(in_tail..));
-        Ok(Some(head))
-    }
-
-    fn decode_in_order(&self, syntax: Syntax) -> Result<Vec<Instruction>> {
         let main_engine = engine(self.arch, false, syntax)?;
         let thumb_engine = engine(self.arch, true, syntax)?;
         let mut second_opinion = SecondOpinion::new(self.arch, syntax);
@@ -279,25 +241,6 @@ mod tests {
             let function = [&[0x90], bytes, &[0x48, 0xff, 0xcf, 0xc3]].concat();
             assert_eq!(texts(Arch::X86_64, false, &function), ["nop", text, "decq %rdi", "retq"]);
         }
-    }
-
-    #[test]
-    fn a_large_function_reads_the_same_in_halves() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut joined = 0;
-        for round in 0..60 {
-            let arch = [Arch::Arm64, Arch::X86, Arch::X86_64, Arch::Ppc64le][round % 4];
-            let mut bytes: Vec<u8> = (0..random.usize(4096..5000)).map(|_| random.u8(..)).collect();
-            if round % 8 == 0 {
-                // `ldr x0, .+4000`
-                bytes[..4].copy_from_slice(&(0x5800_0000u32 | 1000 << 5).to_le_bytes());
-            }
-            let code = Code { arch, start: ElfAddress(0x1000), bytes: &bytes, is_thumb: false, modes: &[] };
-            let rows = |all: Vec<Instruction>| Vec::from_iter(all.iter().map(|it| (it.address, it.text())));
-            assert_eq!(rows(code.decode(Syntax::Att).unwrap()), rows(code.decode_in_order(Syntax::Att).unwrap()));
-            joined += usize::from(code.decode_in_halves(Syntax::Att).unwrap().is_some());
-        }
-        assert!(joined > 40, "{joined}");
     }
 
     #[test]

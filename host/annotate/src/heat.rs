@@ -32,17 +32,14 @@ impl Heat {
         skidded: &[Weight],
         model: &Model<'_>,
     ) -> Self {
+        let exact = || raw.iter().zip(skidded).map(|(&all, &late)| all - late);
         let mut heat = Self {
             metric,
             skid: model.skid,
             total: raw.iter().copied().sum(),
             metric_total,
-            blamed_samples: raw.iter().zip(skidded).map(|(all, late)| (all.samples - late.samples) as f64).collect(),
-            blamed_period: raw
-                .iter()
-                .zip(skidded)
-                .map(|(all, late)| all.period.saturating_sub(late.period) as f64)
-                .collect(),
+            blamed_samples: exact().map(|weight| weight.samples as f64).collect(),
+            blamed_period: exact().map(|weight| weight.period as f64).collect(),
             from_callees: 0.0,
             raw,
         };

@@ -26,8 +26,9 @@ impl FromStr for Syntax {
 }
 
 /// Where the processor goes after an instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Flow {
+    #[default]
     Next,
     Jump,
     Call,
@@ -37,7 +38,7 @@ pub enum Flow {
 }
 
 /// One row of a listing: an instruction, or a piece of data.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Instruction {
     pub address: ElfAddress,
     pub bytes: Vec<u8>,
@@ -132,15 +133,7 @@ impl Instruction {
     pub(crate) fn data(address: ElfAddress, bytes: &[u8]) -> Self {
         let mnemonic = [".byte", ".short", "", ".word"][bytes.len() - 1].to_owned();
         let operands = bytes.iter().rev().fold("0x".to_owned(), |text, byte| text + &format!("{byte:02x}"));
-        Self {
-            address,
-            bytes: bytes.to_vec(),
-            mnemonic,
-            operands,
-            flow: Flow::Data,
-            is_conditional: false,
-            target: None,
-        }
+        Self { address, bytes: bytes.to_vec(), mnemonic, operands, flow: Flow::Data, ..Self::default() }
     }
 
     /// A row for each run of a method's bytecode that is of one line. It is numbered in 16-bit units, as in dexdump.
@@ -154,9 +147,7 @@ impl Instruction {
             bytes: bytecode.bytes[edges[0]..edges[1]].to_vec(),
             mnemonic: "bytecode".into(),
             operands: format!("{:04x} to {:04x}", edges[0] / 2, edges[1] / 2),
-            flow: Flow::Next,
-            is_conditional: false,
-            target: None,
+            ..Self::default()
         };
         edges.windows(2).map(run).collect()
     }

@@ -47,13 +47,8 @@ pub(crate) struct Describer<'a> {
 
 impl<'a> Describer<'a> {
     pub fn new(profile: &'a Profile, binary: BinaryId) -> Self {
-        Self {
-            profile,
-            binary,
-            module: profile.module(binary),
-            names: FxHashMap::default(),
-            files: FxHashMap::default(),
-        }
+        let module = profile.module(binary);
+        Self { profile, binary, module, names: FxHashMap::default(), files: FxHashMap::default() }
     }
 
     fn shown(&mut self, stored: &str) -> Arc<str> {

@@ -1,10 +1,9 @@
 //! Chooses the functions to annotate.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
-use dp_analysis::Selection;
+use anyhow::{Context, Result, bail};
+use dp_analysis::{Amounts, Selection};
 use dp_args::spelling::suggestion;
 use dp_binaries::demangle;
 use dp_profile::{Function, FunctionId, FunctionKind, Metric, Profile, Weight};
@@ -12,7 +11,7 @@ use dp_symbols::{BinaryId, BinaryKind, ElfAddress, Symbol, without_parameters};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A function, sampled or not.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Subject {
     pub binary: BinaryId,
     pub start: ElfAddress,
@@ -24,13 +23,8 @@ pub struct Subject {
 
 impl From<&Function> for Subject {
     fn from(function: &Function) -> Self {
-        Self {
-            binary: function.binary,
-            start: function.start,
-            size: function.size,
-            raw_name: function.raw_name.to_string(),
-            inlined: None,
-        }
+        let Function { binary, start, size, .. } = *function;
+        Self { binary, start, size, raw_name: function.raw_name.to_string(), inlined: None }
     }
 }
 
@@ -40,19 +34,21 @@ impl Subject {
     }
 
     /// The functions with samples, the hottest in `metric` first; the other metrics break ties.
-    pub fn hottest<'a>(selection: &Selection<'a>, metric: Metric) -> Vec<&'a Function> {
-        let mut weights = FxHashMap::<FunctionId, BTreeMap<Metric, Weight>>::default();
-        for (origin, weight) in selection.all_weights() {
-            let function = selection.credited_frame(origin).function;
-            *weights.entry(function).or_default().entry(origin.metric).or_default() += weight;
+    pub fn hottest(selection: &Selection<'_>, metric: Metric) -> Vec<FunctionId> {
+        let metrics = Vec::from_iter([metric].into_iter().chain(selection.metrics().filter(|&other| other != metric)));
+        // By function, and then by metric.
+        let mut weights = vec![Weight::default(); selection.functions().len() * metrics.len()];
+        for (column, &metric) in metrics.iter().enumerate() {
+            for (origin, weight) in selection.weights(metric) {
+                weights[selection.credited_frame(origin).function.0 as usize * metrics.len() + column] += weight;
+            }
         }
-        let mut hit = Vec::from_iter(weights);
-        hit.retain(|&(id, _)| selection.function(id).kind == FunctionKind::Symbol);
-        hit.sort_by_cached_key(|(id, weights)| {
-            let in_order = [metric].into_iter().chain(selection.metrics()).map(|it| weights.get(&it).copied());
-            (Reverse(in_order.collect::<Vec<_>>()), *id)
-        });
-        hit.into_iter().map(|(id, _)| selection.profile.function(id)).collect()
+        let row = |id: FunctionId| &weights[id.0 as usize * metrics.len()..][..metrics.len()];
+        let is_hit = |&id: &FunctionId| row(id).iter().any(|&weight| weight != Weight::default());
+        let mut hit = Vec::from_iter((0..selection.functions().len() as u32).map(FunctionId).filter(is_hit));
+        hit.retain(|&id| selection.function(id).kind == FunctionKind::Symbol);
+        hit.sort_by_key(|&id| Reverse(row(id)));
+        hit
     }
 
     /// Drops those whose own samples are less than `percent` of the first event.
@@ -117,7 +113,7 @@ impl Subject {
         if selection.module(function.binary).kind != BinaryKind::Jit {
             return vec![function.into()];
         }
-        let mut versions = Vec::<(Self, u64)>::new();
+        let mut versions = Amounts::default();
         for (origin, weight) in selection.all_weights() {
             let leaf = selection.leaf(origin.stack);
             let module = selection.module(leaf.location.binary);
@@ -126,11 +122,9 @@ impl Subject {
             }
             let Some(symbol) = leaf.address().and_then(|address| module.symbol_at(address)) else { continue };
             let version = Self { raw_name: function.raw_name.to_string(), ..Self::new(leaf.location.binary, symbol) };
-            match versions.iter_mut().find(|(known, _)| *known == version) {
-                Some((_, samples)) => *samples += weight.samples,
-                None => versions.push((version, weight.samples)),
-            }
+            versions.add(version, weight.samples);
         }
+        let mut versions = versions.heaviest_first();
         versions.sort_by_key(|(version, samples)| (Reverse(*samples), version.binary));
         versions.into_iter().map(|(version, _)| version).collect()
     }
@@ -138,7 +132,8 @@ impl Subject {
     /// The sampled functions that `pattern` names; else the sampled places where such a function was inlined; else
     /// the functions without samples.
     pub fn find(selection: &Selection<'_>, pattern: &str) -> Result<Vec<Self>> {
-        let sampled = Self::hottest(selection, Metric::FIRST_EVENT);
+        let hottest = Self::hottest(selection, Metric::FIRST_EVENT);
+        let sampled = Vec::from_iter(hottest.into_iter().map(|id| selection.function(id)));
         let matches = Function::matcher(pattern);
         let named = sampled.iter().filter(|function| matches(&function.raw_name));
         let mut found: Vec<Self> = named.flat_map(|function| Self::compilations(selection, function)).collect();
@@ -146,11 +141,8 @@ impl Subject {
             found = Self::inlined_places(selection, &matches);
         }
         if found.is_empty() {
-            found = Self::in_tables(
-                selection,
-                |id| selection.criteria().filter.allows_dso(&selection.library.binary(id).path),
-                &matches,
-            );
+            let is_wanted = |id| selection.criteria().filter.allows_dso(&selection.library.binary(id).path);
+            found = Self::in_tables(selection, is_wanted, &matches);
         }
         if !found.is_empty() {
             return Ok(found);
@@ -185,11 +177,9 @@ impl Subject {
         found.sort_by_key(|it| {
             (profile.library.binary(it.binary).pid != pid, !profile.module(it.binary).name.contains(".so"))
         });
-        match found.into_iter().next() {
-            Some(subject) => Ok(subject),
-            None => {
-                bail!("{} is in a library that had no samples and was not pulled; pass --symfs with it", demangle(name))
-            }
-        }
+        let missing = || {
+            format!("{} is in a library that had no samples and was not pulled; pass --symfs with it", demangle(name))
+        };
+        found.into_iter().next().with_context(missing)
     }
 }

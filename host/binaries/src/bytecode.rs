@@ -24,10 +24,8 @@ impl Bytecodes {
         let mut methods = BTreeMap::new();
         for code in lists.iter().flat_map(|list| &list.bytecode).filter(|code| !code.bytes.is_empty()) {
             let file = SourceFile { path: code.source_file.clone(), md5: None };
-            methods.insert(
-                ElfAddress(code.address),
-                Bytecode { bytes: code.bytes.clone(), lines: code.lines.clone(), file },
-            );
+            let bytecode = Bytecode { bytes: code.bytes.clone(), lines: code.lines.clone(), file };
+            methods.insert(ElfAddress(code.address), bytecode);
         }
         Self(methods)
     }

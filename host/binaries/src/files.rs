@@ -9,14 +9,17 @@ use dp_symbols::{Bytes, Elf};
 use super::debug::{Companions, DebugInfo};
 
 /// What came of trying one path.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display)]
 pub enum Outcome {
+    #[strum(to_string = "used")]
     Used,
-    /// Taken on its name, because the recording has no build id to check it against.
+    #[strum(to_string = "used, with no build id to check")]
     Unverified,
-    /// The right binary, but it adds nothing to those before it.
+    #[strum(to_string = "matches, but adds nothing")]
     Redundant,
+    #[strum(to_string = "not there")]
     Missing,
+    #[strum(to_string = "refused: {0}")]
     Refused(String),
 }
 

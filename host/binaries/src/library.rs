@@ -39,7 +39,7 @@ impl Slot {
 }
 
 /// Every binary of a recording. Each is looked for and opened when it is first needed.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Library {
     pub header: Header,
     pub search: Search,
@@ -53,16 +53,7 @@ pub struct Library {
 
 impl Library {
     pub fn new(header: Header, search: Search) -> Self {
-        let index = Index::of(&header);
-        Self {
-            header,
-            search,
-            markers: Markers::default(),
-            index,
-            anchor: Anchor::default(),
-            slots: Vec::new(),
-            files: Mutex::default(),
-        }
+        Self { index: Index::of(&header), header, search, ..Self::default() }
     }
 
     /// The recorded kernel's architecture.

@@ -18,6 +18,7 @@ use super::debug::{DebugInfo, SourcePlace};
 use super::files::Files;
 use super::kernel::{self, Anchor, KallsymsReader};
 use super::listed::ListedNames;
+use super::packed::names_member;
 use super::search::Search;
 use super::stored::Stored;
 
@@ -103,7 +104,7 @@ fn perf_map_table(pid: i32, origins: Origins<'_>) -> Option<SymbolTable> {
 fn listed_names(binary: &Binary, stored: &Stored<'_>, slide: u64, origins: Origins<'_>) -> Option<ListedNames> {
     let Origins { header, search, anchor } = origins;
     if search.kallsyms.is_none()
-        && let Some(text) = search.places.packed.names_of(binary)
+        && let Some(text) = search.places.packed.get(&names_member(binary))
     {
         Some(ListedNames::from_table(perf_map::table_less(text, slide)))
     } else if binary.in_kernel() {
@@ -270,12 +271,8 @@ impl Module {
         }
         let runtime = start.0.wrapping_add(self.slide.unwrap_or(0));
         let image = header.images.iter().find(|image| image.address == runtime)?;
-        Some(FunctionCode {
-            bytes: &image.bytes,
-            arch: Arch::from_name(&header.arch)?,
-            is_thumb: false,
-            is_unlinked: false,
-        })
+        let arch = Arch::from_name(&header.arch)?;
+        Some(FunctionCode { bytes: &image.bytes, arch, is_thumb: false, is_unlinked: false })
     }
 
     fn code_from_file(&self, start: ElfAddress) -> Option<FunctionCode<'_>> {

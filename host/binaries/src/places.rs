@@ -1,12 +1,10 @@
 //! The folders and the archive in which files are looked for.
 
 use std::path::{Component, Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use dp_symbols::{BuildId, Bytes, Elf};
 use rustc_hash::FxHashMap;
-
-use super::packed::Packed;
 
 /// How many files of one folder are considered.
 const MAX_FOLDER_SIZE: usize = 200_000;
@@ -35,7 +33,7 @@ fn files_in_build_id_tree(root: &Path, id: BuildId) -> impl Iterator<Item = Path
 }
 
 /// A folder that the user named. It is listed when first searched.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Folder {
     pub root: PathBuf,
     by_name: OnceLock<FxHashMap<String, Vec<PathBuf>>>,
@@ -43,10 +41,6 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    fn new(root: PathBuf) -> Self {
-        Self { root, by_name: OnceLock::new(), by_build_id: OnceLock::new() }
-    }
-
     fn by_name(&self) -> &FxHashMap<String, Vec<PathBuf>> {
         self.by_name.get_or_init(|| {
             let mut index = FxHashMap::<_, Vec<_>>::default();
@@ -102,21 +96,26 @@ pub(super) struct Places {
     pub folders: Vec<Folder>,
     /// Trees with a `.build-id` folder that the user did not name.
     pub system_trees: Vec<PathBuf>,
-    pub packed: Packed,
+    /// The members of an archive, by name.
+    pub packed: FxHashMap<String, Bytes>,
 }
 
 impl Places {
     /// The `symfs` folders, then the places that need no flag.
-    pub fn new(symfs: &[PathBuf], packed: Packed) -> Self {
+    pub fn new(symfs: &[PathBuf], packed: &[(String, Bytes)]) -> Self {
         let product = std::env::var_os("ANDROID_PRODUCT_OUT").map(|out| Path::new(&out).join("symbols"));
         let usual = product.into_iter().chain(["binary_cache".into()]).filter(|root| root.is_dir());
         let perf_tree = dirs::home_dir().map(|home| home.join(".debug"));
         let system_trees = perf_tree.into_iter().chain(["/usr/lib/debug".into()]);
         Self {
-            folders: symfs.iter().cloned().chain(usual).map(Folder::new).collect(),
+            folders: symfs.iter().cloned().chain(usual).map(|root| Folder { root, ..Folder::default() }).collect(),
             system_trees: system_trees.filter(|root| root.join(".build-id").is_dir()).collect(),
-            packed,
+            packed: packed.iter().cloned().collect(),
         }
+    }
+
+    pub fn packed_file(&self, name: &str) -> Option<Arc<Elf>> {
+        Elf::parse(self.packed.get(name)?.clone()).ok().map(Arc::new)
     }
 
     /// The files called `name` in the user's folders.

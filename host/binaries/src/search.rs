@@ -8,7 +8,7 @@ use dp_symbols::{Binary, BinaryKind, BuildId, Bytes, Elf, apk, file_name};
 use super::cache::Cache;
 use super::debug::Companions;
 use super::files::{Attempt, Files, Outcome};
-use super::packed::{self, Packed};
+use super::packed;
 use super::places::{Folder, Places, below, in_build_id_tree, on_this_machine};
 
 /// All the places and files that the user's flags and environment offer.
@@ -34,7 +34,7 @@ fn usual_name(binary: &Binary) -> String {
 impl Search {
     /// `packed` are the members of an archive.
     pub fn new(symfs: &[PathBuf], packed: &[(String, Bytes)]) -> Self {
-        let places = Arc::new(Places::new(symfs, Packed::new(packed)));
+        let places = Arc::new(Places::new(symfs, packed));
         Self { places, cache: Cache::locate().ok(), ..Self::default() }
     }
 
@@ -78,7 +78,7 @@ impl Search {
             hunt.judge("(in the recording)".into(), elf.into(), false);
         }
         for member in [stem.clone(), format!("{stem}.debug")] {
-            if let Some(elf) = self.places.packed.file(&member) {
+            if let Some(elf) = self.places.packed_file(&member) {
                 hunt.judge("(in the archive)".into(), elf, false);
             }
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use dp_analysis::{Criteria, Key, Quality, Selection, Sieve, Windows, critical_path, follow_binder};
+use dp_analysis::{Criteria, Key, Quality, Selection, Sieve, Windows, critical_path, file_warnings, follow_binder};
 use dp_args::note;
 use dp_binaries::{AidlMethods, ProguardMapping, Search};
 use dp_perfdata::attr::flag;
@@ -105,14 +105,10 @@ impl Places<'_> {
         // A view that has times can say who had a thread's CPU.
         let cpus = detail.cpus || detail.times && recording.header.meta.contains_key(meta::CPU_SPEEDS);
         let has_switches = recording.header.events.list.iter().any(|event| event.attr.has(flag::CONTEXT_SWITCH));
-        let times = detail.times || detail.times_of_waits && has_switches;
-        let detail = Detail {
-            cpus,
-            times,
-            stacks: detail.stacks || has_bytecode,
-            inlined: detail.inlined && detail.stacks,
-            ..detail
-        };
+        let has_art = has_bytecode || recording.header.build_ids.keys().any(|path| path.contains("/libart"));
+        let times = detail.times || detail.times_of_monitors && has_switches && has_art;
+        let (stacks, inlined) = (detail.stacks || has_bytecode, detail.inlined && detail.stacks);
+        let detail = Detail { cpus, times, stacks, inlined, ..detail };
         let mut reader = self.reader(recording, criteria.widen(detail))?;
         criteria.check(reader.so_far())?;
         let profile = replay(reader, recording, true, None)?;
@@ -126,7 +122,7 @@ impl Places<'_> {
 
     /// Reads the least that there is to read, and warns of nothing.
     pub fn skim(&self, recording: &Recording) -> Result<Profile> {
-        replay(self.reader(recording, Detail { thread_ids: false, ..Detail::FLAT })?, recording, true, None)
+        replay(self.reader(recording, Detail { thread_ids: false, ..Detail::flat() })?, recording, true, None)
     }
 
     /// Shows each selected sample and stretch to `show` as it is read, and keeps no times.
@@ -144,7 +140,7 @@ impl Places<'_> {
         // Only the whole recording tells where a percentage lies, and which calls are slow.
         let mut windows = None;
         if criteria.needs_times() {
-            let whole = replay(self.reader(recording, criteria.widen(Detail::FLAT))?, recording, true, None)?;
+            let whole = replay(self.reader(recording, criteria.widen(Detail::flat()))?, recording, true, None)?;
             select(&whole, criteria.clone())?;
             windows = Some(Windows::new(&whole, criteria));
         }
@@ -214,7 +210,7 @@ pub fn select(profile: &Profile, criteria: Criteria) -> Result<Selection<'_>> {
 }
 
 fn warn_of_files(profile: &Profile) {
-    Quality::warnings(profile).iter().for_each(|warning| note!("warning: {warning}"));
+    file_warnings(profile).iter().for_each(|warning| note!("warning: {warning}"));
 }
 
 /// For output that has no room for the verdict.

@@ -9,7 +9,7 @@ use dp_args::note;
 use dp_args::protocol::DEVICE_BINARY;
 
 use crate::abis::ABIS;
-use crate::usage::usage;
+use crate::usage::{forbid, usage};
 use crate::{snapshot_signal, terminal};
 
 /// In the order of [`ABIS`]; empty where that target was not installed.
@@ -52,9 +52,8 @@ impl Choice {
             }
             words = if name == "--local" || attached.is_some() { rest } else { &rest[1..] };
         }
-        if choice.is_local && (choice.serial.is_some() || choice.device_binary.is_some()) {
-            return Err(usage("--local uses no device; leave out -s and --device-binary"));
-        }
+        let names_device = choice.serial.is_some() || choice.device_binary.is_some();
+        forbid(choice.is_local && names_device, "--local uses no device; leave out -s and --device-binary")?;
         Ok((choice, words))
     }
 
@@ -72,9 +71,7 @@ impl Choice {
     }
 
     fn reach(&self) -> Result<(Device, bool)> {
-        if self.is_local {
-            return Err(usage("this command needs a device; leave out --local"));
-        }
+        forbid(self.is_local, "this command needs a device; leave out --local")?;
         let device = Device::find(self.serial.as_deref())?;
         let (abi, was_pushed) = device.deploy(|abi| self.binary_for(abi))?;
         if was_pushed {
@@ -101,10 +98,9 @@ pub fn run_on(device: &Device, words: &[String]) -> Result<u8> {
     terminal::stops();
     snapshot_signal::listen()?;
     let wants_snapshot = &snapshot_signal::has_come;
-    let status = device.run(
-        words,
-        Streams { out: &mut io::stdout(), errors: &mut io::stderr(), stops: &terminal::stops, wants_snapshot },
-    );
+    let streams =
+        Streams { out: &mut io::stdout(), errors: &mut io::stderr(), stops: &terminal::stops, wants_snapshot };
+    let status = device.run(words, streams);
     let _ = io::stdout().flush();
     status
 }

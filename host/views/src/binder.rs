@@ -1,6 +1,9 @@
 //! What reports say about binder calls: a table of methods and clients, and why calls were queued.
 
-use dp_analysis::{Backlog, Calls, FullPool, Load, Selection, backlogs, calls_by_name, full_pools, saturating_sum};
+use dp_analysis::words::{counted, first_few};
+use dp_analysis::{
+    Backlog, Calls, FullPool, Load, Selection, backlogs, calls_by_name, full_pools, heaviest_first, saturating_sum,
+};
 use dp_args::duration::readable;
 use dp_args::message::with_commas;
 use dp_profile::{ProcessId, Profile, percent};
@@ -27,7 +30,7 @@ fn method_label(profile: &Profile, load: Load) -> String {
 /// Processes that have one name count as one client.
 fn by_names(profile: &Profile, loads: &[(Load, u64)]) -> Vec<(String, u64)> {
     let describe = |load: Load| format!("{} from {}", method_label(profile, load), client_name(profile, load.client));
-    dp_analysis::heaviest_first(loads.iter().map(|&(load, amount)| (describe(load), amount)))
+    heaviest_first(loads.iter().map(|&(load, amount)| (describe(load), amount)))
 }
 
 fn load_lines(profile: &Profile, loads: &[(Load, u64)]) -> Vec<String> {
@@ -42,7 +45,7 @@ pub fn queue_lines(selection: &Selection<'_>) -> Vec<String> {
     let mut lines = Vec::new();
     for FullPool { server, threads, length, loads } in full_pools(selection).iter().take(MOST_SERVERS) {
         let server = &selection.process(*server).name;
-        let pool = if *threads == 1 { "1 thread".to_owned() } else { format!("{threads} threads") };
+        let pool = counted(*threads as u64, "thread");
         lines.push(format!(
             "The pool of {server} ({pool}) was full for {} while calls waited. It was serving:",
             readable(*length)
@@ -62,18 +65,12 @@ pub fn queue_lines(selection: &Selection<'_>) -> Vec<String> {
 }
 
 fn clients(profile: &Profile, calls: &Calls<'_>) -> Vec<(String, u64)> {
-    dp_analysis::heaviest_first(
-        calls.clients().into_iter().map(|(client, count)| (client_name(profile, client).to_owned(), count)),
-    )
+    let named = calls.clients().into_iter().map(|(client, count)| (client_name(profile, client).to_owned(), count));
+    heaviest_first(named)
 }
 
 fn clients_text(profile: &Profile, calls: &Calls<'_>) -> String {
-    let clients = clients(profile, calls);
-    let names: Vec<_> = clients.iter().take(MOST_CLIENTS).map(|(name, _)| name.as_str()).collect();
-    match clients.len() - names.len() {
-        0 => names.join(", "),
-        more => format!("{} and {more} more", names.join(", ")),
-    }
+    first_few(&Vec::from_iter(clients(profile, calls).into_iter().map(|(name, _)| name)), MOST_CLIENTS)
 }
 
 /// For `latency`, below a method's name. `None` for a function, and where no call is selected.

@@ -17,7 +17,7 @@ pub fn recording(input: &[u8]) {
     let mut script = Script::new(sink(), ScriptStyle::default());
     let mut observer =
         |builder: &mut Builder, origin: &Origin, sample: &Sample<'_>| script.sample(builder.so_far(), origin, sample);
-    let detail = Detail { cpus: true, times: true, ..Detail::STACKS };
+    let detail = Detail { cpus: true, times: true, ..Detail::with_stacks() };
     let reader = Reader::new(recording.header.clone(), Search::default(), detail);
     let Ok(profile) = reader.read(&recording, &|_| {}, Some(&mut observer)) else {
         return;
@@ -28,7 +28,7 @@ pub fn recording(input: &[u8]) {
     let shape = Shape { folds_recursion: true, ..Shape::default() };
     let keys = vec![Key::Comm, Key::Cpu, Key::Dso, Key::Symbol];
     let query = Query::new(keys, true, shape);
-    let style = ReportStyle::new(Column::usual(&query.keys));
+    let style = ReportStyle { columns: Column::usual(&query.keys), ..ReportStyle::default() };
     let mut printer = Printer { width: Some(80), ..Printer::plain(sink()) };
     for metric in profile.shown_metrics() {
         let table = Table::new(profile, metric, &query);

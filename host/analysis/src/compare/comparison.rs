@@ -124,11 +124,9 @@ impl Row {
         match evening {
             Evening::None => {}
             Evening::InProportion(slowness) => {
-                values
-                    .iter_mut()
-                    .flatten()
-                    .zip(slowness.iter().flatten())
-                    .for_each(|(value, slowness)| *value /= slowness);
+                for (value, slowness) in values.iter_mut().flatten().zip(slowness.iter().flatten()) {
+                    *value /= slowness;
+                }
             }
             Evening::Fitted(slowness) => return Mean::at_equal(slowness, &values, |it| mean_of(it, least_variance)),
         }
@@ -145,14 +143,8 @@ impl Row {
         let [old_runs, new_runs] = self.runs.each_ref().map(|runs| runs.len() as f64);
         let noise = noise(old, new, scale * new_runs / old_runs, comparisons, nature != Nature::Count) / new_runs;
         let interval = Interval::around(before.period as f64, after.period as f64, noise);
-        Change {
-            name: self.name.clone(),
-            before,
-            after,
-            interval,
-            is_significant: interval.is_significant(),
-            evidence: None,
-        }
+        let is_significant = interval.is_significant();
+        Change { name: self.name.clone(), before, after, interval, is_significant, evidence: None }
     }
 }
 
@@ -193,7 +185,7 @@ fn renamings(rows: &[Row], scale: f64) -> Vec<Row> {
 }
 
 /// The changes in one event, or in the operations.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Comparison {
     pub keys: Vec<Key>,
     pub nature: Nature,
@@ -229,16 +221,7 @@ impl Comparison {
         let rows: Vec<_> = names.into_iter().map(|name| row(name.clone(), &|run| run.get(name))).collect();
 
         let runs = sides.each_ref().map(Vec::len);
-        let mut comparison = Self {
-            keys: keys.to_vec(),
-            nature,
-            changes: Vec::new(),
-            total: None,
-            renamed: Vec::new(),
-            runs,
-            is_evened: false,
-            common_change: None,
-        };
+        let mut comparison = Self { keys: keys.to_vec(), nature, runs, ..Self::default() };
         let renamed = renamings(&rows, scale);
         if comparison.has_runs() {
             comparison.compare_runs(&rows, total.as_ref(), &renamed, RISK / family as f64);
@@ -255,22 +238,9 @@ impl Comparison {
     /// Of one count of `stat -r`, which has summed its runs up. The comparison is one of `family`.
     pub fn of_means(means: [Mean; 2], nature: Nature, family: usize) -> Self {
         let weights = means.map(|mean| Weight { period: mean.value.round() as u64, samples: 0 });
-        let total = Change::from_evidence(
-            Vec::new(),
-            weights,
-            Evidence { means, untrimmed: means, risk: RISK / family as f64 },
-        );
-        let runs = means.map(|mean| mean.runs);
-        Self {
-            keys: Vec::new(),
-            nature,
-            changes: Vec::new(),
-            total: Some(total),
-            renamed: Vec::new(),
-            runs,
-            is_evened: false,
-            common_change: None,
-        }
+        let evidence = Evidence { means, untrimmed: means, risk: RISK / family as f64 };
+        let total = Change::from_evidence(Vec::new(), weights, evidence);
+        Self { nature, total: Some(total), runs: means.map(|mean| mean.runs), ..Self::default() }
     }
 
     fn compare_runs(&mut self, rows: &[Row], total: Option<&Row>, renamed: &[Row], risk: f64) {

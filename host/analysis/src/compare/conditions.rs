@@ -28,10 +28,8 @@ impl Conditions {
     pub fn of(profile: &Profile) -> Self {
         let text = profile.library.header.meta.get(meta::CONDITIONS).map_or("", String::as_str);
         let samples_on = |cpu: f64| {
-            let all = profile.samples.origins().iter().zip(profile.samples.weights());
-            all.filter(|(origin, _)| origin.cpu.map(f64::from) == Some(cpu))
-                .map(|(_, weight)| weight.samples as f64)
-                .sum()
+            let sums = profile.samples.sums().filter(|(origin, _)| origin.cpu.map(f64::from) == Some(cpu));
+            sums.map(|(_, weight)| weight.samples as f64).sum()
         };
         Self::parse(text, samples_on)
     }

@@ -9,11 +9,13 @@ const GATED_SHARE: f64 = 5.0;
 /// Advice stops at this many times the runs or samples.
 const MOST_FACTOR: f64 = 100.0;
 
-/// From best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// From best to worst. It is displayed as in JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     Passed,
     Undecided,
+    #[strum(to_string = "failed")]
     Grown,
 }
 
@@ -34,13 +36,10 @@ fn is_settled(interval: Interval, limit: f64) -> bool {
 }
 
 fn factor_to_settle(change: &Change, limit: f64) -> Option<f64> {
+    let [before, after] = [change.before, change.after].map(|weight| weight.period as f64);
     let interval_with = |factor: f64| match change.evidence {
         Some(evidence) => evidence.interval(factor),
-        None => Interval::around(
-            change.before.period as f64,
-            change.after.period as f64,
-            change.interval.noise / factor.sqrt(),
-        ),
+        None => Interval::around(before, after, change.interval.noise / factor.sqrt()),
     };
     let factors =
         std::iter::successors(Some(1.1), |factor| Some(factor * 1.1)).take_while(|&factor| factor <= MOST_FACTOR);

@@ -26,9 +26,10 @@ fn name_of(profile: &Profile, keys: &[Key], group: &Group, function: FunctionId)
 }
 
 /// What a figure depends on, beside the code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Nature {
     /// Nothing much: instructions, faults, calls.
+    #[default]
     Count,
     /// The machine's speed.
     CpuTime,

@@ -17,7 +17,7 @@ pub(super) fn findings(profile: &Profile) -> Vec<String> {
 }
 
 /// One line for each file in the user's folders that was refused, or taken on trust.
-pub(super) fn warnings(profile: &Profile) -> Vec<String> {
+pub fn file_warnings(profile: &Profile) -> Vec<String> {
     let mut warnings = Vec::new();
     let attempts = profile.library.opened().into_iter().flat_map(|module| &module.files.attempts);
     for attempt in attempts.filter(|attempt| attempt.was_offered) {

@@ -13,6 +13,8 @@ use crate::select::Selection;
 use cuts::Cuts;
 use names::Unnamed;
 
+pub use files::file_warnings;
+
 /// How far the selected stretch of a profile can be trusted.
 #[derive(Clone, Debug, Default)]
 pub struct Quality {
@@ -102,10 +104,5 @@ impl Quality {
     /// In percent of the whole recording.
     pub fn lost_share(&self) -> f64 {
         percent(self.lost, self.recorded.saturating_add(self.lost))
-    }
-
-    /// One line for each file in the user's folders that was refused, or taken on trust.
-    pub fn warnings(profile: &Profile) -> Vec<String> {
-        files::warnings(profile)
     }
 }

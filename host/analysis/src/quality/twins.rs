@@ -7,6 +7,8 @@ use dp_symbols::without_parameters;
 use dp_binaries::demangle;
 use dp_profile::{Function, FunctionKind, Profile, percent};
 
+use crate::words::first_few;
+
 /// A smaller share of the samples, in percent, is not looked into.
 const MATTERS: f64 = 2.0;
 const MAX_FINDINGS: usize = 3;
@@ -14,10 +16,7 @@ const MAX_NAMED: usize = 4;
 
 fn finding(function: &Function, share: f64, twins: &[String]) -> String {
     let shown = |stored: &String| without_parameters(&demangle(stored)).to_owned();
-    let mut names = twins.iter().take(MAX_NAMED).map(shown).collect::<Vec<_>>().join(", ");
-    if twins.len() > MAX_NAMED {
-        names += &format!(" and {} more", twins.len() - MAX_NAMED);
-    }
+    let names = first_few(&Vec::from_iter(twins.iter().map(shown)), MAX_NAMED);
     format!(
         "{share:.0}% in {} may be any of {names}: they share their code, as aliases or folded by the linker; \
          their callers tell which ran",

@@ -94,7 +94,7 @@ impl Criteria {
     #[inline]
     pub fn allows_state_and_cpu(&self, profile: &Profile, origin: &Origin) -> bool {
         let is_wanted = |state: State| self.states.contains(&state);
-        (self.states.is_empty() || profile.context(origin.context).state.is_some_and(is_wanted))
+        (self.states.is_empty() || profile.state_of(origin).is_some_and(is_wanted))
             && (self.cpus.is_empty() || origin.cpu.is_some_and(|cpu| self.cpus.contains(&cpu.into())))
     }
 }

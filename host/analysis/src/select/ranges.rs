@@ -132,11 +132,6 @@ impl FromStr for TimeRanges {
 }
 
 impl TimeRanges {
-    /// From `range.start` up to, but without, `range.end`, in nanoseconds on the recording's clock.
-    pub fn on_clock(range: Range<u64>) -> Self {
-        Self(vec![TimeRange { start: Bound::OnClock(range.start), end: Bound::OnClock(range.end.saturating_sub(1)) }])
-    }
-
     /// How many nanoseconds of `span` they cover.
     pub fn length_within(&self, span: Span) -> u64 {
         TimeSet::union(self.resolve(span)).within(span.first..span.last).map(|part| part.end - part.start).sum()

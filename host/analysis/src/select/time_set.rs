@@ -1,6 +1,10 @@
 //! Sets of points in time.
 
+use std::hash::Hash;
 use std::ops::Range;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 /// Ranges of nanoseconds, in order, none empty and none touching another.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -22,6 +26,11 @@ impl TimeSet {
             }
         }
         Self(merged)
+    }
+
+    /// The union of each key's ranges.
+    pub fn by_key<K: Eq + Hash>(ranges: impl IntoIterator<Item = (K, Range<u64>)>) -> FxHashMap<K, Self> {
+        ranges.into_iter().into_group_map().into_iter().map(|(key, ranges)| (key, Self::union(ranges))).collect()
     }
 
     /// How much of `times` it holds.

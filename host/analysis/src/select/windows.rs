@@ -1,6 +1,8 @@
 //! The times that are selected, which may differ from thread to thread.
 
-use dp_profile::{Operation, ProcessId, Profile, ThreadId};
+use std::ops::Range;
+
+use dp_profile::{Operation, Profile, ThreadId};
 use rustc_hash::FxHashMap;
 
 use super::criteria::Criteria;
@@ -29,35 +31,29 @@ impl Windows {
         }
         let named = Named::new(profile, &criteria.inside);
         let is_slow = |operation: &&Operation| criteria.slower_than.is_none_or(|limit| operation.duration() > limit);
-        let mut slow = FxHashMap::<i32, Vec<_>>::default();
-        let mut of_processes = FxHashMap::<ProcessId, Vec<_>>::default();
+        let mut of_threads = Vec::new();
+        let mut of_processes = Vec::new();
         for operation in profile.operations.iter().filter(is_slow).filter(|operation| named.has(operation)) {
-            let mut add = |thread: ThreadId, times| {
-                slow.entry(profile.thread(thread).tid).or_default().extend(wanted.within(times));
-            };
             // An instant has no length, and must still be found in its own window.
-            add(
-                operation.thread,
-                operation.times.start..operation.times.end.max(operation.times.start.saturating_add(1)),
-            );
+            let Range { start, end } = operation.times;
+            of_threads.push((operation.thread, start..end.max(start.saturating_add(1))));
             // Along the critical path, the operation's own thread shows what the others did for it.
             if criteria.follows_waits {
                 continue;
             } else if let Some(service) = operation.awaited_service() {
-                add(service.thread, service.times.clone());
+                of_threads.push((service.thread, service.times.clone()));
             } else if profile.kind(operation.kind).is_async() {
-                let process = profile.thread(operation.thread).process;
-                of_processes.entry(process).or_default().extend(wanted.within(operation.times.clone()));
+                of_processes.push((profile.thread(operation.thread).process, start..end));
             }
         }
-        let of_processes: FxHashMap<_, _> =
-            of_processes.into_iter().map(|(id, ranges)| (id, TimeSet::union(ranges))).collect();
-        for thread in &profile.threads {
-            if let Some(times) = of_processes.get(&thread.process) {
-                slow.entry(thread.tid).or_default().extend(times.within(0..u64::MAX));
+        let of_processes = TimeSet::by_key(of_processes);
+        for (thread, id) in profile.threads.iter().zip(0..) {
+            if let Some(set) = of_processes.get(&thread.process) {
+                of_threads.extend(set.within(0..u64::MAX).map(|times| (ThreadId(id), times)));
             }
         }
-        let by_tid = slow.into_iter().map(|(tid, ranges)| (tid, TimeSet::union(ranges))).collect();
+        let wanted_parts = |(thread, times)| wanted.within(times).map(move |part| (profile.thread(thread).tid, part));
+        let by_tid = TimeSet::by_key(of_threads.into_iter().flat_map(wanted_parts));
         Self { by_tid, of_other_threads: TimeSet::default() }
     }
 

@@ -11,7 +11,7 @@ pub fn saturating_sum(numbers: impl Iterator<Item = u64>) -> u64 {
 
 /// An amount for each key, in the order in which the keys first came, so that ties fall the same way in every run.
 #[derive(Clone, Debug)]
-pub(crate) struct Amounts<K>(IndexMap<K, u64, FxBuildHasher>);
+pub struct Amounts<K>(IndexMap<K, u64, FxBuildHasher>);
 
 impl<K> Default for Amounts<K> {
     fn default() -> Self {
@@ -19,10 +19,18 @@ impl<K> Default for Amounts<K> {
     }
 }
 
-impl<K: Eq + Hash> Amounts<K> {
+impl<K: Clone + Eq + Hash> Amounts<K> {
     pub fn add(&mut self, key: K, amount: u64) {
         let sum = self.0.entry(key).or_default();
         *sum = sum.saturating_add(amount);
+    }
+
+    pub fn add_all(&mut self, amounts: impl IntoIterator<Item = (K, u64)>) {
+        amounts.into_iter().for_each(|(key, amount)| self.add(key, amount));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (K, u64)> {
+        self.0.iter().map(|(key, &amount)| (key.clone(), amount))
     }
 
     pub fn heaviest_first(mut self) -> Vec<(K, u64)> {
@@ -32,8 +40,8 @@ impl<K: Eq + Hash> Amounts<K> {
 }
 
 /// Adds up the amounts of each key.
-pub fn heaviest_first<K: Eq + Hash>(amounts: impl Iterator<Item = (K, u64)>) -> Vec<(K, u64)> {
+pub fn heaviest_first<K: Clone + Eq + Hash>(amounts: impl Iterator<Item = (K, u64)>) -> Vec<(K, u64)> {
     let mut sums = Amounts::default();
-    amounts.for_each(|(key, amount)| sums.add(key, amount));
+    sums.add_all(amounts);
     sums.heaviest_first()
 }

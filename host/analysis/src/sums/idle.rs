@@ -47,13 +47,11 @@ pub fn cause_of<'a>(functions: impl Iterator<Item = &'a Function>) -> Cause {
 
 /// A lock or a reply counts anywhere among `names`, and a wait for work only among the `innermost`.
 fn cause(names: &[&str], innermost: usize) -> Cause {
-    if names.iter().any(|name| HINDRANCES.iter().copied().flatten().any(|part| name.contains(part))) {
+    let is_hindrance = |name: &&str| HINDRANCES.iter().copied().flatten().any(|part| name.contains(part));
+    let waits_for_work = |name: &&str| WAITS_FOR_WORK.iter().copied().flatten().any(|part| is_word_of(part, name));
+    if names.iter().any(is_hindrance) {
         Cause::Hindrance
-    } else if names
-        .iter()
-        .take(innermost)
-        .any(|name| WAITS_FOR_WORK.iter().copied().flatten().any(|part| is_word_of(part, name)))
-    {
+    } else if names.iter().take(innermost).any(waits_for_work) {
         Cause::Work
     } else {
         Cause::Unknown

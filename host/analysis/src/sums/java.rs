@@ -18,8 +18,8 @@ pub struct JavaTimes {
 }
 
 fn is_in_collector(origin: &Origin, selection: &Selection<'_>) -> bool {
-    let functions = selection.frames(origin.stack).map(|frame| selection.function(frame.function));
-    functions.filter(|it| it.art.is_some()).any(|it| OF_COLLECTOR.iter().any(|part| it.raw_name.contains(part)))
+    let mut of_art = selection.functions_of(origin.stack).filter(|it| it.art.is_some());
+    of_art.any(|it| OF_COLLECTOR.iter().any(|part| it.raw_name.contains(part)))
 }
 
 impl JavaTimes {

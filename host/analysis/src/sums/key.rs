@@ -1,4 +1,4 @@
-//! The sort keys. To add one: a variant, its name in [`Key::NAMED`], and its value in [`Key::value`].
+//! The sort keys. To add one: a variant, and its value in [`Key::value`].
 //!
 //! | A key that looks at | Also needs a line in |
 //! |---|---|
@@ -6,15 +6,17 @@
 //! | The thread | `like_threads` in `groups.rs`, which decides the threads that share a row |
 //! | The function | `code_keys` in `table.rs`, which decides the same for functions |
 //! | The sampled address | [`Key::is_of_place`] and [`Key::value_at_place`] |
-//! | What reading drops unless asked | [`Key::widen`] and [`Key::is_kept_by`] |
+//! | What reading drops unless asked | [`Key::widen`] |
 
 use std::str::FromStr;
 use std::sync::Arc;
 
 use dp_profile::{CommId, Context, ContextId, Detail, FunctionId, KindId, Profile, StackId, ThreadId, Value};
+use strum::{AsRefStr, EnumIter, IntoEnumIterator};
 
 /// Something that tells the rows of a table apart.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, AsRefStr, EnumIter)]
+#[strum(serialize_all = "lowercase")]
 pub enum Key {
     Comm,
     Pid,
@@ -24,12 +26,14 @@ pub enum Key {
     Cpu,
     Dso,
     Symbol,
+    #[strum(serialize = "srcline")]
+    SourceLine,
+    #[strum(serialize = "srcfile")]
+    SourceFile,
+    #[strum(serialize = "vaddr_in_file")]
+    Address,
     /// How ART ran a Java method.
     Tier,
-    SourceLine,
-    SourceFile,
-    /// In the ELF file.
-    Address,
     State,
     Waker,
     Client,
@@ -42,12 +46,13 @@ pub enum Key {
     File,
     Time,
     /// A field of a tracepoint or probe.
+    #[strum(transparent)]
     Field(Arc<str>),
 }
 
 /// Samples that only their functions tell apart. Each field stands for all that the group holds, so
 /// it means something only where a sort key looks at it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Group {
     pub thread: ThreadId,
     pub comm: CommId,
@@ -68,7 +73,7 @@ impl FromStr for Key {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
         let name = if text.eq_ignore_ascii_case("sym") { "symbol" } else { text };
-        if let Some((_, key)) = Self::NAMED.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+        if let Some(key) = Self::all().find(|key| key.name().eq_ignore_ascii_case(name)) {
             return Ok(key);
         }
         if name.is_empty() || !name.chars().all(|it| it.is_ascii_alphanumeric() || "_.:".contains(it)) {
@@ -79,41 +84,20 @@ impl FromStr for Key {
 }
 
 impl Key {
-    const NAMED: [(&str, Self); 20] = [
-        ("comm", Self::Comm),
-        ("pid", Self::Pid),
-        ("tid", Self::Tid),
-        ("process", Self::Process),
-        ("cpu", Self::Cpu),
-        ("dso", Self::Dso),
-        ("symbol", Self::Symbol),
-        ("srcline", Self::SourceLine),
-        ("srcfile", Self::SourceFile),
-        ("vaddr_in_file", Self::Address),
-        ("tier", Self::Tier),
-        ("state", Self::State),
-        ("waker", Self::Waker),
-        ("client", Self::Client),
-        ("code", Self::Code),
-        ("interface", Self::Interface),
-        ("method", Self::Method),
-        ("operation", Self::Operation),
-        ("file", Self::File),
-        ("time", Self::Time),
-    ];
+    /// All but the fields.
+    fn all() -> impl Iterator<Item = Self> {
+        Self::iter().filter(|key| !matches!(key, Self::Field(_)))
+    }
 
     /// What to say of a word that is neither a key nor a field.
     pub fn unknown(name: &str) -> String {
-        let names = Self::NAMED.map(|(name, _)| name).join(", ");
+        let names = Vec::from_iter(Self::all().map(|key| key.name().to_owned())).join(", ");
         format!("unknown sort key `{name}`; the keys are {names}, and the fields of recorded tracepoints and probes")
     }
 
     /// As in `--sort`, and in JSON.
     pub fn name(&self) -> &str {
-        match self {
-            Self::Field(name) => name,
-            _ => Self::NAMED.into_iter().find(|(_, key)| key == self).map_or("", |(name, _)| name),
-        }
+        self.as_ref()
     }
 
     /// `detail`, and whatever else these keys need kept.
@@ -133,14 +117,10 @@ impl Key {
 
     /// Whether a profile that was read with `detail` can be sorted by this.
     pub fn is_kept_by(&self, detail: &Detail) -> bool {
-        match self {
-            Self::Pid | Self::Tid | Self::Process => detail.thread_ids,
-            Self::Cpu => detail.cpus,
-            Self::Time | Self::Operation => detail.times,
-            Self::File => detail.files,
-            Self::Field(name) => detail.fields.iter().any(|field| **field == **name),
-            _ => true,
-        }
+        let needed = Self::widen(std::slice::from_ref(self), Detail::default());
+        let parts = |it: &Detail| [it.thread_ids, it.cpus, it.times, it.files];
+        parts(&needed).into_iter().zip(parts(detail)).all(|(is_needed, is_kept)| is_kept || !is_needed)
+            && needed.fields.iter().all(|name| detail.fields.contains(name))
     }
 
     /// Whether it looks at the very place that was sampled. Callers have no rows then.
@@ -160,7 +140,7 @@ impl Key {
             Self::Cpu => group.cpu.map(|cpu| Value::Unsigned(cpu.into())),
             Self::Dso => Some(Value::Text(function.dso.clone())),
             Self::Symbol => function.symbol().map(|name| Value::Text(name.into())),
-            Self::Tier => function.tier.map(|tier| Value::Text(tier.name().into())),
+            Self::Tier => function.tier.map(|tier| Value::Text(tier.to_string().into())),
             Self::Time => Some(Value::Time(group.time)),
             Self::Operation => group.operation.map(|kind| Value::Text(profile.kind(kind).name.as_str().into())),
             _ if self.is_of_place() => group.place.and_then(|stack| self.value_at_place(profile, stack)),

@@ -1,6 +1,6 @@
 //! ART runs one Java method in up to three forms, each in a file of its own. They are shown as one.
 
-use rustc_hash::FxHashMap;
+use itertools::Itertools;
 
 use dp_profile::{FunctionId, Profile, Tier, method_name};
 
@@ -22,12 +22,8 @@ fn home_of(profile: &Profile, forms: &[FunctionId]) -> Option<FunctionId> {
 /// By function: the one that it is shown as.
 pub(super) fn merged_methods(profile: &Profile) -> Vec<FunctionId> {
     let mut shown_as = unmerged_methods(profile);
-    let mut forms_by_name = FxHashMap::<_, Vec<_>>::default();
-    for (function, &id) in profile.functions().iter().zip(&shown_as) {
-        if function.tier.is_some() {
-            forms_by_name.entry(method_name(&function.raw_name)).or_default().push(id);
-        }
-    }
+    let methods = shown_as.iter().copied().filter(|&id| profile.function(id).tier.is_some());
+    let mut forms_by_name = methods.into_group_map_by(|&id| method_name(&profile.function(id).raw_name));
     for forms in forms_by_name.values_mut() {
         // Overloads stay apart where their signatures are known, and then a form without one could be of either.
         let name = |id: &FunctionId| &profile.function(*id).raw_name;

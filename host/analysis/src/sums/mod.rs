@@ -24,8 +24,7 @@ mod tree;
 mod wait_kind;
 mod waits;
 
-pub(crate) use amounts::Amounts;
-pub use amounts::{heaviest_first, saturating_sum};
+pub use amounts::{Amounts, heaviest_first, saturating_sum};
 pub use branches::Branch;
 pub use dp_latency::Summary as CallSummary;
 pub(crate) use groups::Sums;

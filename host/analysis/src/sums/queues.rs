@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use dp_profile::{KindId, Operation, ProcessId, ThreadId};
-use rustc_hash::FxHashMap;
+use dp_profile::{KindId, Operation, ProcessId};
 
 use super::amounts::heaviest_first;
 use crate::select::{Selection, TimeSet};
@@ -67,13 +66,10 @@ fn load_of(operation: &Operation) -> Load {
 
 /// `calls` are all those to the server, selected or not, since any of them takes a thread.
 fn full_pool(server: ProcessId, calls: &[&Operation], selection: &Selection<'_>) -> Option<FullPool> {
-    let mut by_thread = FxHashMap::<ThreadId, Vec<Range<u64>>>::default();
-    for service in calls.iter().filter_map(|call| call.service.as_ref()) {
-        by_thread.entry(service.thread).or_default().push(service.times.clone());
-    }
-    let threads = by_thread.len();
-    let busy: Vec<_> = by_thread.into_values().map(TimeSet::union).collect();
-    let (all_busy, _) = overlaps(busy.iter().flat_map(|set| set.within(0..u64::MAX)), threads.max(1));
+    let services = calls.iter().filter_map(|call| call.service.as_ref());
+    let busy = TimeSet::by_key(services.map(|service| (service.thread, service.times.clone())));
+    let threads = busy.len();
+    let (all_busy, _) = overlaps(busy.values().flat_map(|set| set.within(0..u64::MAX)), threads.max(1));
     let is_awaited = |call: &&&Operation| selection.kind(call.kind).method().is_some_and(|it| !it.is_one_way());
     let waits =
         calls.iter().filter(is_awaited).filter(|call| selection.has_operation(call)).filter_map(|call| call.queued());
@@ -82,12 +78,8 @@ fn full_pool(server: ProcessId, calls: &[&Operation], selection: &Selection<'_>)
         TimeSet::union(Vec::from_iter(waits.flat_map(|times| all_busy.within(times.start.max(first)..times.end))));
     let length = full.length_within(0..u64::MAX);
     let share = |call: &&Operation| Some((load_of(call), full.length_within(call.service.as_ref()?.times.clone())));
-    (length >= SHORTEST_FULL).then(|| FullPool {
-        server,
-        threads,
-        length,
-        loads: heaviest_first(calls.iter().filter_map(share)),
-    })
+    let loads = heaviest_first(calls.iter().filter_map(share));
+    (length >= SHORTEST_FULL).then_some(FullPool { server, threads, length, loads })
 }
 
 /// Longest first.

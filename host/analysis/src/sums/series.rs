@@ -39,7 +39,7 @@ impl<'a> Sorting<'a> {
         let mut by_functions = FxHashMap::default();
         let mut places = FxHashMap::default();
         for origin in selection.stretches.origins() {
-            if !matches!(selection.context(origin.context).state, Some(State::Sleeping | State::Blocked)) {
+            if !matches!(selection.state_of(origin), Some(State::Sleeping | State::Blocked)) {
                 continue;
             }
             let mut functions: Vec<_> = selection.frames(origin.stack).map(|frame| frame.function).collect();
@@ -59,7 +59,7 @@ impl<'a> Sorting<'a> {
     /// The narrowest series that a sample belongs to. `None` for wall-clock time in no known state.
     pub fn series_of(&self, origin: &Origin) -> Option<Series> {
         let comm = origin.comm;
-        Some(match self.selection.context(origin.context).state {
+        Some(match self.selection.state_of(origin) {
             None if self.metric.is_wall_clock() => return None,
             None | Some(State::Running) => Series::WorkIn(self.selection.running_frame(origin.stack).function),
             Some(State::Runnable) => Series::WaitForCpu(comm),

@@ -205,7 +205,7 @@ fn describe(
         function,
         callee,
         thread: origin.thread,
-        state: selection.context(origin.context).state,
+        state: selection.state_of(&origin),
         is_outweighed: heaviest(by_series.iter().map(|(&series, &sum)| (series, sum))) != Some(series),
     })
 }

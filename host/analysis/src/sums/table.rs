@@ -43,7 +43,7 @@ impl Query {
 }
 
 /// The samples that the sort keys cannot tell apart.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Row {
     pub group: Group,
     /// Stands for all of the row's functions; it means something only where a sort key looks at it.
@@ -102,15 +102,8 @@ impl Rows<'_> {
         let code_key = self.code_keys[function.0 as usize]?;
         let index = *self.by_group_and_code.entry((group, code_key)).or_insert(self.list.len());
         if index == self.list.len() {
-            self.list.push(Row {
-                group: self.groups[group as usize],
-                function,
-                own: Weight::default(),
-                children: Weight::default(),
-                calls: Vec::new(),
-                own_calls: Vec::new(),
-                least_level: usize::MAX,
-            });
+            let group = self.groups[group as usize];
+            self.list.push(Row { group, function, least_level: usize::MAX, ..Row::default() });
         }
         Some(&mut self.list[index])
     }

@@ -95,7 +95,7 @@ impl Timeline {
                 by_state: vec![Default::default(); if is_wall_clock { quanta.count } else { 0 }],
                 activity: 0,
             });
-            let state = selection.context(moment.origin.context).state;
+            let state = selection.state_of(moment.origin);
             if !is_wall_clock || state.is_some_and(|state| state != State::Sleeping) {
                 strip.activity = strip.activity.saturating_add(moment.period);
             }

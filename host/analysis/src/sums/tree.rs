@@ -65,7 +65,6 @@ impl Strand {
 /// A node with its strands.
 struct Branch {
     node: Node,
-    strand_count: usize,
     strands: Vec<Strand>,
 }
 
@@ -82,9 +81,8 @@ impl Fork {
         let branch = self.branches.entry(function).or_insert_with(|| {
             let nothing = Weight::default();
             let node = Node { function, depths: (depth, depth), weight: nothing, ending: nothing, level };
-            Branch { node, strand_count: 0, strands: Vec::new() }
+            Branch { node, strands: Vec::new() }
         });
-        branch.strand_count += 1;
         branch.node.weight += weight;
         branch.node.depths = (branch.node.depths.0.min(depth), branch.node.depths.1.max(depth));
     }
@@ -96,7 +94,6 @@ impl Fork {
     /// Drops the branches whose period is under `least`.
     fn prune(&mut self, least: f64) {
         self.branches.retain(|_, branch| branch.node.weight.period as f64 >= least);
-        self.branches.values_mut().for_each(|branch| branch.strands.reserve_exact(branch.strand_count));
     }
 
     #[inline]
@@ -145,15 +142,10 @@ impl<'a> Walk<'a> {
         starts
     }
 
-    /// How many of the row's own calls come before `call`. That is `known` or, mostly, only a few more.
+    /// How many of the row's own calls come before `call`. That is at least `known`.
     #[inline]
     fn own_before(&self, call: u32, known: u32) -> u32 {
-        let rest = &self.own_calls[known as usize..];
-        let mut reach = 1;
-        while rest.get(reach).is_some_and(|&own| own < call) {
-            reach *= 2;
-        }
-        known + rest[..reach.min(rest.len())].partition_point(|&own| own < call) as u32
+        known + self.own_calls[known as usize..].partition_point(|&own| own < call) as u32
     }
 
     /// Visits a strand for each of `calls` that has samples going that way. `calls` are in the forest's order, none

@@ -2,13 +2,16 @@
 
 use dp_profile::{Function, FunctionKind};
 
-/// What a thread waits for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// What a thread waits for. It is displayed as in JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum WaitKind {
     Lock,
     /// A lock that it wants for writing, and that several readers may hold at once.
+    #[strum(to_string = "lock")]
     WriteLock,
     /// Java's `synchronized`.
+    #[strum(to_string = "lock")]
     Monitor,
     Condition,
     /// A reply.
@@ -150,27 +153,6 @@ impl WaitKind {
             IN_LIBRARIES.iter().find(|(kind, parts)| is_among(parts, it) && (*kind != Self::Poll || it.in_c_library))
         };
         libraries.iter().find_map(kind_of).map_or(Self::Other, |&(kind, _)| kind)
-    }
-
-    /// As in JSON.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Lock | Self::WriteLock | Self::Monitor => "lock",
-            Self::Condition => "condition",
-            Self::Binder => "binder",
-            Self::Pipe => "pipe",
-            Self::Socket => "socket",
-            Self::Poll => "poll",
-            Self::Join => "join",
-            Self::Sleep => "sleep",
-            Self::Storage => "storage",
-            Self::Reclaim => "reclaim",
-            Self::Compaction => "compaction",
-            Self::Swap => "swap",
-            Self::Stopped => "stopped",
-            Self::Recording => "recording",
-            Self::Other => "other",
-        }
     }
 
     pub fn is_lock(self) -> bool {

@@ -6,7 +6,7 @@ use dp_profile::{Metric, State, TextId, ThreadId, Waker, Weight, percent};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::amounts::saturating_sum;
+use super::amounts::{Amounts, saturating_sum};
 use super::idle::{Cause, cause_of};
 use super::paths::{PathId, Paths};
 use super::shape::Shape;
@@ -44,27 +44,24 @@ pub struct Place {
 pub struct Stay {
     pub weight: Weight,
     /// The part of it that each waker ended.
-    pub wakers: Sums<WokenBy, u64>,
+    pub wakers: Amounts<WokenBy>,
     /// The part of it in each of the sections that ART puts around a wait for a lock.
-    pub contentions: Sums<TextId, u64>,
+    pub contentions: Amounts<TextId>,
     /// The part of it that was for each file.
-    pub files: Sums<TextId, u64>,
+    pub files: Amounts<TextId>,
 }
 
 impl Stay {
     pub fn add(&mut self, other: &Self) {
         self.weight += other.weight;
-        for (waker, &time) in &other.wakers {
-            let sum = self.wakers.entry(waker.clone()).or_default();
-            *sum = sum.saturating_add(time);
-        }
-        other.contentions.iter().for_each(|(&name, &time)| add_to(self.contentions.entry(name).or_default(), time));
-        other.files.iter().for_each(|(&file, &time)| add_to(self.files.entry(file).or_default(), time));
+        self.wakers.add_all(other.wakers.iter());
+        self.contentions.add_all(other.contentions.iter());
+        self.files.add_all(other.files.iter());
     }
 }
 
 /// One thread's time.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct ThreadTimes {
     pub thread: ThreadId,
     /// Longest first.
@@ -73,11 +70,11 @@ pub struct ThreadTimes {
     pub is_idle: bool,
     waiting_for_work: u64,
     /// Its sleeps that no name explains, by place.
-    unexplained: Sums<PathId, u64>,
+    unexplained: Amounts<PathId>,
     /// The time that it may have kept another thread waiting, whose own sleep is unexplained.
     perhaps_awaited: u64,
     /// By the thread that ended them: the waits that were for work, and the others.
-    ended_for_work: FxHashMap<ThreadId, u64>,
+    ended_for_work: Amounts<ThreadId>,
     ended_otherwise: FxHashMap<ThreadId, Awaiting>,
 }
 
@@ -130,10 +127,11 @@ impl Waits {
         waits.threads.sort_by_cached_key(|times| {
             // Threads that lived equally long differ by microseconds, which must not decide their order.
             let known = times.total().saturating_sub(times.in_state(None));
-            let unexplained = saturating_sum(times.unexplained.values().copied().chain([times.perhaps_awaited]));
+            let unexplained =
+                saturating_sum(times.unexplained.iter().map(|(_, time)| time).chain([times.perhaps_awaited]));
             let certain = known.saturating_sub(times.waiting_for_work).saturating_sub(unexplained);
             let hundredths_of_a_second = (certain + unexplained / DISCOUNT_OF_UNEXPLAINED) / 10_000_000;
-            let is_recorder = selection.process(selection.thread(times.thread).process).is_recorder();
+            let is_recorder = selection.process_of(times.thread).is_recorder();
             (times.is_idle, is_recorder, Reverse(hundredths_of_a_second), Reverse(times.in_state(Some(State::Running))))
         });
         Some(waits)
@@ -146,7 +144,7 @@ impl Waits {
             let waited_for_cpu = times.in_state(Some(State::Runnable)).min(times.total() / 10);
             let judged = times.total() - waited_for_cpu;
             times.is_idle = percent(times.waiting_for_work, judged) >= IDLE_SHARE;
-            if let Some((&path, _)) = times.unexplained.iter().find(|&(_, &time)| percent(time, judged) >= IDLE_SHARE) {
+            if let Some((path, _)) = times.unexplained.iter().find(|&(_, time)| percent(time, judged) >= IDLE_SHARE) {
                 pools.entry(path).or_default().push(index);
             }
         }
@@ -196,7 +194,7 @@ impl Waits {
                     awaited.is_idle = false;
                     awaited.waiting_for_work = awaited.waiting_for_work.saturating_sub(time);
                     awaited.perhaps_awaited = time.saturating_sub(certain);
-                    for (next, time) in std::mem::take(&mut awaited.ended_for_work) {
+                    for (next, time) in awaited.ended_for_work.iter() {
                         awaited.ended_otherwise.entry(next).or_default().add(time, time.min(certain));
                     }
                     busy.push(place);
@@ -206,40 +204,23 @@ impl Waits {
     }
 }
 
-fn add_to(sum: &mut u64, time: u64) {
-    *sum = sum.saturating_add(time);
-}
-
 impl Awaiting {
     fn add(&mut self, time: u64, certain: u64) {
-        add_to(&mut self.time, time);
-        add_to(&mut self.certain, certain);
+        self.time = self.time.saturating_add(time);
+        self.certain = self.certain.saturating_add(certain);
     }
 }
 
 impl ThreadTimes {
-    fn new(thread: ThreadId) -> Self {
-        Self {
-            thread,
-            stays: Sums::default(),
-            is_idle: false,
-            waiting_for_work: 0,
-            unexplained: Sums::default(),
-            perhaps_awaited: 0,
-            ended_for_work: FxHashMap::default(),
-            ended_otherwise: FxHashMap::default(),
-        }
-    }
-
     fn judge_sleep(&mut self, cause: Cause, path: PathId, waker: Option<Waker>, time: u64) {
         match cause {
-            Cause::Work => add_to(&mut self.waiting_for_work, time),
-            Cause::Unknown => add_to(self.unexplained.entry(path).or_default(), time),
+            Cause::Work => self.waiting_for_work = self.waiting_for_work.saturating_add(time),
+            Cause::Unknown => self.unexplained.add(path, time),
             Cause::Hindrance => {}
         }
         let Some(Waker::Thread { thread, .. }) = waker else { return };
         match cause {
-            Cause::Work => add_to(self.ended_for_work.entry(thread).or_default(), time),
+            Cause::Work => self.ended_for_work.add(thread, time),
             Cause::Unknown => self.ended_otherwise.entry(thread).or_default().add(time, 0),
             Cause::Hindrance => self.ended_otherwise.entry(thread).or_default().add(time, time),
         }
@@ -250,23 +231,21 @@ fn sum_by_thread(selection: &Selection<'_>, paths: &Paths) -> Vec<ThreadTimes> {
     let mut by_thread = Sums::<ThreadId, ThreadTimes>::default();
     let mut causes = FxHashMap::default();
     for (origin, weight) in selection.weights(Metric::WallClock) {
-        let times = by_thread.entry(origin.thread).or_insert_with(|| ThreadTimes::new(origin.thread));
+        let times = by_thread.entry(origin.thread).or_default();
+        times.thread = origin.thread;
         let context = selection.context(origin.context);
         let path = paths.of(origin.stack);
         if matches!(context.state, Some(State::Sleeping) | None) {
             // The whole stack is judged, and not its path, which may hide the frames that tell.
-            let functions = || selection.frames(origin.stack).map(|frame| selection.function(frame.function));
-            let by_names = *causes.entry(origin.stack).or_insert_with(|| cause_of(functions()));
+            let by_names =
+                *causes.entry(origin.stack).or_insert_with(|| cause_of(selection.functions_of(origin.stack)));
             let cause = if context.served.is_some() { Cause::Hindrance } else { by_names };
             times.judge_sleep(cause, path, context.waker, weight.period);
         }
         let stay = times.stays.entry(Place { state: context.state, path }).or_default();
         stay.weight += weight;
-        context
-            .contention
-            .into_iter()
-            .for_each(|name| add_to(stay.contentions.entry(name).or_default(), weight.period));
-        context.file.into_iter().for_each(|file| add_to(stay.files.entry(file).or_default(), weight.period));
+        stay.contentions.add_all(context.contention.map(|name| (name, weight.period)));
+        stay.files.add_all(context.file.map(|file| (file, weight.period)));
         let woken_by = match context.waker {
             None => continue,
             Some(Waker::Interrupt | Waker::Timer) => WokenBy::Interrupt,
@@ -275,7 +254,7 @@ fn sum_by_thread(selection: &Selection<'_>, paths: &Paths) -> Vec<ThreadTimes> {
                 path: stack.map(|stack| paths.of(stack)),
             },
         };
-        add_to(stay.wakers.entry(woken_by).or_default(), weight.period);
+        stay.wakers.add(woken_by, weight.period);
     }
     for times in by_thread.values_mut() {
         times.stays.sort_by(|_, a, _, b| b.weight.period.cmp(&a.weight.period));
@@ -307,7 +286,8 @@ mod tests {
         assert_eq!((busy.thread, busy.total(), busy.in_state(Some(State::Running))), (ThreadId(1), 400 * MS, 100 * MS));
         let stay = &busy.stays[0];
         assert_eq!(stay.weight, Weight { period: 300 * MS, samples: 2 });
-        assert_eq!(stay.wakers[&WokenBy::Thread { comm: "one".into(), path: None }], 150 * MS);
+        let by_one = WokenBy::Thread { comm: "one".into(), path: None };
+        assert_eq!(Vec::from_iter(stay.wakers.iter()), [(WokenBy::Interrupt, 150 * MS), (by_one, 150 * MS)]);
     }
 
     #[test]

@@ -262,13 +262,8 @@ impl<'a> Explainer<'a> {
         }
         causes.sort_by_key(|cause| std::cmp::Reverse(cause.time));
         let [usual_speed, speed] = speeds;
-        Explanation {
-            total: saturating_sum(causes.iter().map(|cause| cause.time)),
-            subject,
-            causes,
-            speed,
-            usual_speed,
-        }
+        let total = saturating_sum(causes.iter().map(|cause| cause.time));
+        Explanation { subject, total, causes, speed, usual_speed }
     }
 
     fn add(&self, piece: &Piece<'_>, sum: &mut Sum) {
@@ -311,7 +306,7 @@ impl<'a> Explainer<'a> {
     /// By process. Processes that have one name, as the runs of one tool do, count as one.
     fn rivals(&self, rivals: Amounts<Occupant>) -> Vec<(Behind, u64)> {
         let profile = self.histories.profile;
-        let name_of = |rival: &Occupant| &profile.process(profile.thread(rival.thread).process).name;
+        let name_of = |rival: &Occupant| &profile.process_of(rival.thread).name;
         let rivals = rivals.heaviest_first();
         let by_name = heaviest_first(rivals.iter().map(|(rival, time)| (name_of(rival), *time)));
         let describe = |(name, time)| {

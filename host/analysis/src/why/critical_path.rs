@@ -36,7 +36,7 @@ fn cut_into_parts(profile: &Profile, criteria: &Criteria) -> (Vec<Part>, Chains)
     let mut parts = Vec::new();
     for (_, stretch) in profile.stretches.moments() {
         let Moment { origin: &origin, time, .. } = stretch;
-        let is_wait = matches!(profile.context(origin.context).state, Some(State::Sleeping | State::Blocked));
+        let is_wait = matches!(profile.state_of(&origin), Some(State::Sleeping | State::Blocked));
         let window = windows.of(profile.thread(origin.thread).tid).first_meeting(stretch.times());
         let Some(window) = window.filter(|_| is_wait && sieve.has_thread_of(&origin)) else {
             let end =
@@ -55,12 +55,8 @@ fn cut_into_parts(profile: &Profile, criteria: &Criteria) -> (Vec<Part>, Chains)
             };
             let stack = piece.stretch.map(|stretch| stretch.origin.stack);
             let end = ChainEnd { chain: piece.chain, thread: piece.thread, stack, marker };
-            parts.push(Part {
-                origin,
-                start: piece.times.start,
-                weight: Weight { period: piece.times.end - piece.times.start, samples: 1 },
-                end,
-            });
+            let weight = Weight { period: piece.times.end - piece.times.start, samples: 1 };
+            parts.push(Part { origin, start: piece.times.start, weight, end });
         });
     }
     (parts, walk.chains)

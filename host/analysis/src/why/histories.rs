@@ -69,8 +69,7 @@ impl<'a> Histories<'a> {
     pub fn new(profile: &'a Profile) -> Self {
         let mut kinds = FxHashMap::default();
         for origin in profile.stretches.origins() {
-            let functions = || profile.frames(origin.stack).map(|frame| profile.function(frame.function));
-            kinds.entry(origin.stack).or_insert_with(|| WaitKind::of(functions()));
+            kinds.entry(origin.stack).or_insert_with(|| WaitKind::of(profile.functions_of(origin.stack)));
         }
         let threads = profile.threads.iter().map(|_| History::default()).collect();
         let mut histories =
@@ -78,9 +77,8 @@ impl<'a> Histories<'a> {
         for (_, stretch) in profile.stretches.moments() {
             histories.threads[stretch.origin.thread.0 as usize].stretches.push(stretch);
         }
-        for operation in
-            profile.operations.iter().filter(|it| matches!(it.ending, Ending::Returned | Ending::BegunEarlier))
-        {
+        let has_returned = |it: &&Operation| matches!(it.ending, Ending::Returned | Ending::BegunEarlier);
+        for operation in profile.operations.iter().filter(has_returned) {
             let history = &mut histories.threads[operation.thread.0 as usize];
             history.last_return = history.last_return.max(operation.times.end);
         }
@@ -101,9 +99,7 @@ impl<'a> Histories<'a> {
         }
         for index in 0..killed_in.unwrap_or(self.of(woken).stretches.len()) {
             let stretch = self.of(woken).stretches[index];
-            let Some(Waker::Thread { thread, .. }) = self.profile.context(stretch.origin.context).waker else {
-                continue;
-            };
+            let Some(thread) = self.profile.waker_of(stretch.origin).and_then(Waker::thread) else { continue };
             let time = stretch.times().end;
             if let Some(lock) = self.lock_of(&stretch) {
                 self.releases.entry(lock).or_default().push(Release { time, thread });
@@ -116,15 +112,12 @@ impl<'a> Histories<'a> {
     /// A thread's last sleep, if that was on a futex, and what woke it was no release. A watchdog ends a deadlock so.
     fn find_killing(&self, thread: ThreadId) -> Option<usize> {
         let (profile, stretches) = (self.profile, &self.of(thread).stretches);
-        let has = |stack, names: &[&str]| {
-            profile.frames(stack).any(|it| names.contains(&&*profile.function(it.function).raw_name))
-        };
-        let is_own_sleep = |it: &Moment<'_>| {
-            profile.context(it.origin.context).state == Some(State::Sleeping) && !has(it.origin.stack, &DYING)
-        };
+        let has = |stack, names: &[&str]| profile.functions_of(stack).any(|it| names.contains(&&*it.raw_name));
+        let is_own_sleep =
+            |it: &Moment<'_>| profile.state_of(it.origin) == Some(State::Sleeping) && !has(it.origin.stack, &DYING);
         let index = stretches.iter().rposition(is_own_sleep)?;
         let wait = &stretches[index];
-        let Some(Waker::Thread { thread: waker, stack }) = profile.context(wait.origin.context).waker else {
+        let Some(Waker::Thread { thread: waker, stack }) = profile.waker_of(wait.origin) else {
             return None;
         };
         let is_foreign = profile.thread(waker).process != profile.thread(thread).process;

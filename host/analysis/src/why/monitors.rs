@@ -23,11 +23,8 @@ pub fn monitor_waits(selection: &Selection<'_>) -> Vec<(Option<ThreadId>, u64)> 
             rest.start = turn.times.end.min(rest.end);
             waits.push((Some(turn.holder), rest.start - turn.times.start));
         }
-        let holder = match context.waker {
-            _ if histories.last_wait(thread).is_some_and(|last| last.time <= part.time) => histories.holder_for(thread),
-            Some(Waker::Thread { thread, .. }) => Some(thread),
-            _ => None,
-        };
+        let is_last = histories.last_wait(thread).is_some_and(|last| last.time <= part.time);
+        let holder = if is_last { histories.holder_for(thread) } else { context.waker.and_then(Waker::thread) };
         waits.extend((!rest.is_empty()).then_some((holder, rest.end - rest.start)));
     }
     heaviest_first(waits.into_iter())

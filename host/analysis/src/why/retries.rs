@@ -9,6 +9,7 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use dp_profile::{Moment, StackId, State, ThreadId, Waker};
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::histories::Histories;
@@ -92,9 +93,7 @@ impl<'h, 'a> Influences<'h, 'a> {
                 continue;
             };
             let stretch = &stretches[before];
-            if let Some(Waker::Thread { thread: waker, .. }) =
-                self.histories.profile.context(stretch.origin.context).waker
-            {
+            if let Some(Waker::Thread { thread: waker, .. }) = self.histories.profile.waker_of(stretch.origin) {
                 self.reach(waker, stretch.times().end.min(time));
             }
             self.pending.push((stretch.time, thread));
@@ -112,16 +111,8 @@ impl<'h, 'a> Influences<'h, 'a> {
 
 /// The recorded threads that ended more than one of these stretches.
 fn regular_wakers(histories: &Histories<'_>, stretches: &[Moment<'_>]) -> FxHashSet<ThreadId> {
-    let (mut seen, mut regulars) = (FxHashSet::default(), FxHashSet::default());
-    for stretch in stretches {
-        if let Some(Waker::Thread { thread, .. }) = histories.profile.context(stretch.origin.context).waker
-            && histories.is_recorded(thread)
-            && !seen.insert(thread)
-        {
-            regulars.insert(thread);
-        }
-    }
-    regulars
+    let wakers = stretches.iter().filter_map(|stretch| histories.profile.waker_of(stretch.origin)?.thread());
+    wakers.filter(|&thread| histories.is_recorded(thread)).duplicates().collect()
 }
 
 /// Whether a wait that `waker` ended at `time` was only one more try at what `retry` got in the end.
@@ -146,7 +137,7 @@ fn ending_with(histories: &Histories<'_>, wait: &Moment<'_>, helpers: &Helpers) 
     // An event loop that answers after its time-out had a delayed message. The operation's own thread may as well be
     // reading until nothing more comes.
     let is_event_loop = histories.kind_of(wait) == WaitKind::Poll && wait.origin.thread != helpers.operations_thread;
-    let waker = match histories.profile.context(wait.origin.context).waker? {
+    let waker = match histories.profile.waker_of(wait.origin)? {
         Waker::Thread { thread, .. } => Some(thread),
         Waker::Timer if is_event_loop => None,
         _ => return None,

@@ -19,11 +19,12 @@ const MOST_ORDINARY: usize = 1000;
 const TAIL_FACTOR: u64 = 4;
 
 /// How the slow ones were told from the others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Basis {
     /// They took more nanoseconds than this.
     Over(u64),
     /// None stands out, so all are explained.
+    #[default]
     All,
     /// It is no operation, but a spike of the timeline.
     Spike,
@@ -32,7 +33,7 @@ pub enum Basis {
 }
 
 /// Operations of one name that are to be explained.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Subject {
     pub name: String,
     pub is_section: bool,
@@ -66,18 +67,7 @@ fn start_of_tail(lengths: &[u64], usual: u64) -> Option<u64> {
 
 impl Subject {
     pub(crate) fn of_time(name: String, basis: Basis, slow: Vec<(ThreadId, Range<u64>)>) -> Self {
-        Self {
-            name,
-            is_section: false,
-            is_async: false,
-            basis,
-            count: 1,
-            explained: 1,
-            open: 0,
-            usual: None,
-            slow,
-            ordinary: Vec::new(),
-        }
+        Self { name, basis, count: 1, explained: 1, slow, ..Self::default() }
     }
 
     /// `None` if none of them is slow.
@@ -130,33 +120,31 @@ impl Subject {
 
 /// The times that the chosen subjects explain, by thread.
 #[derive(Default)]
-struct Covered(FxHashMap<ThreadId, TimeSet>);
+struct Covered {
+    spans: Vec<(ThreadId, Range<u64>)>,
+    by_thread: FxHashMap<ThreadId, TimeSet>,
+}
 
 impl Covered {
+    fn length_within(&self, thread: ThreadId, times: &Range<u64>) -> u64 {
+        self.by_thread.get(&thread).map_or(0, |set| set.length_within(times.clone()))
+    }
+
     fn holds_most_of(&self, subject: &Subject) -> bool {
-        let within = |(thread, times): &(ThreadId, Range<u64>)| {
-            self.0.get(thread).map_or(0, |it| it.length_within(times.clone()))
-        };
-        saturating_sum(subject.slow.iter().map(within)) >= subject.time() / 2
+        let within = subject.slow.iter().map(|(thread, times)| self.length_within(*thread, times));
+        saturating_sum(within) >= subject.time() / 2
     }
 
     /// With the service of each binder call that is made in that time.
     fn add(&mut self, subject: &Subject, selection: &Selection<'_>) {
-        self.add_spans(subject.slow.iter().cloned());
-        let is_inside =
-            |call: &&Operation| self.0.get(&call.thread).is_some_and(|it| it.length_within(call.times.clone()) != 0);
-        let services = selection.operations.iter().filter(is_inside).filter_map(Operation::awaited_service);
-        self.add_spans(Vec::from_iter(services.map(|service| (service.thread, service.times.clone()))).into_iter());
+        self.add_spans(subject.slow.clone());
+        let inside = selection.operations.iter().filter(|call| self.length_within(call.thread, &call.times) != 0);
+        self.add_spans(inside.filter_map(Operation::awaited_service).map(|it| (it.thread, it.times.clone())).collect());
     }
 
-    fn add_spans(&mut self, spans: impl Iterator<Item = (ThreadId, Range<u64>)>) {
-        let mut by_thread = FxHashMap::<ThreadId, Vec<_>>::default();
-        spans.for_each(|(thread, times)| by_thread.entry(thread).or_default().push(times));
-        for (thread, mut ranges) in by_thread {
-            let set = self.0.entry(thread).or_default();
-            ranges.extend(set.within(0..u64::MAX));
-            *set = TimeSet::union(ranges);
-        }
+    fn add_spans(&mut self, spans: Vec<(ThreadId, Range<u64>)>) {
+        self.spans.extend(spans);
+        self.by_thread = TimeSet::by_key(self.spans.iter().cloned());
     }
 }
 

@@ -50,7 +50,7 @@ fn explain(profile: &Profile) -> Explanation {
 fn causes(sketch: Sketch) -> Vec<String> {
     let tell = |cause: &super::Cause| {
         let chain: String = cause.via.iter().map(|link| format!(" {}", link.thread.0)).collect();
-        format!("{} {} {}:{chain}", cause.time, cause.kind.name(), cause.thread.0)
+        format!("{} {} {}:{chain}", cause.time, cause.kind, cause.thread.0)
     };
     explain(&sketch.finish()).causes.iter().map(tell).collect()
 }

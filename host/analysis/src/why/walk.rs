@@ -15,7 +15,8 @@ use crate::select::cut;
 use crate::sums::WaitKind;
 
 /// What the thread at the end of a chain did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum CauseKind {
     Running,
     Runnable,
@@ -28,22 +29,6 @@ pub enum CauseKind {
     /// It waited for an interrupt, or for a thread that is not recorded.
     Outside,
     Unknown,
-}
-
-impl CauseKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Runnable => "runnable",
-            Self::Queued => "queued",
-            Self::Timer => "timer",
-            Self::Storage => "storage",
-            Self::Memory => "memory",
-            Self::Stopped => "stopped",
-            Self::Outside => "outside",
-            Self::Unknown => "unknown",
-        }
-    }
 }
 
 /// How a wait stood that had not ended when the recording did.
@@ -127,17 +112,9 @@ impl<'h, 'a> Walk<'h, 'a> {
         let histories = self.histories;
         let wait = stretch.map_or(WaitKind::Other, |stretch| histories.kind_of(&stretch));
         let Task { thread, chain, ref times, .. } = *task;
-        let piece = Piece {
-            times: times.clone(),
-            chain,
-            thread,
-            stretch,
-            kind: CauseKind::Unknown,
-            wait,
-            awaited: None,
-            stuck: None,
-        };
-        match stretch.map(|stretch| histories.profile.context(stretch.origin.context).state) {
+        let kind = CauseKind::Unknown;
+        let piece = Piece { times: times.clone(), chain, thread, stretch, kind, wait, awaited: None, stuck: None };
+        match stretch.map(|stretch| histories.profile.state_of(stretch.origin)) {
             Some(Some(State::Running)) if wait.is_for_memory() => self.end(piece, CauseKind::Memory),
             Some(Some(State::Running)) => self.end(piece, CauseKind::Running),
             Some(Some(State::Runnable)) => self.end(piece, CauseKind::Runnable),
@@ -242,16 +219,11 @@ impl<'h, 'a> Walk<'h, 'a> {
         let (histories, depth) = (self.histories, task.depth);
         let context = histories.profile.context(stretch.origin.context);
         let is_unexplained_block = context.state == Some(State::Blocked) && piece.wait == WaitKind::Other;
-        match context.file {
-            Some(file)
-                if histories.profile.is_anonymous_memory(file)
-                    && !piece.wait.is_for_memory()
-                    && !piece.wait.is_lock() =>
-            {
-                piece.wait = WaitKind::Swap;
-            }
-            Some(_) if is_unexplained_block => piece.wait = WaitKind::Storage,
-            _ => {}
+        let is_anonymous = context.file.is_some_and(|file| histories.profile.is_anonymous_memory(file));
+        if is_anonymous && !piece.wait.is_for_memory() && !piece.wait.is_lock() {
+            piece.wait = WaitKind::Swap;
+        } else if context.file.is_some() && is_unexplained_block {
+            piece.wait = WaitKind::Storage;
         }
         let is_last = histories.last_wait(piece.thread).is_some_and(|last| last.time == stretch.time);
         // A disk's wait may be ended by any thread that finishes its I/O, and is not that thread's fault.

@@ -90,7 +90,7 @@ impl Companions {
         let stated = on_this_machine(path).unwrap_or(name.as_ref());
         let nearby = folders.flat_map(move |folder| [folder.join(stated), folder.join(name)]);
         let paths = [stated.to_owned()].into_iter().chain(nearby).chain(self.places.named(name).cloned());
-        self.places.packed.file(member).into_iter().chain(paths.filter_map(|path| open(&path)))
+        self.places.packed_file(member).into_iter().chain(paths.filter_map(|path| open(&path)))
     }
 
     fn note_used(&self, member: &str, elf: &Elf) {

@@ -2,19 +2,20 @@ use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
 use dp_analysis::{Quality, Selection};
-use dp_annotate::{Annotation, Subject, Syntax};
+use dp_annotate::{Annotation, Subject};
 use dp_args::{Spelling, note};
 use dp_perfdata::attr::field;
 use dp_profile::{Detail, Metric, Profile, Recording};
 use dp_views::layout::{Figure, Listing, ListingStyle, PercentType};
 use dp_views::{json, tui};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::command::{Command, Setting};
 use crate::flags::{CODE, FILTER, PLACES, command, percentage};
 use crate::load::select;
 use crate::terminal;
-use crate::usage::usage;
+use crate::usage::{forbid, usage};
 
 command! {
     /// Show a function's instructions and source, with their samples. With no symbol, the hottest functions.
@@ -79,22 +80,8 @@ command! {
 
 const HOTTEST: usize = 5;
 
-/// Those that can be annotated, and why each of the others cannot.
-fn annotate_all(selection: &Selection<'_>, subjects: Vec<Subject>, syntax: Syntax) -> (Vec<Annotation>, Vec<String>) {
-    let mut annotations = Vec::new();
-    let mut failures = Vec::new();
-    for subject in subjects {
-        match Annotation::new(selection, subject, syntax) {
-            Ok(annotation) => annotations.push(annotation),
-            Err(error) => failures.push(format!("{error:#}")),
-        }
-    }
-    (annotations, failures)
-}
-
 fn style(flags: &Annotate) -> Result<ListingStyle> {
     let figure = match (flags.show_nr_samples, flags.show_total_period) {
-        _ if flags.source && flags.no_source => return Err(usage("choose one of --source and --no-source")),
         (true, true) => return Err(usage("choose one of -n and --show-total-period")),
         (true, false) => Figure::Samples,
         (false, true) => Figure::Period,
@@ -103,7 +90,7 @@ fn style(flags: &Annotate) -> Result<ListingStyle> {
     Ok(ListingStyle {
         figure,
         percent_type: flags.percent_type,
-        source: !flags.no_source,
+        hides_source: flags.no_source,
         bytes: flags.asm_raw,
         line_numbers: flags.print_line,
         full_paths: flags.full_paths,
@@ -112,10 +99,6 @@ fn style(flags: &Annotate) -> Result<ListingStyle> {
 }
 
 impl Annotate {
-    fn read(&self, recording: &Recording, detail: Detail) -> Result<Profile> {
-        self.places().read_recording(recording, Detail { thread_ids: false, ..detail }, &self.criteria()?)
-    }
-
     /// The functions that were asked for.
     fn choose(&self, selection: &Selection<'_>) -> Result<Vec<Subject>> {
         if let Some(name) = self.symbol.as_ref().or(self.symbol_flag.as_ref()) {
@@ -123,17 +106,7 @@ impl Annotate {
         }
         let takes_all = !selection.criteria().filter.symbols.is_empty() || self.percent_limit.is_some();
         let hottest = Subject::hottest(selection, Metric::FIRST_EVENT).into_iter();
-        Ok(hottest.take(if takes_all { usize::MAX } else { HOTTEST }).map(Subject::from).collect())
-    }
-
-    fn check(&self) -> Result<()> {
-        if self.symbol.is_some() && self.symbol_flag.is_some() {
-            Err(usage("name one symbol; --symbols takes several"))
-        } else if self.tui && (self.stdio || self.json) {
-            Err(usage("choose one of --tui, --stdio and --json"))
-        } else {
-            self.criteria().map(drop)
-        }
+        Ok(hottest.take(if takes_all { usize::MAX } else { HOTTEST }).map(|id| selection.function(id).into()).collect())
     }
 
     fn print(
@@ -163,12 +136,12 @@ impl Annotate {
             ensure!(!subjects.is_empty(), "no function has {limit}% of the samples; lower --percent-limit");
         }
         let syntax = disassembly.syntax;
-        let ((annotations, failures), quality) =
-            Quality::beside(selection, || annotate_all(selection, subjects, syntax));
+        let annotate_all = || subjects.into_iter().map(|it| Annotation::new(selection, it, syntax)).partition_result();
+        let ((annotations, failures), quality): ((Vec<_>, Vec<_>), _) = Quality::beside(selection, annotate_all);
         if annotations.is_empty() && !self.skip_missing {
-            bail!("{}", failures[0]);
+            bail!("{:#}", failures[0]);
         } else if !self.skip_missing && !self.quiet {
-            failures.iter().for_each(|failure| note!("warning: {failure}"));
+            failures.iter().for_each(|failure| note!("warning: {failure:#}"));
         }
         if self.json {
             let functions: Value =
@@ -210,17 +183,21 @@ impl Command for Annotate {
     };
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
-        self.check()?;
+        forbid(self.symbol.is_some() && self.symbol_flag.is_some(), "name one symbol; --symbols takes several")?;
+        forbid(self.tui && (self.stdio || self.json), "choose one of --tui, --stdio and --json")?;
+        forbid(self.source && self.no_source, "choose one of --source and --no-source")?;
+        let criteria = self.criteria()?;
         let disassembly = tui::Disassembly { style: style(self)?, ..self.disassembly()? };
         let recording = Recording::open(&self.input)?;
-        let profile = self.read(&recording, Detail::FLAT)?;
-        let selection = select(&profile, self.criteria()?)?;
+        let read = |detail| self.places().read_recording(&recording, Detail { thread_ids: false, ..detail }, &criteria);
+        let profile = read(Detail::flat())?;
+        let selection = select(&profile, criteria.clone())?;
         match self.choose(&selection) {
             Ok(subjects) => self.show(&selection, subjects, disassembly)?,
             // An inlined function that only calls others shows in the stacks alone.
             Err(_) if profile.events().iter().any(|event| event.attr.samples(field::CALLCHAIN)) => {
-                let profile = self.read(&recording, Detail { inlined: false, ..Detail::STACKS })?;
-                let selection = Selection::new(&profile, self.criteria()?)?;
+                let profile = read(Detail { inlined: false, ..Detail::with_stacks() })?;
+                let selection = Selection::new(&profile, criteria.clone())?;
                 self.show(&selection, self.choose(&selection)?, disassembly)?;
             }
             Err(error) => return Err(error),

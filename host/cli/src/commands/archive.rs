@@ -32,21 +32,12 @@ impl Command for Archive {
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
         let input = self.recording.as_ref().unwrap_or(&self.input);
-        let beside = || {
-            PathBuf::from(format!(
-                "{}.tar.zst",
-                if input.as_os_str() == "-" { "perf.data".into() } else { input.to_string_lossy() }
-            ))
-        };
+        let name = if input.as_os_str() == "-" { "perf.data".into() } else { input.to_string_lossy() };
+        let beside = || PathBuf::from(format!("{name}.tar.zst"));
         let recording = Recording::open(input)?;
         let mut output = Output::create(&self.output.clone().unwrap_or_else(beside))?;
-        let profile = self.places().read_recording(
-            &recording,
-            // Looking for inlined calls finds the split debug information.
-            Detail::STACKS,
-            &Criteria::default(),
-        )?;
-
+        // Looking for inlined calls finds the split debug information.
+        let profile = self.places().read_recording(&recording, Detail::with_stacks(), &Criteria::default())?;
         for module in profile.library.opened() {
             if module.files.code.is_none() && module.name.starts_with('/') && module.identity.is_some() {
                 note!("warning: {} is not packed: {}", module.name, module.why_missing());

@@ -48,7 +48,7 @@ impl Command for BuildidList {
         let recording = Recording::open(&self.input)?;
         let mut listed = recording.header.build_ids.clone();
         if self.with_hits {
-            let detail = Detail { inlined: false, thread_ids: false, ..Detail::STACKS };
+            let detail = Detail { inlined: false, thread_ids: false, ..Detail::with_stacks() };
             let profile = Places::default().read_recording(&recording, detail, &Criteria::default())?;
             let hit = hit_paths(&profile);
             listed.retain(|path, _| hit.contains(path.as_str()));

@@ -14,7 +14,7 @@ use crate::flags::{CODE, FILTER, PLACES, STACKS, command};
 use crate::load::{select, warn_of_findings};
 use crate::terminal;
 use crate::transfer::Output;
-use crate::usage::usage;
+use crate::usage::{forbid, usage};
 
 command! {
     /// Write the samples as an interactive page, as a flame graph, or for another tool.
@@ -69,9 +69,8 @@ impl Command for Export {
         let format = self.format(path)?;
         let criteria = self.criteria()?;
         let mut disassembly = self.disassembly()?;
-        if self.source && format.name != "html" {
-            return Err(usage("only the page can hold source code; leave out --source"));
-        } else if !self.source {
+        forbid(self.source && format.name != "html", "only the page can hold source code; leave out --source")?;
+        if !self.source {
             if format.name == "html" && !(self.source_dir.is_empty() && self.prefix_map.is_empty()) {
                 note!("warning: the page holds source code only with --source");
             }
@@ -113,12 +112,9 @@ impl Command for Export {
 impl Export {
     /// `path` is `None` for stdout.
     fn format(&self, path: Option<&Path>) -> Result<Format> {
-        let Some(format) = self.format.or_else(|| Format::of_file(path?)) else {
-            return Err(usage(format!(
-                "choose a format with --format, or by the name after -o: {}",
-                Format::choices()
-            )));
-        };
+        let unknown =
+            || usage(format!("choose a format with --format, or by the name after -o: {}", Format::choices()));
+        let format = self.format.or_else(|| Format::of_file(path?)).ok_or_else(unknown)?;
         if format.is_binary && path.is_none() && io::stdout().is_terminal() {
             return Err(usage(format!("{}'s format is binary; name a file with -o", format.name)));
         }

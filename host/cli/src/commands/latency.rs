@@ -4,7 +4,6 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use dp_analysis::{CallSummary as Summary, Calls, Criteria, Named, Quality, Selection, calls_by_name};
 use dp_args::Spelling;
-use dp_args::message::printable;
 use dp_args::shell::shell_argument;
 use dp_perfdata::features::meta;
 use dp_profile::{Detail, Profile, Subject};
@@ -14,7 +13,7 @@ use serde_json::{Value, json};
 use crate::command::{Command, Setting};
 use crate::flags::{FILTER, PLACES, command, duration_flag, input_flag};
 use crate::terminal;
-use crate::usage::usage;
+use crate::usage::forbid;
 
 const SLOWEST_IN_TEXT: usize = 5;
 const SLOWEST_IN_JSON: usize = 10;
@@ -134,9 +133,7 @@ impl Latency {
         lines.extend(selection.stray_markers.findings());
         lines.extend(Quality::of_recording(selection).findings);
         lines.extend(next_step(selection, &summaries, &self.input));
-        for line in lines {
-            writeln!(printer.out, "{}", printable(&line))?;
-        }
+        lines.iter().try_for_each(|line| printer.line(line))?;
         Ok(printer.out.flush()?)
     }
 }
@@ -149,15 +146,13 @@ impl Command for Latency {
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
         let mut criteria = self.criteria()?;
-        if self.json && self.stdio {
-            return Err(usage("choose one of --stdio and --json"));
-        } else if criteria.chooses_samples() {
-            return Err(usage(
-                "--state, --cpu, --dsos, --weight and --follow-binder choose samples, not calls; use them with report",
-            ));
-        }
+        forbid(self.json && self.stdio, "choose one of --stdio and --json")?;
+        forbid(
+            criteria.chooses_samples(),
+            "--state, --cpu, --dsos, --weight and --follow-binder choose samples, not calls; use them with report",
+        )?;
         let patterns = [self.names.clone(), std::mem::take(&mut criteria.filter.symbols)].concat();
-        let detail = criteria.widen(Detail { thread_ids: true, ..Detail::FLAT });
+        let detail = criteria.widen(Detail { thread_ids: true, ..Detail::flat() });
         let profile = self.places().read(&self.input, detail, &Criteria::default())?;
         ensure!(!profile.kinds.is_empty(), "{}", why_no_operations(&profile));
         let selection = Selection::new(&profile, criteria)?;

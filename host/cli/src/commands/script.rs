@@ -110,7 +110,7 @@ impl Command for Script {
             return Ok(printer.out.flush()?);
         }
         let mut script = script::Script::new(&mut printer.out, style);
-        let detail = Detail { stacks: !self.hide_call_graph, inlined: !self.no_inline, ..Detail::FLAT };
+        let detail = Detail { stacks: !self.hide_call_graph, inlined: !self.no_inline, ..Detail::flat() };
         let profile = if criteria.moves_stacks() {
             // A client's stacks are known only once its server's are.
             let profile = self.places().read_recording(&recording, detail, &criteria)?;

@@ -13,7 +13,7 @@ use crate::command::{Command, Setting};
 use crate::flags::{FILTER, PLACES, command, quantum};
 use crate::load::select;
 use crate::terminal;
-use crate::usage::usage;
+use crate::usage::forbid;
 
 const QUANTA_IN_JSON: usize = 500;
 const COLUMNS_IN_A_PIPE: usize = 100;
@@ -70,9 +70,8 @@ impl Timeline {
                 events.push(timeline::json(selection, &timeline, &spikes(selection, metric)));
             }
         }
-        Ok(terminal::print_json(
-            &json!({"events": events, "operations": timeline::operations_json(selection), "quality": json::quality(&Quality::of(selection))}),
-        )?)
+        let (operations, quality) = (timeline::operations_json(selection), json::quality(&Quality::of(selection)));
+        Ok(terminal::print_json(&json!({"events": events, "operations": operations, "quality": quality}))?)
     }
 
     fn print_text(&self, selection: &Selection<'_>) -> Result<()> {
@@ -98,11 +97,9 @@ impl Command for Timeline {
         Spelling { includes: &[&FILTER, &PLACES], aliases: &[("--stdio2", "--stdio")], ..Spelling::PLAIN };
 
     fn run(&self, _: &Setting<'_>) -> Result<()> {
-        if self.json && self.stdio {
-            return Err(usage("choose one of --stdio and --json"));
-        }
+        forbid(self.json && self.stdio, "choose one of --stdio and --json")?;
         // A wait is told by its stack.
-        let detail = Detail { times: true, inlined: false, ..Detail::STACKS };
+        let detail = Detail { times: true, inlined: false, ..Detail::with_stacks() };
         let profile = self.places().read(&self.input, detail, &self.criteria()?)?;
         ensure!(
             profile.events().iter().any(|event| event.attr.samples(field::TIME)),

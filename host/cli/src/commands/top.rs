@@ -2,7 +2,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use dp_analysis::{Key, Query, Shape};
-use dp_annotate::Sources;
 use dp_args::Top;
 use dp_profile::Detail;
 use dp_views::layout::Column;
@@ -13,17 +12,14 @@ use crate::live::{Link, Live};
 use crate::load::check_folders;
 use crate::terminal;
 use crate::transfer::Origin;
-use crate::usage::usage;
+use crate::usage::{forbid, usage};
 
 /// Otherwise the device prints its plain table.
 pub fn wants_browser(flags: &Top) -> Result<bool> {
     let is_plain = flags.stdio || flags.batch || flags.stream || flags.iterations.is_some() || flags.entries.is_some();
-    match terminal::is_interactive() && !is_plain {
-        false if !flags.symfs.is_empty() => {
-            Err(usage("the plain table has the device's names; --symfs needs the browser"))
-        }
-        answer => Ok(answer),
-    }
+    let browses = terminal::is_interactive() && !is_plain;
+    forbid(!browses && !flags.symfs.is_empty(), "the plain table has the device's names; --symfs needs the browser")?;
+    Ok(browses)
 }
 
 pub fn run(flags: &Top, words: Vec<String>, connect: impl FnOnce() -> Result<Origin>) -> Result<u8> {
@@ -34,15 +30,14 @@ pub fn run(flags: &Top, words: Vec<String>, connect: impl FnOnce() -> Result<Ori
         return Err(usage(format!("top cannot sort by `{name}`; use comm, pid, tid, cpu, dso, symbol or state")));
     }
     let has_stacks = flags.counts_callers();
-    let detail = Key::widen(&keys, Detail { thread_ids: false, stacks: has_stacks, ..Detail::FLAT });
+    let detail = Key::widen(&keys, Detail { thread_ids: false, stacks: has_stacks, ..Detail::flat() });
     let origin = Origin { shows_progress: false, ..connect()? };
     let mut link = Link::start(origin.device.clone(), words);
     let browsed = Live::start(&mut link, origin, flags, &symfs, detail).and_then(|live| {
         let Some(live) = live else { return Ok(()) };
         let query = Query::new(keys, has_stacks, Shape::default());
-        let style = ReportStyle::new(Column::usual(&query.keys));
-        let sources = Sources::new(Vec::new(), Vec::new());
-        let disassembly = Disassembly { syntax: Default::default(), style: Default::default(), sources };
+        let style = ReportStyle { columns: Column::usual(&query.keys), ..ReportStyle::default() };
+        let disassembly = Disassembly::default();
         live.browse(|all| Browser::new(Some(Report::new(all, query, style)), disassembly, terminal::has_colour()))
     });
     browsed.and(link.finish())

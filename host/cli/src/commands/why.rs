@@ -3,11 +3,11 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use dp_analysis::{Basis, Behind, CauseKind, Criteria, Explanation, Quality};
 use dp_args::Spelling;
-use dp_args::message::printable;
 use dp_args::shell::shell_argument;
 use dp_perfdata::features::meta;
 use dp_profile::{Detail, Profile, percent};
-use dp_views::why::{Findings, WhyStyle};
+use dp_views::layout::Extent;
+use dp_views::why::Findings;
 use dp_views::{json, why};
 
 use crate::command::{Command, Setting};
@@ -115,7 +115,7 @@ impl Command for Why {
         )?;
         let inside = std::mem::take(&mut criteria.inside);
         let names = [self.names.clone(), inside, std::mem::take(&mut criteria.filter.symbols)].concat();
-        let detail = Detail { times: true, cpus: true, files: true, ..Detail::STACKS };
+        let detail = Detail { times: true, cpus: true, files: true, ..Detail::with_stacks() };
         let profile = self.places().read(&self.input, detail, &Criteria::default())?;
         ensure!(profile.has_wall_clock, "why needs each thread's waits; record with --why");
 
@@ -130,11 +130,11 @@ impl Command for Why {
             return Ok(terminal::print_json(&value)?);
         }
         let mut printer = terminal::printer();
-        let style = WhyStyle { width: printer.prose_width(), shows_all: self.all };
+        let style = Extent { width: printer.prose_width(), shows_all: self.all };
         printer.lines(&why::lines(&findings, style))?;
         let next_step = findings.explanations.first().and_then(|first| self.next_step(first));
         for line in quality.findings.into_iter().chain(advice).chain(next_step) {
-            writeln!(printer.out, "{}", printable(&line))?;
+            printer.line(&line)?;
         }
         Ok(printer.out.flush()?)
     }

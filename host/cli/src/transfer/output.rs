@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::load::check_files_are_whole;
-use crate::usage::usage;
+use crate::usage::forbid;
 
 /// A file that is being written. It has no name until it is committed, so it goes with the program,
 /// however that ends.
@@ -51,11 +51,9 @@ impl Output {
 
     /// For a file that is made from `recordings`, and must not replace one of them.
     pub fn apart_from(path: &Path, recordings: &[&Path]) -> Result<Self> {
-        if let Ok(target) = path.canonicalize()
-            && recordings.iter().any(|recording| recording.canonicalize().is_ok_and(|other| other == target))
-        {
-            return Err(usage("-o names the recording itself; choose another file"));
-        }
+        let target = path.canonicalize().ok();
+        let is_input = recordings.iter().any(|recording| target.is_some() && recording.canonicalize().ok() == target);
+        forbid(is_input, "-o names the recording itself; choose another file")?;
         Self::create(path)
     }
 

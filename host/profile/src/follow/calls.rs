@@ -10,7 +10,6 @@ use dp_unwind::End;
 use rustc_hash::FxHashMap;
 
 use super::sightings::Sightings;
-use super::tasks::Tasks;
 use crate::builder::Builder;
 use crate::model::{Ending, Function, Kind, KindId, Operation, Profile, Subject};
 
@@ -54,14 +53,7 @@ impl TimedFunctions {
     }
 
     /// Returns whether the record was the hit of one of the probes, which is no sample to count.
-    pub fn follow(
-        &mut self,
-        events: &Events,
-        raw: Raw<'_>,
-        record: &Record<'_>,
-        tasks: &mut dyn Tasks,
-        builder: &mut Builder,
-    ) -> bool {
+    pub fn follow(&mut self, events: &Events, raw: Raw<'_>, record: &Record<'_>, builder: &mut Builder) -> bool {
         self.losses.watch(events, raw, &mut self.gaps);
         if matches!(record, Record::Lost(_)) && !self.losses.is_loss_of_times(events, raw) {
             return false;
@@ -70,7 +62,7 @@ impl TimedFunctions {
         let hit = self.pairing.follow(record);
         let (Record::Sample(_, sample), false) = (record, hit == Hit::Other) else { return false };
         builder.reach(sample.time);
-        let thread = tasks.runner(sample.pid, sample.tid, builder).thread;
+        let thread = builder.runner(sample.pid, sample.tid).thread;
         self.threads.insert(sample.tid, thread);
         match hit {
             Hit::Ended(call) => {
@@ -98,11 +90,10 @@ impl TimedFunctions {
         let may_be_hidden = function.probes.iter().any(|it| it.role == Role::CalleeReturn || it.fields_at.is_none());
         let is_unwound = profile.library.header.chain_style().has_marks && profile.end(stack) == End::Root;
         let is_it = |other: &Function| answers_to(&other.raw_name, &function.name);
-        let functions = || profile.frames(stack).map(|frame| profile.function(frame.function));
         !may_be_hidden
             && is_unwound
-            && functions().any(|it| it.is_entry_point)
-            && !functions().any(is_it)
+            && profile.functions_of(stack).any(|it| it.is_entry_point)
+            && !profile.functions_of(stack).any(is_it)
             && profile.functions().iter().any(is_it)
     }
 

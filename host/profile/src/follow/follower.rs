@@ -18,7 +18,6 @@ use super::cpus;
 use super::files::AwaitedFiles;
 use super::frames::{Frames, stack_of};
 use super::sections::Sections;
-use super::tasks::Tasks;
 use crate::builder::Builder;
 use crate::input::{Order, Recording};
 use crate::model::{Context, Metric, Origin, Profile, Served, Weight};
@@ -58,17 +57,17 @@ impl Follower {
         profile.has_markers = roles.has_markers();
         profile.detail.thread_ids = true;
         profile.bookkeeping = roles.bookkeeping_events(header).into_iter().map(|it| Metric::Event(it as u16)).collect();
-        let has_stacks = header
-            .events
-            .list
-            .iter()
-            .any(|it| it.name != CALLERS && it.attr.samples(field::CALLCHAIN | field::STACK_USER));
+        let mut events = header.events.list.iter().filter(|event| event.name != CALLERS);
+        let has_stacks = events.any(|event| event.attr.samples(field::CALLCHAIN | field::STACK_USER));
         profile.stretches_have_stacks = has_stacks && profile.detail.stacks;
         let losses = LossWatch::new(header);
         cpus::begin(profile);
+        if roles.has_wall_clock {
+            builder.allow_markers();
+        }
         Some(Self {
             sections: roles.has_markers().then(Sections::default),
-            files: (roles.has_files() && profile.detail.files).then(AwaitedFiles::default),
+            files: (roles.has_files() && builder.profile.detail.files).then(AwaitedFiles::default),
             futexes: FxHashMap::default(),
             schedule: Schedule::new(roles.has_switch_records),
             binder: roles.has_binder().then(BinderCalls::default),
@@ -109,14 +108,7 @@ impl Follower {
 
     /// Takes in any record but a sample.
     #[inline]
-    pub fn record(
-        &mut self,
-        events: &Events,
-        raw: Raw<'_>,
-        record: &Record<'_>,
-        tasks: &mut impl Tasks,
-        builder: &mut Builder,
-    ) {
+    pub fn record(&mut self, events: &Events, raw: Raw<'_>, record: &Record<'_>, builder: &mut Builder) {
         if !self.knows_gaps {
             self.losses.watch(events, raw, &mut self.schedule.gaps);
         }
@@ -128,13 +120,13 @@ impl Follower {
             _ => events.time_of(raw),
         };
         if self.roles.has_wall_clock {
-            self.schedule.take_record(record, time, |pid, tid| tasks.runner(pid, tid, builder));
+            self.schedule.take_record(record, time, |pid, tid| builder.runner(pid, tid));
             if let Record::Fork(task) = record
                 && !task.is_synthetic
                 && builder.profile.detail.times
             {
-                let starter = tasks.runner(task.parent_pid, task.parent_tid, builder).thread;
-                let thread = tasks.runner(task.pid, task.tid, builder).thread;
+                let starter = builder.runner(task.parent_pid, task.parent_tid).thread;
+                let thread = builder.runner(task.pid, task.tid).thread;
                 builder.add_starter(thread, starter);
             }
         }
@@ -152,9 +144,9 @@ impl Follower {
         let is_traced = || self.roles.binder_sends().is_some_and(|event| self.losses.is_traced(event));
         binder.sightings.note(record, time);
         match record {
-            Record::Exit(task) => binder.exit(task.tid, time, tasks, builder),
+            Record::Exit(task) => binder.exit(task.tid, time, builder),
             Record::Lost(_) if self.losses.is_loss_of_times(events, raw) || is_loss_of_trace && is_traced() => {
-                for tid in binder.lose_track(tasks, builder) {
+                for tid in binder.lose_track(builder) {
                     self.schedule.set_job(tid, time, None);
                 }
             }
@@ -164,14 +156,7 @@ impl Follower {
 
     /// Takes in a sample, and adds to its origin what is known of its thread. Returns whether an event has occurred.
     #[inline]
-    pub fn sample(
-        &mut self,
-        event: usize,
-        origin: &mut Origin,
-        sample: &Sample<'_>,
-        tasks: &mut impl Tasks,
-        builder: &mut Builder,
-    ) -> bool {
+    pub fn sample(&mut self, event: usize, origin: &mut Origin, sample: &Sample<'_>, builder: &mut Builder) -> bool {
         self.now = self.now.max(sample.time);
         let runner = Runner { thread: origin.thread, comm: origin.comm };
         let role = self.roles.get(event);
@@ -189,7 +174,7 @@ impl Follower {
             }
             (Some(Role::Handover(fields)), ..) => {
                 let ended = fields.tid.number(sample.raw).filter(|_| sample.tid == -1);
-                let thread = ended.map_or(origin.thread, |tid| tasks.runner(sample.pid, tid as i32, builder).thread);
+                let thread = ended.map_or(origin.thread, |tid| builder.runner(sample.pid, tid as i32).thread);
                 cpus::switch(fields, sample, thread, &mut builder.profile);
             }
             (Some(Role::Frequency(fields)), ..) => _ = cpus::frequency(fields, sample, &mut builder.profile),
@@ -207,7 +192,7 @@ impl Follower {
             _ => {}
         }
         if let Some(binder) = &mut self.binder {
-            binder.take_sample(role, seen, origin.stack, sample, tasks, builder);
+            binder.take_sample(role, seen, origin.stack, sample, builder);
             if let (Some(Role::BinderSend(_)), Some(sections)) = (role, &self.sections)
                 && let Some(section) = sections.aidl_around(seen.tid).filter(|section| !section.is_server)
             {
@@ -293,9 +278,9 @@ impl Follower {
         &mut self.schedule
     }
 
-    pub fn finish(self, tasks: &mut dyn Tasks, builder: &mut Builder) {
+    pub fn finish(self, builder: &mut Builder) {
         if let Some(binder) = self.binder {
-            binder.finish(self.now, tasks, builder);
+            binder.finish(self.now, builder);
         }
         if let Some(sections) = self.sections {
             sections.finish(self.now, builder);
@@ -305,10 +290,9 @@ impl Follower {
         let thread = |tid: &str| by_tid.get(&tid.parse().ok()?).copied();
         let text = profile.library.header.meta.get(meta::HOLDERS).cloned().unwrap_or_default();
         for (waiter, holder) in text.lines().filter_map(|line| line.split_once(' ')) {
-            thread(waiter)
-                .zip(thread(holder))
-                .into_iter()
-                .for_each(|(waiter, holder)| builder.add_holder(waiter, holder));
+            if let (Some(waiter), Some(holder)) = (thread(waiter), thread(holder)) {
+                builder.add_holder(waiter, holder);
+            }
         }
     }
 }

@@ -14,8 +14,6 @@ mod follower;
 mod frames;
 mod sections;
 mod sightings;
-mod tasks;
 
 pub(crate) use calls::TimedFunctions;
 pub(crate) use follower::Follower;
-pub(crate) use tasks::Tasks;

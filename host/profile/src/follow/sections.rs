@@ -51,10 +51,8 @@ impl Sections {
                 }
             };
             let label = Some(builder.intern_text(&section.name));
-            builder.add_operation(Operation {
-                label,
-                ..Operation::new(kind, section.thread, section.start..section.end, ending)
-            });
+            let operation = Operation::new(kind, section.thread, section.start..section.end, ending);
+            builder.add_operation(Operation { label, ..operation });
         }
     }
 

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use dp_schedule::{Job, State, Waker};
 
-use super::operations::KindId;
-use super::texts::TextId;
+use super::operations::{KindId, TextId};
 use super::thread::ProcessId;
+
+/// Stands in place of a file's path.
+pub(crate) const ANONYMOUS_MEMORY: &str = "[anonymous memory]";
 
 /// The binder call that a thread was serving.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -71,7 +73,7 @@ pub struct Context {
 }
 
 /// An index into a profile's contexts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ContextId(pub u32);
 
 impl ContextId {

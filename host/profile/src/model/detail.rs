@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dp_binaries::{AidlMethods, ProguardMapping};
 
 /// What a view needs kept. Whatever it leaves out is not paid for.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Detail {
     pub stacks: bool,
     pub inlined: bool,
@@ -16,8 +16,8 @@ pub struct Detail {
     pub thread_ids: bool,
     /// Each sample's time. Without it, memory follows distinct stacks and not samples.
     pub times: bool,
-    /// The same, but only of a recording that has switches.
-    pub times_of_waits: bool,
+    /// The same, but only of a recording that has switches and ART, whose waits for monitors they explain.
+    pub times_of_monitors: bool,
     pub demangles: bool,
     /// Gives obfuscated Java methods their names back.
     pub proguard: Option<Arc<ProguardMapping>>,
@@ -30,23 +30,11 @@ pub struct Detail {
 }
 
 impl Detail {
-    pub const FLAT: Self = Self::with_stacks(false);
-    pub const STACKS: Self = Self::with_stacks(true);
+    pub fn flat() -> Self {
+        Self { thread_ids: true, demangles: true, ..Self::default() }
+    }
 
-    const fn with_stacks(stacks: bool) -> Self {
-        Self {
-            stacks,
-            inlined: stacks,
-            cpus: false,
-            files: false,
-            thread_ids: true,
-            times: false,
-            times_of_waits: false,
-            demangles: true,
-            proguard: None,
-            aidl: None,
-            fields: Vec::new(),
-            weight: None,
-        }
+    pub fn with_stacks() -> Self {
+        Self { stacks: true, inlined: true, ..Self::flat() }
     }
 }

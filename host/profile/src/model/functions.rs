@@ -42,7 +42,7 @@ const ENTRY_POINTS: [&str; 20] = [
 ];
 
 /// An index into a profile's functions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionId(pub u32);
 
 impl FunctionId {
@@ -54,8 +54,9 @@ impl FunctionId {
 }
 
 /// What a name in a stack stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum FunctionKind {
+    #[default]
     Symbol,
     Inlined,
     /// All the addresses of one binary that have no name.
@@ -67,22 +68,16 @@ pub enum FunctionKind {
 }
 
 /// How ART ran a Java method.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Tier {
     Interpreted,
     Jit,
+    #[strum(to_string = "aot")]
     AheadOfTime,
 }
 
 impl Tier {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Interpreted => "interpreted",
-            Self::Jit => "jit",
-            Self::AheadOfTime => "aot",
-        }
-    }
-
     /// `None` for code that is not a Java method's.
     fn of(kind: FunctionKind, name: &str, module: &Module) -> Option<Self> {
         let is_compiled_file = module.name.ends_with(".oat") || module.name.ends_with(".odex");
@@ -97,7 +92,7 @@ impl Tier {
 }
 
 /// Code that has one name in reports.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Function {
     pub kind: FunctionKind,
     /// As stored, so perhaps mangled.
@@ -246,7 +241,7 @@ struct Identity {
 }
 
 /// Every function of a profile. The first are the markers of cut stacks.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Functions {
     pub list: Vec<Function>,
     pub has_java: bool,
@@ -263,32 +258,16 @@ impl Functions {
         let cut = |end| Function {
             kind: FunctionKind::Cut(end),
             raw_name: end.label().into(),
-            dso: "".into(),
-            binary: BinaryId::KERNEL,
-            start: ElfAddress(0),
-            size: 0,
-            in_kernel: false,
-            in_c_library: false,
-            is_java: false,
-            tier: None,
-            art: None,
-            is_entry_point: false,
-            is_in_static_program: false,
             dso_number: u32::MAX,
-            demangles: false,
-            name: OnceLock::new(),
-            label: OnceLock::new(),
-            is_own: OnceLock::new(),
+            ..Function::default()
         };
         let list = End::MARKED.into_iter().filter(|end| !end.is_whole()).map(cut).collect();
         Self {
             list,
-            has_java: false,
-            ids: FxHashMap::default(),
-            dsos: IndexMap::default(),
             demangles: detail.demangles,
             proguard: detail.proguard.clone(),
             shared_code: header.meta.get(meta::SHARED_CODE).cloned().unwrap_or_default(),
+            ..Self::default()
         }
     }
 
@@ -345,10 +324,8 @@ impl Functions {
                 dso: dso.clone(),
                 dso_number: dso_number as u32,
                 demangles: self.demangles,
-                name: OnceLock::new(),
-                label: OnceLock::new(),
-                is_own: OnceLock::new(),
                 raw_name,
+                ..Function::default()
             });
             FunctionId(self.list.len() as u32 - 1)
         })

@@ -5,7 +5,6 @@
 
 use std::hash::Hash;
 
-use dp_perfdata::prefetch;
 use rustc_hash::FxHashMap;
 
 /// By owner: the number of its first key. An owner is any small number that a key has.
@@ -78,19 +77,6 @@ impl<K: Copy + Eq + Hash> Numbering<K> {
             self.keys.push(key);
         }
         if self.keys[*first as usize] == key { *first } else { self.number(key) }
-    }
-
-    /// Asks for the memory that the keys of these owners will need, so that the waits for it overlap. `also` is given the
-    /// number of each first key.
-    #[inline]
-    pub fn prefetch_owned(&self, firsts: &Firsts, owners: &[usize], also: impl Fn(usize)) {
-        owners.iter().for_each(|&owner| prefetch(&firsts.0, owner));
-        for &first in owners.iter().filter_map(|&owner| firsts.0.get(owner)).filter(|&&first| first != NONE) {
-            // A key may lie across two lines of the cache.
-            prefetch(&self.keys, first as usize);
-            prefetch(&self.keys, first as usize + 1);
-            also(first as usize);
-        }
     }
 
     /// Frees the memory that only adding keys needs. A key that is asked for again may then get a second number.

@@ -6,12 +6,15 @@ use dp_latency::{Cause, Fate, HAD_NOT_RETURNED};
 use dp_schedule::ThreadId;
 use dp_sections::{Ending as SectionEnding, Form};
 
-use super::texts::TextId;
 use super::thread::ProcessId;
 
 /// An index into a profile's kinds of operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct KindId(pub u32);
+
+/// An index into a profile's texts, which are names that many things may share, such as a section's or a file's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TextId(pub u32);
 
 /// What a binder call is sent to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -6,24 +6,23 @@ use std::ops::Range;
 use dp_art::method_name;
 use dp_binaries::{Library, Module, SourcePlace};
 use dp_perfdata::{Damage, Event};
-use dp_schedule::{CommId, StackId, ThreadId, Waker};
+use dp_schedule::{CommId, StackId, State, ThreadId, Waker};
 use dp_sections::Strays;
 use dp_symbols::{BinaryId, ElfAddress};
 use dp_unwind::End;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::context::{Context, ContextId};
+use super::context::{ANONYMOUS_MEMORY, Context, ContextId};
 use super::cpus::Cpu;
 use super::detail::Detail;
 use super::functions::{Function, FunctionId, Functions, Tier};
 use super::naming::{Frame, Names};
-use super::operations::{Kind, KindId, Operation, Undelivered};
+use super::operations::{Kind, KindId, Operation, TextId, Undelivered};
 use super::origin::{Metric, Origin};
 use super::plumbing::ArtRole;
 use super::stacks::{FrameId, StackNode, Stacks};
 use super::tally::Tally;
-use super::texts::{ANONYMOUS_MEMORY, TextId};
 use super::thread::{Process, ProcessId, Thread};
 
 /// The times of a recording's first and last sample, in nanoseconds on its clock.
@@ -41,7 +40,7 @@ impl Span {
 
 /// A recording that has been read. It holds three kinds of thing: samples, stretches and operations. A
 /// [`Builder`](crate::Builder) makes it, and it never changes after that.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Profile {
     pub library: Library,
     pub detail: Detail,
@@ -179,6 +178,10 @@ impl Profile {
         &self.processes[id.0 as usize]
     }
 
+    pub fn process_of(&self, thread: ThreadId) -> &Process {
+        self.process(self.thread(thread).process)
+    }
+
     #[inline]
     pub fn comm(&self, id: CommId) -> &str {
         &self.comms[id.0 as usize]
@@ -203,6 +206,18 @@ impl Profile {
     #[inline]
     pub fn context(&self, id: ContextId) -> &Context {
         &self.contexts[id.0 as usize]
+    }
+
+    /// Only stretches have one.
+    #[inline]
+    pub fn state_of(&self, origin: &Origin) -> Option<State> {
+        self.context(origin.context).state
+    }
+
+    /// Only waits have one.
+    #[inline]
+    pub fn waker_of(&self, origin: &Origin) -> Option<Waker> {
+        self.context(origin.context).waker
     }
 
     /// In the order of their ids.
@@ -273,6 +288,12 @@ impl Profile {
     #[inline]
     pub fn frames(&self, stack: StackId) -> impl Iterator<Item = Frame<'_>> {
         self.frame_ids(stack).map(|id| self.frame(id))
+    }
+
+    /// Innermost first, without those that were inlined.
+    #[inline]
+    pub fn functions_of(&self, stack: StackId) -> impl Iterator<Item = &Function> {
+        self.frames(stack).map(|frame| self.function(frame.function))
     }
 
     /// The frame that was running.

@@ -46,20 +46,16 @@ impl Stacks {
             if self.node(next).is_some_and(|node| node.callers == stack && self.location(node.frame) == location) {
                 stack = next;
             } else {
-                let frame = FrameId(self.locations.number(location));
+                let frame = self.frame_of(location);
                 stack = self.push(stack, frame);
             }
         }
         stack
     }
 
-    /// Puts one frame on each of some empty stacks. In loops of their own, the waits for memory overlap.
-    pub fn push_each<'a>(&mut self, stacks: impl Iterator<Item = &'a mut StackId>, locations: &[PackedLocation]) {
-        let frames: Vec<_> = locations.iter().map(|&location| self.locations.number(location) as usize).collect();
-        self.nodes.prefetch_owned(&self.outermost, &frames, |_| {});
-        for (stack, frame) in stacks.zip(frames) {
-            *stack = self.push(*stack, FrameId(frame as u32));
-        }
+    #[inline(always)]
+    pub fn frame_of(&mut self, location: PackedLocation) -> FrameId {
+        FrameId(self.locations.number(location))
     }
 
     #[inline(always)]

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use dp_perfdata::prefetch;
-
 use super::numbering::{Firsts, Numbering};
 use super::origin::Origin;
 use super::weight::Weight;
@@ -62,22 +60,25 @@ impl Tally {
         Self { entries: keeps_times.then(Vec::new), ..Self::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(&mut self, origin: Origin, time: u64, weight: Weight) {
-        let origin_number = self.origins.number_owned(&mut self.by_stack, origin.stack.index(), origin);
-        match self.weights.get_mut(origin_number as usize) {
-            Some(sum) => *sum += weight,
-            None => self.weights.push(weight),
-        }
+        let number = self.number(origin);
+        self.add_to(number, time, weight);
+    }
+
+    #[inline(always)]
+    pub(crate) fn number(&mut self, origin: Origin) -> u32 {
+        let number = self.origins.number_owned(&mut self.by_stack, origin.stack.index(), origin);
+        self.weights.resize(self.origins().len(), Weight::default());
+        number
+    }
+
+    #[inline(always)]
+    pub(crate) fn add_to(&mut self, origin_number: u32, time: u64, weight: Weight) {
+        self.weights[origin_number as usize] += weight;
         if let Some(entries) = &mut self.entries {
             entries.push(Entry { time, period: weight.period, origin_number, samples: weight.samples as u32 });
         }
-    }
-
-    /// Asks for the memory that adding these origins will need.
-    pub(crate) fn prefetch(&self, origins: impl Iterator<Item = Origin>) {
-        let stacks: Vec<_> = origins.map(|origin| origin.stack.index()).collect();
-        self.origins.prefetch_owned(&self.by_stack, &stacks, |number| prefetch(&self.weights, number));
     }
 
     /// Frees the memory that only counting needs, and puts the moments in time order.

@@ -1,146 +1,161 @@
-//! Reads samples that nobody looks at one by one: this thread locates them, and another counts them.
+//! Reads samples that no follower needs one by one: this thread locates them, and a [`Counter`] counts them on another.
 
 use std::io;
-use std::sync::mpsc;
+use std::sync::{Mutex, PoisonError, mpsc};
 
-use dp_perfdata::Raw;
 use dp_perfdata::attr::field;
 use dp_perfdata::record::kind;
-use dp_symbols::PackedLocation;
+use dp_perfdata::{Raw, Sample};
 
-use super::in_order::Reader;
-use super::recent::Recent;
+use super::chain::sampled_location;
+use super::counter::{Batch, Counter, StemId};
+use super::in_order::{Observer, Reader};
+use super::locator::cpu_of;
+use super::recent::{Recent, Source};
 use crate::input::{Order, Recording};
-use crate::model::{Origin, Stacks, Tally, Weight};
+use crate::model::{Numbering, Origin, Weight};
 
-/// How far locating may get ahead of counting.
-const BATCHES_AHEAD: usize = 3;
-/// Counting mostly waits for memory, so that is asked for ahead. This many fit the nearest cache.
-const SAMPLES_AT_A_TIME: usize = 128;
-const FULL_AT_SAMPLES: usize = 1 << 13;
-const FULL_AT_FRAMES: usize = 1 << 15;
+/// How far locating may get ahead of counting, which is slow at first, while all is new.
+const BATCHES_AHEAD: usize = 12;
+const SLOTS: usize = 32;
 
-/// A sample that has been located and not yet counted, with any later ones that are like it.
-#[derive(Clone, Copy, Debug)]
-struct Waiting {
-    /// Its stack is an empty one.
-    origin: Origin,
-    /// Its frames end here in the batch, and start where those of the sample before end.
-    frames_end: u32,
-    time: u64,
-    weight: Weight,
+/// The few threads that run at one time mostly get a slot each.
+fn slot_of(sample: &Sample<'_>) -> usize {
+    (2 * sample.tid as u32 as usize + usize::from(sample.in_kernel())) % SLOTS
 }
 
-/// Samples on their way from the thread that locates them to the one that counts them.
-#[derive(Debug, Default)]
-struct Batch {
-    locations: Vec<PackedLocation>,
-    samples: Vec<Waiting>,
+/// What the last sample of a thread came to.
+#[derive(Clone, Copy, Default)]
+struct Latest {
+    stem: StemId,
+    /// Only in a flat view, where the next sample of that source needs only its address located.
+    source: Option<Source>,
 }
 
-impl Batch {
-    /// Leaves the batch empty.
-    fn count(&mut self, stacks: &mut Stacks, tally: &mut Tally) {
-        let mut frames_start = 0;
-        for samples in self.samples.chunks_mut(SAMPLES_AT_A_TIME) {
-            let frames_end = samples[samples.len() - 1].frames_end as usize;
-            if frames_end - frames_start == samples.len() {
-                let leaves = &self.locations[frames_start..frames_end];
-                stacks.push_each(samples.iter_mut().map(|sample| &mut sample.origin.stack), leaves);
-            } else {
-                for sample in &mut *samples {
-                    let frames = &self.locations[frames_start..sample.frames_end as usize];
-                    sample.origin.stack = stacks.push_all(sample.origin.stack, frames);
-                    frames_start = sample.frames_end as usize;
-                }
-            }
-            frames_start = frames_end;
-            tally.prefetch(samples.iter().map(|sample| sample.origin));
-            samples.iter().for_each(|sample| tally.add(sample.origin, sample.time, sample.weight));
-        }
-        self.samples.clear();
-        self.locations.clear();
+/// The batch that is being filled, and what spares work on the next sample.
+#[derive(Default)]
+struct Filling<'a> {
+    batch: Batch<'a>,
+    is_observed: bool,
+    stems: Numbering<Origin>,
+    /// By [`slot_of`].
+    latest: [Latest; SLOTS],
+    /// With stacks: the index of each sample in the batch, for those that are like it.
+    alike: Recent<u32>,
+}
+
+impl Filling<'_> {
+    fn forget(&mut self) {
+        self.latest.iter_mut().for_each(|latest| latest.source = None);
+        self.alike.forget();
     }
 }
 
 impl Reader {
-    pub(super) fn read_in_batches(&mut self, recording: &Recording, progress: &dyn Fn(u64)) -> io::Result<usize> {
+    pub(super) fn read_in_batches<'a>(
+        &mut self,
+        recording: &'a Recording,
+        progress: &dyn Fn(u64),
+        mut observer: Option<Observer<'_>>,
+    ) -> io::Result<usize> {
         // The period of a group's member is the step from its last total.
         let has_totals = self.events.list.iter().any(|event| event.attr.samples(field::READ));
-        let needs_order = has_totals || self.builder.profile.detail.times;
+        let needs_order = has_totals || self.builder.profile.detail.times || observer.is_some();
         let order = if needs_order { Order::Exact } else { Order::SamplesUnsorted };
-        let mut stacks = std::mem::take(&mut self.builder.profile.stacks);
-        let mut tally = std::mem::take(&mut self.builder.profile.samples);
-        std::thread::scope(|scope| {
-            let (full, to_count) = mpsc::sync_channel::<Batch>(BATCHES_AHEAD);
-            let (to_fill, emptied) = mpsc::channel();
-            // It takes the tables with it. Left beside this thread's variables, they would share its cache lines.
-            let counter = scope.spawn(move || {
-                for mut batch in to_count {
-                    batch.count(&mut stacks, &mut tally);
+        let mut filling = Filling { is_observed: observer.is_some(), ..Filling::default() };
+        // Left beside this thread's variables, it would share their cache lines.
+        let counter = Box::new(Mutex::new(Counter::default()));
+        let lock = || counter.lock().unwrap_or_else(PoisonError::into_inner);
+        lock().swap_tables(&mut self.builder.profile);
+        let unread = std::thread::scope(|scope| {
+            let (full, to_count) = mpsc::sync_channel(BATCHES_AHEAD);
+            let (to_fill, counted) = mpsc::channel();
+            let _ = to_fill.send(Batch::default());
+            scope.spawn(move || {
+                for batch in to_count {
+                    let batch = lock().count(batch);
+                    // Nobody waits for the last few.
                     let _ = to_fill.send(batch);
                 }
-                (stacks, tally)
             });
-            let mut batch = Batch::default();
-            let mut in_batch = Recent::default();
+            let mut pass_on = |reader: &mut Self, filling: &mut Filling<'a>| {
+                // An observer needs the tables, so the next batch is not counted until it has seen the last.
+                let last = if observer.is_some() { counted.recv().ok() } else { counted.try_recv().ok() };
+                let mut last = last.unwrap_or_default();
+                if let Some(observer) = &mut observer {
+                    lock().show(&mut last, &mut reader.builder, observer)?;
+                }
+                reader.builder.profile.library.prepare_names(&filling.batch.locations);
+                let _ = full.send(std::mem::replace(&mut filling.batch, last));
+                filling.forget();
+                io::Result::Ok(())
+            };
             let unread = recording.replay(order, progress, |raw| {
                 if raw.kind != kind::SAMPLE {
                     if raw.kind < kind::FIRST_USER {
-                        in_batch.forget();
+                        filling.forget();
                     }
                     return self.absorb(raw, None);
                 }
-                self.add_to_batch(raw, &mut batch, (!needs_order).then_some(&mut in_batch));
-                if batch.samples.len() >= FULL_AT_SAMPLES || batch.locations.len() >= FULL_AT_FRAMES {
-                    self.builder.profile.library.prepare_names(&batch.locations);
-                    let _ = full.send(std::mem::replace(&mut batch, emptied.try_recv().unwrap_or_default()));
-                    in_batch.forget();
-                }
-                Ok(())
-            });
-            let _ = full.send(batch);
-            drop(full);
-            let profile = &mut self.builder.profile;
-            (profile.stacks, profile.samples) = counter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            unread
-        })
+                self.add_to_batch(raw, order, &mut filling);
+                if filling.batch.is_full() { pass_on(self, &mut filling) } else { Ok(()) }
+            })?;
+            // The second time, the last batch comes back.
+            pass_on(self, &mut filling).and_then(|()| pass_on(self, &mut filling)).map(|()| unread)
+        });
+        lock().swap_tables(&mut self.builder.profile);
+        unread
     }
 
-    /// `in_batch` has the index of each sample there, if samples that are alike may be summed at once.
     #[inline(always)]
-    fn add_to_batch(&mut self, raw: Raw<'_>, batch: &mut Batch, in_batch: Option<&mut Recent<u32>>) {
+    fn add_to_batch<'a>(&mut self, raw: Raw<'a>, order: Order, filling: &mut Filling<'a>) {
         let builder = &mut self.builder;
         let Some((event, ref sample)) = self.events.parse_sample(raw) else {
             builder.profile.malformed += 1;
             return;
         };
         builder.reach(sample.time);
-        let period = self.locator.period(event, sample);
-        if let Some(in_batch) = in_batch
-            && let Some((source, chain)) = self.locator.likeness(event, sample, builder)
-        {
-            match in_batch.find(source, chain) {
-                Ok(index) => return batch.samples[index as usize].weight += Weight { period, samples: 1 },
-                Err(vacancy) => in_batch.add(vacancy, source, chain, batch.samples.len() as u32),
+        let (source, batch) = (Source::new(event, cpu_of(sample, builder), sample), &mut filling.batch);
+        let latest = &filling.latest[slot_of(sample)];
+        if latest.source == Some(source) {
+            batch.locations.push(sampled_location(sample, &mut builder.machine));
+            builder.profile.library.keep_up(&builder.machine.binaries);
+            return batch.push(latest.stem, sample.period);
+        }
+        let is_plain = order == Order::SamplesUnsorted && self.locator.is_plain(event, sample, builder);
+        if is_plain && builder.profile.detail.stacks {
+            let next = batch.samples.len() as u32;
+            let like = filling.alike.get_or_insert_with(source, sample, || next);
+            if like != next {
+                return batch.samples[like as usize].weight += Weight { period: sample.period, samples: 1 };
             }
         }
-        let time = builder.time_of(sample.time);
-        let (origin, frames) = self.locator.locate(&self.events.list[event].attr, event, sample, builder);
-        // Most samples count for one event, and in a flat view have one frame.
-        if let ([leaf], true) = (frames, sample.group.is_empty()) {
-            batch.locations.push(*leaf);
-            let weight = Weight { period, samples: 1 };
-            return batch.samples.push(Waiting { origin, frames_end: batch.locations.len() as u32, time, weight });
-        }
-        for share in self.periods.shares(&self.events, event, sample, period, builder) {
+        let is_leaf = is_plain && !builder.profile.detail.stacks;
+        self.locate_into(filling, event, *sample, is_leaf.then_some(source));
+    }
+
+    /// The sample is a copy, so that the quick ways above need not put it in memory at all.
+    #[inline(always)]
+    fn locate_into<'a>(&mut self, filling: &mut Filling<'a>, event: usize, sample: Sample<'a>, source: Option<Source>) {
+        let (builder, batch) = (&mut self.builder, &mut filling.batch);
+        let (time, period) = (builder.time_of(sample.time), self.locator.period(event, &sample));
+        let (origin, frames) = self.locator.locate(&self.events.list[event].attr, event, &sample, builder);
+        for share in self.periods.shares(&self.events, event, &sample, period, builder) {
+            let (origin, latest) = (Origin { metric: share.metric, ..origin }, &mut filling.latest[slot_of(&sample)]);
+            let known = filling.stems.keys().len();
+            if filling.stems.keys().get(latest.stem.0 as usize) != Some(&origin) {
+                latest.stem = StemId(filling.stems.number(origin));
+                batch.new_stems.extend_from_slice(&filling.stems.keys()[known..]);
+            }
+            latest.source = source;
             batch.locations.extend_from_slice(frames);
-            batch.samples.push(Waiting {
-                origin: Origin { metric: share.metric, ..origin },
-                frames_end: batch.locations.len() as u32,
-                time,
-                weight: Weight { period: share.period, samples: 1 },
-            });
+            batch.push(latest.stem, share.period);
+            if builder.profile.detail.times {
+                batch.times.push(time);
+            }
+            if filling.is_observed {
+                batch.observed.push(Sample { time, period: share.period, ..sample });
+            }
         }
     }
 }

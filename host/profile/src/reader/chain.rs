@@ -6,7 +6,7 @@ use dp_binaries::Library;
 use dp_perfdata::features::meta;
 use dp_perfdata::record::misc;
 use dp_perfdata::{ChainStyle, Header, Link, Sample};
-use dp_symbols::{Arch, Location, Machine, PackedLocation, RuntimeAddress};
+use dp_symbols::{Arch, Machine, PackedLocation, RuntimeAddress};
 use dp_unwind::{End, Frame, LINK_REGISTER_MASK, MAX_DEPTH, Registers, StackCopy, Unwinder};
 
 use doubts::Doubts;
@@ -36,9 +36,13 @@ fn is_foreign(sample: &Sample<'_>) -> bool {
 }
 
 #[inline(always)]
-fn sampled_location(sample: &Sample<'_>, machine: &mut Machine) -> Location {
+pub(super) fn sampled_location(sample: &Sample<'_>, machine: &mut Machine) -> PackedLocation {
     let ip = RuntimeAddress(sample.ip);
-    if is_foreign(sample) { machine.unmapped(-1, ip) } else { machine.locate(sample.pid, ip, sample.in_kernel()) }
+    PackedLocation::new(if is_foreign(sample) {
+        machine.unmapped(-1, ip)
+    } else {
+        machine.locate(sample.pid, ip, sample.in_kernel())
+    })
 }
 
 impl Chains {
@@ -65,7 +69,7 @@ impl Chains {
         library: &mut Library,
     ) -> (&[PackedLocation], End) {
         self.frames.clear();
-        self.frames.push(PackedLocation::new(sampled_location(sample, machine)));
+        self.frames.push(sampled_location(sample, machine));
         let end =
             if with_stack && !is_foreign(sample) { self.add_callers(sample, machine, library) } else { End::Root };
         library.keep_up(&machine.binaries);
@@ -91,11 +95,8 @@ impl Chains {
                 }
                 Link::Frame { .. } if self.frames.len() >= 2 * MAX_DEPTH => return End::TooDeep,
                 Link::Frame { address, in_kernel } => {
-                    self.frames.push(PackedLocation::new(machine.locate(
-                        sample.pid,
-                        RuntimeAddress(address),
-                        in_kernel,
-                    )));
+                    let location = machine.locate(sample.pid, RuntimeAddress(address), in_kernel);
+                    self.frames.push(PackedLocation::new(location));
                     if !in_kernel && let Some(link) = link_register.take() {
                         self.add_hidden_caller(sample.pid, RuntimeAddress(address), link, machine, library);
                     }

@@ -77,6 +77,11 @@ impl Fields {
         header.events.list.iter().map(of_event).collect()
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty() && self.weight.is_none()
+    }
+
     /// Whether any field of this event is a sort key.
     #[inline]
     pub fn has_keys(&self) -> bool {

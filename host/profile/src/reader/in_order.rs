@@ -10,7 +10,7 @@ use dp_perfdata::{Events, Header, Raw, Record, Sample};
 use super::locator::Locator;
 use super::periods::Periods;
 use crate::builder::Builder;
-use crate::follow::{Follower, Tasks, TimedFunctions};
+use crate::follow::{Follower, TimedFunctions};
 use crate::input::{Order, Recording};
 use crate::model::{Detail, Origin, Profile, Weight};
 
@@ -35,7 +35,7 @@ impl Reader {
         let mut builder = Builder::new(Library::new(header, search), detail);
         let timed_functions = TimedFunctions::new(&mut builder);
         let follower = Follower::new(&mut builder);
-        let locator = Locator::new(&mut builder);
+        let locator = Locator::new(&builder.profile);
         Self { builder, events, locator, periods, timed_functions, follower }
     }
 
@@ -64,7 +64,7 @@ impl Reader {
             return Ok(());
         };
         if let Some(functions) = &mut self.timed_functions
-            && functions.follow(&self.events, raw, record, &mut self.locator, &mut self.builder)
+            && functions.follow(&self.events, raw, record, &mut self.builder)
         {
             return Ok(());
         }
@@ -76,7 +76,7 @@ impl Reader {
                 self.locator.apply(record, &mut self.builder)?;
             }
             if let Some(follower) = &mut self.follower {
-                follower.record(&self.events, raw, record, &mut self.locator, &mut self.builder);
+                follower.record(&self.events, raw, record, &mut self.builder);
             }
         }
         self.count_stretches(observer)
@@ -93,12 +93,13 @@ impl Reader {
         builder.reach(sample.time);
         let sample = &Sample { time: builder.time_of(sample.time), ..*sample };
         let attr = &self.events.list[event].attr;
-        let mut origin = self.locator.origin(attr, event, sample, builder);
+        let (mut origin, frames) = self.locator.locate(attr, event, sample, builder);
+        origin.stack = builder.profile.stacks.push_all(origin.stack, frames);
         if let Some(functions) = self.timed_functions.as_mut().filter(|_| attr.has(flag::CONTEXT_SWITCH)) {
             functions.see_switch(sample, origin.stack);
         }
         if let Some(follower) = &mut self.follower
-            && !follower.sample(event, &mut origin, sample, &mut self.locator, builder)
+            && !follower.sample(event, &mut origin, sample, builder)
         {
             return Ok(());
         }
@@ -142,7 +143,7 @@ impl Reader {
 
     pub(super) fn finish(mut self) -> Profile {
         if let Some(follower) = self.follower {
-            follower.finish(&mut self.locator as &mut dyn Tasks, &mut self.builder);
+            follower.finish(&mut self.builder);
         }
         if let Some(functions) = self.timed_functions {
             functions.finish(&mut self.builder);

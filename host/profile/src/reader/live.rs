@@ -88,7 +88,7 @@ fn fade(tally: &Tally, kept: f64) -> Vec<(&Origin, Weight)> {
 impl LiveReader {
     pub fn new(header: Header, search: Search, detail: Detail) -> Self {
         let mut reader = Reader::new(header, search, detail);
-        reader.locator.pool_unmapped_addresses();
+        reader.builder.machine.pools_unmapped_addresses = true;
         reader.builder.so_far();
         Self(reader)
     }
@@ -117,33 +117,26 @@ impl LiveReader {
     }
 
     fn start_successor(&mut self, kept: f64) {
-        let Reader { builder, locator, follower, .. } = &mut self.0;
+        let Reader { builder, follower, .. } = &mut self.0;
         let mut old = Predecessor::take_from(&mut builder.profile);
         // Not only the binaries that stay, or with nothing kept each would be closed and opened again at once.
         builder.profile.library.close_all_but(old.stacks.locations().iter().map(|location| location.binary()));
         builder.profile.lost = 0;
-        let samples = std::mem::take(&mut builder.profile.samples);
-        for (origin, weight) in fade(&samples, kept) {
+        let tallies = [std::mem::take(&mut builder.profile.samples), std::mem::take(&mut builder.profile.stretches)];
+        for (origin, weight) in tallies.iter().flat_map(|tally| fade(tally, kept)) {
             let origin = old.origin(origin, builder);
-            builder.profile.samples.add(origin, 0, weight);
-        }
-        let stretches = std::mem::take(&mut builder.profile.stretches);
-        for (origin, weight) in fade(&stretches, kept) {
-            let origin = old.origin(origin, builder);
-            builder.profile.stretches.add(origin, 0, weight);
+            builder.tally_of(origin.metric).add(origin, 0, weight);
         }
         if let Some(follower) = follower {
             let schedule = follower.forget_stacks();
-            schedule.forget_exited(|tid| locator.remembers(tid));
+            // Records of a thread may still come for a while after its exit.
+            schedule.forget_exited(|tid| builder.machine.knows_thread(tid) || builder.machine.space(tid).is_some());
             schedule.renumber(|runner, stacks| {
                 runner.thread = old.thread(runner.thread, builder);
                 stacks.for_each(|stack| *stack = old.stack(*stack, builder));
             });
         }
-        locator.renumber(|thread| {
-            let thread = old.thread(thread, builder);
-            (thread, builder.profile.thread(thread).process)
-        });
+        builder.renumber_lives(|thread, builder| old.thread(thread, builder));
     }
 }
 

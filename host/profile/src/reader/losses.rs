@@ -1,7 +1,7 @@
 //! Counts what a recording says was lost.
 
-use dp_perfdata::Header;
 use dp_perfdata::attr::read;
+use dp_perfdata::{Header, Record};
 
 /// The losses that records have told of.
 #[derive(Debug)]
@@ -18,15 +18,13 @@ impl Losses {
         Self { records: 0, samples: 0, is_stated_twice }
     }
 
-    pub fn add_records(&mut self, count: u64) {
-        self.records = self.records.saturating_add(count);
-    }
-
-    pub fn add_samples(&mut self, count: u64) {
-        self.samples = self.samples.saturating_add(count);
-    }
-
-    pub fn total(&self) -> u64 {
+    /// Takes in a record of a loss, and returns the total so far.
+    pub fn add(&mut self, record: &Record<'_>) -> u64 {
+        match *record {
+            Record::Lost(count) => self.records = self.records.saturating_add(count),
+            Record::LostSamples(count) => self.samples = self.samples.saturating_add(count),
+            _ => {}
+        }
         if self.is_stated_twice { self.records.max(self.samples) } else { self.records.saturating_add(self.samples) }
     }
 }

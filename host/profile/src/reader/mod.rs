@@ -1,10 +1,11 @@
 //! Replays records into a [`Profile`]: locates each sample's addresses, and counts it.
 //!
-//! There are two ways, which give the same profile. `in_order` takes one record at a time, as following threads and
-//! showing each sample need. `batches` uses a second core where only sums are wanted.
+//! There are two ways, which give the same profile. `in_order` takes one record at a time, as following threads
+//! needs. `batches` uses a second core where there is nothing to follow.
 
 mod batches;
 mod chain;
+mod counter;
 mod fields;
 mod in_order;
 mod live;
@@ -14,7 +15,6 @@ mod periods;
 mod recent;
 #[cfg(test)]
 mod tests;
-mod threads;
 
 use std::io;
 
@@ -34,10 +34,10 @@ impl Reader {
         progress: &dyn Fn(u64),
         observer: Option<Observer<'_>>,
     ) -> io::Result<Profile> {
-        let unread = if observer.is_some() || self.follower.is_some() || self.timed_functions.is_some() {
+        let unread = if self.follower.is_some() || self.timed_functions.is_some() {
             self.read_in_order(recording, progress, observer)?
         } else {
-            self.read_in_batches(recording, progress)?
+            self.read_in_batches(recording, progress, observer)?
         };
         let profile = &mut self.builder.profile;
         profile.damage = recording.damage.or((unread != 0).then_some(Damage::Truncated));

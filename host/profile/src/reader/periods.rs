@@ -44,7 +44,7 @@ impl Periods {
         if sample.group.is_empty() || !self.samples_stand_for_groups {
             self.shares.push(Share { metric: Metric::Event(event as u16), period: own_period });
         } else {
-            self.share_among_group(events, event, sample);
+            self.share_among_group(events, sample.group_counts(&events.list[event].attr));
             if builder.profile.has_stacks(Metric::Event(event as u16)) {
                 self.shares.iter().for_each(|share| builder.note_stacks(share.metric));
             }
@@ -52,8 +52,8 @@ impl Periods {
         &self.shares
     }
 
-    fn share_among_group(&mut self, events: &Events, leader: usize, sample: &Sample<'_>) {
-        for (id, total) in sample.group_counts(&events.list[leader].attr) {
+    fn share_among_group(&mut self, events: &Events, totals: impl Iterator<Item = (u64, u64)>) {
+        for (id, total) in totals {
             let Some(member) = events.index_of(id) else { continue };
             let period = total.saturating_sub(self.totals.insert(id, total).unwrap_or(0));
             if period != 0 {

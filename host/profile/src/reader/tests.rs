@@ -8,8 +8,9 @@ use dp_perfdata::{Attr, Event, Events, Header, Put, Records, Sample};
 use dp_schedule::State;
 
 use super::{LiveReader, Reader};
+use crate::builder::Builder;
 use crate::input::Recording;
-use crate::model::{Detail, Profile};
+use crate::model::{Detail, Origin, Profile};
 
 const FIELDS: u64 = field::IDENTIFIER | field::IP | field::TID | field::TIME | field::CPU | field::PERIOD;
 
@@ -21,7 +22,7 @@ fn header_of(attrs: &[Attr], fact: &str, value: &str) -> Header {
 }
 
 fn read(header: Header, records: &[u8]) -> Profile {
-    let mut reader = Reader::new(header, Search::default(), Detail::FLAT);
+    let mut reader = Reader::new(header, Search::default(), Detail::flat());
     Records::new(records, false).for_each(|raw| reader.absorb(raw, None).unwrap());
     reader.finish()
 }
@@ -54,16 +55,26 @@ fn contents(profile: &Profile) -> std::collections::BTreeMap<String, (u64, u64)>
     contents
 }
 
+/// An observer that notes what it is shown.
+fn witness(seen: &mut Vec<String>) -> impl FnMut(&mut Builder, &Origin, &Sample<'_>) -> std::io::Result<()> {
+    |builder, origin, sample| {
+        let profile = builder.so_far();
+        let places = Vec::from_iter(profile.frames(origin.stack).map(|frame| frame.location));
+        seen.push(format!("{} {} {} {places:?}", sample.time, sample.period, profile.comm(origin.comm)));
+        Ok(())
+    }
+}
+
 #[test]
 fn reading_in_batches_and_in_order_give_the_same_profile() {
     let attr = Attr { sample_type: FIELDS | field::CALLCHAIN, flags: flag::SAMPLE_ID_ALL, ..Attr::new(1, 0) };
     for seed in 0..16 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut records = Vec::new();
-        for time in 0..if seed == 0 { 40_000 } else { 1000 } {
+        for time in 0..if seed < 2 { 40_000 } else { 1000 } {
             let (pid, id) = (random.i32(2..6), Events::stored_id(random.usize(..2)));
             let chain: Vec<_> = (0..random.usize(..4)).flat_map(|_| (random.u64(1..9) << 11).to_le_bytes()).collect();
-            match random.u32(..if seed == 0 { 30_000 } else { 100 }) {
+            match random.u32(..if seed < 2 { 30_000 } else { 100 }) {
                 0 => task_record(record::kind::FORK, pid, time, &mut records),
                 1 => task_record(record::kind::EXIT, pid, time, &mut records),
                 2 => rename(pid, ["a", "b", "c"][random.usize(..3)], time, &mut records),
@@ -93,11 +104,17 @@ fn reading_in_batches_and_in_order_give_the_same_profile() {
             }
         }
         let recording = Recording::of_records(header_of(&[attr, attr], "seed", ""), records);
-        let usual = if seed % 2 == 0 { Detail::STACKS } else { Detail::FLAT };
+        let usual = if seed % 2 == 0 { Detail::with_stacks() } else { Detail::flat() };
         let detail = Detail { cpus: seed & 2 != 0, times: seed & 4 != 0, ..usual };
         let reader = || Reader::new(recording.header.clone(), Search::default(), detail.clone());
         let in_batches = reader().read(&recording, &|_| {}, None).unwrap();
-        let in_order = reader().read(&recording, &|_| {}, Some(&mut |_, _, _| Ok(()))).unwrap();
+        let (mut seen_in_order, mut seen_in_batches) = (Vec::new(), Vec::new());
+        let mut in_order = reader();
+        in_order.read_in_order(&recording, &|_| {}, Some(&mut witness(&mut seen_in_order))).unwrap();
+        let in_order = in_order.finish();
+        let observed = reader().read(&recording, &|_| {}, Some(&mut witness(&mut seen_in_batches))).unwrap();
+        assert!(seen_in_order.len() > 900 && seen_in_batches == seen_in_order, "seed {seed}");
+        assert_eq!(contents(&observed), contents(&in_order), "seed {seed}");
         assert!(contents(&in_order).len() > 50);
         assert_eq!(contents(&in_batches), contents(&in_order), "seed {seed}");
         let times = |it: &Profile| Vec::from_iter(it.samples.moments().map(|(_, it)| (it.time, it.period)));
@@ -117,7 +134,7 @@ fn a_thread_is_one_life_under_its_last_name() {
         Sample { id: Events::stored_id(0), pid: 7, tid: 7, time, ..Sample::default() }.encode(&attr, &mut records);
     }
     let profile = read(header_of(&[attr], "", ""), &records);
-    let names = |origin: &crate::Origin| [profile.comm(origin.comm), &profile.thread(origin.thread).comm];
+    let names = |origin: &Origin| [profile.comm(origin.comm), &profile.thread(origin.thread).comm];
     let found: Vec<_> = profile.samples.origins().iter().map(names).collect();
     assert_eq!(found, [["spare", "first"], ["first", "first"], ["second", "second"]]);
     assert_eq!([profile.threads.len(), profile.processes.len()], [2, 2]);
@@ -149,7 +166,7 @@ fn two_calls_do_not_become_one_through_a_loss_that_is_reported_late() {
 fn a_live_profile_of_waits_keeps_only_the_stacks_that_threads_are_in() {
     let flags = flag::SAMPLE_ID_ALL | flag::CONTEXT_SWITCH;
     let attr = Attr { sample_type: FIELDS, flags, sample_period: 1, ..Attr::new(kind::SOFTWARE, CONTEXT_SWITCHES) };
-    let mut reader = LiveReader::new(header_of(&[attr], meta::WALL, "true"), Search::default(), Detail::FLAT);
+    let mut reader = LiveReader::new(header_of(&[attr], meta::WALL, "true"), Search::default(), Detail::flat());
     let id = Events::stored_id(0);
     let sleep = |tid, ip, time, records: &mut Vec<u8>| {
         Sample { misc: misc::USER, id, ip, pid: 1, tid, time, period: 1, ..Sample::default() }.encode(&attr, records);
@@ -177,7 +194,7 @@ fn a_live_profile_of_waits_keeps_only_the_stacks_that_threads_are_in() {
 fn a_live_profile_keeps_nothing_for_processes_that_are_long_gone() {
     let flags = flag::SAMPLE_ID_ALL | flag::CONTEXT_SWITCH;
     let attr = Attr { sample_type: FIELDS, flags, sample_period: 1, ..Attr::new(kind::SOFTWARE, CONTEXT_SWITCHES) };
-    let mut reader = LiveReader::new(header_of(&[attr], meta::WALL, "true"), Search::default(), Detail::FLAT);
+    let mut reader = LiveReader::new(header_of(&[attr], meta::WALL, "true"), Search::default(), Detail::flat());
     let id = Events::stored_id(0);
     for round in 0..50 {
         let pids = 1 + 200 * round..=200 * (round + 1);

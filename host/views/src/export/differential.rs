@@ -93,38 +93,22 @@ fn source<'a>(selection: &'a Selection<'a>, metric: Metric) -> Source<'a> {
     Source { selection, metric, shape: Shape::default(), names_threads: false, name_of: stable_name }
 }
 
-/// The paths of one event before and after a change.
-pub struct Differential {
-    event_name: String,
-    tree: NameTree<Both>,
-}
-
-impl Differential {
-    /// Starts with the samples that are now selected as those after the change.
-    pub fn with_after(selection: &Selection<'_>, metric: Metric) -> Self {
-        let mut tree = NameTree::<Both>::new();
-        tree.add(source(selection, metric), |both, origin, weight| {
-            both.after += Measure::new(weight, selection.context(origin.context));
-        });
-        Self { event_name: selection.name_of(metric).to_owned(), tree }
+/// Draws, in SVG, the change in one event from the first side to the second. The periods before count `scale` times.
+pub fn draw_change(sides: [(&Selection<'_>, Metric); 2], scale: f64, out: &mut dyn Write) -> io::Result<()> {
+    let [(before, old), (after, new)] = sides;
+    let mut tree = NameTree::<Both>::new();
+    tree.add(source(after, new), |both, it, weight| both.after += Measure::new(weight, after.context(it.context)));
+    tree.add(source(before, old), |both, it, weight| both.before += Measure::new(weight, before.context(it.context)));
+    for both in &mut tree.sums {
+        both.scale = scale;
+        both.width = (both.period_before().round() as u64).max(both.after.weight.period);
     }
-
-    /// Adds those before it, whose periods count `scale` times, and draws the graph in SVG.
-    pub fn write(mut self, before: &Selection<'_>, metric: Metric, scale: f64, out: &mut dyn Write) -> io::Result<()> {
-        self.tree.add(source(before, metric), |both, origin, weight| {
-            both.before += Measure::new(weight, before.context(origin.context));
-        });
-        for both in &mut self.tree.sums {
-            both.scale = scale;
-            both.width = (both.period_before().round() as u64).max(both.after.weight.period);
-        }
-        self.tree.accumulate();
-        let legend = [
-            LegendEntry { colour: tint(RED, WHOLE_CHANGE), meaning: "grew" },
-            LegendEntry { colour: tint(BLUE, WHOLE_CHANGE), meaning: "shrank" },
-            LegendEntry { colour: tint(RED, PALE), meaning: "pale: may be noise" },
-            LegendEntry { colour: UNCHANGED.into(), meaning: "within noise" },
-        ];
-        flames::draw(&self.tree, &format!("The change in {}", self.event_name), &legend, out)
-    }
+    tree.accumulate();
+    let legend = [
+        LegendEntry { colour: tint(RED, WHOLE_CHANGE), meaning: "grew" },
+        LegendEntry { colour: tint(BLUE, WHOLE_CHANGE), meaning: "shrank" },
+        LegendEntry { colour: tint(RED, PALE), meaning: "pale: may be noise" },
+        LegendEntry { colour: UNCHANGED.into(), meaning: "within noise" },
+    ];
+    flames::draw(&tree, &format!("The change in {}", after.name_of(new)), &legend, out)
 }

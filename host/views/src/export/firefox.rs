@@ -13,7 +13,7 @@ use fxprof_processed_profile::{
 };
 use rustc_hash::FxHashMap;
 
-use super::request::{Request, state_of};
+use super::request::Request;
 
 const USUAL_INTERVAL: u64 = 1_000_000;
 /// About this many samples at most come of cutting long stretches up.
@@ -198,7 +198,7 @@ pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Resul
     for Moment { origin, time, period, .. } in selection.moments(request.metric).flat_map(|it| parts(it, longest)) {
         let thread = selection.thread(origin.thread);
         let track = tracks.entry(origin.thread).or_insert_with(|| builder.add_track(thread, timestamp(time)));
-        let state = state_of(selection, origin);
+        let state = selection.state_of(origin);
         // The viewer spreads a sample's CPU time over the time since the sample before.
         let end = if request.metric.is_wall_clock() { time.saturating_add(period) } else { time };
         let cpu_time = if request.metric.is_wall_clock() && state != Some(State::Running) {

@@ -11,6 +11,8 @@ use dp_profile::Detail;
 use super::request::Request;
 use super::{firefox, folded, page, perfetto, pprof, svg};
 
+type Writer = fn(&mut Request<'_>, &mut dyn Write) -> io::Result<()>;
+
 /// One kind of file that `export` can write.
 #[derive(Clone, Copy, Debug)]
 pub struct Format {
@@ -22,43 +24,31 @@ pub struct Format {
     pub is_binary: bool,
     /// It holds every event, and the chosen one is only shown first.
     pub holds_all_events: bool,
-    pub write: fn(&mut Request<'_>, &mut dyn Write) -> io::Result<()>,
+    pub write: Writer,
 }
 
 impl Format {
     pub const ALL: [Self; 6] = [
-        Self::new("html", &[".html", ".htm"], page::write).with_times().with_all_events(),
+        Self { needs_times: true, holds_all_events: true, ..Self::new("html", &[".html", ".htm"], page::write) },
         Self::new("svg", &[".svg"], svg::write),
         Self::new("folded", &[".folded", ".collapsed", ".txt"], folded::write),
-        Self::new("pprof", &[".pb.gz", ".pprof"], pprof::write).binary(),
-        Self::new("firefox", &[".json"], firefox::write).with_times(),
-        Self::new("perfetto", &[".pftrace", ".perfetto-trace", ".perfetto"], perfetto::write).with_times().binary(),
+        Self { is_binary: true, ..Self::new("pprof", &[".pb.gz", ".pprof"], pprof::write) },
+        Self { needs_times: true, ..Self::new("firefox", &[".json"], firefox::write) },
+        Self {
+            needs_times: true,
+            is_binary: true,
+            ..Self::new("perfetto", &[".pftrace", ".perfetto-trace", ".perfetto"], perfetto::write)
+        },
     ];
 
-    const fn new(
-        name: &'static str,
-        endings: &'static [&'static str],
-        write: fn(&mut Request<'_>, &mut dyn Write) -> io::Result<()>,
-    ) -> Self {
+    const fn new(name: &'static str, endings: &'static [&'static str], write: Writer) -> Self {
         Self { name, endings, needs_times: false, is_binary: false, holds_all_events: false, write }
-    }
-
-    const fn with_times(self) -> Self {
-        Self { needs_times: true, ..self }
-    }
-
-    const fn with_all_events(self) -> Self {
-        Self { holds_all_events: true, ..self }
-    }
-
-    const fn binary(self) -> Self {
-        Self { is_binary: true, ..self }
     }
 
     /// What the profile must have been read with.
     pub fn detail(self, header: &Header) -> Detail {
         let cpus = self.name == "perfetto" && header.events.list.iter().any(|event| event.attr.samples(field::CPU));
-        Detail { times: self.needs_times, cpus, files: self.name == "html", ..Detail::STACKS }
+        Detail { times: self.needs_times, cpus, files: self.name == "html", ..Detail::with_stacks() }
     }
 
     /// The format that a file's name asks for.

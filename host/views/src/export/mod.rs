@@ -16,6 +16,6 @@ mod preorder;
 mod request;
 mod svg;
 
-pub use differential::Differential;
+pub use differential::draw_change;
 pub use formats::Format;
 pub use request::Request;

@@ -2,7 +2,7 @@
 
 use dp_analysis::{Criteria, Selection, Shape};
 use dp_annotate::{Sources, Syntax};
-use dp_profile::{Metric, Origin, Profile, State};
+use dp_profile::{Metric, State};
 
 /// The selected samples or stretches of one metric, and how their stacks and code are to be shown.
 pub struct Request<'a> {
@@ -26,11 +26,6 @@ pub(super) const STATES: [Option<State>; 5] =
 /// The place of `state` in [`STATES`].
 pub(super) fn state_index(state: Option<State>) -> usize {
     state.map_or(State::ALL.len(), |state| state as usize)
-}
-
-/// Only stretches have one.
-pub(super) fn state_of(profile: &Profile, origin: &Origin) -> Option<State> {
-    profile.context(origin.context).state
 }
 
 pub(super) fn is_filtered(selection: &Selection<'_>) -> bool {

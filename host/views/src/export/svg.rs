@@ -11,7 +11,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::flames::{self, Flame, LegendEntry, Stripe};
 use super::name_tree::{NameTree, Source};
-use super::request::{Request, STATES, state_index, state_of};
+use super::request::{Request, STATES, state_index};
 
 /// By state.
 const COLOURS: [&str; STATES.len()] = ["#a3dba0", "#f7dc7c", "#b9d3f0", "#f4a9a0", "#dfe2e7"];
@@ -82,7 +82,7 @@ pub(super) fn write(request: &mut Request<'_>, out: &mut dyn Write) -> io::Resul
     }
     let mut tree = NameTree::<TimeByState>::new();
     tree.add(source, |sum, origin, weight| {
-        let time = &mut sum.0[state_index(state_of(source.selection, origin))];
+        let time = &mut sum.0[state_index(source.selection.state_of(origin))];
         *time = time.saturating_add(weight.period);
     });
     tree.accumulate();

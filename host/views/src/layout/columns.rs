@@ -18,7 +18,7 @@ pub const NARROWEST_NAME: usize = 24;
 const GAP: &str = "  ";
 
 /// One column of a report: a figure, or a sort key.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Column {
     Children,
     Own,

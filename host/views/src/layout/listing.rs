@@ -32,42 +32,27 @@ impl FromStr for PercentType {
 }
 
 /// What the columns of figures show.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Figure {
+    #[default]
     Percent,
     Period,
     Samples,
 }
 
 /// The choices that flags and keys make about a listing.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct ListingStyle {
     pub figure: Figure,
     pub percent_type: PercentType,
-    pub source: bool,
-    /// Addresses, bytes and operands as they are, instead of offsets and names.
-    pub raw: bool,
+    pub hides_source: bool,
+    /// Offsets and names stand for addresses.
+    pub is_relative: bool,
     pub bytes: bool,
     pub jumps_in: bool,
     /// Every line with samples in the summary, and its number beside each instruction with samples.
     pub line_numbers: bool,
     pub full_paths: bool,
-}
-
-impl Default for ListingStyle {
-    fn default() -> Self {
-        let percent_type = PercentType::default();
-        Self {
-            figure: Figure::Percent,
-            percent_type,
-            source: true,
-            raw: true,
-            bytes: false,
-            jumps_in: false,
-            line_numbers: false,
-            full_paths: false,
-        }
-    }
 }
 
 /// An instruction, or the source line above one.
@@ -108,7 +93,7 @@ impl Listing<'_> {
 
     /// What is taken from an address to give the one shown.
     pub(super) fn base(&self) -> u64 {
-        if self.style.raw { 0 } else { self.annotation.subject.start.0 }
+        if self.style.is_relative { self.annotation.subject.start.0 } else { 0 }
     }
 
     /// What percentages are shares of.
@@ -195,10 +180,10 @@ impl Listing<'_> {
         };
         let other_operands = &it.operands[..it.operands.rfind(' ').map_or(0, |at| at + 1)];
         let operands = match (&line.target_name, line.jumps_to) {
-            (_, Some(target)) if !style.raw => {
+            (_, Some(target)) if style.is_relative => {
                 format!("{other_operands}{:x}", instructions[target].address.0.wrapping_sub(base))
             }
-            (Some(name), _) if !style.raw => format!("{other_operands}{name}"),
+            (Some(name), _) if style.is_relative => format!("{other_operands}{name}"),
             (Some(name), _) => format!("{} <{name}>", it.operands),
             (None, _) => it.operands.clone(),
         };
@@ -221,7 +206,7 @@ impl Listing<'_> {
         for (instruction, line) in self.annotation.lines.iter().enumerate().filter(|(_, line)| line.is_wanted) {
             let mut entry = ListingEntry { instruction, source: None, bytes_width: 3 * longest };
             if let Some(source) = &line.source
-                && self.style.source
+                && !self.style.hides_source
                 && previous != Some(source)
             {
                 let text = sources.line(&source.file, source.number).unwrap_or_default().trim();

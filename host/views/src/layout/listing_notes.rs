@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use dp_analysis::words::first_few;
 use dp_annotate::{Heat, HotLine, Sources};
 use dp_args::message::with_commas;
 use dp_profile::percent;
@@ -58,10 +59,7 @@ impl Listing<'_> {
         if twins.is_empty() {
             return None;
         }
-        let mut names = twins[..twins.len().min(MAX_TWINS_NAMED)].join(", ");
-        if twins.len() > MAX_TWINS_NAMED {
-            names += &format!(" and {} more", twins.len() - MAX_TWINS_NAMED);
-        }
+        let names = first_few(twins, MAX_TWINS_NAMED);
         let source = self.annotation.source_of.as_ref().map(|name| format!(" The source is that of {name}."));
         let source = source.unwrap_or_default();
         Some(format!(
@@ -73,7 +71,7 @@ impl Listing<'_> {
     pub fn warnings(&self, sources: &mut Sources) -> Vec<String> {
         let annotation = self.annotation;
         let mut warnings = Vec::from_iter(self.sharing_warning());
-        if self.style.source {
+        if !self.style.hides_source {
             let shown = annotation.lines.iter().filter(|line| line.is_wanted);
             let files: BTreeSet<_> = shown.filter_map(|line| Some(&line.source.as_ref()?.file)).collect();
             warnings.extend(files.into_iter().filter_map(|file| sources.doubt(file, annotation.built_by)));

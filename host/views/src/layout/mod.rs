@@ -17,6 +17,14 @@ pub use width::{clipped, elided, padded, width_of};
 
 use dp_args::message::with_commas;
 
+/// How much of a report in sentences is shown.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    pub width: usize,
+    /// No small cause or idle thread is left out.
+    pub shows_all: bool,
+}
+
 /// A period in its own unit: only the clocks count time.
 pub fn amount(is_time: bool, period: u64) -> String {
     if is_time { format!("{:.2} ms", period as f64 / 1e6) } else { format!("{} events", with_commas(period)) }

@@ -229,11 +229,8 @@ impl<W: Write> Script<W> {
     pub fn stretches(&mut self, selection: &Selection<'_>) -> io::Result<()> {
         for Moment { origin, time, period, .. } in selection.moments(Metric::WallClock) {
             let (thread, cpu) = (selection.thread(origin.thread), origin.cpu.map(u32::from));
-            self.sample(
-                selection,
-                origin,
-                &Sample { pid: thread.pid, tid: thread.tid, time, period, cpu, ..Sample::default() },
-            )?;
+            let sample = Sample { pid: thread.pid, tid: thread.tid, time, period, cpu, ..Sample::default() };
+            self.sample(selection, origin, &sample)?;
         }
         Ok(())
     }

@@ -9,11 +9,7 @@ use super::diff::{change_label, change_text};
 pub fn cause_line(label: &str, grown: &Grown, times: [f64; 2]) -> String {
     let place = grown.function.as_ref().map(|function| format!(" in {function}")).unwrap_or_default();
     let [before, after] = times.map(|time| readable(time as u64));
-    format!(
-        "The {label} grew mostly in this cause: {}, {}{place}, from {before} to {after}",
-        grown.comm,
-        grown.kind.name()
-    )
+    format!("The {label} grew mostly in this cause: {}, {}{place}, from {before} to {after}", grown.comm, grown.kind)
 }
 
 fn remedy(comparison: &Comparison, judgement: &Judgement) -> String {

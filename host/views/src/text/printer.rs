@@ -71,7 +71,7 @@ impl<W: Write> Printer<W> {
         writeln!(self.out)
     }
 
-    pub(super) fn line(&mut self, text: &str) -> io::Result<()> {
+    pub fn line(&mut self, text: &str) -> io::Result<()> {
         self.styled(&Styled::new(Tone::Plain, text.trim_end()))
     }
 

@@ -10,7 +10,7 @@ use super::printer::Printer;
 use crate::layout::{Column, Columns, Room, Shortener, Styled, Tone, width_of};
 
 /// How a table is shown.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct ReportStyle {
     pub columns: Vec<Column>,
     /// The column that orders the rows, in place of the table's own order.
@@ -22,10 +22,6 @@ pub struct ReportStyle {
 }
 
 impl ReportStyle {
-    pub fn new(columns: Vec<Column>) -> Self {
-        Self { columns, order: None, percent_limit: 0.0, graph: Graph::default(), is_quiet: false }
-    }
-
     pub fn sort(&self, profile: &Profile, table: &mut Table) {
         if let Some(column) = &self.order {
             column.sort(profile, &mut table.rows);

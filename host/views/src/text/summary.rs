@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
+use dp_analysis::words::counted;
 use dp_analysis::{JavaTimes, Key, Quality, Query, Row, Selection, Table, Waits, monitor_waits};
 use dp_args::duration::readable;
-use dp_args::message::with_commas;
 use dp_profile::{Metric, percent};
 
 use super::outline::runs;
@@ -12,8 +12,8 @@ use super::printer::Printer;
 use super::report::ReportStyle;
 use super::verdict::verdict;
 use crate::binder;
-use crate::layout::{Column, Columns, Room, Shortener, Styled, Tone, amount, clipped};
-use crate::waits::{self, WaitsStyle};
+use crate::layout::{Column, Columns, Extent, Room, Shortener, Styled, Tone, amount, clipped};
+use crate::waits::{self};
 
 const MOST_EVENTS: usize = 4;
 const MOST_FINDINGS: usize = 12;
@@ -37,10 +37,6 @@ struct Summary<'a> {
     left_out: Vec<String>,
 }
 
-fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", with_commas(count as u64), if count == 1 { "" } else { "s" })
-}
-
 /// Without the callers that only hand the same samples on, between the first and the last of them.
 fn without_relays(rows: &[Row]) -> Vec<&Row> {
     let is_relay = |index: usize| {
@@ -62,7 +58,7 @@ impl Summary<'_> {
 
     fn leave_out(&mut self, count: usize, noun: &str) {
         if count != 0 {
-            self.left_out.push(counted(count, noun));
+            self.left_out.push(counted(count as u64, noun));
         }
     }
 
@@ -79,12 +75,9 @@ impl Summary<'_> {
         }
         for &index in metrics {
             let total = self.selection.total(index);
-            let samples = counted(total.samples as usize, "sample");
-            self.comment(&format!(
-                "{}: {samples}, {}",
-                self.selection.name_of(index),
-                amount(self.selection.counts_time(index), total.period)
-            ));
+            let samples = counted(total.samples, "sample");
+            let period = amount(self.selection.counts_time(index), total.period);
+            self.comment(&format!("{}: {samples}, {period}", self.selection.name_of(index)));
         }
     }
 
@@ -144,11 +137,8 @@ impl Summary<'_> {
         }
         self.heading("Call tree, callers first");
         for run in runs(&nodes, period_of(percent)).iter().take(MOST_TREE_LINES) {
-            self.lines.push(Styled::new(Tone::Plain, "  ").then(run.line(
-                self.selection,
-                table.total,
-                self.room.less(2),
-            )));
+            let line = run.line(self.selection, table.total, self.room.less(2));
+            self.lines.push(Styled::new(Tone::Plain, "  ").then(line));
         }
         self.left_out.push(format!("calls under {percent}%"));
     }
@@ -203,8 +193,7 @@ impl Summary<'_> {
 
     /// The threads that do not fit are left out whole.
     fn waits(&mut self, times: &Waits) {
-        let mut lines =
-            waits::lines(self.selection, times, WaitsStyle { width: self.room.width, shows_all_threads: false });
+        let mut lines = waits::lines(self.selection, times, Extent { width: self.room.width, shows_all: false });
         let room = MOST_LINES_WITH_WAITS.saturating_sub(self.lines.len());
         if lines.len() > room {
             let last_gap = lines[..room].iter().rposition(|line| line.plain().is_empty());

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 
 use dp_analysis::Quality;
 use dp_args::message::with_commas;
-use dp_binaries::Outcome;
 use dp_profile::{Profile, percent};
 
 use super::printer::Printer;
@@ -33,14 +32,7 @@ impl<W: Write> Printer<W> {
             let identity = module.identity.map_or("no build id".into(), |id| format!("build id {id}"));
             self.comment(&format!("{} ({identity})", module.name))?;
             for attempt in &module.files.attempts {
-                let outcome = match &attempt.outcome {
-                    Outcome::Used => "used".into(),
-                    Outcome::Unverified => "used, with no build id to check".into(),
-                    Outcome::Redundant => "matches, but adds nothing".into(),
-                    Outcome::Missing => "not there".into(),
-                    Outcome::Refused(reason) => format!("refused: {reason}"),
-                };
-                self.comment(&format!("    {}: {outcome}", attempt.path.display()))?;
+                self.comment(&format!("    {}: {}", attempt.path.display(), attempt.outcome))?;
             }
         }
         Ok(())

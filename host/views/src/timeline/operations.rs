@@ -44,10 +44,8 @@ pub fn operation_lines(selection: &Selection<'_>, timeline: &Timeline) -> Vec<St
         );
     }
     if !lines.is_empty() {
-        lines.insert(
-            0,
-            Styled::new(Tone::Plain, "The slowest operations. Give one's flags to `droidperf why` or `report`:"),
-        );
+        let heading = "The slowest operations. Give one's flags to `droidperf why` or `report`:";
+        lines.insert(0, Styled::new(Tone::Plain, heading));
         lines.push(Styled::default());
     }
     lines

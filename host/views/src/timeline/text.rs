@@ -3,7 +3,7 @@
 use dp_analysis::{Quanta, Spike, Strip, Timeline, saturating_sum};
 use dp_args::duration::readable;
 use dp_profile::{Metric, Profile, State, Value, percent};
-use unicode_width::UnicodeWidthChar;
+use unicode_truncate::{Alignment, UnicodeTruncateStr};
 
 use crate::layout::{Styled, Tone, amount, full_column, state_legend, strip_line};
 
@@ -16,18 +16,6 @@ const MOST_SPIKES: usize = 9;
 /// A thread with a smaller share of the most active one's activity, in percent, is not busy.
 const BUSY: f64 = 1.0;
 const COLUMNS_BETWEEN_TICKS: usize = 10;
-
-/// Cut or padded to [`COMM_WIDTH`] columns.
-fn fitted(comm: &str) -> String {
-    let mut text = String::new();
-    let mut room = COMM_WIDTH;
-    for character in comm.chars() {
-        let Some(rest) = room.checked_sub(character.width().unwrap_or(1)) else { break };
-        text.push(character);
-        room = rest;
-    }
-    text + &" ".repeat(room)
-}
 
 fn indented(tone: Tone, text: &str) -> Styled {
     Styled::new(tone, &format!("{:LABEL_WIDTH$}{}", "", text.trim_end()))
@@ -125,8 +113,12 @@ pub fn lines(profile: &Profile, timeline: &Timeline, all_spikes: &[Spike], shows
     let mut lines = vec![heading(profile, timeline), Styled::default()];
     for strip in &strips {
         let thread = profile.thread(strip.thread);
-        let label =
-            format!("{} {:7} {:4.0}% ", fitted(&thread.comm), thread.tid, percent(strip.activity, all_activity));
+        let label = format!(
+            "{} {:7} {:4.0}% ",
+            thread.comm.unicode_pad(COMM_WIDTH, Alignment::Left, true),
+            thread.tid,
+            percent(strip.activity, all_activity)
+        );
         lines.push(Styled::new(Tone::Plain, &label).then(strip_line(strip, full)));
     }
     if !spikes.is_empty() {

@@ -36,6 +36,7 @@ enum View {
 }
 
 /// All that is on the screen, and behind it.
+#[derive(Default)]
 pub struct Browser {
     report: Option<Report>,
     /// The last is on the screen.
@@ -55,21 +56,8 @@ pub struct Browser {
 
 impl Browser {
     pub fn new(report: Option<Report>, mut disassembly: Disassembly, has_colour: bool) -> Self {
-        disassembly.style.raw = false;
-        Self {
-            report,
-            views: Vec::new(),
-            overlay: None,
-            strip: None,
-            zoom: Zoom::default(),
-            names: Shortener::default(),
-            disassembly,
-            message: String::new(),
-            search: String::new(),
-            has_colour,
-            is_pulling: false,
-            awaited: None,
-        }
+        disassembly.style.is_relative = true;
+        Self { report, disassembly, has_colour, ..Self::default() }
     }
 
     /// Takes the selection as the one that zooming out returns to.

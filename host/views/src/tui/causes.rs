@@ -10,8 +10,8 @@ use ratatui::Frame;
 
 use super::screen::{Cursor, Screen};
 use super::zoom::Focus;
-use crate::layout::Styled;
-use crate::why::{Findings, WhyStyle, lines_and_causes};
+use crate::layout::{Extent, Styled};
+use crate::why::{Findings, lines_and_causes};
 
 /// Where one cause is told of, and where it leads.
 pub struct Lead {
@@ -37,7 +37,7 @@ impl CausesPane {
         );
         let (names, criteria) = (&criteria.inside, Criteria { inside: Vec::new(), ..criteria.clone() });
         let findings = Findings::new(selection.profile, names, &criteria, true)?;
-        let style = WhyStyle { width: crate::terminal_width().unwrap_or(usize::MAX), shows_all: false };
+        let style = Extent { width: crate::terminal_width().unwrap_or(usize::MAX), shows_all: false };
         let (lines, places) = lines_and_causes(&findings, style);
         let mut leads = Vec::new();
         for place in places {
@@ -65,9 +65,7 @@ impl CausesPane {
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, mut screen: Screen) {
         screen.title = "Why the slow ones were slow".into();
-        if screen.status.is_empty() {
-            screen.status = "Enter: this cause's stacks  a: its code  q: back  h: help".into();
-        }
+        screen.hint("Enter: this cause's stacks  a: its code  q: back  h: help");
         screen.draw(frame, &mut self.cursor, self.lines.len(), |at| self.lines[at].clone());
     }
 }

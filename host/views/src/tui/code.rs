@@ -12,6 +12,7 @@ use super::screen::{Cursor, Screen};
 use crate::layout::{Figure, Listing, ListingRow, ListingStyle, Tone};
 
 /// How functions are annotated.
+#[derive(Default)]
 pub struct Disassembly {
     pub syntax: Syntax,
     pub style: ListingStyle,
@@ -23,10 +24,10 @@ impl Disassembly {
     pub(super) fn restyle(&mut self, key: char) -> bool {
         let style = &mut self.style;
         match key {
-            's' => style.source ^= true,
+            's' => style.hides_source ^= true,
             'o' => {
-                style.raw ^= true;
-                style.bytes = style.raw;
+                style.is_relative ^= true;
+                style.bytes = !style.is_relative;
             }
             'J' => style.jumps_in ^= true,
             'p' => style.percent_type.is_global ^= true,
@@ -133,11 +134,8 @@ impl Code {
         let heat = self.annotation.main_heat();
         screen.title = listing.title().plain();
         screen.headings = listing.headings();
-        if screen.status.is_empty() {
-            let notes: String =
-                self.warnings.iter().cloned().chain(listing.skid_note(heat)).map(|it| it + "  ").collect();
-            screen.status = format!("{}.  {notes}h: help", listing.totals(heat));
-        }
+        let notes: String = self.warnings.iter().cloned().chain(listing.skid_note(heat)).map(|it| it + "  ").collect();
+        screen.hint(&format!("{}.  {notes}h: help", listing.totals(heat)));
         let from = self.cursor.row;
         let target = if self.rows[from].is_source { None } else { self.annotation.lines[self.instruction()].jumps_to };
         let to = target.map(|target| self.row_of(target));

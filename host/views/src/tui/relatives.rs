@@ -74,14 +74,11 @@ impl Relatives {
         screen.title =
             format!("Callers and callees of {}", room.less(23).fit(selection.function(self.function).label()));
         screen.headings = vec!["Children  Role    Symbol".into()];
-        if screen.status.is_empty() {
-            screen.status = match self.list.is_empty() {
-                true => "No selected sample passes through it.  q: back".into(),
-                false => {
-                    format!("{:.2}% in the function itself.  Enter: go there  h: help", self.own.share_of(self.total))
-                }
-            };
+        if self.list.is_empty() {
+            screen.hint("No selected sample passes through it.  q: back");
         }
+        screen
+            .hint(&format!("{:.2}% in the function itself.  Enter: go there  h: help", self.own.share_of(self.total)));
         screen.draw(frame, &mut self.cursor, self.list.len(), |at| {
             let relative = &self.list[at];
             let role = match relative.role {

@@ -253,10 +253,8 @@ impl Report {
         let columns = room.map_or_else(|| self.columns.clone(), |room| self.columns.within(room.less(2)));
         screen.title = self.title(selection, headline);
         screen.headings = vec![format!("  {}", columns.titles().join("  "))];
-        if screen.status.is_empty() {
-            let hint = if self.verdict.len() > 1 { "v: why  h: help" } else { "h: help" };
-            screen.status = format!("{}  {hint}", self.verdict[0]);
-        }
+        let keys = if self.verdict.len() > 1 { "v: why  h: help" } else { "h: help" };
+        screen.hint(&format!("{}  {keys}", self.verdict[0]));
         screen.draw(frame, &mut self.cursor, self.entries.len(), |at| {
             let entry = &self.entries[at];
             let mark = entry.is_open.map_or(' ', |is_open| if is_open { '-' } else { '+' });

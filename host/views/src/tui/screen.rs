@@ -68,6 +68,13 @@ pub struct Screen {
 }
 
 impl Screen {
+    /// Gives the last line this text, unless it has a message or a prompt.
+    pub fn hint(&mut self, text: &str) {
+        if self.status.is_empty() {
+            self.status = text.into();
+        }
+    }
+
     fn paint(&self, line: &Styled) -> Line<'static> {
         let style = |tone| match tone {
             Tone::Faint => Style::new().dim(),

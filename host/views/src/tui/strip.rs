@@ -91,7 +91,7 @@ impl TimeStrip {
             ('}', Some(now)) => now.start.saturating_sub(1)..now.end,
             (_, Some(now)) => now,
         };
-        select_time(selection, Some(TimeRanges::on_clock(quanta.times(columns))))
+        select_time(selection, Some(TimeRanges::from_iter([quanta.times(columns)])))
     }
 
     pub fn select_next_spike(&mut self, selection: &mut Selection<'_>, metric: Metric) -> Result<()> {
@@ -101,7 +101,7 @@ impl TimeStrip {
         let spikes = self.spikes.get_or_insert_default();
         let times = spikes.first().context("no stretch of time stands out")?.times.clone();
         spikes.rotate_left(1);
-        select_time(selection, Some(TimeRanges::on_clock(times)))
+        select_time(selection, Some(TimeRanges::from_iter([times])))
     }
 
     /// `text` is a value of `--time`.

@@ -10,8 +10,8 @@ use ratatui::Frame;
 
 use super::screen::{Cursor, Screen};
 use super::zoom::Focus;
-use crate::layout::Styled;
-use crate::waits::{Topic, WaitsStyle, lines_and_topics};
+use crate::layout::{Extent, Styled};
+use crate::waits::{Topic, lines_and_topics};
 
 /// The wall-clock report, to scroll through.
 #[derive(Default)]
@@ -44,7 +44,7 @@ impl WaitsPane {
         let name = topic.waker.as_ref().context("no thread is known to have ended this wait")?;
         let (mut threads, mut times) = (Vec::new(), Vec::new());
         for wait in selection.moments(Metric::WallClock).filter(|it| topic.threads.contains(&it.origin.thread)) {
-            if let Some(Waker::Thread { thread, .. }) = selection.context(wait.origin.context).waker
+            if let Some(Waker::Thread { thread, .. }) = selection.waker_of(wait.origin)
                 && selection.thread(thread).comm == *name
             {
                 threads.push(thread);
@@ -65,7 +65,7 @@ impl WaitsPane {
     pub fn draw(&mut self, frame: &mut Frame<'_>, selection: &Selection<'_>, shape: Shape, mut screen: Screen) {
         let width = frame.area().width.into();
         if self.width != Some(width) {
-            let style = WaitsStyle { width, shows_all_threads: self.shows_all_threads };
+            let style = Extent { width, shows_all: self.shows_all_threads };
             (self.lines, self.topics) = Waits::new(selection, shape)
                 .map(|waits| lines_and_topics(selection, &waits, style))
                 .unwrap_or_default();
@@ -73,9 +73,7 @@ impl WaitsPane {
             self.cursor.row = self.cursor.row.min(self.lines.len().saturating_sub(1));
         }
         screen.title = "Where each thread's time went".into();
-        if screen.status.is_empty() {
-            screen.status = "Enter: its functions  f: follow the wait  y: why  i: idle threads  h: help".into();
-        }
+        screen.hint("Enter: its functions  f: follow the wait  y: why  i: idle threads  h: help");
         screen.draw(frame, &mut self.cursor, self.lines.len(), |at| self.lines[at].clone());
     }
 }

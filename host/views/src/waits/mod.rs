@@ -5,14 +5,15 @@ mod frames;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use dp_analysis::words::counted;
 use dp_analysis::{PathId, Place, Stay, ThreadTimes, Waits, WokenBy, heaviest_first, saturating_sum};
 use dp_args::duration::readable;
-use dp_args::message::with_commas;
 use dp_profile::{Function, Profile, State, ThreadId, percent};
 use dp_symbols::without_parameters;
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use crate::layout::{Styled, Tone, clipped, width_of};
+use crate::layout::{Extent, Styled, Tone, clipped, width_of};
 use crate::why::contention_line;
 
 /// Folding fewer would save no room.
@@ -27,14 +28,6 @@ const MOST_STACK_LINES: usize = 2;
 const LEAST_SHARE: f64 = 2.0;
 const STACK_INDENT: usize = 10;
 
-/// How much of the report is shown.
-#[derive(Clone, Copy, Debug)]
-pub struct WaitsStyle {
-    pub width: usize,
-    /// Idle threads are not folded, and no thread is left out.
-    pub shows_all_threads: bool,
-}
-
 /// What a line is about.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Topic {
@@ -46,13 +39,14 @@ pub(crate) struct Topic {
 struct Page<'a> {
     profile: &'a Profile,
     waits: &'a Waits,
-    style: WaitsStyle,
+    style: Extent,
     lines: Vec<Styled>,
     /// By the line from which each holds.
     topics: BTreeMap<usize, Topic>,
 }
 
 /// The threads of one process that have one name.
+#[derive(Default)]
 struct Namesakes<'a>(Vec<&'a ThreadTimes>);
 
 impl Namesakes<'_> {
@@ -68,7 +62,7 @@ impl Namesakes<'_> {
     }
 }
 
-pub fn lines(profile: &Profile, waits: &Waits, style: WaitsStyle) -> Vec<Styled> {
+pub fn lines(profile: &Profile, waits: &Waits, style: Extent) -> Vec<Styled> {
     lines_and_topics(profile, waits, style).0
 }
 
@@ -76,10 +70,10 @@ pub fn lines(profile: &Profile, waits: &Waits, style: WaitsStyle) -> Vec<Styled>
 pub(crate) fn lines_and_topics(
     profile: &Profile,
     waits: &Waits,
-    style: WaitsStyle,
+    style: Extent,
 ) -> (Vec<Styled>, BTreeMap<usize, Topic>) {
     let busy_count = waits.threads.iter().filter(|times| !times.is_idle).count();
-    let is_folded = !style.shows_all_threads && busy_count != 0 && waits.threads.len() - busy_count >= FEWEST_FOLDED;
+    let is_folded = !style.shows_all && busy_count != 0 && waits.threads.len() - busy_count >= FEWEST_FOLDED;
     let (shown, folded) = waits.threads.split_at(if is_folded { busy_count } else { waits.threads.len() });
     let mut page = Page { profile, waits, style, lines: Vec::new(), topics: BTreeMap::new() };
     page.table(shown);
@@ -95,14 +89,14 @@ impl<'a> Page<'a> {
 
     /// The lines that follow are about these threads, and about `stay` if there is one.
     fn turn_to(&mut self, threads: &[&ThreadTimes], stay: Option<&Stay>) {
-        let main_waker = stay.and_then(|stay| stay.wakers.iter().max_by_key(|&(_, &time)| time));
-        let waker = if let Some((WokenBy::Thread { comm, .. }, _)) = main_waker { Some(comm.clone()) } else { None };
+        let main_waker = stay.and_then(|stay| stay.wakers.iter().max_by_key(|&(_, time)| time));
+        let waker = if let Some((WokenBy::Thread { comm, .. }, _)) = main_waker { Some(comm) } else { None };
         self.topics
             .insert(self.lines.len(), Topic { threads: threads.iter().map(|times| times.thread).collect(), waker });
     }
 
     fn limit(&self, usual: usize) -> usize {
-        if self.style.shows_all_threads { usize::MAX } else { usual }
+        if self.style.shows_all { usize::MAX } else { usual }
     }
 
     fn table(&mut self, threads: &[ThreadTimes]) {
@@ -114,7 +108,7 @@ impl<'a> Page<'a> {
         self.line(Tone::Plain, "# Threads by state, in wall-clock time");
         self.line(Tone::Plain, &format!("#    total{titles}      tid  thread"));
         for times in threads.iter().take(self.limit(MOST_THREADS)) {
-            self.turn_to(&[times], times.stays.values().find(|stay| !stay.wakers.is_empty()));
+            self.turn_to(&[times], times.stays.values().find(|stay| stay.wakers.iter().next().is_some()));
             let total = times.total();
             let mut line = Styled::new(Tone::Plain, &format!("{:>10}", readable(total)));
             for &state in &states {
@@ -125,33 +119,22 @@ impl<'a> Page<'a> {
             self.lines.push(line.with(Tone::Plain, &format!("{:>9}  {}", thread.tid, thread.comm)));
         }
         self.turn_to(&[], None);
-        match threads.len() {
-            0 => self.line(Tone::Plain, "  No time is selected"),
-            count if count > self.limit(MOST_THREADS) => {
-                self.line(
-                    Tone::Faint,
-                    &format!("  and {} more threads (--all-threads shows them)", count - MOST_THREADS),
-                );
-            }
-            _ => {}
+        if threads.is_empty() {
+            self.line(Tone::Plain, "  No time is selected");
+        } else if threads.len() > self.limit(MOST_THREADS) {
+            let count = threads.len() - MOST_THREADS;
+            self.line(Tone::Faint, &format!("  and {count} more threads (--all-threads shows them)"));
         }
     }
 
     /// Names where they wait, so that a thread which hangs on a condition can still be told apart.
     fn folded(&mut self, threads: &[ThreadTimes]) {
-        let mut places: Vec<(&str, usize)> = Vec::new();
-        for place in threads.iter().filter_map(ThreadTimes::main_place) {
-            let functions = self.functions(place.path);
-            let name = frames::own(&functions).map_or("", |function| without_parameters(function.label()));
-            match places.iter_mut().find(|(known, _)| *known == name) {
-                Some((_, count)) => *count += 1,
-                None => places.push((name, 1)),
-            }
-        }
-        places.sort_by_key(|&(_, count)| Reverse(count));
+        let name_of =
+            |place: Place| frames::own(&self.functions(place.path)).map_or("", |it| without_parameters(it.label()));
+        let places = heaviest_first(threads.iter().filter_map(ThreadTimes::main_place).map(|it| (name_of(it), 1)));
         let mut parts: Vec<_> =
             places.iter().take(MOST_IDLE_PLACES).map(|(name, count)| format!("{count} in {name}")).collect();
-        let elsewhere: usize = places.iter().skip(MOST_IDLE_PLACES).map(|&(_, count)| count).sum();
+        let elsewhere: u64 = places.iter().skip(MOST_IDLE_PLACES).map(|&(_, count)| count).sum();
         if elsewhere != 0 {
             parts.push(format!("{elsewhere} elsewhere"));
         }
@@ -162,19 +145,12 @@ impl<'a> Page<'a> {
     }
 
     fn sections(&mut self, threads: &'a [ThreadTimes]) {
-        let mut groups: Vec<Namesakes<'_>> = Vec::new();
+        let mut groups = IndexMap::<_, Namesakes<'_>>::new();
         for times in threads {
             let thread = self.profile.thread(times.thread);
-            let is_namesake = |group: &&mut Namesakes<'_>| {
-                let first = self.profile.thread(group.0[0].thread);
-                first.pid == thread.pid && first.comm == thread.comm && group.0[0].is_idle == times.is_idle
-            };
-            match groups.iter_mut().find(is_namesake) {
-                Some(group) => group.0.push(times),
-                None => groups.push(Namesakes(vec![times])),
-            }
+            groups.entry((thread.pid, &thread.comm, times.is_idle)).or_default().0.push(times);
         }
-        for group in groups.iter().take(self.limit(MOST_SECTIONS)) {
+        for group in groups.values().take(self.limit(MOST_SECTIONS)) {
             self.section(group);
         }
         if groups.len() > self.limit(MOST_SECTIONS) {
@@ -232,27 +208,22 @@ impl<'a> Page<'a> {
     fn stay(&mut self, place: Place, stay: &Stay, share: f64) {
         let mut text = format!("  {}, {}", State::name_or_unknown(place.state), readable(stay.weight.period));
         if matches!(place.state, Some(State::Sleeping | State::Blocked)) {
-            let count = stay.weight.samples;
-            text += &format!(" in {} wait{}", with_commas(count), if count == 1 { "" } else { "s" });
+            text += &format!(" in {}", counted(stay.weight.samples, "wait"));
         }
         self.lines.push(Styled::new(Tone::of(share), &format!("{share:>7.1}%")).with(Tone::Plain, &text));
         self.stack(place.path, STACK_INDENT, Tone::Plain);
-        let sections = stay
-            .contentions
-            .iter()
-            .filter_map(|(&name, &time)| Some((contention_line(self.profile.text(name))?, time)));
-        let files = stay.files.iter().map(|(&file, &time)| (format!("for {}", self.profile.text(file)), time));
+        let describe = |(name, time)| Some((contention_line(self.profile.text(name))?, time));
+        let sections = stay.contentions.iter().filter_map(describe);
+        let files = stay.files.iter().map(|(file, time)| (format!("for {}", self.profile.text(file)), time));
         for (text, time) in heaviest_first(sections.chain(files)).into_iter().take(MOST_WAKERS) {
             self.line(Tone::Source, &format!("{:STACK_INDENT$}{text} ({:.0}%)", "", percent(time, stay.weight.period)));
         }
-        let mut wakers: Vec<_> = stay.wakers.iter().collect();
-        wakers.sort_by_key(|&(_, &time)| Reverse(time));
-        for (waker, &time) in wakers.into_iter().take(MOST_WAKERS) {
+        for (waker, time) in heaviest_first(stay.wakers.iter()).into_iter().take(MOST_WAKERS) {
             let share = percent(time, stay.weight.period);
             if share < LEAST_SHARE {
                 break;
             }
-            let (name, path) = match waker {
+            let (name, path) = match &waker {
                 WokenBy::Interrupt => ("[interrupt]", None),
                 WokenBy::Thread { comm, path } => (comm.as_str(), *path),
             };

@@ -23,7 +23,7 @@ impl Findings<'_> {
 
     fn link_json(&self, link: &Link) -> Value {
         let mut value = self.thread_json(link.thread);
-        value["wait"] = link.wait.name().into();
+        value["wait"] = link.wait.to_string().into();
         value["stack"] = self.stack_json(link.path);
         value["section"] = link.contention.map(|section| self.profile.text(section)).into();
         value["after_skipped_waits"] = link.skips.into();
@@ -54,8 +54,8 @@ impl Findings<'_> {
         let files: Value = cause.files.iter().map(file).collect();
         value["ns"] = cause.time.into();
         value["usual_ns"] = cause.usual.unwrap_or(0).into();
-        value["kind"] = cause.kind.name().into();
-        value["wait"] = cause.waits.first().map(|(wait, _)| wait.name()).into();
+        value["kind"] = cause.kind.to_string().into();
+        value["wait"] = cause.waits.first().map(|(wait, _)| wait.to_string()).into();
         value["stack"] = self.stack_json(cause.path);
         value["behind"] = behind[0]["name"].clone();
         value["file"] = files[0]["name"].clone();

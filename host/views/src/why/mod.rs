@@ -7,7 +7,7 @@ mod words;
 
 pub use findings::Findings;
 pub use json::json;
+pub use text::lines;
 pub(crate) use text::lines_and_causes;
-pub use text::{WhyStyle, lines};
 pub use words::contention_line;
 pub(crate) use words::heading;

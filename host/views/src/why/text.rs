@@ -8,7 +8,7 @@ use dp_profile::percent;
 
 use super::findings::Findings;
 use super::words::{contention_line, heading};
-use crate::layout::{Styled, Tone, width_of};
+use crate::layout::{Extent, Styled, Tone, width_of};
 
 /// No further cause is begun beyond these lines, for the first subject and for each later one.
 const LINES_OF_FIRST: usize = 13;
@@ -20,13 +20,6 @@ const SLOWER: f64 = 0.85;
 const MOST_CALLERS: usize = 4;
 const INDENT: usize = 7;
 
-/// How much is shown.
-#[derive(Clone, Copy, Debug)]
-pub struct WhyStyle {
-    pub width: usize,
-    pub shows_all: bool,
-}
-
 /// The lines that tell of one cause.
 pub(crate) struct CauseLines<'a> {
     pub lines: Range<usize>,
@@ -35,7 +28,7 @@ pub(crate) struct CauseLines<'a> {
 
 struct Page<'a> {
     findings: &'a Findings<'a>,
-    style: WhyStyle,
+    style: Extent,
     lines: Vec<Styled>,
     places: Vec<CauseLines<'a>>,
 }
@@ -92,11 +85,8 @@ impl<'a> Page<'a> {
             let part = |it: &dp_analysis::Branch| {
                 format!("{:.0}%{}", percent(it.time, cause.time), self.findings.place(it.path, depth))
             };
-            self.indented(
-                INDENT,
-                Tone::Faint,
-                &format!("of that, {}", Vec::from_iter(cause.branches.iter().map(part)).join(", ")),
-            );
+            let parts: Vec<_> = cause.branches.iter().map(part).collect();
+            self.indented(INDENT, Tone::Faint, &format!("of that, {}", parts.join(", ")));
         }
         self.chain(&cause.via, self.findings.chain_of(cause));
     }
@@ -137,11 +127,11 @@ impl<'a> Page<'a> {
     }
 }
 
-pub fn lines(findings: &Findings<'_>, style: WhyStyle) -> Vec<Styled> {
+pub fn lines(findings: &Findings<'_>, style: Extent) -> Vec<Styled> {
     lines_and_causes(findings, style).0
 }
 
-pub(crate) fn lines_and_causes<'a>(findings: &'a Findings<'a>, style: WhyStyle) -> (Vec<Styled>, Vec<CauseLines<'a>>) {
+pub(crate) fn lines_and_causes<'a>(findings: &'a Findings<'a>, style: Extent) -> (Vec<Styled>, Vec<CauseLines<'a>>) {
     let mut page = Page { findings, style, lines: Vec::new(), places: Vec::new() };
     findings.deadlocks.iter().for_each(|cycle| page.deadlock(cycle));
     for (index, explanation) in findings.explanations.iter().enumerate() {
@@ -149,11 +139,8 @@ pub(crate) fn lines_and_causes<'a>(findings: &'a Findings<'a>, style: WhyStyle) 
     }
     findings.untimed().iter().for_each(|line| page.indented(0, Tone::Plain, line));
     if !page.places.is_empty() {
-        page.indented(
-            0,
-            Tone::Faint,
-            "Under a cause is its chain of waiting threads, from the slow one on. f < g is f, called by g.",
-        );
+        let key = "Under a cause is its chain of waiting threads, from the slow one on. f < g is f, called by g.";
+        page.indented(0, Tone::Faint, key);
     }
     (page.lines, page.places)
 }

@@ -1,9 +1,10 @@
 //! A cause and its chain, as sentences.
 
+use dp_analysis::words::counted;
 use dp_analysis::{Basis, Behind, Cause, CauseKind, Explanation, Link, PathId, Stuck, WaitKind};
 use dp_args::duration::readable;
 use dp_args::message::with_commas;
-use dp_profile::{FunctionKind, ThreadId, percent};
+use dp_profile::{FunctionKind, Process, ThreadId, percent};
 use dp_sections::Contention;
 use dp_symbols::without_parameters;
 
@@ -30,9 +31,8 @@ pub fn contention_line(section: &str) -> Option<String> {
 pub(crate) fn heading(explanation: &Explanation) -> String {
     let subject = &explanation.subject;
     let (name, total) = (&subject.name, readable(explanation.total));
-    let (count, explained) = (with_commas(subject.count as u64), with_commas(subject.explained as u64));
-    let noun =
-        format!("{}{}", if subject.is_section { "section" } else { "call" }, if subject.count == 1 { "" } else { "s" });
+    let explained = with_commas(subject.explained as u64);
+    let all = counted(subject.count as u64, if subject.is_section { "section" } else { "call" });
     let usual = subject.usual.map(|usual| format!("; the usual is {}", readable(usual))).unwrap_or_default();
     let open = if subject.open == 0 { String::new() } else { format!(" ({} of those had not ended)", subject.open) };
     let those = if subject.explained == 1 { "That one".to_owned() } else { format!("Those {explained}") };
@@ -41,12 +41,12 @@ pub(crate) fn heading(explanation: &Explanation) -> String {
     match subject.basis {
         Basis::Over(limit) => {
             let limit = readable(limit).replace(".00 ", " ").replace(".0 ", " ");
-            format!("{name}: {explained} of {count} {noun} took over {limit}{open}{usual}. {those} took {total}:")
+            format!("{name}: {explained} of {all} took over {limit}{open}{usual}. {those} took {total}:")
         }
         Basis::All if subject.explained < subject.count || subject.count == 1 => {
-            format!("{name}: {explained} of {count} {noun}{open}{usual}. {those} took {total}:")
+            format!("{name}: {explained} of {all}{open}{usual}. {those} took {total}:")
         }
-        Basis::All => format!("{name}: none of {count} {noun} stands out{open}{usual}. All of them took {total}:"),
+        Basis::All => format!("{name}: none of {all} stands out{open}{usual}. All of them took {total}:"),
         Basis::Spike => format!("A spike of {name}, which took {total}:"),
         Basis::Range => format!("The {total} of {name}:"),
     }
@@ -124,14 +124,11 @@ impl Findings<'_> {
         if self.profile.process(rival.process).is_recorder() && share >= 50.0 {
             return "was ready to run, but the recorder had its CPU, as it will not when nothing is recorded".into();
         }
-        let mut words = match rival.process == self.profile.thread(cause.thread).process {
-            true => format!("was ready to run, but its own process's {} (tid {}) had its CPU", rival.comm, rival.tid),
-            false => format!(
-                "was ready to run, but {} (pid {}) had its CPU",
-                self.profile.process(rival.process).name,
-                rival.pid
-            ),
+        let who = match rival.process == self.profile.thread(cause.thread).process {
+            true => format!("its own process's {} (tid {})", rival.comm, rival.tid),
+            false => format!("{} (pid {})", self.profile.process(rival.process).name, rival.pid),
         };
+        let mut words = format!("was ready to run, but {who} had its CPU");
         if share < MOSTLY {
             words += &format!(" for {share:.0}% of that time");
         }
@@ -159,13 +156,8 @@ impl Findings<'_> {
                 "is not recorded, and was not waiting for the target".into()
             }
             Some(&(Behind::Process(id), _)) => {
-                let process = self.profile.process(id);
-                format!(
-                    "{} for {} (pid {}), which is not recorded,",
-                    wait_words(cause.wait()),
-                    process.name,
-                    process.pid
-                )
+                let Process { name, pid } = self.profile.process(id);
+                format!("{} for {name} (pid {pid}), which is not recorded,", wait_words(cause.wait()))
             }
             _ => format!("{} until an interrupt came,", wait_words(cause.wait())),
         }

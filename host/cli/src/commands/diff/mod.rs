@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use dp_analysis::{Comparison, Criteria, Key, Query, Shape, Verdict};
-use dp_args::message::printable;
 use dp_args::{Spelling, note};
 use dp_views::export::Format;
 use dp_views::json;
@@ -168,11 +167,7 @@ impl Diff {
             "operations": outcome.operations.as_ref().map_or(json!([]), |it| describe(it)["rows"].take()),
             "runs": {"before": before, "after": after},
             "findings": outcome.findings,
-            "verdict": verdict.map(|verdict| match verdict {
-                Verdict::Passed => "passed",
-                Verdict::Undecided => "undecided",
-                Verdict::Grown => "failed",
-            }),
+            "verdict": verdict.map(|verdict| verdict.to_string()),
         }))
     }
 
@@ -190,7 +185,7 @@ impl Diff {
             printer.comparison(name, *is_time, comparison, style)?;
         }
         for line in outcome.findings.iter().chain(last_line).filter(|_| !self.quiet) {
-            writeln!(printer.out, "{}", printable(line))?;
+            printer.line(line)?;
         }
         printer.out.flush()
     }

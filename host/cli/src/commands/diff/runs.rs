@@ -12,7 +12,7 @@ use dp_args::duration::readable;
 use dp_args::note;
 use dp_perfdata::Attr;
 use dp_profile::{Detail, Metric, Profile, Recording, State};
-use dp_views::export::Differential;
+use dp_views::export::draw_change;
 use dp_views::text::{cause_line, change_label};
 
 use super::outcome::{Compared, Outcome};
@@ -84,7 +84,7 @@ impl Study<'_> {
         let stacks = self.query.children || self.graph.is_some();
         let recording = Recording::open(path)?;
         let cpus = Conditions::are_stored(&recording.header);
-        let detail = Detail { stacks, cpus, inlined: false, thread_ids: false, ..Detail::FLAT };
+        let detail = Detail { stacks, cpus, inlined: false, thread_ids: false, ..Detail::flat() };
         let profile =
             self.places[side].read_recording(&recording, Key::widen(&self.query.keys, detail), &self.criteria)?;
         let name = path.display();
@@ -104,12 +104,12 @@ impl Study<'_> {
             .events
             .get_or_insert_with(|| selection.shown_metrics().into_iter().map(|it| Event::new(selection, it)).collect());
         events.retain_mut(|event| {
-            let run =
-                event.twin_in(selection).map(|metric| Side::of(selection, metric, &self.query, self.skips_runnable()));
-            sums.missing.extend(
-                run.is_none().then(|| format!("{} lacks {}, so that is not compared", path.display(), event.name)),
-            );
-            run.map(|run| event.runs[side].push(run)).is_some()
+            let twin = event.twin_in(selection);
+            match twin {
+                Some(twin) => event.runs[side].push(Side::of(selection, twin, &self.query, self.skips_runnable())),
+                None => sums.missing.push(format!("{} lacks {}, so that is not compared", path.display(), event.name)),
+            }
+            twin.is_some()
         });
         sums.operations[side].push(Side::of_operations(selection));
     }
@@ -151,7 +151,7 @@ impl Study<'_> {
         let Some((old, new)) = before.shown_metrics().into_iter().find_map(with_twin) else { return Ok(()) };
         let mut output = Output::apart_from(path, recordings)?;
         let mut out = BufWriter::new(output.file());
-        Differential::with_after(after, new).write(before, old, scale, &mut out)?;
+        draw_change([(before, old), (after, new)], scale, &mut out)?;
         out.flush()?;
         drop(out);
         output.commit(false).map(drop)
@@ -167,11 +167,8 @@ impl Study<'_> {
         }
         for (side, paths) in paths.iter().enumerate() {
             for path in paths {
-                let profile = self.places[side].read(
-                    path,
-                    Detail { times: true, files: true, ..Detail::STACKS },
-                    &self.criteria,
-                )?;
+                let detail = Detail { times: true, files: true, ..Detail::with_stacks() };
+                let profile = self.places[side].read(path, detail, &self.criteria)?;
                 if !profile.has_wall_clock {
                     outcome
                         .findings

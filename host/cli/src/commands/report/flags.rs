@@ -6,6 +6,7 @@ use anyhow::Result;
 use dp_analysis::{Key, Order, Query, Shape};
 use dp_views::layout::Column;
 use dp_views::text::{Graph, ReportStyle};
+use itertools::Itertools;
 
 use crate::flags::{command, percentage, quantum, split_lists};
 use crate::terminal;
@@ -156,16 +157,6 @@ impl ColumnList {
     }
 }
 
-fn without_repeats<T: PartialEq>(items: Vec<T>) -> Vec<T> {
-    let mut distinct = Vec::new();
-    for item in items {
-        if !distinct.contains(&item) {
-            distinct.push(item);
-        }
-    }
-    distinct
-}
-
 impl Report {
     /// Whether a flag asks for something that only the whole table has.
     fn needs_table(&self) -> bool {
@@ -229,6 +220,7 @@ impl Report {
             keys.extend([Key::Dso, Key::Symbol]);
         }
         keys.extend(sort.keys().chain(fields.keys()).cloned());
+        let keys: Vec<_> = keys.into_iter().unique().collect();
         forbid(self.children && self.no_children, "choose one of --children and --no-children")?;
         forbid(
             self.children && keys.iter().any(Key::is_of_place),
@@ -244,7 +236,7 @@ impl Report {
         Ok(Query {
             time_quantum: self.time_quantum.unwrap_or(Query::DEFAULT_TIME_QUANTUM),
             is_relative: self.is_relative,
-            ..Query::new(without_repeats(keys), !(self.no_children || self.hierarchy || hides_children), shape)
+            ..Query::new(keys, !(self.no_children || self.hierarchy || hides_children), shape)
         })
     }
 
@@ -268,7 +260,7 @@ impl Report {
         }
         let first_field = if fields.replaces_usual { fields.figures().next() } else { None };
         Ok(ReportStyle {
-            columns: without_repeats(columns),
+            columns: columns.into_iter().unique().collect(),
             order: sort.figures().next().or(first_field).cloned(),
             percent_limit: self.percent_limit.unwrap_or(0.0),
             graph,

@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 use dp_analysis::{Key, Quality, Query, Selection, Table, Waits};
 use dp_args::Spelling;
 use dp_profile::{Detail, Metric};
+use dp_views::layout::Extent;
 use dp_views::text::{GraphForm, Printer, ReportStyle};
-use dp_views::waits::WaitsStyle;
 use dp_views::{binder, json, tui, waits};
 use flags::Form;
 pub use flags::Report;
@@ -18,7 +18,6 @@ use crate::command::{Command, Setting};
 use crate::load::{select, warn_of_findings};
 use crate::terminal;
 use crate::transfer::Output;
-use crate::usage::forbid;
 
 /// A report that is ready to print.
 struct Printing<'a> {
@@ -59,8 +58,8 @@ impl Printing<'_> {
 
     fn waits(&self, printer: &mut Printer<impl Write>) -> io::Result<()> {
         if let Some(times) = Waits::new(self.selection, self.query.shape) {
-            let shows_all_threads = self.flags.all_threads || self.flags.full;
-            let style = WaitsStyle { width: printer.prose_width(), shows_all_threads };
+            let shows_all = self.flags.all_threads || self.flags.full;
+            let style = Extent { width: printer.prose_width(), shows_all };
             let calls = binder::lines(self.selection, style.width);
             if !calls.is_empty() {
                 printer.lines(&calls)?;
@@ -145,17 +144,10 @@ impl Report {
             files: true,
             thread_ids: browses,
             times: browses,
-            times_of_waits: *form == Form::Summary,
-            ..Detail::FLAT
+            times_of_monitors: *form == Form::Summary,
+            ..Detail::flat()
         };
         Key::widen(&query.keys, detail)
-    }
-
-    fn stage_output(&self) -> Result<Option<Output>> {
-        let Some(path) = self.output.as_deref().filter(|path| path.as_os_str() != "-") else { return Ok(None) };
-        let is_input = path.canonicalize().is_ok_and(|path| self.input.canonicalize().ok() == Some(path));
-        forbid(is_input, "-o names the recording itself; choose another file")?;
-        Ok(Some(Output::create(path)?))
     }
 }
 
@@ -169,7 +161,8 @@ impl Command for Report {
         let query = self.query(&form)?;
         let style = self.style(&query.keys)?;
         let disassembly = self.disassembly()?;
-        let output = self.stage_output()?;
+        let path = self.output.as_deref().filter(|path| path.as_os_str() != "-");
+        let output = path.map(|path| Output::apart_from(path, &[&self.input])).transpose()?;
         let profile = self.places().read(&self.input, self.detail(&form, &query, &style), &self.criteria()?)?;
         ensure!(profile.has_wall_clock || !self.all_threads, "--all-threads needs a recording made with --wall");
         let selection = &select(&profile, self.criteria()?)?;

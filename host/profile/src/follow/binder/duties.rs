@@ -101,15 +101,8 @@ impl Call {
             times: receipt.time..self.replied_at.unwrap_or(end).max(receipt.time),
         });
         let times = start.time..end.max(start.time);
-        Outcome::Operation(Operation {
-            kind,
-            thread: start.runner.thread,
-            times,
-            ending,
-            request: Some(request),
-            service,
-            label: None,
-        })
+        let operation = Operation::new(kind, start.runner.thread, times, ending);
+        Outcome::Operation(Operation { request: Some(request), service, ..operation })
     }
 }
 

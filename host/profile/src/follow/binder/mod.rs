@@ -14,7 +14,6 @@ use naming::Witnesses;
 use rustc_hash::FxHashMap;
 
 use super::sightings::Sightings;
-use super::tasks::Tasks;
 use crate::builder::Builder;
 use crate::model::{Ending, Kind, KindId, Method, Operation, ProcessId, Request, Served, Service, Subject, Target};
 
@@ -30,25 +29,19 @@ pub(super) struct BinderCalls {
 }
 
 impl BinderCalls {
-    fn kind(
-        &mut self,
-        server_pid: i32,
-        target: Option<Target>,
-        tasks: &mut dyn Tasks,
-        builder: &mut Builder,
-    ) -> KindId {
-        let server = tasks.process(server_pid, builder);
+    fn kind(&mut self, server_pid: i32, target: Option<Target>, builder: &mut Builder) -> KindId {
+        let server = builder.process(server_pid);
         let add = || builder.add_kind(Kind::new(String::new(), Subject::Binder(Method::new(server, target))));
         *self.kinds.entry((server, target)).or_insert_with(add)
     }
 
-    fn kind_of(&mut self, sent: Transaction, tasks: &mut dyn Tasks, builder: &mut Builder) -> KindId {
+    fn kind_of(&mut self, sent: Transaction, builder: &mut Builder) -> KindId {
         let target = Target { node: sent.node, code: sent.code, is_one_way: sent.is_one_way };
-        self.kind(sent.to_pid, Some(target), tasks, builder)
+        self.kind(sent.to_pid, Some(target), builder)
     }
 
     /// Takes in the calls that the driver listed just before the recording began, unless that is done.
-    fn begin(&mut self, tasks: &mut dyn Tasks, builder: &mut Builder) {
+    fn begin(&mut self, builder: &mut Builder) {
         if std::mem::replace(&mut self.has_begun, true) {
             return;
         }
@@ -62,10 +55,10 @@ impl BinderCalls {
             if from_pid == 0 && !sent.is_one_way {
                 continue;
             }
-            let client = (from_pid != 0).then(|| tasks.process(from_pid, builder));
-            let served = Served { kind: self.kind_of(sent, tasks, builder), client };
+            let client = (from_pid != 0).then(|| builder.process(from_pid));
+            let served = Served { kind: self.kind_of(sent, builder), client };
             let time = listed_at.saturating_sub(age);
-            let mut seen = |pid, tid| Seen { pid, tid, runner: tasks.runner(pid, tid, builder), time };
+            let mut seen = |pid, tid| Seen { pid, tid, runner: builder.runner(pid, tid), time };
             self.duties.call(Call::new(seen(from_pid, from_tid), sent, served).made_earlier());
             if to_tid != 0 {
                 self.duties.receive(seen(sent.to_pid, to_tid), sent.id);
@@ -80,18 +73,17 @@ impl BinderCalls {
         seen: Seen,
         stack: StackId,
         sample: &Sample<'_>,
-        tasks: &mut dyn Tasks,
         builder: &mut Builder,
     ) -> Option<()> {
-        self.begin(tasks, builder);
+        self.begin(builder);
         self.sightings.note_sample(seen.pid, seen.time);
         let payload = sample.raw;
         match role {
             Some(Role::BinderSend(fields)) => match fields.read(payload)? {
                 sent if sent.is_reply => self.duties.reply(seen, sent.id),
                 sent => {
-                    let client = Some(tasks.process(seen.pid, builder));
-                    let served = Served { kind: self.kind_of(sent, tasks, builder), client };
+                    let client = Some(builder.process(seen.pid));
+                    let served = Served { kind: self.kind_of(sent, builder), client };
                     self.duties.call(Call::new(seen, sent, served));
                 }
             },
@@ -106,7 +98,7 @@ impl BinderCalls {
                 }
             }
             Some(Role::BinderCaller(fields)) => {
-                let kind = self.kind_of(fields.read(payload)?, tasks, builder);
+                let kind = self.kind_of(fields.read(payload)?, builder);
                 self.witnesses.add_client(kind, stack);
             }
             _ => {
@@ -114,7 +106,7 @@ impl BinderCalls {
                 self.duties.served_by(seen.tid).into_iter().for_each(|it| self.witnesses.add_server(it.kind, stack));
             }
         }
-        self.pass_on(tasks, builder);
+        self.pass_on(builder);
         Some(())
     }
 
@@ -130,22 +122,22 @@ impl BinderCalls {
         kind.into_iter().for_each(|kind| self.witnesses.add_section(kind, section));
     }
 
-    pub fn exit(&mut self, tid: i32, time: u64, tasks: &mut dyn Tasks, builder: &mut Builder) {
-        self.begin(tasks, builder);
+    pub fn exit(&mut self, tid: i32, time: u64, builder: &mut Builder) {
+        self.begin(builder);
         self.duties.leave(tid, time);
-        self.pass_on(tasks, builder);
+        self.pass_on(builder);
     }
 
     /// For when records were lost. Returns the threads whose calls are no longer known.
-    pub fn lose_track(&mut self, tasks: &mut dyn Tasks, builder: &mut Builder) -> Vec<i32> {
+    pub fn lose_track(&mut self, builder: &mut Builder) -> Vec<i32> {
         self.has_begun = true;
         self.has_lost_track = true;
         let tids = self.duties.forget_all();
-        self.pass_on(tasks, builder);
+        self.pass_on(builder);
         tids
     }
 
-    fn pass_on(&mut self, tasks: &mut dyn Tasks, builder: &mut Builder) {
+    fn pass_on(&mut self, builder: &mut Builder) {
         const LOST: &str = "were under way while records were lost; record with a larger -m";
         for outcome in std::mem::take(&mut self.duties.outcomes) {
             match outcome {
@@ -153,38 +145,28 @@ impl BinderCalls {
                 Outcome::Undelivered(call) => builder.profile.undelivered.push(call),
                 Outcome::Lost(kind) => builder.profile.kinds[kind.0 as usize].add_unpaired(1, LOST),
                 Outcome::Unseen { server, served_since, client } => {
-                    let kind = self.kind(server.pid, None, tasks, builder);
+                    let kind = self.kind(server.pid, None, builder);
                     if self.has_lost_track {
                         builder.profile.kinds[kind.0 as usize].add_unpaired(1, LOST);
                         continue;
                     }
                     let since = |seen: Seen| self.sightings.since(seen.pid, seen.tid);
                     let start = since(client).min(since(server)).min(server.time);
-                    builder.profile.operations.push(Operation {
-                        kind,
-                        thread: client.runner.thread,
-                        times: start..client.time,
-                        ending: Ending::BegunEarlier,
-                        request: Some(Request {
-                            client: Some(builder.profile.thread(client.runner.thread).process),
-                            sent_at: start,
-                        }),
-                        service: Some(Service {
-                            thread: server.runner.thread,
-                            times: served_since.unwrap_or(start)..server.time,
-                        }),
-                        label: None,
-                    });
+                    let call = Operation::new(kind, client.runner.thread, start..client.time, Ending::BegunEarlier);
+                    let request = Request { client: Some(builder.profile.thread(call.thread).process), sent_at: start };
+                    let service =
+                        Service { thread: server.runner.thread, times: served_since.unwrap_or(start)..server.time };
+                    builder.add_operation(Operation { request: Some(request), service: Some(service), ..call });
                 }
             }
         }
     }
 
     /// Only now are the kinds named, since a process may get its name late.
-    pub fn finish(mut self, end: u64, tasks: &mut dyn Tasks, builder: &mut Builder) {
-        self.begin(tasks, builder);
+    pub fn finish(mut self, end: u64, builder: &mut Builder) {
+        self.begin(builder);
         self.duties.end_all(end);
-        self.pass_on(tasks, builder);
+        self.pass_on(builder);
         let methods = naming::named_methods(builder.so_far(), &self.witnesses);
         let profile = &mut builder.profile;
         for (id, method) in methods {

@@ -81,7 +81,7 @@ impl Member {
 }
 
 fn functions(profile: &Profile, stack: StackId) -> impl Iterator<Item = &Function> {
-    profile.frames(stack).map(|frame| profile.function(frame.function)).filter(|it| !it.in_kernel && it.art.is_none())
+    profile.functions_of(stack).filter(|it| !it.in_kernel && it.art.is_none())
 }
 
 /// The proxy must come straight after binder's own frames. One further out is that of another call.

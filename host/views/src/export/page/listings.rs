@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use dp_analysis::{Selection, heaviest_first};
 use dp_annotate::{Annotation, Heat, Skid, Sources, Subject, Syntax};
-use dp_profile::{Function, FunctionId, FunctionKind, Metric, Origin, Profile, State};
+use dp_profile::{FunctionId, FunctionKind, Metric, Origin, Profile, State};
 use indexmap::IndexSet;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -47,7 +47,7 @@ pub(super) struct Attempt {
 
 /// The function in which each of the busiest threads spent the most.
 fn leading_functions(selection: &Selection<'_>, metric: Metric) -> Vec<FunctionId> {
-    let is_at_work = |origin: &Origin| selection.context(origin.context).state != Some(State::Sleeping);
+    let is_at_work = |origin: &Origin| selection.state_of(origin) != Some(State::Sleeping);
     let at_work = selection.weights(metric).filter(|(origin, _)| is_at_work(origin));
     let threads = heaviest_first(at_work.map(|(origin, weight)| (origin.thread, weight.period)));
     let mut unled: FxHashSet<_> = threads.into_iter().take(MAX_THREADS).map(|(thread, _)| thread).collect();
@@ -65,12 +65,9 @@ pub(super) fn annotate_hottest(
 ) -> Vec<Attempt> {
     let sampled = metrics.iter().copied().find(|&metric| !metric.is_wall_clock());
     let metrics = [sampled, selection.has_wall_clock.then_some(Metric::WallClock)].into_iter().flatten();
-    let id_of = |function: &Function| {
-        Some(FunctionId(selection.functions().iter().position(|it| std::ptr::eq(it, function))? as u32))
-    };
     let mut wanted = IndexSet::<FunctionId>::default();
     for metric in metrics.clone() {
-        wanted.extend(Subject::hottest(selection, metric).into_iter().take(MAX_LISTINGS).filter_map(id_of));
+        wanted.extend(Subject::hottest(selection, metric).into_iter().take(MAX_LISTINGS));
     }
     wanted.extend(of_causes);
     if selection.threads.len() > 1 {
@@ -121,25 +118,12 @@ impl Listings {
     }
 }
 
-/// What the page takes of a row of a listing. It works out the figures itself.
-struct Row {
-    instruction: usize,
-    is_source: bool,
-    text: String,
-}
-
-impl From<ListingRow> for Row {
-    fn from(row: ListingRow) -> Self {
-        Self { instruction: row.instruction, is_source: row.is_source, text: row.code.plain() }
-    }
-}
-
 impl Annotated {
     fn describe(&self, profile: &Profile, metrics: &[Metric], sources: &mut Sources) -> Value {
         let listing = Listing { profile, annotation: &self.annotation, style: ListingStyle::default() };
         let entries = listing.entries(sources);
-        let rows: Vec<_> = entries.par_iter().flat_map_iter(|entry| listing.rows_of(entry).map(Row::from)).collect();
-        let number_of = |row: &Row| if row.is_source { 0 } else { self.first_instruction + row.instruction };
+        let rows: Vec<_> = entries.par_iter().flat_map_iter(|entry| listing.rows_of(entry)).collect();
+        let number_of = |row: &ListingRow| if row.is_source { 0 } else { self.first_instruction + row.instruction };
         let blame = |&metric: &Metric| {
             // Wall-clock heat holds the time in all callees, where the page has one instruction for each sample.
             let is_sampled = !metric.is_wall_clock();
@@ -153,7 +137,7 @@ impl Annotated {
         }
         json!({
             "fn": self.number,
-            "text": rows.iter().map(|row| row.text.as_str()).collect::<Vec<_>>().join("\n"),
+            "text": rows.iter().map(|row| row.code.plain()).collect::<Vec<_>>().join("\n"),
             "instructions": rows.iter().map(number_of).collect::<Vec<_>>(),
             "blame": metrics.iter().map(blame).collect::<Value>(),
             "warnings": warnings,
@@ -162,8 +146,8 @@ impl Annotated {
 }
 
 /// By row, in percent to two places.
-fn blamed_shares(heat: &Heat, rows: &[Row]) -> Vec<f64> {
-    let share = |row: &Row| {
+fn blamed_shares(heat: &Heat, rows: &[ListingRow]) -> Vec<f64> {
+    let share = |row: &ListingRow| {
         let blamed = if row.is_source { 0.0 } else { heat.blamed_period[row.instruction] };
         (10_000.0 * blamed / heat.total.period.max(1) as f64).round() / 100.0
     };

@@ -49,12 +49,8 @@ fn describe_functions(profile: &Profile, tree: &Tree) -> String {
         let function = profile.function(id);
         let name = printable(function.label());
         let mark = if function.kind == FunctionKind::Inlined { " (inlined)" } else { "" };
-        format!(
-            "{name}{mark}\t{}\t{}\t{}\t{mark}",
-            without_parameters(&name),
-            printable(&function.dso),
-            kind_of(function)
-        )
+        let (short, dso, kind) = (without_parameters(&name), printable(&function.dso), kind_of(function));
+        format!("{name}{mark}\t{short}\t{dso}\t{kind}\t{mark}")
     };
     let labels: Vec<_> = tree.labels.iter().collect();
     labels.into_par_iter().map(line).collect::<Vec<_>>().join("\n")
@@ -73,7 +69,7 @@ fn describe_threads(request: &Request<'_>, packer: &Packer<'_>) -> Value {
 }
 
 fn describe_waker(profile: &Profile, waker: Option<Waker>) -> Value {
-    let tid = if let Some(Waker::Thread { thread, .. }) = waker { Some(profile.thread(thread).tid) } else { None };
+    let tid = waker.and_then(Waker::thread).map(|thread| profile.thread(thread).tid);
     json!({"name": printable(waker.map_or("", |waker| profile.waker_name(waker))), "tid": tid})
 }
 

@@ -11,7 +11,7 @@ use super::messages::{
     InternedData, InternedString, TYPE_SLICE_BEGIN, TYPE_SLICE_END, TracePacket, TrackDescriptor, TrackEvent,
 };
 use super::trace::{Trace, TrackId};
-use crate::export::request::{Request, STATES, state_index, state_of};
+use crate::export::request::{Request, STATES, state_index};
 
 /// Perfetto drops slices that are deeper, and their ends would close outer ones.
 const DEEPEST: usize = 500;
@@ -94,7 +94,7 @@ pub(super) fn write_wall_clock(request: &Request<'_>, trace: &mut Trace<'_>) -> 
     let mut names = Vec::new();
     for Moment { origin, time, period, .. } in selection.moments(request.metric) {
         names.clear();
-        names.push(NameId::of_state(state_of(selection, origin)));
+        names.push(NameId::of_state(selection.state_of(origin)));
         for step in paths.steps(paths.of(origin.stack)) {
             let number = step.function.0 as usize;
             if !std::mem::replace(&mut is_defined[number], true) {
@@ -140,10 +140,8 @@ pub(super) fn write_operations(selection: &Selection<'_>, trace: &mut Trace<'_>)
             lanes.iter().position(|(_, ends)| ends.len() < DEEPEST && ends.last().is_none_or(|&end| end >= times.end));
         if free.is_none() {
             let parent_uuid = trace.track_of(operation.thread)?.0;
-            lanes.push((
-                trace.add_track(TrackDescriptor { name: title, parent_uuid, ..Default::default() })?,
-                Vec::new(),
-            ));
+            let track = trace.add_track(TrackDescriptor { name: title, parent_uuid, ..Default::default() })?;
+            lanes.push((track, Vec::new()));
         }
         let lane = free.unwrap_or(lanes.len() - 1);
         let (track, ends) = &mut lanes[lane];

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use dp_profile::{ProcessId, Profile, Thread, ThreadId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::messages::{
     PerfSampleDefaults, ProcessDescriptor, SEQ_INCREMENTAL_STATE_CLEARED, SEQ_NEEDS_INCREMENTAL_STATE,
@@ -24,19 +24,13 @@ pub(super) struct Trace<'a> {
     track_count: u64,
     profile: &'a Profile,
     thread_tracks: FxHashMap<ThreadId, TrackId>,
-    process_tracks: FxHashMap<ProcessId, TrackId>,
+    named_processes: FxHashSet<ProcessId>,
 }
 
 impl<'a> Trace<'a> {
     pub fn begin(profile: &'a Profile, event_name: &str, out: &'a mut dyn Write) -> io::Result<Self> {
-        let mut trace = Self {
-            out,
-            bytes: Vec::new(),
-            track_count: 0,
-            profile,
-            thread_tracks: FxHashMap::default(),
-            process_tracks: FxHashMap::default(),
-        };
+        let (thread_tracks, named_processes) = Default::default();
+        let mut trace = Self { out, bytes: Vec::new(), track_count: 0, profile, thread_tracks, named_processes };
         let perf_sample_defaults = PerfSampleDefaults { timebase: Timebase { name: event_name.into() } };
         trace.write(TracePacket {
             sequence_flags: SEQ_INCREMENTAL_STATE_CLEARED,
@@ -67,10 +61,9 @@ impl<'a> Trace<'a> {
             return Ok(track);
         }
         let &Thread { pid, tid, ref comm, process } = self.profile.thread(id);
-        if !self.process_tracks.contains_key(&process) {
+        if self.named_processes.insert(process) {
             let descriptor = ProcessDescriptor { pid, process_name: self.profile.process(process).name.clone() };
-            let track = self.add_track(TrackDescriptor { process: Some(descriptor), ..TrackDescriptor::default() })?;
-            self.process_tracks.insert(process, track);
+            self.add_track(TrackDescriptor { process: Some(descriptor), ..TrackDescriptor::default() })?;
         }
         let thread = Some(ThreadDescriptor { pid, tid, thread_name: comm.clone() });
         let track = self.add_track(TrackDescriptor { thread, ..TrackDescriptor::default() })?;

@@ -1,22 +1,31 @@
 //! The only way in which a [`Profile`] changes.
 
-use dp_binaries::Library;
-use dp_schedule::{CommId, StackId, ThreadId};
-use dp_symbols::{Location, PackedLocation};
+mod lives;
+
+use dp_binaries::{Library, Markers};
+use dp_perfdata::record::Mmap;
+use dp_schedule::{CommId, Runner, StackId, ThreadId};
+use dp_symbols::{Location, Machine, PackedLocation};
 use dp_unwind::End;
+use rustc_hash::FxHashMap;
 
 use crate::model::{
-    Context, ContextId, Cpu, Detail, Functions, Kind, KindId, Metric, Names, Operation, Origin, Process, ProcessId,
-    Profile, Span, Stacks, Tally, TextId, Thread, Weight,
+    Context, ContextId, Cpu, Detail, Functions, Kind, KindId, Metric, Operation, Origin, Process, ProcessId, Profile,
+    Span, Stacks, Tally, TextId, Thread, Weight,
 };
 
 /// `perf record --off-cpu` ends its file with sums over the whole run, whose made-up times start here.
 const UNTIMED: u64 = 0xffff_ffff << 32;
 
 /// A profile that is being filled. Its frames are only interned as they come, and are named later, many at a time.
-#[derive(Debug)]
+#[derive(Default)]
 pub struct Builder {
     pub(crate) profile: Profile,
+    /// The recorded machine as it stands at the latest record.
+    pub(crate) machine: Machine,
+    /// By pid and tid. A thread or a process is added to the profile only when something needs it.
+    live_threads: FxHashMap<(i32, i32), Runner>,
+    live_processes: FxHashMap<i32, ProcessId>,
 }
 
 impl Builder {
@@ -24,45 +33,29 @@ impl Builder {
         let profile = Profile {
             samples: Tally::new(detail.times),
             stretches: Tally::new(detail.times),
-            operations: Vec::new(),
-            undelivered: Vec::new(),
-            kinds: Vec::new(),
-            threads: Vec::new(),
-            processes: Vec::new(),
-            has_wall_clock: false,
-            has_binder: false,
-            has_markers: false,
-            stray_markers: Default::default(),
-            trace_losses: Vec::new(),
-            cpus: Default::default(),
-            holders: Default::default(),
-            starters: Default::default(),
-            bookkeeping: Vec::new(),
-            caveats: Vec::new(),
-            lost: 0,
-            throttles: 0,
-            damage: None,
-            malformed: 0,
-            span: None,
             events_with_stacks: vec![false; library.header.events.list.len()],
-            stretches_have_stacks: false,
-            comms: Default::default(),
-            texts: Default::default(),
             contexts: [Context::default()].into_iter().collect(),
-            stacks: Stacks::default(),
-            names: Names::default(),
-            ends: Vec::new(),
             functions: Functions::new(&detail, &library.header),
             library,
             detail,
+            ..Profile::default()
         };
-        Self { profile }
+        let mut builder = Self { profile, ..Self::default() };
+        builder.profile.library.catch_up(&builder.machine.binaries);
+        builder
+    }
+
+    /// Makes up the binary that [markers](Self::marker) lie in.
+    pub fn allow_markers(&mut self) {
+        let nowhere = Mmap { pid: i32::MAX, length: 1, path: Markers::PATH.into(), ..Mmap::default() };
+        self.profile.library.markers.binary = Some(self.machine.map(&nowhere));
+        self.profile.library.catch_up(&self.machine.binaries);
     }
 
     /// Starts a profile that has all of `profile` but its stretches, which are returned.
     pub fn without_stretches_of(mut profile: Profile) -> (Self, Tally) {
         let stretches = std::mem::replace(&mut profile.stretches, Tally::new(profile.detail.times));
-        (Self { profile }, stretches)
+        (Self { profile, ..Self::default() }, stretches)
     }
 
     pub fn add_process(&mut self, process: Process) -> ProcessId {
@@ -105,9 +98,8 @@ impl Builder {
         TextId(texts.get_index_of(text).unwrap_or_else(|| texts.insert_full(text.into()).0) as u32)
     }
 
-    pub fn intern_comm(&mut self, name: &str) -> CommId {
-        let comms = &mut self.profile.comms;
-        CommId(comms.get_index_of(name).unwrap_or_else(|| comms.insert_full(name.to_owned()).0) as u32)
+    pub fn intern_comm(&mut self, name: String) -> CommId {
+        CommId(self.profile.comms.insert_full(name).0 as u32)
     }
 
     #[inline]
@@ -153,10 +145,12 @@ impl Builder {
         if origin.metric.is_wall_clock() {
             self.reach(time.saturating_add(weight.period));
             self.profile.has_wall_clock = true;
-            self.profile.stretches.add(origin, time, weight);
-        } else {
-            self.profile.samples.add(origin, time, weight);
         }
+        self.tally_of(origin.metric).add(origin, time, weight);
+    }
+
+    pub(crate) fn tally_of(&mut self, metric: Metric) -> &mut Tally {
+        if metric.is_wall_clock() { &mut self.profile.stretches } else { &mut self.profile.samples }
     }
 
     /// Widens the span to hold `time`.
