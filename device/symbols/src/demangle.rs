@@ -59,10 +59,21 @@ pub fn without_parameters(name: &str) -> &str {
 }
 
 /// `f(int)` for `f[abi:cxx11](int)`. No source spells that tag, which libstdc++ and libc++ give to many functions.
-pub fn without_abi_tags(name: &str) -> String {
+fn without_abi_tags(name: &str) -> String {
     let mut parts = name.split("[abi:");
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |plain, part| plain + part.split_once(']').map_or(part, |(_, rest)| rest))
+}
+
+/// Whether a demangled name passes a test in any way that it may be typed: with or without its parameters and ABI tags.
+pub fn has_spelling(name: &str, test: impl Fn(&str) -> bool) -> bool {
+    let untagged = without_abi_tags(name);
+    [name, without_parameters(name), &untagged, without_parameters(&untagged)].into_iter().any(test)
+}
+
+/// `f(int,int)` is `f(int, int)`.
+pub fn is_same_name(one: &str, other: &str) -> bool {
+    one.bytes().filter(|&it| it != b' ').eq(other.bytes().filter(|&it| it != b' '))
 }
 
 #[cfg(test)]

@@ -27,7 +27,7 @@ pub use binary::{
 pub use build_id::{BuildId, fingerprint};
 pub use bytes::Bytes;
 pub use copies::{Variant, original_name};
-pub use demangle::{demangle, without_abi_tags, without_parameters};
+pub use demangle::{demangle, has_spelling, is_same_name, without_parameters};
 pub use elf::Elf;
 pub use machine::{MAX_MAPPINGS, Machine, NameId};
 pub use packed_location::PackedLocation;

@@ -3,11 +3,7 @@
 use super::file::Elf;
 use super::symbols::Function;
 use crate::copies::{Variant, original_name};
-use crate::demangle::{demangle, without_abi_tags, without_parameters};
-
-fn squeezed(name: &str) -> String {
-    without_abi_tags(name).replace(' ', "")
-}
+use crate::demangle::{demangle, has_spelling, is_same_name, without_parameters};
 
 /// Whether `wanted` is the stored name, or that of the function which it is a copy of, demangled or not.
 pub fn answers_to(stored: &str, wanted: &str) -> bool {
@@ -17,12 +13,10 @@ pub fn answers_to(stored: &str, wanted: &str) -> bool {
     } else if variant == Variant::Cold {
         return false;
     }
-    let shown = demangle(original);
-    let wanted = squeezed(wanted);
-    original == wanted
-        || squeezed(&shown) == wanted
-        || squeezed(without_parameters(&shown)) == wanted
-        || variant != Variant::Original && squeezed(&demangle(stored)) == wanted
+    let is_wanted = |name: &str| is_same_name(name, wanted);
+    is_wanted(original)
+        || has_spelling(&demangle(original), is_wanted)
+        || variant != Variant::Original && has_spelling(&demangle(stored), is_wanted)
 }
 
 /// A word that a mangled name is likely to spell out, if it demangles to `wanted`.

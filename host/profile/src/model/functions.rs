@@ -8,7 +8,8 @@ use dp_perfdata::Header;
 use dp_perfdata::features::meta;
 use dp_symbols::pattern::glob_matches;
 use dp_symbols::{
-    BinaryId, BinaryKind, BuildId, ElfAddress, Symbol, file_name, is_c_library, without_abi_tags, without_parameters,
+    BinaryId, BinaryKind, BuildId, ElfAddress, Symbol, file_name, has_spelling, is_c_library, is_same_name,
+    without_parameters,
 };
 use dp_unwind::End;
 use indexmap::IndexMap;
@@ -178,13 +179,11 @@ impl Function {
         let is_plain = |word: &&str| word.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
         let last = without_parameters(pattern).rsplit("::").next().filter(is_plain);
         let hint = last.filter(|&word| word != "operator" && !pattern.starts_with("std::")).unwrap_or_default();
-        let is_spelt = move |name: &str| name == pattern || glob_matches(pattern, name);
+        let is_spelt = move |name: &str| is_same_name(name, pattern) || glob_matches(pattern, name);
         move |stored| {
-            let is_tagged = |name: &str| is_spelt(name) || is_spelt(without_parameters(name));
-            let is_demangled = |name: &str| is_tagged(name) || is_tagged(&without_abi_tags(name));
             stored == pattern
                 || method_name(stored) == pattern
-                || stored.contains(hint) && is_demangled(&demangle(stored))
+                || stored.contains(hint) && has_spelling(&demangle(stored), is_spelt)
         }
     }
 
@@ -341,6 +340,7 @@ mod tests {
         for (stored, patterns) in [
             ("_ZN3FooclEv", ["Foo::operator()", "Foo::operator()()", "Foo::op*"]),
             ("_ZN3Foo3barEi", ["Foo::bar", "Foo::bar(int)", "_ZN3Foo3barEi"]),
+            ("_ZN3Foo3addB5cxx11Eii", ["Foo::add", "Foo::add(int,int)", "Foo::add[abi:cxx11](int, int)"]),
             ("long a.W.leaf(int, long)", ["a.W.leaf", "long a.W.leaf(int, long)", "*.leaf"]),
         ] {
             assert!(patterns.iter().all(|pattern| Function::matcher(pattern)(stored)), "{stored}");
