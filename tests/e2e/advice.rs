@@ -55,3 +55,16 @@ fn the_page_holds_source_code_only_on_request() {
     listing("--source").says(LINE);
     desk.refuses("export --source -o flame.svg", 2, "only the page");
 }
+
+#[test]
+fn the_advice_of_why_records_this_machine_again_and_no_device() {
+    let desk = Desk::with_phases();
+    // Three processes share one CPU, and only --why can tell who had it.
+    desk.write("crowd", "./phases first=200 & ./phases first=200 & ./phases first=200; wait");
+    desk.run("--local record --wall taskset 1 sh crowd");
+    let advice = desk.run("why --json --comms phases --time 0%-100%").json()["advice"].take();
+    let command = advice.as_str().unwrap().split_once(": ").unwrap().1;
+    assert!(command.starts_with("droidperf --local record --why "), "{command}");
+    desk.sh(command);
+    desk.run("report --header-only").says("record --why");
+}

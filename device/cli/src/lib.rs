@@ -17,6 +17,7 @@ mod stat;
 mod top;
 
 use context::Context;
+pub use dp_recorder::mark_as_local;
 use job::parse;
 use output::conclude;
 

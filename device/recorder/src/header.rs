@@ -1,5 +1,6 @@
 //! The features that are known before the first sample.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use dp_args::Clock;
@@ -10,6 +11,13 @@ use dp_perfdata::features::{self, FORMAT_VERSION, Sections, encode_text, meta};
 use dp_perfdata::{Event, Put};
 
 use crate::plan::Plan;
+
+static IS_LOCAL: AtomicBool = AtomicBool::new(false);
+
+/// From now on, recordings say that they were made with `--local`, so that advice can repeat their command.
+pub fn mark_as_local() {
+    IS_LOCAL.store(true, Relaxed);
+}
 
 /// `words` is the command line, without the program's name.
 pub fn early_features(plan: &Plan, words: &[String]) -> Result<Sections> {
@@ -64,6 +72,7 @@ fn meta_info(plan: &Plan, events: &[Event]) -> Vec<u8> {
         (meta::TRACED_EVENTS, traced.join(" ")),
         (meta::FORMAT, FORMAT_VERSION.to_string()),
         (meta::UNWOUND, if plan.unwinds() { "true" } else { "" }.to_owned()),
+        (meta::LOCAL, if IS_LOCAL.load(Relaxed) { "true" } else { "" }.to_owned()),
         (meta::EVENT_TYPES, event_types.join("\n")),
         (meta::CLOCK, plan.options.clock.name().to_owned()),
         (meta::BOOT_ID, boot_id()),

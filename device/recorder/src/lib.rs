@@ -44,7 +44,7 @@ mod worker;
 
 pub use catalog::{Catalog, PerfMaps, kernel_text_start};
 pub use dp_latency::Summary;
-pub use header::early_features;
+pub use header::{early_features, mark_as_local};
 pub use options::{Options, Stop};
 pub use output::{FileSink, Written};
 pub use plan::Plan;

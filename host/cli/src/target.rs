@@ -107,6 +107,7 @@ pub fn run_on(device: &Device, words: &[String]) -> Result<u8> {
 
 #[cfg(target_os = "linux")]
 pub fn run_here(words: &[String]) -> Result<u8> {
+    droidperf_device::mark_as_local();
     Ok(droidperf_device::main(words))
 }
 

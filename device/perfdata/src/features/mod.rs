@@ -47,6 +47,8 @@ pub mod meta {
     pub const KERNEL_PROBLEM: &str = "droidperf_kernel_problem";
     /// Present when the symbols were added after the recorder had died.
     pub const RECOVERED: &str = "droidperf_recovered";
+    /// Present when the host tool recorded its own machine, with `--local`.
+    pub const LOCAL: &str = "droidperf_local";
     /// Present in a finished file that has no record of a loss.
     pub const LOSSLESS: &str = "droidperf_lossless";
     /// Present in a `--wall` recording.

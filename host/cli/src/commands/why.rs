@@ -44,8 +44,12 @@ command! {
 
 /// The command that made the recording, with `--why`, and with these processes among its targets.
 fn wider_recording(profile: &Profile, processes: &[&str]) -> String {
-    let words = profile.library.header.cmdline.get(2..).unwrap_or_default();
-    let Some(Ok(command)) = dp_args::Command::parse("record", words) else { return "droidperf record --why -a".into() };
+    let header = &profile.library.header;
+    let program = if header.meta.contains_key(meta::LOCAL) { "droidperf --local" } else { "droidperf" };
+    let words = header.cmdline.get(2..).unwrap_or_default();
+    let Some(Ok(command)) = dp_args::Command::parse("record", words) else {
+        return format!("{program} record --why -a");
+    };
     let names_tasks = command.selection().is_some_and(dp_args::Selection::names_tasks);
     let mut added = vec!["--why"];
     let mut dropped = vec!["--output", "--why", "--wall", "--binder", "--latency-symbol"];
@@ -57,7 +61,7 @@ fn wider_recording(profile: &Profile, processes: &[&str]) -> String {
         dropped.extend(["--pid", "--tid", "--service", "--app", "--uid", "--all-cpus"]);
     }
     let words: Vec<_> = command.rewrite(words, &dropped, &added).iter().map(|word| shell_argument(word)).collect();
-    format!("droidperf {}", words.join(" "))
+    format!("{program} {}", words.join(" "))
 }
 
 /// What to record for the causes that this recording leaves open.
