@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use dp_profile::{Builder, Context, Moment, Operation, Origin, Profile, StackId, State, ThreadId, Waker, Weight};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::select::{TimeSet, cut, innermost};
@@ -163,7 +164,7 @@ fn caveat(profile: &Profile, histories: &[History<'_>]) -> Option<String> {
     let is_recorded = |thread: ThreadId| !histories[thread.0 as usize].stretches.is_empty();
     let operations = profile.operations.iter().filter(|operation| is_recorded(operation.thread));
     let unseen = operations.filter_map(Operation::awaited_service).filter(|service| !is_recorded(service.thread));
-    let servers = heaviest_first(unseen.map(|service| (profile.process_of(service.thread).name.as_str(), 1)));
+    let servers = heaviest_first(unseen.map(|service| (profile.process_of(service.thread).name.as_str(), 1)).sorted());
     let count: u64 = servers.iter().map(|&(_, calls)| calls).sum();
     let names: Vec<_> = servers.iter().take(MAX_SERVERS_NAMED).map(|&(name, _)| name).collect();
     (count != 0).then(|| {

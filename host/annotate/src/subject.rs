@@ -36,19 +36,17 @@ impl Subject {
     /// The functions with samples, the hottest in `metric` first; the other metrics break ties.
     pub fn hottest(selection: &Selection<'_>, metric: Metric) -> Vec<FunctionId> {
         let metrics = Vec::from_iter([metric].into_iter().chain(selection.metrics().filter(|&other| other != metric)));
-        // By function, and then by metric.
-        let mut weights = vec![Weight::default(); selection.functions().len() * metrics.len()];
+        let mut rows = FxHashMap::<FunctionId, Vec<Weight>>::default();
         for (column, &metric) in metrics.iter().enumerate() {
             for (origin, weight) in selection.weights(metric) {
-                weights[selection.credited_frame(origin).function.0 as usize * metrics.len() + column] += weight;
+                let row = rows.entry(selection.credited_frame(origin).function);
+                row.or_insert_with(|| vec![Weight::default(); metrics.len()])[column] += weight;
             }
         }
-        let row = |id: FunctionId| &weights[id.0 as usize * metrics.len()..][..metrics.len()];
-        let is_hit = |&id: &FunctionId| row(id).iter().any(|&weight| weight != Weight::default());
-        let mut hit = Vec::from_iter((0..selection.functions().len() as u32).map(FunctionId).filter(is_hit));
-        hit.retain(|&id| selection.function(id).kind == FunctionKind::Symbol);
-        hit.sort_by_key(|&id| Reverse(row(id)));
-        hit
+        let mut hit = Vec::from_iter(rows);
+        hit.retain(|&(id, _)| selection.function(id).kind == FunctionKind::Symbol);
+        hit.sort_unstable_by(|(id, row), (other_id, other_row)| other_row.cmp(row).then(id.cmp(other_id)));
+        hit.into_iter().map(|(id, _)| id).collect()
     }
 
     /// Drops those whose own samples are less than `percent` of the first event.

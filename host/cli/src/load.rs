@@ -105,8 +105,7 @@ impl Places<'_> {
         // A view that has times can say who had a thread's CPU.
         let cpus = detail.cpus || detail.times && recording.header.meta.contains_key(meta::CPU_SPEEDS);
         let has_switches = recording.header.events.list.iter().any(|event| event.attr.has(flag::CONTEXT_SWITCH));
-        let has_art = has_bytecode || recording.header.build_ids.keys().any(|path| path.contains("/libart"));
-        let times = detail.times || detail.times_of_monitors && has_switches && has_art;
+        let times = detail.times || detail.times_of_monitors && has_switches;
         let (stacks, inlined) = (detail.stacks || has_bytecode, detail.inlined && detail.stacks);
         let detail = Detail { cpus, times, stacks, inlined, ..detail };
         let mut reader = self.reader(recording, criteria.widen(detail))?;

@@ -6,7 +6,7 @@
 //! | The thread | `like_threads` in `groups.rs`, which decides the threads that share a row |
 //! | The function | `code_keys` in `table.rs`, which decides the same for functions |
 //! | The sampled address | [`Key::is_of_place`] and [`Key::value_at_place`] |
-//! | What reading drops unless asked | [`Key::widen`] |
+//! | What reading drops unless asked | [`Key::widen`] and [`Key::is_kept_by`] |
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -117,10 +117,14 @@ impl Key {
 
     /// Whether a profile that was read with `detail` can be sorted by this.
     pub fn is_kept_by(&self, detail: &Detail) -> bool {
-        let needed = Self::widen(std::slice::from_ref(self), Detail::default());
-        let parts = |it: &Detail| [it.thread_ids, it.cpus, it.times, it.files];
-        parts(&needed).into_iter().zip(parts(detail)).all(|(is_needed, is_kept)| is_kept || !is_needed)
-            && needed.fields.iter().all(|name| detail.fields.contains(name))
+        match self {
+            Self::Pid | Self::Tid | Self::Process => detail.thread_ids,
+            Self::Cpu => detail.cpus,
+            Self::Time | Self::Operation => detail.times,
+            Self::File => detail.files,
+            Self::Field(name) => detail.fields.iter().any(|field| **field == **name),
+            _ => true,
+        }
     }
 
     /// Whether it looks at the very place that was sampled. Callers have no rows then.

@@ -16,7 +16,7 @@ pub struct Detail {
     pub thread_ids: bool,
     /// Each sample's time. Without it, memory follows distinct stacks and not samples.
     pub times: bool,
-    /// The same, but only of a recording that has switches and ART, whose waits for monitors they explain.
+    /// The same, but only of a recording that has switches. They tell who held Java's monitors.
     pub times_of_monitors: bool,
     pub demangles: bool,
     /// Gives obfuscated Java methods their names back.

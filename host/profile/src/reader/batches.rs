@@ -1,7 +1,7 @@
 //! Reads samples that no follower needs one by one: this thread locates them, and a [`Counter`] counts them on another.
 
 use std::io;
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 
 use dp_perfdata::attr::field;
 use dp_perfdata::record::kind;
@@ -12,6 +12,7 @@ use super::counter::{Batch, Counter, StemId};
 use super::in_order::{Observer, Reader};
 use super::locator::cpu_of;
 use super::recent::{Recent, Source};
+use crate::builder::Builder;
 use crate::input::{Order, Recording};
 use crate::model::{Numbering, Origin, Weight};
 
@@ -51,12 +52,46 @@ impl Filling<'_> {
     }
 }
 
+fn lock(counter: &Mutex<Counter>) -> MutexGuard<'_, Counter> {
+    counter.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Trades full batches for counted ones.
+struct Exchange<'a, 'c, 'o> {
+    counter: &'c Mutex<Counter>,
+    full: mpsc::SyncSender<Batch<'a>>,
+    counted: mpsc::Receiver<Batch<'a>>,
+    observer: Option<Observer<'o>>,
+    has_sent: bool,
+}
+
+impl<'a> Exchange<'a, '_, '_> {
+    fn send(&mut self, filling: &mut Filling<'a>, builder: &mut Builder) -> io::Result<()> {
+        let empty = self.take_back(builder)?;
+        builder.profile.library.prepare_names(&filling.batch.locations);
+        self.has_sent = self.full.send(std::mem::replace(&mut filling.batch, empty)).is_ok();
+        filling.forget();
+        Ok(())
+    }
+
+    /// An observer needs the tables, so this waits for the last batch and shows it. After failing, it is shown no more.
+    fn take_back(&mut self, builder: &mut Builder) -> io::Result<Batch<'a>> {
+        let Some(observer) = self.observer.take_if(|_| self.has_sent) else {
+            return Ok(self.counted.try_recv().unwrap_or_default());
+        };
+        let mut batch = self.counted.recv().unwrap_or_default();
+        lock(self.counter).show(&mut batch, builder, observer)?;
+        self.observer = Some(observer);
+        Ok(batch)
+    }
+}
+
 impl Reader {
-    pub(super) fn read_in_batches<'a>(
+    pub(super) fn read_in_batches(
         &mut self,
-        recording: &'a Recording,
+        recording: &Recording,
         progress: &dyn Fn(u64),
-        mut observer: Option<Observer<'_>>,
+        observer: Option<Observer<'_>>,
     ) -> io::Result<usize> {
         // The period of a group's member is the step from its last total.
         let has_totals = self.events.list.iter().any(|event| event.attr.samples(field::READ));
@@ -65,31 +100,19 @@ impl Reader {
         let mut filling = Filling { is_observed: observer.is_some(), ..Filling::default() };
         // Left beside this thread's variables, it would share their cache lines.
         let counter = Box::new(Mutex::new(Counter::default()));
-        let lock = || counter.lock().unwrap_or_else(PoisonError::into_inner);
-        lock().swap_tables(&mut self.builder.profile);
+        lock(&counter).swap_tables(&mut self.builder.profile);
         let unread = std::thread::scope(|scope| {
             let (full, to_count) = mpsc::sync_channel(BATCHES_AHEAD);
             let (to_fill, counted) = mpsc::channel();
-            let _ = to_fill.send(Batch::default());
+            let counter = &*counter;
             scope.spawn(move || {
                 for batch in to_count {
-                    let batch = lock().count(batch);
-                    // Nobody waits for the last few.
+                    let batch = lock(counter).count(batch);
+                    // The last few need not be taken back.
                     let _ = to_fill.send(batch);
                 }
             });
-            let mut pass_on = |reader: &mut Self, filling: &mut Filling<'a>| {
-                // An observer needs the tables, so the next batch is not counted until it has seen the last.
-                let last = if observer.is_some() { counted.recv().ok() } else { counted.try_recv().ok() };
-                let mut last = last.unwrap_or_default();
-                if let Some(observer) = &mut observer {
-                    lock().show(&mut last, &mut reader.builder, observer)?;
-                }
-                reader.builder.profile.library.prepare_names(&filling.batch.locations);
-                let _ = full.send(std::mem::replace(&mut filling.batch, last));
-                filling.forget();
-                io::Result::Ok(())
-            };
+            let mut exchange = Exchange { counter, full, counted, observer, has_sent: false };
             let unread = recording.replay(order, progress, |raw| {
                 if raw.kind != kind::SAMPLE {
                     if raw.kind < kind::FIRST_USER {
@@ -98,12 +121,14 @@ impl Reader {
                     return self.absorb(raw, None);
                 }
                 self.add_to_batch(raw, order, &mut filling);
-                if filling.batch.is_full() { pass_on(self, &mut filling) } else { Ok(()) }
-            })?;
-            // The second time, the last batch comes back.
-            pass_on(self, &mut filling).and_then(|()| pass_on(self, &mut filling)).map(|()| unread)
+                if filling.batch.is_full() { exchange.send(&mut filling, &mut self.builder) } else { Ok(()) }
+            });
+            // Also after an error, so that an observer sees all that came before it.
+            exchange.send(&mut filling, &mut self.builder)?;
+            exchange.take_back(&mut self.builder)?;
+            unread
         });
-        lock().swap_tables(&mut self.builder.profile);
+        lock(&counter).swap_tables(&mut self.builder.profile);
         unread
     }
 
@@ -155,6 +180,7 @@ impl Reader {
             }
             if filling.is_observed {
                 batch.observed.push(Sample { time, period: share.period, ..sample });
+                batch.payloads.extend_from_slice(sample.raw);
             }
         }
     }

@@ -36,6 +36,8 @@ pub(super) struct Batch<'a> {
     pub new_stems: Vec<Origin>,
     /// The samples as they were recorded, if there is an observer.
     pub observed: Vec<Sample<'a>>,
+    /// Their payloads, one after another. The recording's pages have been given back by the time that these are shown.
+    pub payloads: Vec<u8>,
 }
 
 impl Batch<'_> {
@@ -79,10 +81,13 @@ impl Counter {
     /// `batch` is the last that was counted. The profile has the tables meanwhile.
     pub fn show(&mut self, batch: &mut Batch<'_>, builder: &mut Builder, observer: Observer<'_>) -> io::Result<()> {
         self.swap_tables(&mut builder.profile);
+        let mut payloads = &batch.payloads[..];
         let shown = self.origins.iter().zip(batch.observed.drain(..)).try_for_each(|(&number, sample)| {
             let origin = builder.profile.samples.origins()[number as usize];
-            observer(builder, &origin, &sample)
+            let raw = payloads.split_off(..sample.raw.len()).unwrap_or_default();
+            observer(builder, &origin, &Sample { raw, ..sample })
         });
+        batch.payloads.clear();
         self.swap_tables(&mut builder.profile);
         shown
     }
@@ -91,6 +96,7 @@ impl Counter {
     pub fn count<'a>(&mut self, mut batch: Batch<'a>) -> Batch<'a> {
         self.stems.append(&mut batch.new_stems);
         self.origins.clear();
+        // No sample is without a frame.
         if batch.locations.len() == batch.samples.len() {
             self.number_leaves(&batch)
         } else {

@@ -1,4 +1,4 @@
-//! Keeps up with the recorded machine's tasks and mappings, and turns a sample's addresses into locations.
+//! Applies each change of a task or mapping to the builder, and turns a sample's addresses into locations.
 
 use std::io;
 

@@ -60,14 +60,16 @@ fn witness(seen: &mut Vec<String>) -> impl FnMut(&mut Builder, &Origin, &Sample<
     |builder, origin, sample| {
         let profile = builder.so_far();
         let places = Vec::from_iter(profile.frames(origin.stack).map(|frame| frame.location));
-        seen.push(format!("{} {} {} {places:?}", sample.time, sample.period, profile.comm(origin.comm)));
+        let comm = profile.comm(origin.comm);
+        seen.push(format!("{} {} {comm} {places:?} {:?}", sample.time, sample.period, sample.raw));
         Ok(())
     }
 }
 
 #[test]
 fn reading_in_batches_and_in_order_give_the_same_profile() {
-    let attr = Attr { sample_type: FIELDS | field::CALLCHAIN, flags: flag::SAMPLE_ID_ALL, ..Attr::new(1, 0) };
+    let attr =
+        Attr { sample_type: FIELDS | field::CALLCHAIN | field::RAW, flags: flag::SAMPLE_ID_ALL, ..Attr::new(1, 0) };
     for seed in 0..16 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut records = Vec::new();
@@ -97,6 +99,7 @@ fn reading_in_batches_and_in_order_give_the_same_profile() {
                         period,
                         cpu,
                         callchain,
+                        raw: &[time as u8; 12][..4 + 8 * random.usize(..2)],
                         ..Sample::default()
                     }
                     .encode(&attr, &mut records);
@@ -119,6 +122,26 @@ fn reading_in_batches_and_in_order_give_the_same_profile() {
         assert_eq!(contents(&in_batches), contents(&in_order), "seed {seed}");
         let times = |it: &Profile| Vec::from_iter(it.samples.moments().map(|(_, it)| (it.time, it.period)));
         assert_eq!((in_batches.span, times(&in_batches)), (in_order.span, times(&in_order)), "seed {seed}");
+    }
+}
+
+#[test]
+fn an_observer_that_fails_ends_the_reading() {
+    let attr = Attr { sample_type: FIELDS, flags: flag::SAMPLE_ID_ALL, ..Attr::new(1, 0) };
+    let mut records = Vec::new();
+    for time in 0..40_000 {
+        Sample { id: Events::stored_id(0), time, ..Sample::default() }.encode(&attr, &mut records);
+    }
+    let recording = Recording::of_records(header_of(&[attr], "", ""), records);
+    for fails_at in [1, 20_000, 40_000] {
+        let mut shown = 0;
+        let mut observer = |_: &mut Builder, _: &Origin, _: &Sample<'_>| {
+            shown += 1;
+            if shown == fails_at { Err(std::io::ErrorKind::BrokenPipe.into()) } else { Ok(()) }
+        };
+        let reader = Reader::new(recording.header.clone(), Search::default(), Detail::flat());
+        assert!(reader.read(&recording, &|_| {}, Some(&mut observer)).is_err());
+        assert_eq!(shown, fails_at);
     }
 }
 

@@ -13,7 +13,7 @@ use super::report::ReportStyle;
 use super::verdict::verdict;
 use crate::binder;
 use crate::layout::{Column, Columns, Extent, Room, Shortener, Styled, Tone, amount, clipped};
-use crate::waits::{self};
+use crate::waits;
 
 const MOST_EVENTS: usize = 4;
 const MOST_FINDINGS: usize = 12;

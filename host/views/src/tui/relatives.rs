@@ -74,11 +74,8 @@ impl Relatives {
         screen.title =
             format!("Callers and callees of {}", room.less(23).fit(selection.function(self.function).label()));
         screen.headings = vec!["Children  Role    Symbol".into()];
-        if self.list.is_empty() {
-            screen.hint("No selected sample passes through it.  q: back");
-        }
-        screen
-            .hint(&format!("{:.2}% in the function itself.  Enter: go there  h: help", self.own.share_of(self.total)));
+        let own = format!("{:.2}% in the function itself.  Enter: go there  h: help", self.own.share_of(self.total));
+        screen.hint(if self.list.is_empty() { "No selected sample passes through it.  q: back" } else { &own });
         screen.draw(frame, &mut self.cursor, self.list.len(), |at| {
             let relative = &self.list[at];
             let role = match relative.role {
