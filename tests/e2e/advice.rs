@@ -5,7 +5,8 @@ use crate::support::{Desk, Guest};
 #[test]
 fn a_file_that_is_cut_short_while_it_is_read_is_named() {
     let desk = Desk::with_phases();
-    desk.run("--local record -g -e cpu-clock:u -F 10000 ./phases first=1000");
+    // Reading is up to 16,384 samples ahead of printing, and a file that has been read whole may be cut without harm.
+    desk.run("--local record -g -e cpu-clock:u -F 10000 ./phases first=4000");
     // The reader of the output pauses, as a pager does.
     let cut = desk.attempt("droidperf script | (head -c 10; : >perf.data; cat) >/dev/null");
     cut.exits(1).says("perf.data was cut short while it was being read");
