@@ -82,6 +82,28 @@ fn damaged_recordings_and_binaries_cause_no_panic() {
 }
 
 #[test]
+fn a_compressed_recording_is_read_as_it_is_unpacked() {
+    let desk = Desk::with_phases();
+    for flag in ["-z", "--wall"] {
+        desk.run(&format!("--local record {flag} -g -e cpu-clock:u ./phases first=1000"));
+        let samples = |line: &str| desk.sh(&format!("{line} -G -F event")).out.matches("cpu-clock").count();
+        let all = samples("perf script");
+        assert!(all > 1000, "{all}");
+        assert_eq!(samples("TMPDIR=$PWD/missing droidperf script"), all);
+        assert_eq!(desk.sh("droidperf script | true").err, "");
+
+        // The last frame loses its magic number.
+        let mut bytes = desk.read("perf.data");
+        let word = |at: usize| u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap()) as usize;
+        let last = bytes[..word(40) + word(48)].windows(4).rposition(|it| it == b"\x28\xb5\x2f\xfd").unwrap();
+        bytes[last] = 0;
+        desk.write("perf.data", bytes);
+        desk.run("report").says("cut short or damaged");
+        assert!((all / 2..=all).contains(&samples("droidperf script")));
+    }
+}
+
+#[test]
 fn compression_bombs_are_refused() {
     let (desk, bytes) = unpacked();
     desk.sh("truncate -s 4G perf.data && tar -c perf.data | zstd -q -o bomb");

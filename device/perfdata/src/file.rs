@@ -186,7 +186,8 @@ impl<'a> PerfFile<'a> {
         self.is_pipe
     }
 
-    fn has_header_records(&self) -> bool {
+    /// Whether parts of the header lie among the records.
+    pub fn has_header_records(&self) -> bool {
         self.is_pipe || self.damage.is_some() || self.header.conventions().has_header_records
     }
 

@@ -4,7 +4,7 @@ mod lives;
 
 use dp_binaries::{Library, Markers};
 use dp_perfdata::record::Mmap;
-use dp_schedule::{CommId, Runner, StackId, ThreadId};
+use dp_schedule::{CommId, Runner, StackId, State, ThreadId};
 use dp_symbols::{Location, Machine, PackedLocation};
 use dp_unwind::End;
 use rustc_hash::FxHashMap;
@@ -26,6 +26,8 @@ pub struct Builder {
     /// By pid and tid. A thread or a process is added to the profile only when something needs it.
     live_threads: FxHashMap<(i32, i32), Runner>,
     live_processes: FxHashMap<i32, ProcessId>,
+    /// By state. Most stretches have the context of the last one in their state, and hashing it is dear.
+    latest_contexts: [ContextId; State::ALL.len() + 1],
 }
 
 impl Builder {
@@ -102,9 +104,13 @@ impl Builder {
         CommId(self.profile.comms.insert_full(name).0 as u32)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn intern_context(&mut self, context: Context) -> ContextId {
-        ContextId(self.profile.contexts.insert_full(context).0 as u32)
+        let latest = &mut self.latest_contexts[context.state.map_or(State::ALL.len(), |state| state as usize)];
+        if self.profile.contexts.get_index(latest.0 as usize) != Some(&context) {
+            *latest = ContextId(self.profile.contexts.insert_full(context).0 as u32);
+        }
+        *latest
     }
 
     pub fn context(&self, id: ContextId) -> &Context {

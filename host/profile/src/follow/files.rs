@@ -12,9 +12,6 @@ use crate::model::{Profile, TextId};
 /// One fault seldom waits more often than this.
 const MOST_HELD: usize = 8;
 
-/// A stretch, and the file that it waited for.
-pub(super) type WithFile = (Stretch, Option<TextId>);
-
 /// The waits whose files are not settled yet.
 #[derive(Debug, Default)]
 pub(super) struct AwaitedFiles {
@@ -22,8 +19,8 @@ pub(super) struct AwaitedFiles {
     seen: FxHashMap<i32, (TextId, u64)>,
     /// By tid: its latest waits, all at one instruction of the program.
     held: FxHashMap<i32, (PackedLocation, Vec<Stretch>)>,
-    /// For the caller to take.
-    pub settled: Vec<WithFile>,
+    /// Each with the file that it waited for.
+    settled: Vec<(Stretch, Option<TextId>)>,
 }
 
 fn user_instruction(stack: StackId, profile: &Profile) -> Option<PackedLocation> {
@@ -41,7 +38,7 @@ impl AwaitedFiles {
         self.settled.extend(held.into_iter().map(|stretch| (stretch, file)));
     }
 
-    pub fn take(&mut self, stretch: Stretch, profile: &Profile) {
+    fn take(&mut self, stretch: Stretch, profile: &Profile) {
         let tid = stretch.start.tid;
         if stretch.state != Some(State::Blocked) {
             if stretch.state == Some(State::Sleeping) {
@@ -69,8 +66,13 @@ impl AwaitedFiles {
         self.release(tid, file.filter(|_| is_of_fault));
     }
 
-    pub fn release_all(&mut self) {
-        let tids: Vec<_> = self.held.keys().copied().collect();
-        tids.into_iter().for_each(|tid| self.release(tid, None));
+    /// Trades the stretches that have ended for those that are settled, and returns the file of each.
+    pub fn settle(&mut self, stretches: &mut Vec<Stretch>, holds_none: bool, profile: &Profile) -> Vec<Option<TextId>> {
+        stretches.drain(..).for_each(|stretch| self.take(stretch, profile));
+        if holds_none {
+            self.settled.extend(self.held.drain().flat_map(|(_, (_, held))| held).map(|stretch| (stretch, None)));
+        }
+        stretches.extend(self.settled.iter().map(|&(stretch, _)| stretch));
+        self.settled.drain(..).map(|(_, file)| file).collect()
     }
 }

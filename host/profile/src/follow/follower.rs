@@ -216,17 +216,25 @@ impl Follower {
         mut observe: impl FnMut(&mut Builder, &Origin, &Stretch) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut ended = std::mem::take(&mut self.schedule.ended);
-        let mut with_files = Vec::new();
-        if let Some(files) = &mut self.files {
-            ended.drain(..).for_each(|stretch| files.take(stretch, &builder.profile));
-            if self.is_settled {
-                files.release_all();
+        let mut files = self
+            .files
+            .as_mut()
+            .map(|it| it.settle(&mut ended, self.is_settled, &builder.profile))
+            .unwrap_or_default()
+            .into_iter();
+        for stretch in &ended {
+            self.caveats.note(stretch);
+            let served = stretch.job.map(Served::of_job);
+            let file = files.next().flatten();
+            let mut context =
+                Context { state: stretch.state, waker: stretch.waker, served, file, ..Context::default() };
+            // A sleep is counted as it ends, so its thread is still where it slept.
+            if stretch.state == Some(State::Sleeping) {
+                let tid = stretch.start.tid;
+                context.futex = self.futexes.remove(&tid).and_then(NonZeroU64::new);
+                let section = self.sections.as_ref().and_then(|sections| sections.contention_around(tid));
+                context.contention = section.map(|name| builder.intern_text(name));
             }
-            with_files = std::mem::take(&mut files.settled);
-        }
-        for (stretch, file) in ended.drain(..).map(|stretch| (stretch, None)).chain(with_files) {
-            self.caveats.note(&stretch);
-            let context = Context { file, ..self.context_of(&stretch, builder) };
             let origin = Origin {
                 metric: Metric::WallClock,
                 thread: stretch.start.runner.thread,
@@ -238,24 +246,11 @@ impl Follower {
             };
             let weight = Weight { period: stretch.length, samples: (!stretch.borrows_stack).into() };
             builder.add(origin, stretch.start.time, weight);
-            observe(builder, &origin, &stretch)?;
+            observe(builder, &origin, stretch)?;
         }
+        ended.clear();
         self.schedule.ended = ended;
         Ok(())
-    }
-
-    /// A sleep is counted as it ends, so its thread is still where it slept.
-    #[inline]
-    fn context_of(&mut self, stretch: &Stretch, builder: &mut Builder) -> Context {
-        let served = stretch.job.map(Served::of_job);
-        let mut context = Context { state: stretch.state, waker: stretch.waker, served, ..Context::default() };
-        if stretch.state == Some(State::Sleeping) {
-            let tid = stretch.start.tid;
-            context.futex = self.futexes.remove(&tid).and_then(NonZeroU64::new);
-            let section = self.sections.as_ref().and_then(|sections| sections.contention_around(tid));
-            context.contention = section.map(|name| builder.intern_text(name));
-        }
-        context
     }
 
     /// Accounts for every thread up to the latest record. More records may follow.

@@ -12,18 +12,18 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use dp_perfdata::features::{FORMAT_VERSION, meta};
 use dp_perfdata::record::kind;
-use dp_perfdata::{Damage, Header, PerfFile, Raw};
+use dp_perfdata::{Damage, Header, PerfFile, Raw, Records};
 use dp_symbols::Bytes;
 use order::Merger;
 pub use order::Order;
 use scan::Scan;
-use spool::spool;
+use spool::{Spool, spool};
 
 /// A file without rounds is put in order through a window of this many records.
 const MAX_ROUND: usize = 1 << 22;
 const BYTES_BETWEEN_REPORTS: usize = 1 << 18;
 
-/// A recording whose header has been read, and whose records are at hand, unpacked.
+/// A recording whose header has been read.
 #[derive(Debug)]
 pub struct Recording {
     pub header: Header,
@@ -34,6 +34,8 @@ pub struct Recording {
     pub packed_binaries: Vec<(String, Bytes)>,
     data: Bytes,
     is_pipe: bool,
+    /// `data` is unpacked anew as it is replayed.
+    is_packed: bool,
 }
 
 fn load(path: &Path) -> Result<Bytes> {
@@ -72,26 +74,27 @@ impl Recording {
         let parsed = PerfFile::parse(&file)?;
         let mut damage = parsed.damage;
         let is_pipe = parsed.is_pipe();
-        let stored =
+        let mut data =
             file.slice(parsed.data_offset, parsed.data.len() as u64).context("the data lies outside the file")?;
-        let data = if parsed.has_packed_records(Scan::new(&stored, is_pipe)) {
-            let (data, is_whole) = unpack::records(parsed.data, is_pipe)?;
+        let mut is_packed = parsed.has_packed_records(Scan::new(&data, is_pipe));
+        // Sorting needs all the records at hand, and so does a header that lies among them.
+        if is_packed && (parsed.has_header_records() || !parsed.header.conventions().is_in_time_order) {
+            let mut spool = Spool::new()?;
+            let is_whole = unpack::for_each_block(Scan::new(&data, is_pipe), |block, _| spool.write(block))?;
             damage = damage.or((!is_whole).then_some(Damage::Truncated));
-            data
-        } else {
-            stored
-        };
+            (data, is_packed) = (spool.into_bytes()?, false);
+        }
         let header = parsed.read_header_records(Scan::new(&data, is_pipe))?;
         if header.meta.get(meta::FORMAT).and_then(|it| it.parse::<u32>().ok()) > Some(FORMAT_VERSION) {
             bail!("a newer droidperf recorded it; upgrade this one");
         }
-        Ok(Self { header, damage, file, packed_binaries, data, is_pipe })
+        Ok(Self { header, damage, file, packed_binaries, data, is_pipe, is_packed })
     }
 
     #[cfg(test)]
     pub(crate) fn of_records(header: Header, records: Vec<u8>) -> Self {
-        let data = Bytes::new(records);
-        Self { header, damage: None, file: data.clone(), packed_binaries: Vec::new(), data, is_pipe: false }
+        let (data, packed_binaries) = (Bytes::new(records), Vec::new());
+        Self { header, damage: None, file: data.clone(), packed_binaries, data, is_pipe: false, is_packed: false }
     }
 
     /// The size of the records, against which [`Recording::replay`] tells its progress.
@@ -99,14 +102,13 @@ impl Recording {
         self.data.len() as u64
     }
 
-    /// Visits the records in the order in which they happened. Returns how many bytes at the end
-    /// are no whole records.
-    pub fn replay<'a>(
-        &'a self,
+    /// Visits the records in the order in which they happened. Returns whether the last one is whole.
+    pub fn replay(
+        &self,
         order: Order,
         progress: &dyn Fn(u64),
-        mut visit: impl FnMut(Raw<'a>) -> io::Result<()>,
-    ) -> io::Result<usize> {
+        mut visit: impl FnMut(Raw<'_>) -> io::Result<()>,
+    ) -> io::Result<bool> {
         let mut scan = Scan::new(&self.data, self.is_pipe);
         let mut next_report = 0;
         let mut report = |offset: usize| {
@@ -115,12 +117,20 @@ impl Recording {
                 next_report = offset + BYTES_BETWEEN_REPORTS;
             }
         };
+        if self.is_packed {
+            let is_whole = unpack::for_each_block(scan, |block, offset| {
+                report(offset);
+                Ok(Records::new(block, false).try_for_each(&mut visit)?)
+            });
+            // An observer's error keeps its kind, which may be that of a closed pipe.
+            return is_whole.map_err(|error| error.downcast().unwrap_or_else(io::Error::other));
+        }
         if self.header.conventions().is_in_time_order {
             while let Some(raw) = scan.next() {
                 report(scan.offset());
                 visit(raw)?;
             }
-            return Ok(scan.unread());
+            return Ok(scan.unread() == 0);
         }
         let mut merger = Merger::new(&self.data, &self.header.events, order);
         let mut round_start = 0;
@@ -140,6 +150,6 @@ impl Recording {
             }
         }
         merger.finish(&mut visit)?;
-        Ok(scan.unread())
+        Ok(scan.unread() == 0)
     }
 }

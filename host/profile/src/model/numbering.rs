@@ -3,9 +3,10 @@
 //! A profile's tables outgrow the CPU's caches, and a hash map then waits for memory for every key. So most keys are
 //! found with no hash, as the first child of a parent or the first key of an owner.
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 
 /// By owner: the number of its first key. An owner is any small number that a key has.
 #[derive(Debug, Default)]
@@ -17,12 +18,12 @@ const NONE: u32 = u32::MAX;
 #[derive(Debug)]
 pub struct Numbering<K> {
     keys: Vec<K>,
-    hashed: FxHashMap<K, u32>,
+    hashed: HashTable<u32>,
 }
 
 impl<K> Default for Numbering<K> {
     fn default() -> Self {
-        Self { keys: Vec::new(), hashed: FxHashMap::default() }
+        Self { keys: Vec::new(), hashed: HashTable::new() }
     }
 }
 
@@ -43,14 +44,15 @@ impl<K: Copy + Eq + Hash> Numbering<K> {
     fn add(&mut self, key: K) -> u32 {
         let number = self.keys.len() as u32;
         self.keys.push(key);
-        self.hashed.insert(key, number);
+        self.hashed
+            .insert_unique(FxBuildHasher.hash_one(key), number, |&it| FxBuildHasher.hash_one(self.keys[it as usize]));
         number
     }
 
     /// The number of a key that was found by its hash before.
     #[inline(always)]
     pub fn find(&self, key: &K) -> Option<u32> {
-        self.hashed.get(key).copied()
+        self.hashed.find(FxBuildHasher.hash_one(key), |&it| self.keys[it as usize] == *key).copied()
     }
 
     /// For a node of a tree, whose parent is the key with the number `parent`. A branch is mostly added from end
@@ -81,7 +83,7 @@ impl<K: Copy + Eq + Hash> Numbering<K> {
 
     /// Frees the memory that only adding keys needs. A key that is asked for again may then get a second number.
     pub fn shrink(&mut self) {
-        self.hashed = FxHashMap::default();
+        self.hashed = HashTable::new();
     }
 }
 

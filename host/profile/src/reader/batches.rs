@@ -14,7 +14,7 @@ use super::locator::cpu_of;
 use super::recent::{Recent, Source};
 use crate::builder::Builder;
 use crate::input::{Order, Recording};
-use crate::model::{Numbering, Origin, Weight};
+use crate::model::{Numbering, Origin};
 
 /// How far locating may get ahead of counting, which is slow at first, while all is new.
 const BATCHES_AHEAD: usize = 12;
@@ -35,8 +35,8 @@ struct Latest {
 
 /// The batch that is being filled, and what spares work on the next sample.
 #[derive(Default)]
-struct Filling<'a> {
-    batch: Batch<'a>,
+struct Filling {
+    batch: Batch,
     is_observed: bool,
     stems: Numbering<Origin>,
     /// By [`slot_of`].
@@ -45,7 +45,7 @@ struct Filling<'a> {
     alike: Recent<u32>,
 }
 
-impl Filling<'_> {
+impl Filling {
     fn forget(&mut self) {
         self.latest.iter_mut().for_each(|latest| latest.source = None);
         self.alike.forget();
@@ -57,16 +57,16 @@ fn lock(counter: &Mutex<Counter>) -> MutexGuard<'_, Counter> {
 }
 
 /// Trades full batches for counted ones.
-struct Exchange<'a, 'c, 'o> {
+struct Exchange<'c, 'o> {
     counter: &'c Mutex<Counter>,
-    full: mpsc::SyncSender<Batch<'a>>,
-    counted: mpsc::Receiver<Batch<'a>>,
+    full: mpsc::SyncSender<Batch>,
+    counted: mpsc::Receiver<Batch>,
     observer: Option<Observer<'o>>,
     has_sent: bool,
 }
 
-impl<'a> Exchange<'a, '_, '_> {
-    fn send(&mut self, filling: &mut Filling<'a>, builder: &mut Builder) -> io::Result<()> {
+impl Exchange<'_, '_> {
+    fn send(&mut self, filling: &mut Filling, builder: &mut Builder) -> io::Result<()> {
         let empty = self.take_back(builder)?;
         builder.profile.library.prepare_names(&filling.batch.locations);
         self.has_sent = self.full.send(std::mem::replace(&mut filling.batch, empty)).is_ok();
@@ -75,7 +75,7 @@ impl<'a> Exchange<'a, '_, '_> {
     }
 
     /// An observer needs the tables, so this waits for the last batch and shows it. After failing, it is shown no more.
-    fn take_back(&mut self, builder: &mut Builder) -> io::Result<Batch<'a>> {
+    fn take_back(&mut self, builder: &mut Builder) -> io::Result<Batch> {
         let Some(observer) = self.observer.take_if(|_| self.has_sent) else {
             return Ok(self.counted.try_recv().unwrap_or_default());
         };
@@ -92,7 +92,7 @@ impl Reader {
         recording: &Recording,
         progress: &dyn Fn(u64),
         observer: Option<Observer<'_>>,
-    ) -> io::Result<usize> {
+    ) -> io::Result<bool> {
         // The period of a group's member is the step from its last total.
         let has_totals = self.events.list.iter().any(|event| event.attr.samples(field::READ));
         let needs_order = has_totals || self.builder.profile.detail.times || observer.is_some();
@@ -101,7 +101,7 @@ impl Reader {
         // Left beside this thread's variables, it would share their cache lines.
         let counter = Box::new(Mutex::new(Counter::default()));
         lock(&counter).swap_tables(&mut self.builder.profile);
-        let unread = std::thread::scope(|scope| {
+        let is_whole = std::thread::scope(|scope| {
             let (full, to_count) = mpsc::sync_channel(BATCHES_AHEAD);
             let (to_fill, counted) = mpsc::channel();
             let counter = &*counter;
@@ -113,7 +113,7 @@ impl Reader {
                 }
             });
             let mut exchange = Exchange { counter, full, counted, observer, has_sent: false };
-            let unread = recording.replay(order, progress, |raw| {
+            let is_whole = recording.replay(order, progress, |raw| {
                 if raw.kind != kind::SAMPLE {
                     if raw.kind < kind::FIRST_USER {
                         filling.forget();
@@ -126,14 +126,14 @@ impl Reader {
             // Also after an error, so that an observer sees all that came before it.
             exchange.send(&mut filling, &mut self.builder)?;
             exchange.take_back(&mut self.builder)?;
-            unread
+            is_whole
         });
         lock(&counter).swap_tables(&mut self.builder.profile);
-        unread
+        is_whole
     }
 
     #[inline(always)]
-    fn add_to_batch<'a>(&mut self, raw: Raw<'a>, order: Order, filling: &mut Filling<'a>) {
+    fn add_to_batch(&mut self, raw: Raw<'_>, order: Order, filling: &mut Filling) {
         let builder = &mut self.builder;
         let Some((event, ref sample)) = self.events.parse_sample(raw) else {
             builder.profile.malformed += 1;
@@ -143,16 +143,16 @@ impl Reader {
         let (source, batch) = (Source::new(event, cpu_of(sample, builder), sample), &mut filling.batch);
         let latest = &filling.latest[slot_of(sample)];
         if latest.source == Some(source) {
-            batch.locations.push(sampled_location(sample, &mut builder.machine));
+            let location = sampled_location(sample, &mut builder.machine);
             builder.profile.library.keep_up(&builder.machine.binaries);
-            return batch.push(latest.stem, sample.period);
+            return batch.push(latest.stem, &[location], sample.period);
         }
         let is_plain = order == Order::SamplesUnsorted && self.locator.is_plain(event, sample, builder);
         if is_plain && builder.profile.detail.stacks {
-            let next = batch.samples.len() as u32;
-            let like = filling.alike.get_or_insert_with(source, sample, || next);
-            if like != next {
-                return batch.samples[like as usize].weight += Weight { period: sample.period, samples: 1 };
+            let like = filling.alike.get_or_insert_with(source, sample, || batch.samples.len() as u32);
+            if let Some(like) = batch.samples.get_mut(like as usize).filter(|it| it.samples < u16::MAX) {
+                like.samples += 1;
+                return like.period = like.period.saturating_add(sample.period);
             }
         }
         let is_leaf = is_plain && !builder.profile.detail.stacks;
@@ -161,7 +161,7 @@ impl Reader {
 
     /// The sample is a copy, so that the quick ways above need not put it in memory at all.
     #[inline(always)]
-    fn locate_into<'a>(&mut self, filling: &mut Filling<'a>, event: usize, sample: Sample<'a>, source: Option<Source>) {
+    fn locate_into(&mut self, filling: &mut Filling, event: usize, sample: Sample<'_>, source: Option<Source>) {
         let (builder, batch) = (&mut self.builder, &mut filling.batch);
         let (time, period) = (builder.time_of(sample.time), self.locator.period(event, &sample));
         let (origin, frames) = self.locator.locate(&self.events.list[event].attr, event, &sample, builder);
@@ -173,14 +173,14 @@ impl Reader {
                 batch.new_stems.extend_from_slice(&filling.stems.keys()[known..]);
             }
             latest.source = source;
-            batch.locations.extend_from_slice(frames);
-            batch.push(latest.stem, share.period);
+            batch.push(latest.stem, frames, share.period);
             if builder.profile.detail.times {
                 batch.times.push(time);
             }
             if filling.is_observed {
-                batch.observed.push(Sample { time, period: share.period, ..sample });
-                batch.payloads.extend_from_slice(sample.raw);
+                let Sample { misc, ip, pid, tid, cpu, .. } = sample;
+                let shown = Sample { misc, ip, pid, tid, cpu, time, period: share.period, ..Sample::default() };
+                batch.observed.push((shown, sample.raw.into()));
             }
         }
     }

@@ -20,32 +20,30 @@ pub(super) struct StemId(pub u32);
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Waiting {
     stem: StemId,
-    /// Its frames end here in the batch, and start where those of the sample before end.
-    frames_end: u32,
-    pub weight: Weight,
+    /// How many frames it has, after those of the sample before. Stacks are cut far below this type's limit.
+    depth: u16,
+    pub samples: u16,
+    pub period: u64,
 }
 
-/// Samples on their way to the thread that counts them. Each byte is slow to get there.
+/// Samples on their way to the thread that counts them. Each byte is slow to get there where the cores share no cache.
 #[derive(Debug, Default)]
-pub(super) struct Batch<'a> {
+pub(super) struct Batch {
     pub locations: Vec<PackedLocation>,
     pub samples: Vec<Waiting>,
     /// By sample. Empty unless times are kept.
     pub times: Vec<u64>,
     /// Those that no earlier batch had, in the order of their numbers.
     pub new_stems: Vec<Origin>,
-    /// The samples as they were recorded, if there is an observer.
-    pub observed: Vec<Sample<'a>>,
-    /// Their payloads, one after another. The recording's pages have been given back by the time that these are shown.
-    pub payloads: Vec<u8>,
+    /// If there is an observer: each sample, and a copy of its payload. Its record is gone by the time that it is shown.
+    pub observed: Vec<(Sample<'static>, Box<[u8]>)>,
 }
 
-impl Batch<'_> {
-    /// Adds a sample, whose frames are the locations that were added since the last call.
+impl Batch {
     #[inline(always)]
-    pub fn push(&mut self, stem: StemId, period: u64) {
-        let weight = Weight { period, samples: 1 };
-        self.samples.push(Waiting { stem, frames_end: self.locations.len() as u32, weight });
+    pub fn push(&mut self, stem: StemId, frames: &[PackedLocation], period: u64) {
+        self.locations.extend_from_slice(frames);
+        self.samples.push(Waiting { stem, depth: frames.len() as u16, samples: 1, period });
     }
 
     pub fn is_full(&self) -> bool {
@@ -79,21 +77,18 @@ impl Counter {
     }
 
     /// `batch` is the last that was counted. The profile has the tables meanwhile.
-    pub fn show(&mut self, batch: &mut Batch<'_>, builder: &mut Builder, observer: Observer<'_>) -> io::Result<()> {
+    pub fn show(&mut self, batch: &mut Batch, builder: &mut Builder, observer: Observer<'_>) -> io::Result<()> {
         self.swap_tables(&mut builder.profile);
-        let mut payloads = &batch.payloads[..];
-        let shown = self.origins.iter().zip(batch.observed.drain(..)).try_for_each(|(&number, sample)| {
+        let shown = self.origins.iter().zip(batch.observed.drain(..)).try_for_each(|(&number, (sample, raw))| {
             let origin = builder.profile.samples.origins()[number as usize];
-            let raw = payloads.split_off(..sample.raw.len()).unwrap_or_default();
-            observer(builder, &origin, &Sample { raw, ..sample })
+            observer(builder, &origin, &Sample { raw: &raw, ..sample })
         });
-        batch.payloads.clear();
         self.swap_tables(&mut builder.profile);
         shown
     }
 
     /// Returns the batch with nothing left in it but what is to be observed.
-    pub fn count<'a>(&mut self, mut batch: Batch<'a>) -> Batch<'a> {
+    pub fn count(&mut self, mut batch: Batch) -> Batch {
         self.stems.append(&mut batch.new_stems);
         self.origins.clear();
         // No sample is without a frame.
@@ -103,7 +98,8 @@ impl Counter {
             self.number_stacks(&batch)
         }
         for (index, (sample, &origin)) in batch.samples.drain(..).zip(&self.origins).enumerate() {
-            self.tally.add_to(origin, batch.times.get(index).copied().unwrap_or(0), sample.weight);
+            let weight = Weight { period: sample.period, samples: sample.samples.into() };
+            self.tally.add_to(origin, batch.times.get(index).copied().unwrap_or(0), weight);
         }
         batch.locations.clear();
         batch.times.clear();
@@ -111,13 +107,12 @@ impl Counter {
     }
 
     /// Each step has a loop of its own, in which the waits for memory overlap.
-    fn number_stacks(&mut self, batch: &Batch<'_>) {
+    fn number_stacks(&mut self, batch: &Batch) {
         let mut stacks = Vec::with_capacity(batch.samples.len());
-        let mut frames_start = 0;
+        let mut locations = &batch.locations[..];
         for sample in &batch.samples {
-            let frames = &batch.locations[frames_start..sample.frames_end as usize];
+            let frames = locations.split_off(..sample.depth.into()).unwrap_or_default();
             stacks.push(self.stacks.push_all(self.stems[sample.stem.0 as usize].stack, frames));
-            frames_start = sample.frames_end as usize;
         }
         for (sample, stack) in batch.samples.iter().zip(stacks) {
             self.origins.push(self.tally.number(Origin { stack, ..self.stems[sample.stem.0 as usize] }));
@@ -125,7 +120,7 @@ impl Counter {
     }
 
     /// The same, for samples of one frame each.
-    fn number_leaves(&mut self, batch: &Batch<'_>) {
+    fn number_leaves(&mut self, batch: &Batch) {
         let frames: Vec<_> = batch.locations.iter().map(|&location| self.stacks.frame_of(location)).collect();
         self.leaves.resize(self.stacks.locations().len(), None);
         for (&Waiting { stem, .. }, FrameId(frame)) in batch.samples.iter().zip(frames) {

@@ -4,11 +4,12 @@ use std::io;
 
 use dp_binaries::{Library, Search};
 use dp_perfdata::attr::flag;
-use dp_perfdata::record::misc;
+use dp_perfdata::record::{kind, misc};
 use dp_perfdata::{Events, Header, Raw, Record, Sample};
 
-use super::locator::Locator;
+use super::locator::{Locator, cpu_of};
 use super::periods::Periods;
+use super::recent::{Recent, Source};
 use crate::builder::Builder;
 use crate::follow::{Follower, TimedFunctions};
 use crate::input::{Order, Recording};
@@ -23,6 +24,8 @@ pub struct Reader {
     pub(super) builder: Builder,
     pub(super) events: Events,
     pub(super) locator: Locator,
+    /// Waits come from the same few stacks again and again.
+    pub(super) recent: Recent<Origin>,
     pub(super) periods: Periods,
     pub(super) timed_functions: Option<TimedFunctions>,
     pub(super) follower: Option<Follower>,
@@ -36,7 +39,7 @@ impl Reader {
         let timed_functions = TimedFunctions::new(&mut builder);
         let follower = Follower::new(&mut builder);
         let locator = Locator::new(&builder.profile);
-        Self { builder, events, locator, periods, timed_functions, follower }
+        Self { builder, events, locator, recent: Recent::default(), periods, timed_functions, follower }
     }
 
     /// Before any record is read, this tells what the recording can have.
@@ -49,13 +52,13 @@ impl Reader {
         recording: &Recording,
         progress: &dyn Fn(u64),
         mut observer: Option<Observer<'_>>,
-    ) -> io::Result<usize> {
+    ) -> io::Result<bool> {
         if let Some(follower) = &mut self.follower {
             follower.foresee_losses(recording)?;
         }
-        let unread = recording.replay(Order::Exact, progress, |raw| self.absorb(raw, observer.as_deref_mut()))?;
+        let is_whole = recording.replay(Order::Exact, progress, |raw| self.absorb(raw, observer.as_deref_mut()))?;
         self.settle(observer)?;
-        Ok(unread)
+        Ok(is_whole)
     }
 
     pub(super) fn absorb(&mut self, raw: Raw<'_>, mut observer: Option<&mut Observe<'_>>) -> io::Result<()> {
@@ -71,6 +74,9 @@ impl Reader {
         if let Record::Sample(event, sample) = record {
             self.absorb_sample(*event, sample, observer.as_deref_mut())?;
         } else {
+            if raw.kind < kind::FIRST_USER && !matches!(record, Record::Switch(_)) {
+                self.recent.forget();
+            }
             // What the trace buffer has lost is no sample of the rings.
             if !self.follower.as_ref().is_some_and(|follower| follower.is_loss_of_trace(&self.events, raw)) {
                 self.locator.apply(record, &mut self.builder)?;
@@ -93,8 +99,13 @@ impl Reader {
         builder.reach(sample.time);
         let sample = &Sample { time: builder.time_of(sample.time), ..*sample };
         let attr = &self.events.list[event].attr;
-        let (mut origin, frames) = self.locator.locate(attr, event, sample, builder);
-        origin.stack = builder.profile.stacks.push_all(origin.stack, frames);
+        let is_plain = self.locator.is_plain(event, sample, builder);
+        let source = Source::new(event, cpu_of(sample, builder), sample);
+        let mut locate = || {
+            let (origin, frames) = self.locator.locate(attr, event, sample, builder);
+            Origin { stack: builder.profile.stacks.push_all(origin.stack, frames), ..origin }
+        };
+        let mut origin = if is_plain { self.recent.get_or_insert_with(source, sample, locate) } else { locate() };
         if let Some(functions) = self.timed_functions.as_mut().filter(|_| attr.has(flag::CONTEXT_SWITCH)) {
             functions.see_switch(sample, origin.stack);
         }

@@ -117,7 +117,8 @@ impl LiveReader {
     }
 
     fn start_successor(&mut self, kept: f64) {
-        let Reader { builder, follower, .. } = &mut self.0;
+        let Reader { builder, follower, recent, .. } = &mut self.0;
+        recent.forget();
         let mut old = Predecessor::take_from(&mut builder.profile);
         // Not only the binaries that stay, or with nothing kept each would be closed and opened again at once.
         builder.profile.library.close_all_but(old.stacks.locations().iter().map(|location| location.binary()));

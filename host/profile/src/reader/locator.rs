@@ -101,18 +101,15 @@ impl Locator {
         let context = self.context(attr, event, sample, builder);
         let Runner { thread, comm } = builder.runner(sample.pid, sample.tid);
         let (cpu, is_exact) = (cpu_of(sample, builder), sample.misc & misc::EXACT_IP != 0);
-        // Even a flat view needs the callers of waits, whose innermost frame is the scheduler, and those that name
-        // binder methods.
-        let profile = &mut builder.profile;
-        let with_stack = has_stack(attr) && (profile.detail.stacks || profile.has_wall_clock || profile.has_binder);
-        let (frames, end) = self.chains.locate(sample, with_stack, &mut builder.machine, &mut profile.library);
+        let with_stack = has_stack(attr) && needs_callers(&builder.profile);
+        let (frames, end) = self.chains.locate(sample, with_stack, &mut builder.machine, &mut builder.profile.library);
         (Origin { metric, thread, comm, cpu, stack: Stacks::empty(end), context, is_exact }, frames)
     }
 
     /// Whether a sample's source, address and call chain alone decide its origin, and it weighs its own period.
     #[inline(always)]
     pub fn is_plain(&self, event: usize, sample: &Sample<'_>, builder: &Builder) -> bool {
-        let is_unwound = builder.profile.detail.stacks && sample.registers.is_some();
+        let is_unwound = sample.registers.is_some() && needs_callers(&builder.profile);
         !is_unwound && self.fields[event].is_empty() && self.data.is_none()
     }
 
@@ -140,6 +137,11 @@ impl Locator {
 #[inline]
 pub(super) fn cpu_of(sample: &Sample<'_>, builder: &Builder) -> Option<u16> {
     if builder.profile.detail.cpus { sample.cpu?.try_into().ok() } else { None }
+}
+
+/// Even a flat view needs those of waits, whose innermost frame is the scheduler, and those that name binder methods.
+fn needs_callers(profile: &Profile) -> bool {
+    profile.detail.stacks || profile.has_wall_clock || profile.has_binder
 }
 
 /// The address of a switch is a futex's.

@@ -34,13 +34,13 @@ impl Reader {
         progress: &dyn Fn(u64),
         observer: Option<Observer<'_>>,
     ) -> io::Result<Profile> {
-        let unread = if self.follower.is_some() || self.timed_functions.is_some() {
+        let is_whole = if self.follower.is_some() || self.timed_functions.is_some() {
             self.read_in_order(recording, progress, observer)?
         } else {
             self.read_in_batches(recording, progress, observer)?
         };
         let profile = &mut self.builder.profile;
-        profile.damage = recording.damage.or((unread != 0).then_some(Damage::Truncated));
+        profile.damage = recording.damage.or((!is_whole).then_some(Damage::Truncated));
         profile.lost = profile.lost.saturating_add(losses::lost_by_simpleperf(&recording.header));
         Ok(self.finish())
     }

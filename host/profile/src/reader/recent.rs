@@ -41,10 +41,16 @@ struct Entry<T> {
 }
 
 /// A value for each of the recent samples. It may forget any of them.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Recent<T> {
     entries: HashTable<Entry<T>>,
     chains: Vec<u8>,
+}
+
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
+        Self { entries: HashTable::new(), chains: Vec::new() }
+    }
 }
 
 impl<T: Copy> Recent<T> {

@@ -146,6 +146,17 @@ fn an_observer_that_fails_ends_the_reading() {
 }
 
 #[test]
+fn more_like_samples_than_one_entry_of_a_batch_can_count_are_all_counted() {
+    let attr = Attr { sample_type: FIELDS, flags: flag::SAMPLE_ID_ALL, ..Attr::new(1, 0) };
+    let mut record = Vec::new();
+    Sample { id: Events::stored_id(0), period: 3, ..Sample::default() }.encode(&attr, &mut record);
+    let recording = Recording::of_records(header_of(&[attr], "", ""), record.repeat(150_000));
+    let reader = Reader::new(recording.header.clone(), Search::default(), Detail::with_stacks());
+    let profile = reader.read(&recording, &|_| {}, None).unwrap();
+    assert_eq!(Vec::from_iter(contents(&profile).into_values()), [(150_000, 450_000)]);
+}
+
+#[test]
 fn a_thread_is_one_life_under_its_last_name() {
     let attr = Attr { sample_type: FIELDS, flags: flag::SAMPLE_ID_ALL, ..Attr::new(1, 0) };
     let mut records = Vec::new();
