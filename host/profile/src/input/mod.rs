@@ -12,12 +12,12 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use dp_perfdata::features::{FORMAT_VERSION, meta};
 use dp_perfdata::record::kind;
-use dp_perfdata::{Damage, Header, PerfFile, Raw, Records};
+use dp_perfdata::{Damage, Header, PerfFile, Raw};
 use dp_symbols::Bytes;
 use order::Merger;
 pub use order::Order;
 use scan::Scan;
-use spool::{Spool, spool};
+use spool::spool;
 
 /// A file without rounds is put in order through a window of this many records.
 const MAX_ROUND: usize = 1 << 22;
@@ -79,10 +79,9 @@ impl Recording {
         let mut is_packed = parsed.has_packed_records(Scan::new(&data, is_pipe));
         // Sorting needs all the records at hand, and so does a header that lies among them.
         if is_packed && (parsed.has_header_records() || !parsed.header.conventions().is_in_time_order) {
-            let mut spool = Spool::new()?;
-            let is_whole = unpack::for_each_block(Scan::new(&data, is_pipe), |block, _| spool.write(block))?;
+            let (plain, is_whole) = unpack::records(&data, is_pipe)?;
             damage = damage.or((!is_whole).then_some(Damage::Truncated));
-            (data, is_packed) = (spool.into_bytes()?, false);
+            (data, is_packed) = (plain, false);
         }
         let header = parsed.read_header_records(Scan::new(&data, is_pipe))?;
         if header.meta.get(meta::FORMAT).and_then(|it| it.parse::<u32>().ok()) > Some(FORMAT_VERSION) {
@@ -118,9 +117,9 @@ impl Recording {
             }
         };
         if self.is_packed {
-            let is_whole = unpack::for_each_block(scan, |block, offset| {
+            let is_whole = unpack::for_each(&self.data, self.is_pipe, |raw, offset| {
                 report(offset);
-                Ok(Records::new(block, false).try_for_each(&mut visit)?)
+                Ok(visit(raw)?)
             });
             // An observer's error keeps its kind, which may be that of a closed pipe.
             return is_whole.map_err(|error| error.downcast().unwrap_or_else(io::Error::other));
