@@ -147,7 +147,8 @@ impl Reader {
             builder.profile.library.keep_up(&builder.machine.binaries);
             return batch.push(latest.stem, &[location], sample.period);
         }
-        let is_plain = order == Order::SamplesUnsorted && self.locator.is_plain(event, sample, builder);
+        let attr = &self.events.list[event].attr;
+        let is_plain = order == Order::SamplesUnsorted && self.locator.is_plain(attr, event, sample, builder);
         if is_plain && builder.profile.detail.stacks {
             let like = filling.alike.get_or_insert_with(source, sample, || batch.samples.len() as u32);
             if let Some(like) = batch.samples.get_mut(like as usize).filter(|it| it.samples < u16::MAX) {

@@ -99,7 +99,7 @@ impl Reader {
         builder.reach(sample.time);
         let sample = &Sample { time: builder.time_of(sample.time), ..*sample };
         let attr = &self.events.list[event].attr;
-        let is_plain = self.locator.is_plain(event, sample, builder);
+        let is_plain = self.locator.is_plain(attr, event, sample, builder);
         let source = Source::new(event, cpu_of(sample, builder), sample);
         let mut locate = || {
             let (origin, frames) = self.locator.locate(attr, event, sample, builder);

@@ -108,9 +108,9 @@ impl Locator {
 
     /// Whether a sample's source, address and call chain alone decide its origin, and it weighs its own period.
     #[inline(always)]
-    pub fn is_plain(&self, event: usize, sample: &Sample<'_>, builder: &Builder) -> bool {
+    pub fn is_plain(&self, attr: &Attr, event: usize, sample: &Sample<'_>, builder: &Builder) -> bool {
         let is_unwound = sample.registers.is_some() && needs_callers(&builder.profile);
-        !is_unwound && self.fields[event].is_empty() && self.data.is_none()
+        !is_unwound && self.fields[event].is_empty() && !(self.data.is_some() && has_data_address(attr))
     }
 
     #[inline]
