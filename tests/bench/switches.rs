@@ -75,7 +75,8 @@ fn recording() {
     println!("|---|---|---|---|---|---|---|");
     compare("Pipes, with no tracefs", "./switches 100000", false);
     compare("Pipes", "./switches 100000", true);
-    compare("Semaphores", "taskset -c 1 ./relay 1 10 10000", true);
+    // The markers that it leaves in the trace buffer would look like another tracer's to the next `--why`.
+    compare("Semaphores", "taskset -c 1 ./relay 1 10 10000 && : >/sys/kernel/tracing/trace", true);
     let run = run_once(&with_tracefs(
         true,
         &format!("{DEVICE} record --wall -o {FILE} ./switches {} {PER_SECOND}", 2 * PER_SECOND),

@@ -6,11 +6,14 @@ use crate::support::{Desk, Guest};
 fn waits_are_compressed_unless_that_is_refused_and_perf_reads_them() {
     let desk = Desk::new();
     desk.sh("cc -O2 -g -pthread $ROOT/tests/programs/switches.c -o switches");
-    // 5,000 rounds are 10,000 switches.
+    // 5,000 rounds are 10,000 switches. On a busy machine, being preempted can more than double that.
     desk.run("--local record --wall -o packed.data ./switches 5000 5000");
     desk.run("--local record --wall -z0 -o plain.data ./switches 5000 5000");
-    let bytes_a_switch = |file| desk.read(file).len() / 10_000;
-    assert!(bytes_a_switch("packed.data") <= 64 && bytes_a_switch("plain.data") > 200);
+    let [packed, plain] = ["packed.data", "plain.data"].map(|file| {
+        let switches = desk.sh(&format!("perf script -i {file} -F event")).out.matches("context-switches").count();
+        desk.read(file).len() / switches
+    });
+    assert!(packed <= 64 && plain > 200, "{packed} and {plain} bytes a switch");
     let by_perf = desk.sh("perf script -i packed.data -F event | wc -l").out.trim().parse::<u64>().unwrap();
     let report = desk.report("-i packed.data --sort comm").0;
     let recorded = report["events"].as_array().unwrap().iter().filter(|event| event["name"] != "wall-clock");
