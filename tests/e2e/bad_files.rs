@@ -10,6 +10,11 @@ fn unpacked() -> (Desk, Vec<u8>) {
     (desk, bytes)
 }
 
+fn data_section(file: &[u8]) -> std::ops::Range<usize> {
+    let word = |at: usize| u64::from_le_bytes(file[at..at + 8].try_into().unwrap()) as usize;
+    word(40)..word(40) + word(48)
+}
+
 /// Under a cap on memory and time, a command gives a result or one error.
 #[track_caller]
 fn survives(desk: &Desk, command: &str, case: &str) -> crate::support::Output {
@@ -94,8 +99,7 @@ fn a_compressed_recording_is_read_as_it_is_unpacked() {
 
         // The last frame loses its magic number.
         let mut bytes = desk.read("perf.data");
-        let word = |at: usize| u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap()) as usize;
-        let last = bytes[..word(40) + word(48)].windows(4).rposition(|it| it == b"\x28\xb5\x2f\xfd").unwrap();
+        let last = bytes[..data_section(&bytes).end].windows(4).rposition(|it| it == b"\x28\xb5\x2f\xfd").unwrap();
         bytes[last] = 0;
         desk.write("perf.data", bytes);
         desk.run("report").says("cut short or damaged");
@@ -115,8 +119,7 @@ fn compression_bombs_are_refused() {
     let packed = desk.sh("for _ in $(seq 50); do cat records; done | zstd -q -o packed");
     drop(packed);
     let packed = desk.read("packed");
-    let word = |at: usize| u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap()) as usize;
-    let mut file = bytes[..word(40)].to_vec();
+    let mut file = bytes[..data_section(&bytes).start].to_vec();
     file.extend([&81u32.to_le_bytes()[..], &[0; 2], &(packed.len() as u16 + 8).to_le_bytes(), &packed].concat());
     file[48..56].copy_from_slice(&(packed.len() as u64 + 8).to_le_bytes());
     desk.write("perf.data", file);

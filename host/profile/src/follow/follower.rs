@@ -216,16 +216,14 @@ impl Follower {
         mut observe: impl FnMut(&mut Builder, &Origin, &Stretch) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut ended = std::mem::take(&mut self.schedule.ended);
-        let mut files = self
-            .files
-            .as_mut()
-            .map(|it| it.settle(&mut ended, self.is_settled, &builder.profile))
-            .unwrap_or_default()
-            .into_iter();
-        for stretch in &ended {
+        let files = match &mut self.files {
+            Some(files) => files.settle(&mut ended, self.is_settled, &builder.profile),
+            None => Vec::new(),
+        };
+        for (index, stretch) in ended.iter().enumerate() {
             self.caveats.note(stretch);
             let served = stretch.job.map(Served::of_job);
-            let file = files.next().flatten();
+            let file = files.get(index).copied().flatten();
             let mut context =
                 Context { state: stretch.state, waker: stretch.waker, served, file, ..Context::default() };
             // A sleep is counted as it ends, so its thread is still where it slept.

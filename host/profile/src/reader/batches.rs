@@ -153,7 +153,8 @@ impl Reader {
             let like = filling.alike.get_or_insert_with(source, sample, || batch.samples.len() as u32);
             if let Some(like) = batch.samples.get_mut(like as usize).filter(|it| it.samples < u16::MAX) {
                 like.samples += 1;
-                return like.period = like.period.saturating_add(sample.period);
+                like.period = like.period.saturating_add(sample.period);
+                return;
             }
         }
         let is_leaf = is_plain && !builder.profile.detail.stacks;

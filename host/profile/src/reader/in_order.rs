@@ -16,6 +16,7 @@ use crate::input::{Order, Recording};
 use crate::model::{Detail, Origin, Profile, Weight};
 
 /// Is shown each sample and each stretch as it is counted. It asks the builder for the profile if it wants names.
+/// It can rely only on a sample's flags, address of code, task, CPU, time, period and payload.
 pub type Observer<'a> = &'a mut Observe<'a>;
 type Observe<'a> = dyn FnMut(&mut Builder, &Origin, &Sample<'_>) -> io::Result<()> + 'a;
 
